@@ -1,0 +1,50 @@
+// What every call from a consumer needs on its way from C into C++.
+#pragma once
+
+#include <pthread.h>
+
+#include <exception>
+
+#include "dat/common/result_code.h"
+
+namespace dat {
+
+/// Keeps the calling thread from being cancelled while it lives.
+class NoCancellation {
+public:
+    NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }
+    ~NoCancellation() { pthread_setcancelstate(previous_, nullptr); }
+    NoCancellation(const NoCancellation&) = delete;
+    NoCancellation& operator=(const NoCancellation&) = delete;
+
+    /// Makes one blocking call under the consumer's own setting.
+    template <class Call>
+    auto except_in(Call call) const {
+        pthread_setcancelstate(previous_, nullptr);
+        auto result = call();
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+        return result;
+    }
+
+private:
+    int previous_{};
+};
+
+/// Only allocation throws here. The unwinding of a cancelled thread is no std::exception, and passes.
+template <class Body>
+[[gnu::always_inline]] inline DAT_RETURN without_exceptions(Body body) {
+    try {
+        return body();
+    } catch (const std::exception&) {
+        return out_of_memory;
+    }
+}
+
+/// Runs a call that is off the data path.
+template <class Body>
+DAT_RETURN at_boundary(Body body) {
+    const NoCancellation no_cancellation;
+    return without_exceptions(body);
+}
+
+}  // namespace dat

@@ -1,0 +1,22 @@
+// Messages to standard error or syslog. Any thread may log, and logging allocates nothing.
+#pragma once
+
+#include <atomic>
+#include <cstdarg>
+
+namespace dat {
+
+enum class Level { silent, error, warn, info, debug };
+
+/// Reads DAPL_LOG, or else the reference's `mask_variable`, and `destination_variable`.
+void configure_log(const char* mask_variable, const char* destination_variable);
+
+inline std::atomic<Level> log_level{Level::warn};
+
+[[gnu::format(printf, 2, 3)]] void log(Level level, const char* format, ...);
+[[gnu::format(printf, 2, 0)]] void vlog(Level level, const char* format, va_list arguments);
+
+/// Thread-safe strerror.
+const char* describe_errno(int number);
+
+}  // namespace dat

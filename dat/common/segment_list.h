@@ -1,0 +1,49 @@
+// The scatter-gather list of one post, for either version of the API. It belongs to the posting thread.
+#pragma once
+
+#include <dat2/dat.h>
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+namespace dat {
+
+/// Holds its segments on the stack up to 8, and on the heap beyond. It leaves out empty ones: DAT
+/// ignores them, and some cards would read their length as 2 GiB.
+class SegmentList {
+public:
+    static constexpr size_t stack_capacity = 8;
+
+    /// `Triplet` is the DAT_LMR_TRIPLET of DAT 1.2 or 2.0.
+    template <class Triplet>
+    explicit SegmentList(std::span<const Triplet> triplets) {
+        if (triplets.size() > stack_capacity) {
+            heap_ = std::make_unique_for_overwrite<DAT_LMR_TRIPLET[]>(triplets.size());
+            first_ = heap_.get();
+        }
+        for (const Triplet& triplet : triplets) {
+            if (triplet.segment_length == 0) continue;
+            first_[count_++] = {triplet.virtual_address, static_cast<DAT_SEG_LENGTH>(triplet.segment_length), triplet.lmr_context};
+            length_ += std::min<uint64_t>(triplet.segment_length, uint64_t{UINT32_MAX} + 1);
+        }
+    }
+
+    SegmentList(const SegmentList&) = delete;
+    SegmentList& operator=(const SegmentList&) = delete;
+
+    [[nodiscard]] std::span<DAT_LMR_TRIPLET> segments() const { return {first_, count_}; }
+
+    /// The sum of the lengths. It is above UINT32_MAX if any of them did not fit its segment.
+    [[nodiscard]] uint64_t length() const { return length_; }
+
+private:
+    std::array<DAT_LMR_TRIPLET, stack_capacity> stack_;
+    std::unique_ptr<DAT_LMR_TRIPLET[]> heap_;
+    DAT_LMR_TRIPLET* first_ = stack_.data();
+    size_t count_{};
+    uint64_t length_{};
+};
+
+}  // namespace dat

@@ -1,0 +1,59 @@
+dat2includedir = $(includedir)/dat2
+dat2include_HEADERS = \
+	dat/include/dat2/dat.h \
+	dat/include/dat2/dat_error.h \
+	dat/include/dat2/dat_ib_extensions.h \
+	dat/include/dat2/dat_platform_specific.h \
+	dat/include/dat2/dat_redirection.h \
+	dat/include/dat2/dat_registry.h \
+	dat/include/dat2/dat_vendor_specific.h \
+	dat/include/dat2/udat.h \
+	dat/include/dat2/udat_config.h \
+	dat/include/dat2/udat_redirection.h \
+	dat/include/dat2/udat_vendor_specific.h
+pkgconfig_DATA = dat/dat2.pc
+
+noinst_LTLIBRARIES += libcommon.la libconf.la
+libcommon_la_SOURCES = \
+	dat/common/boundary.h \
+	dat/common/log.cc \
+	dat/common/log.h \
+	dat/common/result_code.h \
+	dat/common/segment_list.h \
+	dat/common/settings.cc \
+	dat/common/settings.h
+libconf_la_SOURCES = \
+	dat/registry/conf_file.cc \
+	dat/registry/conf_file.h \
+	dat/registry/conf_parser.cc \
+	dat/registry/conf_parser.h \
+	dat/registry/conf_text.cc \
+	dat/registry/conf_text.h
+
+# The run path lets dlopen find the providers that were installed beside the registry.
+lib_LTLIBRARIES += libdat2.la
+libdat2_la_SOURCES = \
+	dat/registry/adapter_table.cc \
+	dat/registry/calls.cc \
+	dat/registry/dispatch.cc \
+	dat/registry/library.cc \
+	dat/registry/registry.cc \
+	dat/registry/strerror.cc \
+	dat/registry/adapter_table.h \
+	dat/registry/dispatch.h \
+	dat/registry/library.h \
+	dat/registry/registry.h
+libdat2_la_LIBADD = libconf.la libcommon.la -ldl
+libdat2_la_LDFLAGS = $(AM_LDFLAGS) -version-info 2:0:0 -Wl,--version-script=$(srcdir)/dat/registry/libdat2.map \
+	-Wl,--enable-new-dtags,-rpath,'$$ORIGIN'
+EXTRA_libdat2_la_DEPENDENCIES = dat/registry/libdat2.map
+EXTRA_DIST += dat/registry/libdat2.map dat/dat.conf
+
+# An administrator's dat.conf is never overwritten, and is removed only if it is still ours.
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(sysconfdir)'
+	test -e '$(DESTDIR)$(sysconfdir)/dat.conf' || { test -z '$(DESTDIR)' && test -e /etc/dat.conf; } || \
+		$(INSTALL_DATA) $(srcdir)/dat/dat.conf '$(DESTDIR)$(sysconfdir)/dat.conf'
+
+uninstall-local:
+	if cmp -s $(srcdir)/dat/dat.conf '$(DESTDIR)$(sysconfdir)/dat.conf'; then rm '$(DESTDIR)$(sysconfdir)/dat.conf'; fi

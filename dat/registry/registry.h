@@ -1,0 +1,58 @@
+// Owns the parsed dat.conf and the providers that are loaded or have registered themselves.
+// Any thread may call it.
+#pragma once
+
+#include <dat2/dat_registry.h>
+
+#include <list>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dat/registry/conf_file.h"
+#include "dat/registry/library.h"
+
+namespace dat {
+
+struct Registration {
+    DAT_PROVIDER_INFO info{};
+    const DAT_PROVIDER* table{};
+    size_t opens{};
+    Library library;  ///< Empty where the provider registered itself.
+};
+
+class Registry {
+public:
+    /// Never destroyed: consumers close adapters in their own exit handlers.
+    static Registry& instance();
+
+    DAT_RETURN add(const DAT_PROVIDER& table, const DAT_PROVIDER_INFO& info);
+    DAT_RETURN remove(const DAT_PROVIDER_INFO& info);
+
+    /// The default lines of this major version, in file order, then the self-registered providers.
+    std::vector<DAT_PROVIDER_INFO> list(unsigned major_version);
+
+    /// Loads the provider if need be, and counts one open on it. A failure is reported.
+    DAT_RETURN acquire(const DAT_PROVIDER_INFO& wanted, Registration*& registration);
+    /// Unloads it with its last open.
+    void release(Registration& registration);
+
+    void report_failed_open(const char* name, const char* cause);
+
+    /// Frees the parsed file. It is read again on demand.
+    void drop_conf();
+
+private:
+    const ConfFile& conf();
+    Registration* find(const DAT_PROVIDER_INFO& info);
+    Registration* load(const ConfEntry& entry, std::string& cause);
+
+    // Recursive because a provider calls add() and remove() from its init and fini.
+    std::recursive_mutex mutex_;
+    std::optional<ConfFile> conf_;
+    std::list<Registration> registrations_;
+    bool was_listed_{};
+};
+
+}  // namespace dat
