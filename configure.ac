@@ -1,0 +1,41 @@
+AC_PREREQ([2.69])
+AC_INIT([dapl-ng], [3.0.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([build-aux/m4])
+AC_CONFIG_SRCDIR([dat/include/dat2/udat.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-define tar-pax -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+LT_INIT([disable-static pic-only])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+AC_LANG([C++])
+
+CXX="$CXX -std=c++20"
+AC_MSG_CHECKING([whether $CXX has C++20])
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <bit>]], [[return std::bit_cast<int>(0U);]])],
+  [AC_MSG_RESULT([yes])], [AC_MSG_ERROR([a C++20 compiler is needed: GCC 12 or Clang 14])])
+AC_CHECK_HEADER([boost/intrusive/list.hpp], [], [AC_MSG_ERROR([the Boost headers are needed (libboost-dev)])])
+
+dnl DAPL_OPTIONAL(NAME, VARIABLE, MODULES, WHAT): a part that is built where its libraries are found.
+AC_DEFUN([DAPL_OPTIONAL], [
+  AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1], [build $4 @<:@if its libraries are found@:>@])], [], [with_$1=check])
+  AS_IF([test "$with_$1" != no], [PKG_CHECK_MODULES([$2], [$3], [with_$1=yes], [
+    AS_IF([test "$with_$1" = yes], [AC_MSG_ERROR([--with-$1 needs $3])], [with_$1=no])])])
+  AM_CONDITIONAL([WITH_$2], [test "$with_$1" = yes])])
+
+DAPL_OPTIONAL([verbs], [VERBS], [libibverbs >= 1.11 librdmacm], [the openib providers])
+DAPL_OPTIONAL([tests], [TESTS], [gmock gtest], [the test programs])
+DAPL_OPTIONAL([benchmarks], [BENCHMARKS], [benchmark], [the benchmarks])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+WARNINGS="-Wall -Wextra -Wpedantic -Wformat=2 -Wno-format-nonliteral"
+AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+AC_CONFIG_FILES([Makefile dat/dat2.pc])
+AC_OUTPUT
+AC_MSG_NOTICE([openib providers: $with_verbs, tests: $with_tests, benchmarks: $with_benchmarks])

@@ -1,0 +1,199 @@
+#include "dapl/adapter/adapter.h"
+
+#include "dapl/endpoint/endpoint.h"
+#include "dapl/events/event_dispatcher.h"
+#include "dapl/events/notifier.h"
+#include "dapl/memory/local_region.h"
+#include "dapl/transfer/shared_receive_queue.h"
+
+namespace dapl {
+
+/// Lets later adapters post to an earlier one's async EVD, for as long as that one is open.
+/// Locks are taken in the order: the later adapter, this, the earlier adapter.
+class AsyncSink {
+public:
+    explicit AsyncSink(EventDispatcher& dispatcher) : dispatcher_{&dispatcher} {}
+
+    void post(const DAT_EVENT& event) {
+        const std::scoped_lock lock{lock_};
+        if (dispatcher_ == nullptr) return;
+        const std::scoped_lock owner_lock{dispatcher_->adapter().reactor()};
+        dispatcher_->post(event);
+    }
+
+    void close() {
+        const std::scoped_lock lock{lock_};
+        dispatcher_ = nullptr;
+    }
+
+private:
+    Lock lock_;
+    EventDispatcher* dispatcher_;
+};
+
+namespace {
+
+/// Each kind comes before those that it uses.
+constexpr std::array destruction_order{DAT_HANDLE_TYPE_CR, DAT_HANDLE_TYPE_PSP, DAT_HANDLE_TYPE_RSP, DAT_HANDLE_TYPE_CSP, DAT_HANDLE_TYPE_EP, DAT_HANDLE_TYPE_RMR, DAT_HANDLE_TYPE_SRQ, DAT_HANDLE_TYPE_LMR, DAT_HANDLE_TYPE_PZ, DAT_HANDLE_TYPE_EVD, DAT_HANDLE_TYPE_CNO};
+
+struct LifeCounters {
+    Kind kind;
+    DAT_IA_COUNTERS made;
+    DAT_IA_COUNTERS freed;
+};
+
+constexpr std::array<LifeCounters, 8> life_counters{{
+    {DAT_HANDLE_TYPE_PZ, DCNT_IA_PZ_CREATE, DCNT_IA_PZ_FREE},
+    {DAT_HANDLE_TYPE_LMR, DCNT_IA_LMR_CREATE, DCNT_IA_LMR_FREE},
+    {DAT_HANDLE_TYPE_RMR, DCNT_IA_RMR_CREATE, DCNT_IA_RMR_FREE},
+    {DAT_HANDLE_TYPE_PSP, DCNT_IA_PSP_CREATE, DCNT_IA_PSP_FREE},
+    {DAT_HANDLE_TYPE_RSP, DCNT_IA_RSP_CREATE, DCNT_IA_RSP_FREE},
+    {DAT_HANDLE_TYPE_EVD, DCNT_IA_EVD_CREATE, DCNT_IA_EVD_FREE},
+    {DAT_HANDLE_TYPE_EP, DCNT_IA_EP_CREATE, DCNT_IA_EP_FREE},
+    {DAT_HANDLE_TYPE_SRQ, DCNT_IA_SRQ_CREATE, DCNT_IA_SRQ_FREE},
+}};
+
+}  // namespace
+
+Adapter::Adapter(const AdapterLine& line) : Object{*this, &line.table, handle_kind}, line_{line} {}
+
+Adapter::~Adapter() {
+    if (own_async_ && async_sink_) async_sink_->close();
+    reactor_.stop();
+
+    const std::scoped_lock lock{reactor_};
+    is_closing_ = true;
+    if (own_async_) own_async_->dismiss_waiter();
+    for (Object& each : children_[DAT_HANDLE_TYPE_EVD]) static_cast<EventDispatcher&>(each).dismiss_waiter();
+    for (Object& each : children_[DAT_HANDLE_TYPE_CNO]) static_cast<Notifier&>(each).dismiss_waiters();
+
+    own_async_.reset();
+    async_sink_.reset();
+    for (const Kind kind : destruction_order) {
+        while (!children_[kind].empty()) destroy(children_[kind].front());
+    }
+    device_.reset();
+}
+
+Status Adapter::open(DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd) {
+    if (line_.parameters.empty()) {
+        return fail(error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE), "its line names no device or interface");
+    }
+    DAPL_TRY(reactor_.open());
+    DAPL_TRY(transport::open_device(*this, line_.parameters, device_));
+    capabilities_ = &device_->capabilities();
+    attributes_ = std::make_unique<Attributes>(*capabilities_, line_.info);
+    DAPL_TRY(bells_.open());
+    DAPL_TRY(open_async(async_length, async_evd));
+    DAPL_TRY(reactor_.start());
+    async_evd = async_handle_;
+    return Status::ok();
+}
+
+Status Adapter::open_async(DAT_COUNT length, DAT_EVD_HANDLE& evd) {
+    if (evd == DAT_EVD_ASYNC_EXISTS) {
+        async_handle_ = DAT_EVD_OUT_OF_SCOPE;
+    } else if (evd != nullptr) {
+        auto* shared = object_of<EventDispatcher>(evd);
+        if (shared == nullptr || shared->provider->ia_open_func != provider->ia_open_func || shared != shared->adapter().own_async_.get()) {
+            return fail(invalid_handle(DAT_INVALID_HANDLE_EVD_ASYNC), "the async EVD is neither null nor that of an open adapter");
+        }
+        async_sink_ = shared->adapter().async_sink_;
+        async_handle_ = evd;
+    } else {
+        if (length <= 0) return fail(invalid_argument(2), "the length of the async EVD is %d", length);
+        own_async_ = std::make_unique<EventDispatcher>(*this, DAT_EVD_ASYNC_FLAG);
+        DAPL_TRY(own_async_->open(std::min(length, limits().max_evd_qlen)));
+        own_async_->count_user(handle_kind, 1);
+        async_sink_ = std::make_shared<AsyncSink>(*own_async_);
+        async_handle_ = own_async_->handle();
+    }
+    return Status::ok();
+}
+
+Status Adapter::check_close(DAT_CLOSE_FLAGS flags) {
+    if (flags != DAT_CLOSE_ABRUPT_FLAG && flags != DAT_CLOSE_GRACEFUL_FLAG) return invalid_argument(2);
+    if (reactor_.is_this_thread()) {
+        return fail(invalid_state(DAT_INVALID_STATE_IA_IN_USE), "a CNO agent cannot close its own adapter, %s", name());
+    }
+    return flags == DAT_CLOSE_GRACEFUL_FLAG ? check_unused(DAT_INVALID_STATE_IA_IN_USE) : Status::ok();
+}
+
+DAT_IA_HANDLE Adapter::public_handle() {
+    DAT_IA_HANDLE index = nullptr;
+    return dats_get_ia_handle(handle(), &index) == DAT_SUCCESS ? index : handle();
+}
+
+void Adapter::link(Object& child) {
+    for (const auto& each : life_counters) {
+        if (each.kind == child.kind()) count(each.made);
+    }
+    // The consumer did not make the requests that arrive, so they do not hold up its close.
+    if (child.kind() != DAT_HANDLE_TYPE_CR) count_user(child.kind(), 1);
+    const std::scoped_lock lock{children_lock_};
+    children_[child.kind()].push_back(child);
+}
+
+void Adapter::destroy(Object& child) {
+    const std::unique_ptr<Object> owner{&child};
+    for (const auto& each : life_counters) {
+        if (each.kind == child.kind()) count(each.freed);
+    }
+    if (child.kind() != DAT_HANDLE_TYPE_CR) count_user(child.kind(), -1);
+    const std::scoped_lock lock{children_lock_};
+    child.unlink();
+}
+
+uint32_t Adapter::local_key_of(uint32_t remote_key) {
+    const std::scoped_lock lock{children_lock_};
+    for (const Object& each : children_[DAT_HANDLE_TYPE_LMR]) {
+        const DAT_LMR_PARAM& param = static_cast<const LocalRegion&>(each).describe();
+        if (param.rmr_context == remote_key) return param.lmr_context;
+    }
+    return 0;
+}
+
+void Adapter::post_async(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason) {
+    DAT_EVENT event{};
+    event.event_number = number;
+    event.event_data.asynch_error_event_data = {subject, reason};
+    if (own_async_) {
+        own_async_->post(event);
+    } else if (async_sink_) {
+        async_sink_->post(event);
+    }
+}
+
+void Adapter::fault(transport::Fault fault, void* owner) {
+    using transport::Fault;
+    switch (fault) {
+        case Fault::device_lost:
+            count(DCNT_IA_ASYNC_ERROR);
+            post_async(DAT_ASYNC_ERROR_IA_CATASTROPHIC, public_handle(), DAT_IA_CATASTROPHIC_ERROR);
+            for (Object& each : children_[DAT_HANDLE_TYPE_EP]) static_cast<Endpoint&>(each).break_connection();
+            break;
+        case Fault::port_down:
+            count(DCNT_IA_ASYNC_ERROR);
+            post_async(DAT_ASYNC_ERROR_IA_CATASTROPHIC, public_handle(), DAT_IA_OTHER_ERROR);
+            break;
+        case Fault::completion_overrun:
+            count(DCNT_IA_ASYNC_CQ_ERROR);
+            post_async(DAT_ASYNC_ERROR_EVD_OVERFLOW, static_cast<EventDispatcher*>(owner)->handle(), DAT_EVD_OVERFLOW_ERROR);
+            for (Object& each : children_[DAT_HANDLE_TYPE_EP]) {
+                auto& endpoint = static_cast<Endpoint&>(each);
+                if (endpoint.completes_into(*static_cast<EventDispatcher*>(owner))) endpoint.break_connection();
+            }
+            break;
+        case Fault::queue_pair_broken:
+            count(DCNT_IA_ASYNC_QP_ERROR);
+            static_cast<Endpoint*>(owner)->on_device_error();
+            break;
+        case Fault::shared_queue_broken:
+            count(DCNT_IA_ASYNC_ERROR);
+            static_cast<SharedReceiveQueue*>(owner)->on_device_error();
+            break;
+        case Fault::low_watermark: static_cast<SharedReceiveQueue*>(owner)->on_low_watermark(); break;
+    }
+}
+
+}  // namespace dapl

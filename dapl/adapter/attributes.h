@@ -1,0 +1,28 @@
+// Owns what dat_ia_query reports, and the storage that its pointers lead to. Fixed once made.
+#pragma once
+
+#include "dapl/transport/device.h"
+
+namespace dapl {
+
+class Attributes {
+public:
+    Attributes(const transport::Capabilities& capabilities, const DAT_PROVIDER_INFO& info);
+    Attributes(const Attributes&) = delete;
+    Attributes& operator=(const Attributes&) = delete;
+
+    [[nodiscard]] const DAT_IA_ATTR& of_adapter() const { return adapter_; }
+    [[nodiscard]] const DAT_PROVIDER_ATTR& of_provider() const { return provider_; }
+    DAT_IA_ADDRESS_PTR address() { return &address_.any; }
+
+private:
+    void name_features(const transport::Capabilities& capabilities);
+
+    Address address_;
+    std::string mtu_;
+    std::vector<DAT_NAMED_ATTR> named_;
+    DAT_IA_ATTR adapter_;
+    DAT_PROVIDER_ATTR provider_{};
+};
+
+}  // namespace dapl

@@ -1,0 +1,48 @@
+// A PSP, an RSP or a CSP. It owns a listener, and an RSP holds its EP until a request comes.
+// Used under the adapter's lock.
+#pragma once
+
+#include "dapl/endpoint/endpoint.h"
+
+namespace dapl {
+
+class ServicePoint final : public Object, private transport::ListenerObserver {
+public:
+    /// The most requests that may wait for an answer on one adapter. Further ones are refused.
+    static constexpr size_t backlog = 4096;
+
+    ServicePoint(Kind kind, EventDispatcher& events, DAT_PSP_FLAGS flags = DAT_PSP_CONSUMER_FLAG);
+    ~ServicePoint() override;
+
+    Status listen(uint64_t qualifier);
+    /// Picks a free qualifier that is also a valid port.
+    Status listen_anywhere();
+    Status listen_for(Endpoint& endpoint, uint64_t qualifier);
+    Status listen_at(const DAT_COMM& comm, const Address& address);
+
+    [[nodiscard]] uint64_t qualifier() const { return qualifier_; }
+    DAT_PSP_PARAM describe_public();
+    DAT_RSP_PARAM describe_reserved();
+    DAT_CSP_PARAM describe_common();
+
+    /// Takes `connection` and posts its event, unless this is an RSP that has had its request.
+    Status deliver(std::unique_ptr<transport::Connection>& connection);
+
+    static ServicePoint* find(Adapter& adapter, uint64_t qualifier);
+    /// The qualifier that a common service point's address stands for.
+    static uint16_t port_of(const Adapter& adapter, const Address& address);
+
+private:
+    void on_request(std::unique_ptr<transport::Connection> request) override;
+
+    Use<EventDispatcher> events_;
+    DAT_PSP_FLAGS flags_;
+    uint64_t qualifier_{};
+    Endpoint* reserved_{};
+    DAT_EP_HANDLE reserved_handle_{};
+    DAT_COMM comm_{};
+    Address address_;
+    std::unique_ptr<transport::Listener> listener_;
+};
+
+}  // namespace dapl

@@ -1,0 +1,69 @@
+#include "dapl/endpoint/datagram_peers.h"
+
+#include <cstring>
+
+#include "dapl/endpoint/endpoint.h"
+
+namespace dapl {
+
+using transport::Ending;
+
+DatagramPeers::Exchange::Exchange(DatagramPeers& peers, EventDispatcher& events, bool is_active)
+    : peers{peers}, events{events}, is_active{is_active}, timer{events.adapter().reactor(), call<&Exchange::on_timeout>(this)}, reporting{events.adapter().reactor(), call<&Exchange::report>(this)} {}
+
+void DatagramPeers::Exchange::on_established() {
+    if (!std::exchange(is_decided, true)) reporting.start();
+}
+
+void DatagramPeers::Exchange::on_ended(Ending how) {
+    if (std::exchange(is_decided, true)) return;
+    ending = how;
+    reporting.start();
+}
+
+Status DatagramPeers::Exchange::resolve(DAT_IB_ADDR_HANDLE& destination) const {
+    const transport::Peer& peer = connection->peer();
+    std::shared_ptr<ProtectionZone::Destination> share;
+    DAPL_TRY(peers.endpoint_.zone()->share_destination(peer.route, share));
+    peers.shares_.emplace(share->token(), share);
+    destination = {static_cast<ibv_ah*>(share->token()), peer.queue_number, peer.address.v6};
+    return Status::ok();
+}
+
+void DatagramPeers::Exchange::report() {
+    timer.stop();
+    DAT_IB_EXTENSION_EVENT_DATA extension{};
+    extension.context.as_ptr = this;
+    DAT_IB_EVENT_NUMBER number = DAT_IB_UD_CONNECTION_ERROR_EVENT;
+    extension.type = DAT_IB_UD_CONNECT_ERROR;
+    extension.status = DAT_IB_OP_ERR;
+
+    if (ending == Ending::rejected || ending == Ending::refused) {
+        number = DAT_IB_UD_CONNECTION_REJECT_EVENT;
+        extension.type = DAT_IB_UD_CONNECT_REJECT;
+    } else if (!ending && dat::without_exceptions([&] { return resolve(extension.remote_ah).code(); }) == DAT_SUCCESS) {
+        number = DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED;
+        extension.type = is_active ? DAT_IB_UD_REMOTE_AH : DAT_IB_UD_PASSIVE_REMOTE_AH;
+        extension.status = DAT_OP_SUCCESS;
+        peers.endpoint_.hold(DAT_EP_STATE_CONNECTED);
+        events.adapter().count(DCNT_IA_CM_AH_RESOLVED);
+    }
+    connection->close();
+
+    events.post(true, [&](DAT_EVENT& event) {
+        transport::PrivateData& private_data = connection->peer().private_data;
+        event.event_number = static_cast<DAT_EVENT_NUMBER>(number);
+        event.event_data.connect_event_data = {peers.endpoint_.handle(), private_data.size(), private_data.data()};
+        static_assert(sizeof extension <= sizeof event.event_extension_data);
+        std::memcpy(event.event_extension_data, &extension, sizeof extension);
+    });
+}
+
+Status DatagramPeers::free_address_handle(void* token) {
+    const auto share = shares_.find(token);
+    if (share == shares_.end()) return invalid_argument(3);
+    shares_.erase(share);
+    return Status::ok();
+}
+
+}  // namespace dapl

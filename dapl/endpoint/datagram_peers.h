@@ -1,0 +1,68 @@
+// The peers of a datagram EP. It owns the exchanges that find them, and the EP's shares of their
+// address handles. Used under the adapter's lock.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "dapl/memory/protection_zone.h"
+
+namespace dapl {
+
+class Endpoint;
+
+class DatagramPeers {
+public:
+    explicit DatagramPeers(Endpoint& endpoint) : endpoint_{endpoint} {}
+
+    /// `begin(observer, connection)` connects or accepts. The outcome is posted to `events`.
+    template <class Begin>
+    Status start(EventDispatcher& events, bool is_active, DAT_TIMEOUT timeout, Begin begin) {
+        auto owner = std::make_unique<Exchange>(*this, events, is_active);
+        Exchange& exchange = *owner;
+        // The entry is made first, since it must not be what fails once the peer has been told.
+        std::unordered_map<void*, std::unique_ptr<Exchange>> entry;
+        entry.emplace(&exchange, std::move(owner));
+        exchanges_.reserve(exchanges_.size() + 1);
+        DAPL_TRY(begin(exchange, exchange.connection));
+        exchanges_.merge(entry);
+        if (timeout != DAT_TIMEOUT_INFINITE) exchange.timer.start(std::chrono::microseconds{timeout});
+        return Status::ok();
+    }
+
+    [[nodiscard]] bool has_exchanges() const { return !exchanges_.empty(); }
+    /// `context` is that of the exchange's event.
+    Status free_exchange(void* context) { return exchanges_.erase(context) > 0 ? Status::ok() : invalid_argument(3); }
+    void close_exchanges() { exchanges_.clear(); }
+
+    /// Gives up one of the shares that the EP got, one with each established event.
+    Status free_address_handle(void* token);
+    void free_address_handles() { shares_.clear(); }
+
+private:
+    /// Kept after its event, which points into it, until the consumer or the EP frees it.
+    struct Exchange final : transport::ConnectionObserver {
+        Exchange(DatagramPeers& peers, EventDispatcher& events, bool is_active);
+
+        void on_established() override;
+        void on_ended(transport::Ending how) override;
+        void on_timeout() { on_ended(transport::Ending::unreachable); }
+        void report();
+        Status resolve(DAT_IB_ADDR_HANDLE& destination) const;
+
+        DatagramPeers& peers;
+        EventDispatcher& events;
+        bool is_active;
+        bool is_decided{};
+        std::optional<transport::Ending> ending;
+        std::unique_ptr<transport::Connection> connection;
+        Timer timer;
+        Deferred reporting;
+    };
+
+    Endpoint& endpoint_;
+    std::unordered_map<void*, std::unique_ptr<Exchange>> exchanges_;
+    std::unordered_multimap<void*, std::shared_ptr<ProtectionZone::Destination>> shares_;
+};
+
+}  // namespace dapl

@@ -1,0 +1,130 @@
+#include "dapl/endpoint/endpoint.h"
+
+#include "dapl/transfer/shared_receive_queue.h"
+
+namespace dapl {
+namespace {
+
+using Wakes = EventDispatcher::Wakes;
+
+Wakes wakes_of(DAT_COMPLETION_FLAGS flags, bool is_receive) {
+    if (is_receive && (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) return Wakes::if_solicited;
+    return (flags & DAT_COMPLETION_UNSIGNALLED_FLAG) != 0 ? Wakes::unless_unsignalled : Wakes::always;
+}
+
+bool needs_other_queues(const EndpointSetup& one, const EndpointSetup& other, const DAT_IA_ATTR& limits) {
+    if (one.zone == nullptr || other.zone == nullptr) return true;
+    return one.queue_pair(nullptr, limits) != other.queue_pair(nullptr, limits) || one.attributes.max_request_dtos != other.attributes.max_request_dtos || one.attributes.recv_completion_flags != other.attributes.recv_completion_flags || one.attributes.request_completion_flags != other.attributes.request_completion_flags;
+}
+
+}  // namespace
+
+Endpoint::Endpoint(Adapter& adapter)
+    : Object{adapter, handle_kind}, datagram_peers_{*this}, timer_{adapter.reactor(), call<&Endpoint::on_timer>(this)}, ending_{adapter.reactor(), call<&Endpoint::end>(this)} {}
+
+Endpoint::~Endpoint() {
+    release_queue_pair();
+    datagram_peers_.free_address_handles();
+}
+
+void Endpoint::release_queue_pair() {
+    if (!queue_pair_) return;
+    // Stopped first, so that the peer does not hear of the end while our buffers are still in use.
+    if (connection_ && state_ != DAT_EP_STATE_DISCONNECTED) queue_pair_->stop();
+    connection_.reset();
+    datagram_peers_.close_exchanges();
+    if (setup_.shared_queue != nullptr) setup_.shared_queue->detach(queue_pair_->number());
+    queue_pair_.reset();
+}
+
+Status Endpoint::replace_queues(const EndpointSetup& setup) {
+    std::unique_ptr<WorkQueue> requests;
+    std::unique_ptr<WorkQueue> receives;
+    std::unique_ptr<transport::QueuePair> queue_pair;
+    if (setup.zone != nullptr) {
+        const DAT_EP_ATTR& attributes = setup.attributes;
+        const transport::QueuePairSetup wanted = setup.queue_pair(this, adapter().limits());
+        if (setup.request_events != nullptr) {
+            requests = std::make_unique<WorkQueue>(*this, *setup.request_events, attributes.max_request_dtos, wakes_of(attributes.request_completion_flags, false));
+        }
+        if (setup.receive_events != nullptr) {
+            receives = std::make_unique<WorkQueue>(*this, *setup.receive_events, wanted.receives.depth, wakes_of(attributes.recv_completion_flags, true));
+        }
+        DAPL_TRY(adapter().device().create_queue_pair(wanted, queue_pair));
+        if (setup.shared_queue != nullptr) setup.shared_queue->attach(queue_pair->number(), *this);
+        request_depth_ = wanted.requests.depth;
+    }
+
+    release_queue_pair();
+    requests_ = std::move(requests);
+    receives_ = std::move(receives);
+    queue_pair_ = std::move(queue_pair);
+    return Status::ok();
+}
+
+Status Endpoint::configure(const EndpointSetup& setup) {
+    if (needs_other_queues(setup_, setup, adapter().limits())) {
+        // Posted receives live in the queue pair, and would be lost with it.
+        if (posted_receives() > 0) return invalid_state(DAT_INVALID_STATE_EP_NOTREADY);
+        DAPL_TRY(replace_queues(setup));
+    }
+    setup_ = setup;
+    uses_ = {{{setup.zone, handle_kind}, {setup.receive_events, handle_kind}, {setup.request_events, handle_kind}, {setup.connection_events, handle_kind}, {setup.shared_queue, handle_kind}}};
+    // Consumers zero the attributes that they do not know, so 0 cannot mean a watermark here.
+    if (setup.shared_queue != nullptr && setup.attributes.srq_soft_hw > 0) soft_watermark_ = setup.attributes.srq_soft_hw;
+    return Status::ok();
+}
+
+Status Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param) {
+    constexpr DAT_EP_PARAM_MASK changeable = DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE | DAT_EP_FIELD_REQUEST_EVD_HANDLE | DAT_EP_FIELD_CONNECT_EVD_HANDLE | DAT_EP_FIELD_EP_ATTR_ALL;
+    if ((mask & ~changeable) != 0) return invalid_argument(2);
+
+    const bool is_quiet = state_ == DAT_EP_STATE_UNCONNECTED || state_ == DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING;
+    const bool is_reserved = state_ == DAT_EP_STATE_RESERVED || state_ == DAT_EP_STATE_PASSIVE_CONNECTION_PENDING;
+    if (!is_quiet && !(is_reserved && (mask & DAT_EP_FIELD_PZ_HANDLE) == 0)) return wrong_state();
+    if (datagram_peers_.has_exchanges()) return invalid_state(DAT_INVALID_STATE_EP_ACTCONNPENDING);
+
+    EndpointSetup setup = setup_;
+    const Status applied = setup.apply(adapter(), mask, param, 3);
+    if (!applied) return applied.is(DAT_INVALID_HANDLE) ? invalid_argument(3) : applied;
+    return configure(setup);
+}
+
+DAT_EP_PARAM Endpoint::describe() {
+    DAT_EP_PARAM param{};
+    param.ia_handle = adapter().public_handle();
+    param.ep_state = state_;
+    param.comm = {adapter().capabilities().address.family(), is_datagram() ? SOCK_DGRAM : SOCK_STREAM, 0};
+    param.local_ia_address_ptr = adapter().attributes().address();
+    param.local_port_qual = connection_ ? connection_->peer().local_port : 0;
+    param.remote_ia_address_ptr = &remote_address_.any;
+    param.remote_port_qual = remote_qualifier_;
+    param.pz_handle = handle_of(setup_.zone);
+    param.recv_evd_handle = handle_of(setup_.receive_events);
+    param.request_evd_handle = handle_of(setup_.request_events);
+    param.connect_evd_handle = handle_of(setup_.connection_events);
+    param.srq_handle = handle_of(setup_.shared_queue);
+    param.ep_attr = setup_.attributes;
+    return param;
+}
+
+Status Endpoint::set_watermarks(DAT_COUNT soft, DAT_COUNT hard) {
+    if (soft < DAT_WATERMARK_INFINITE) return invalid_argument(2);
+    if (hard < DAT_WATERMARK_INFINITE) return invalid_argument(3);
+    collect();
+    setup_.attributes.srq_soft_hw = soft;
+    soft_watermark_ = static_cast<uint32_t>(soft);
+    hard_watermark_ = static_cast<uint32_t>(hard);
+    check_watermarks(posted_receives());
+    return Status::ok();
+}
+
+void Endpoint::check_watermarks(uint32_t buffers) {
+    if (buffers > soft_watermark_) {
+        soft_watermark_ = UINT32_MAX;
+        adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+    }
+    if (buffers > hard_watermark_ && state_ == DAT_EP_STATE_CONNECTED) break_connection();
+}
+
+}  // namespace dapl

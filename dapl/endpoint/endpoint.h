@@ -1,0 +1,113 @@
+// An EP. It owns a queue pair, the records of its work, and its connection.
+// Used under the adapter's lock.
+//
+// endpoint.cc makes and changes it, endpoint_states.cc connects it, and transfer/ moves its data.
+#pragma once
+
+#include "dapl/endpoint/datagram_peers.h"
+#include "dapl/endpoint/endpoint_setup.h"
+#include "dapl/transfer/post.h"
+#include "dapl/transfer/work_queue.h"
+
+namespace dapl {
+
+class Endpoint final : public Object, private transport::ConnectionObserver {
+public:
+    static constexpr Kind handle_kind = DAT_HANDLE_TYPE_EP;
+
+    explicit Endpoint(Adapter& adapter);
+    ~Endpoint() override;
+
+    /// Changes nothing if it fails.
+    Status configure(const EndpointSetup& setup);
+    Status modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param);
+    DAT_EP_PARAM describe();
+    Status set_watermarks(DAT_COUNT soft, DAT_COUNT hard);
+    /// Disconnects, so that its last events are queued before it goes.
+    Status prepare_to_free();
+
+    [[nodiscard]] DAT_EP_STATE state() const { return state_; }
+    [[nodiscard]] ProtectionZone* zone() const { return setup_.zone; }
+    [[nodiscard]] bool is_datagram() const { return setup_.is_datagram(); }
+    [[nodiscard]] bool completes_into(const EventDispatcher& events) const { return setup_.receive_events == &events || setup_.request_events == &events; }
+    [[nodiscard]] uint32_t posted_receives() const { return receives_ ? receives_->size() : 0; }
+    [[nodiscard]] uint32_t posted_requests() const { return requests_ ? requests_->size() : 0; }
+    DatagramPeers& datagram_peers() { return datagram_peers_; }
+    std::span<uint64_t> counters() { return counters_; }
+
+    // Connections.
+
+    Status connect(const Address& address, uint64_t qualifier, DAT_TIMEOUT timeout, transport::Bytes private_data);
+    Status connect_like(const Endpoint& other, DAT_TIMEOUT timeout, transport::Bytes private_data);
+    /// Takes `request` if it succeeds. `is_own` says that the request came with this EP.
+    Status accept(std::unique_ptr<transport::Connection>& request, transport::Bytes private_data, bool is_own);
+    Status disconnect(DAT_CLOSE_FLAGS flags);
+    Status reset();
+    /// Moves between UNCONNECTED and the states in which a service point or a request holds it.
+    void hold(DAT_EP_STATE state) { state_ = state; }
+    /// The error for a call that this state does not allow.
+    [[nodiscard]] DAT_RETURN wrong_state() const;
+    void break_connection();
+    void on_device_error();
+
+    // Data transfer.
+
+    /// The caller fills in the operation and its remote side.
+    Status post(transport::Request& request, Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    Status post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    Status post_bind(transport::Request& request, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    /// Goes just before a bind, and fails where that would.
+    Status post_invalidation(uint32_t key);
+    void collect();
+    void on_completion(const WorkQueue& queue, const WorkRecord& record, const transport::Completion& completion);
+    void on_shared_receive(DAT_DTO_COOKIE cookie, const transport::Completion& completion);
+
+private:
+    Status replace_queues(const EndpointSetup& setup);
+    void release_queue_pair();
+    void check_watermarks(uint32_t buffers);
+
+    Status check_ready() const;
+    [[nodiscard]] transport::Offer offer(transport::ConnectionObserver& observer, transport::Bytes private_data) const;
+    void on_established() override;
+    void on_ended(transport::Ending ending) override;
+    void on_timer();
+    void drain();
+    void end_soon(DAT_EVENT_NUMBER event);
+    void end();
+    void flush_work();
+    void post_connection_event(DAT_EVENT_NUMBER number, bool with_private_data);
+
+    Status check_request();
+    Status submit(transport::Request& request, const WorkRecord& record);
+    Status post_own(transport::Request request);
+    [[nodiscard]] static WorkRecord record_for(const WorkQueue& queue, transport::Operation operation, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    void describe_receive(const transport::Completion& completion, DAT_EVENT& event);
+    void on_failure(const WorkRecord& record, DAT_DTO_COMPLETION_STATUS status);
+
+    DAT_EP_STATE state_ = DAT_EP_STATE_UNCONNECTED;
+    EndpointSetup setup_;
+    std::array<Use<Object>, 5> uses_;
+    std::unique_ptr<WorkQueue> requests_;
+    std::unique_ptr<WorkQueue> receives_;
+    std::unique_ptr<transport::QueuePair> queue_pair_;
+    uint32_t request_depth_{};  ///< Of the queue pair, with what room it has for our own requests.
+    std::unique_ptr<transport::Connection> connection_;
+    DatagramPeers datagram_peers_;
+    Address remote_address_;
+    uint64_t remote_qualifier_{};
+    bool is_active_side_{};
+    bool has_reported_break_{};
+
+    Timer timer_;  ///< The connect timeout, or the next look at a graceful disconnect.
+    Clock::time_point drain_deadline_;
+    uint32_t undrained_{};
+    Deferred ending_;
+    DAT_EVENT_NUMBER ending_event_{};
+
+    uint32_t soft_watermark_ = UINT32_MAX;
+    uint32_t hard_watermark_ = UINT32_MAX;
+    std::array<uint64_t, DCNT_EP_ALL_COUNTERS> counters_{};
+};
+
+}  // namespace dapl

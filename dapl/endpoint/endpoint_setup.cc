@@ -1,0 +1,141 @@
+#include "dapl/endpoint/endpoint_setup.h"
+
+#include "dapl/transfer/shared_receive_queue.h"
+#include "dapl/transfer/work_queue.h"
+
+namespace dapl {
+
+EndpointSetup EndpointSetup::with_defaults(const Adapter& adapter) {
+    const DAT_IA_ATTR& limits = adapter.limits();
+    EndpointSetup setup;
+    DAT_EP_ATTR& attributes = setup.attributes;
+    attributes.max_message_size = limits.max_message_size;
+    attributes.max_rdma_size = limits.max_rdma_size;
+    attributes.recv_completion_flags = attributes.request_completion_flags = DAT_COMPLETION_EVD_THRESHOLD_FLAG;
+    attributes.max_recv_dtos = attributes.max_request_dtos = std::min(16, limits.max_dto_per_ep);
+    attributes.max_recv_iov = attributes.max_request_iov = std::min(16, limits.max_iov_segments_per_dto);
+    attributes.max_rdma_read_iov = std::min(16, limits.max_iov_segments_per_rdma_read);
+    attributes.max_rdma_write_iov = std::min(16, limits.max_iov_segments_per_rdma_write);
+    attributes.max_rdma_read_in = std::min(4, limits.max_rdma_read_per_ep_in);
+    attributes.max_rdma_read_out = std::min(4, limits.max_rdma_read_per_ep_out);
+    attributes.srq_soft_hw = DAT_HW_DEFAULT;
+    return setup;
+}
+
+Status EndpointSetup::apply(Adapter& adapter, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param, int position) {
+    DAPL_TRY(apply_handles(adapter, mask, param));
+    apply_attributes(mask, param.ep_attr);
+    return check(adapter, position);
+}
+
+Status EndpointSetup::apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param) {
+    const auto take = [&]<class T>(DAT_EP_PARAM_MASK field, DAT_HANDLE handle, T*& object) {
+        if ((mask & field) == 0) return true;
+        object = adapter.child<T>(handle);
+        return object != nullptr || handle == nullptr;
+    };
+    const auto take_evd = [&](DAT_EP_PARAM_MASK field, DAT_HANDLE handle, EventDispatcher*& events, DAT_EVD_FLAGS flag) {
+        return take(field, handle, events) && (events == nullptr || events->takes(flag));
+    };
+
+    if (!take(DAT_EP_FIELD_PZ_HANDLE, param.pz_handle, zone)) return invalid_handle(DAT_INVALID_HANDLE_PZ);
+    if (!take_evd(DAT_EP_FIELD_RECV_EVD_HANDLE, param.recv_evd_handle, receive_events, DAT_EVD_DTO_FLAG)) {
+        return invalid_handle(DAT_INVALID_HANDLE_EVD_RECV);
+    }
+    if (!take_evd(DAT_EP_FIELD_REQUEST_EVD_HANDLE, param.request_evd_handle, request_events, DAT_EVD_DTO_FLAG)) {
+        return invalid_handle(DAT_INVALID_HANDLE_EVD_REQUEST);
+    }
+    if (!take_evd(DAT_EP_FIELD_CONNECT_EVD_HANDLE, param.connect_evd_handle, connection_events, DAT_EVD_CONNECTION_FLAG)) {
+        return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
+    }
+    if (!take(DAT_EP_FIELD_SRQ_HANDLE, param.srq_handle, shared_queue)) return invalid_handle(DAT_INVALID_HANDLE_SRQ);
+
+    if (shared_queue != nullptr && receive_events == nullptr) return invalid_handle(DAT_INVALID_HANDLE_EVD_RECV);
+    if (shared_queue != nullptr && shared_queue->zone() != zone) return invalid_handle(DAT_INVALID_HANDLE_PZ);
+    return Status::ok();
+}
+
+void EndpointSetup::apply_attributes(DAT_EP_PARAM_MASK mask, const DAT_EP_ATTR& given) {
+    // The fields' bits are consecutive, in the order of the structure. No named attribute is
+    // defined, so those at the end are not kept.
+    DAT_EP_PARAM_MASK field = DAT_EP_FIELD_EP_ATTR_SERVICE_TYPE;
+    const auto take = [&](auto member) {
+        if ((mask & field) != 0) attributes.*member = given.*member;
+        field <<= 1;
+    };
+    take(&DAT_EP_ATTR::service_type);
+    take(&DAT_EP_ATTR::max_message_size);
+    take(&DAT_EP_ATTR::max_rdma_size);
+    take(&DAT_EP_ATTR::qos);
+    take(&DAT_EP_ATTR::recv_completion_flags);
+    take(&DAT_EP_ATTR::request_completion_flags);
+    take(&DAT_EP_ATTR::max_recv_dtos);
+    take(&DAT_EP_ATTR::max_request_dtos);
+    take(&DAT_EP_ATTR::max_recv_iov);
+    take(&DAT_EP_ATTR::max_request_iov);
+    take(&DAT_EP_ATTR::max_rdma_read_in);
+    take(&DAT_EP_ATTR::max_rdma_read_out);
+    take(&DAT_EP_ATTR::srq_soft_hw);
+    take(&DAT_EP_ATTR::max_rdma_read_iov);
+    take(&DAT_EP_ATTR::max_rdma_write_iov);
+}
+
+Status EndpointSetup::check(const Adapter& adapter, int position) const {
+    if (!is_datagram() && attributes.service_type != DAT_SERVICE_TYPE_RC) return invalid_argument(position);
+    if ((attributes.recv_completion_flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0) return invalid_argument(position);
+    if (is_datagram() && !adapter.capabilities().datagrams) {
+        return fail(not_supported, "%s has no datagram endpoints", adapter.name());
+    }
+
+    struct Bound {
+        const char* name;
+        int64_t value;
+        int64_t most;
+    };
+    const DAT_IA_ATTR& limits = adapter.limits();
+    for (const auto& [name, value, most] : {
+             Bound{"max_message_size", attributes.max_message_size, is_datagram() ? adapter.capabilities().mtu : limits.max_message_size},
+             Bound{"max_rdma_size", attributes.max_rdma_size, limits.max_rdma_size},
+             Bound{"max_recv_dtos", attributes.max_recv_dtos, limits.max_dto_per_ep},
+             Bound{"max_request_dtos", attributes.max_request_dtos, limits.max_dto_per_ep},
+             Bound{"max_recv_iov", attributes.max_recv_iov, limits.max_iov_segments_per_dto},
+             Bound{"max_request_iov", attributes.max_request_iov, limits.max_iov_segments_per_dto},
+             Bound{"max_rdma_read_in", attributes.max_rdma_read_in, limits.max_rdma_read_per_ep_in},
+             Bound{"max_rdma_read_out", attributes.max_rdma_read_out, limits.max_rdma_read_per_ep_out},
+         }) {
+        if (value < 0 || value > most) {
+            return fail(invalid_argument(position), "an EP's %s is %ld, and %s allows 0 to %ld", name, value, adapter.name(), most);
+        }
+    }
+    return Status::ok();
+}
+
+transport::QueuePairSetup EndpointSetup::queue_pair(void* owner, const DAT_IA_ATTR& limits) const {
+    transport::QueuePairSetup setup;
+    setup.owner = owner;
+    setup.zone = &zone->zone();
+    setup.is_datagram = is_datagram();
+
+    setup.requests = {WorkQueue::spare_depth, 1};
+    if (request_events != nullptr) {
+        setup.request_completions = request_events->completions();
+        const auto depth = attributes.max_request_dtos + static_cast<int64_t>(WorkQueue::spare_depth);
+        setup.requests.depth = static_cast<uint32_t>(std::min<int64_t>(depth, limits.max_dto_per_ep));
+        // The reference ignores the two RDMA counts, so consumers leave anything in them.
+        for (const DAT_COUNT count : {attributes.max_request_iov, attributes.max_rdma_read_iov, attributes.max_rdma_write_iov}) {
+            if (count > 0 && count <= limits.max_iov_segments_per_dto) {
+                setup.requests.segments = std::max(setup.requests.segments, static_cast<uint32_t>(count));
+            }
+        }
+    }
+
+    if (receive_events != nullptr) setup.receive_completions = receive_events->completions();
+    if (shared_queue != nullptr) {
+        setup.shared_queue = &shared_queue->queue();
+    } else if (receive_events != nullptr) {
+        setup.receives = {static_cast<uint32_t>(attributes.max_recv_dtos), static_cast<uint32_t>(std::max(attributes.max_recv_iov, 1))};
+    }
+    return setup;
+}
+
+}  // namespace dapl

@@ -1,0 +1,37 @@
+// What a consumer chooses for an EP, and the rules for choosing it.
+#pragma once
+
+#include "dapl/adapter/adapter.h"
+
+namespace dapl {
+
+class ProtectionZone;
+class SharedReceiveQueue;
+
+/// Any of the objects may be null.
+struct EndpointSetup {
+    ProtectionZone* zone{};
+    EventDispatcher* receive_events{};
+    EventDispatcher* request_events{};
+    EventDispatcher* connection_events{};
+    SharedReceiveQueue* shared_queue{};
+    DAT_EP_ATTR attributes{};
+
+    static EndpointSetup with_defaults(const Adapter& adapter);
+
+    [[nodiscard]] bool is_datagram() const { return static_cast<int>(attributes.service_type) == static_cast<int>(DAT_IB_SERVICE_TYPE_UD); }
+
+    /// Takes the fields of `param` that `mask` selects, and checks the result. Bad attributes are
+    /// reported as argument number `position`.
+    Status apply(Adapter& adapter, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param, int position);
+
+    /// The queue pair that this needs. There must be a zone.
+    [[nodiscard]] transport::QueuePairSetup queue_pair(void* owner, const DAT_IA_ATTR& limits) const;
+
+private:
+    Status apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param);
+    void apply_attributes(DAT_EP_PARAM_MASK mask, const DAT_EP_ATTR& given);
+    Status check(const Adapter& adapter, int position) const;
+};
+
+}  // namespace dapl

@@ -1,0 +1,305 @@
+// The EP's state machine. transition() is the whole of it; the rest acts on what that says.
+#include <optional>
+
+#include "dapl/endpoint/endpoint.h"
+
+namespace dapl {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A graceful disconnect gives up after this long without a completion.
+constexpr auto drain_patience = 5s;
+constexpr auto drain_interval = 1ms;
+/// How long a device gets to report its own flushes. It normally takes microseconds.
+constexpr auto flush_patience = 50ms;
+
+enum class Input { connect, accept_any, accept_own, establish, drain, end, reset, free };
+
+/// The next state, or nothing where the input is not allowed.
+std::optional<DAT_EP_STATE> transition(DAT_EP_STATE state, Input input) {
+    switch (state) {
+        case DAT_EP_STATE_UNCONNECTED:
+            if (input == Input::connect) return DAT_EP_STATE_ACTIVE_CONNECTION_PENDING;
+            if (input == Input::accept_any) return DAT_EP_STATE_COMPLETION_PENDING;
+            if (input == Input::reset || input == Input::free) return state;
+            break;
+        case DAT_EP_STATE_PASSIVE_CONNECTION_PENDING:
+        case DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING:
+            if (input == Input::accept_own) return DAT_EP_STATE_COMPLETION_PENDING;
+            break;
+        case DAT_EP_STATE_ACTIVE_CONNECTION_PENDING:
+        case DAT_EP_STATE_COMPLETION_PENDING:
+            if (input == Input::establish) return DAT_EP_STATE_CONNECTED;
+            if (input == Input::drain || input == Input::end || input == Input::free) return DAT_EP_STATE_DISCONNECTED;
+            break;
+        case DAT_EP_STATE_CONNECTED:
+        case DAT_EP_STATE_DISCONNECT_PENDING:
+            if (input == Input::drain) return DAT_EP_STATE_DISCONNECT_PENDING;
+            if (input == Input::end || input == Input::free) return DAT_EP_STATE_DISCONNECTED;
+            break;
+        case DAT_EP_STATE_DISCONNECTED:
+            if (input == Input::reset) return DAT_EP_STATE_UNCONNECTED;
+            if (input == Input::drain || input == Input::end || input == Input::free) return state;
+            break;
+        default: break;
+    }
+    return std::nullopt;
+}
+
+DAT_EVENT_NUMBER event_of(transport::Ending ending, DAT_EP_STATE state) {
+    using transport::Ending;
+    if (state == DAT_EP_STATE_COMPLETION_PENDING) return DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR;
+    if (state != DAT_EP_STATE_ACTIVE_CONNECTION_PENDING) {
+        return ending == Ending::disconnected ? DAT_CONNECTION_EVENT_DISCONNECTED : DAT_CONNECTION_EVENT_BROKEN;
+    }
+    if (ending == Ending::rejected) return DAT_CONNECTION_EVENT_PEER_REJECTED;
+    return ending == Ending::unreachable ? DAT_CONNECTION_EVENT_UNREACHABLE : DAT_CONNECTION_EVENT_NON_PEER_REJECTED;
+}
+
+/// Takes an EP to a pending state, and back again unless that is committed.
+class Attempt {
+public:
+    Attempt(DAT_EP_STATE& state, DAT_EP_STATE next) : state_{&state}, previous_{std::exchange(state, next)} {}
+    ~Attempt() {
+        if (state_ != nullptr) *state_ = previous_;
+    }
+    Attempt(const Attempt&) = delete;
+    Attempt& operator=(const Attempt&) = delete;
+
+    void commit() { state_ = nullptr; }
+
+private:
+    DAT_EP_STATE* state_;
+    DAT_EP_STATE previous_;
+};
+
+}  // namespace
+
+DAT_RETURN Endpoint::wrong_state() const {
+    switch (state_) {
+        case DAT_EP_STATE_RESERVED: return invalid_state(DAT_INVALID_STATE_EP_RESERVED);
+        case DAT_EP_STATE_PASSIVE_CONNECTION_PENDING: return invalid_state(DAT_INVALID_STATE_EP_PASSCONNPENDING);
+        case DAT_EP_STATE_ACTIVE_CONNECTION_PENDING: return invalid_state(DAT_INVALID_STATE_EP_ACTCONNPENDING);
+        case DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING: return invalid_state(DAT_INVALID_STATE_EP_TENTCONNPENDING);
+        case DAT_EP_STATE_COMPLETION_PENDING: return invalid_state(DAT_INVALID_STATE_EP_COMPLPENDING);
+        case DAT_EP_STATE_CONNECTED: return invalid_state(DAT_INVALID_STATE_EP_CONNECTED);
+        case DAT_EP_STATE_DISCONNECT_PENDING: return invalid_state(DAT_INVALID_STATE_EP_DISCPENDING);
+        case DAT_EP_STATE_DISCONNECTED: return invalid_state(DAT_INVALID_STATE_EP_DISCONNECTED);
+        default: return invalid_state(DAT_INVALID_STATE_EP_UNCONNECTED);
+    }
+}
+
+Status Endpoint::check_ready() const {
+    if (setup_.connection_events == nullptr) return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
+    return queue_pair_ ? Status::ok() : invalid_state(DAT_INVALID_STATE_EP_NOTREADY);
+}
+
+transport::Offer Endpoint::offer(transport::ConnectionObserver& observer, transport::Bytes private_data) const {
+    return {*queue_pair_, observer, private_data, static_cast<uint32_t>(setup_.attributes.max_rdma_read_in), static_cast<uint32_t>(setup_.attributes.max_rdma_read_out)};
+}
+
+Status Endpoint::connect(const Address& address, uint64_t qualifier, DAT_TIMEOUT timeout, transport::Bytes private_data) {
+    // A datagram EP has any number of peers, and each exchange with one has its own state.
+    const bool has_many = is_datagram() && state_ == DAT_EP_STATE_CONNECTED;
+    const auto next = has_many ? state_ : transition(state_, Input::connect);
+    if (!next) return wrong_state();
+    DAPL_TRY(check_ready());
+
+    auto& manager = adapter().device().connections();
+    if (is_datagram()) {
+        DAPL_TRY(datagram_peers_.start(*setup_.connection_events, true, timeout, [&](auto& observer, auto& connection) {
+            return manager.connect(address, qualifier, offer(observer, private_data), connection);
+        }));
+    } else {
+        Attempt attempt{state_, *next};
+        DAPL_TRY(manager.connect(address, qualifier, offer(*this, private_data), connection_));
+        attempt.commit();
+        if (timeout != DAT_TIMEOUT_INFINITE) timer_.start(std::chrono::microseconds{timeout});
+    }
+    is_active_side_ = true;
+    remote_address_ = address;
+    remote_qualifier_ = qualifier;
+    ++counters_[DCNT_EP_CONNECT];
+    adapter().count(is_datagram() ? DCNT_IA_CM_AH_REQ_TX : DCNT_IA_CM_REQ_TX);
+    return Status::ok();
+}
+
+Status Endpoint::connect_like(const Endpoint& other, DAT_TIMEOUT timeout, transport::Bytes private_data) {
+    if (other.state_ != DAT_EP_STATE_CONNECTED) return other.wrong_state();
+    if (!other.is_active_side_) return invalid_argument(2);
+    return connect(other.remote_address_, other.remote_qualifier_, timeout, private_data);
+}
+
+Status Endpoint::accept(std::unique_ptr<transport::Connection>& request, transport::Bytes private_data, bool is_own) {
+    const bool has_many = is_datagram() && state_ == DAT_EP_STATE_CONNECTED;
+    const auto next = has_many ? state_ : transition(state_, is_own ? Input::accept_own : Input::accept_any);
+    if (!next) return wrong_state();
+    if (!check_ready() || request->peer().is_datagram != is_datagram()) return invalid_handle(DAT_INVALID_HANDLE_EP);
+
+    if (is_datagram()) {
+        DAPL_TRY(datagram_peers_.start(*setup_.connection_events, false, DAT_TIMEOUT_INFINITE, [&](auto& observer, auto& connection) {
+            DAPL_TRY(request->accept(offer(observer, private_data)));
+            connection = std::move(request);
+            return Status::ok();
+        }));
+        if (is_own) state_ = DAT_EP_STATE_UNCONNECTED;
+    } else {
+        Attempt attempt{state_, *next};
+        is_active_side_ = false;
+        DAPL_TRY(request->accept(offer(*this, private_data)));
+        attempt.commit();
+        connection_ = std::move(request);
+        remote_address_ = connection_->peer().address;
+        remote_qualifier_ = connection_->peer().port;
+    }
+    adapter().count(DCNT_IA_CM_REP_TX);
+    return Status::ok();
+}
+
+void Endpoint::on_established() {
+    const auto next = transition(state_, Input::establish);
+    if (!next || ending_.is_linked()) return;
+    state_ = *next;
+    timer_.stop();
+    adapter().count(is_active_side_ ? DCNT_IA_CM_ACTIVE_EST : DCNT_IA_CM_PASSIVE_EST);
+    post_connection_event(DAT_CONNECTION_EVENT_ESTABLISHED, is_active_side_);
+    check_watermarks(posted_receives());
+}
+
+void Endpoint::on_ended(transport::Ending ending) {
+    if (ending == transport::Ending::disconnected) adapter().count(DCNT_IA_CM_DREQ_RX);
+    if (ending == transport::Ending::rejected) adapter().count(DCNT_IA_CM_USER_REJ_RX);
+    if (ending == transport::Ending::refused) adapter().count(DCNT_IA_CM_ERR_REFUSED);
+    end_soon(event_of(ending, state_));
+}
+
+void Endpoint::break_connection() {
+    if (!is_datagram()) end_soon(event_of(transport::Ending::broken, state_));
+}
+
+void Endpoint::on_device_error() {
+    if (state_ == DAT_EP_STATE_DISCONNECTED) return;
+    has_reported_break_ = true;
+    adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
+    break_connection();
+}
+
+void Endpoint::on_timer() {
+    if (state_ == DAT_EP_STATE_DISCONNECT_PENDING) return drain();
+    adapter().count(DCNT_IA_CM_ERR_TIMEOUT);
+    end_soon(DAT_CONNECTION_EVENT_TIMED_OUT);
+}
+
+Status Endpoint::disconnect(DAT_CLOSE_FLAGS flags) {
+    if (flags != DAT_CLOSE_ABRUPT_FLAG && flags != DAT_CLOSE_GRACEFUL_FLAG) return invalid_argument(2);
+    if (is_datagram()) return Status::ok();
+    const auto next = transition(state_, flags == DAT_CLOSE_GRACEFUL_FLAG ? Input::drain : Input::end);
+    if (!next) return wrong_state();
+    if (*next == state_) return Status::ok();
+
+    ++counters_[DCNT_EP_DISCONNECT];
+    adapter().count(DCNT_IA_CM_DREQ_TX);
+    if (*next == DAT_EP_STATE_DISCONNECTED) {
+        end_soon(DAT_CONNECTION_EVENT_DISCONNECTED);
+        return Status::ok();
+    }
+
+    collect();
+    // Nothing would tell us that suppressed requests are done, so an empty write follows them. If
+    // it cannot be posted, the deadline ends the wait.
+    if (requests_ && !requests_->ends_signalled()) static_cast<void>(post_own({.operation = transport::Operation::write, .signalled = true}));
+    state_ = *next;
+    undrained_ = UINT32_MAX;
+    drain();
+    return Status::ok();
+}
+
+void Endpoint::drain() {
+    collect();
+    if (posted_requests() < undrained_) drain_deadline_ = Clock::now() + drain_patience;
+    undrained_ = posted_requests();
+    if (undrained_ == 0 || Clock::now() >= drain_deadline_) return end_soon(DAT_CONNECTION_EVENT_DISCONNECTED);
+    timer_.start(drain_interval);
+}
+
+/// Deferred, because the cause is often found in the middle of a call into the transport.
+void Endpoint::end_soon(DAT_EVENT_NUMBER event) {
+    const auto next = transition(state_, Input::end);
+    if (!next || *next == state_ || ending_.is_linked()) return;
+    ending_event_ = event;
+    ending_.start();
+}
+
+void Endpoint::end() {
+    ending_.stop();
+    timer_.stop();
+    if (!connection_) return;  // The call that started the connection failed after all.
+    state_ = DAT_EP_STATE_DISCONNECTED;
+    queue_pair_->stop();
+    connection_->close();
+    flush_work();
+    post_connection_event(ending_event_, ending_event_ == DAT_CONNECTION_EVENT_PEER_REJECTED);
+
+    // This is how the reference says that the EP takes no more from its SRQ, and consumers wait for it.
+    if (setup_.shared_queue != nullptr && !has_reported_break_) {
+        adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
+    }
+}
+
+void Endpoint::flush_work() {
+    const auto awaits = [](const auto& queue) { return queue && queue->awaits_completion(); };
+    const bool device_flushes = adapter().capabilities().flushes_work;
+    const auto deadline = Clock::now() + flush_patience;
+    collect();
+    while (device_flushes && (awaits(requests_) || awaits(receives_)) && Clock::now() < deadline) {
+        std::this_thread::yield();
+        collect();
+    }
+
+    // Only the device knows whether suppressed requests at the end had succeeded, so it reports those.
+    if (requests_ && (!device_flushes || awaits(requests_))) requests_->flush();
+    if (receives_) receives_->flush();
+}
+
+void Endpoint::post_connection_event(DAT_EVENT_NUMBER number, bool with_private_data) {
+    ++setup_.connection_events->counters()[DCNT_EVD_CONN_CALLBACK];
+    setup_.connection_events->post(true, [&](DAT_EVENT& event) {
+        event.event_number = number;
+        auto& data = event.event_data.connect_event_data;
+        data.ep_handle = handle();
+        if (!with_private_data) return;
+        data.private_data_size = connection_->peer().private_data.size();
+        data.private_data = connection_->peer().private_data.data();
+    });
+}
+
+Status Endpoint::reset() {
+    const auto next = transition(state_, Input::reset);
+    if (!next) return wrong_state();
+    if (*next == state_) return Status::ok();
+
+    collect();
+    DAPL_TRY(replace_queues(setup_));
+    state_ = *next;
+    remote_address_ = {};
+    remote_qualifier_ = 0;
+    has_reported_break_ = false;
+    return Status::ok();
+}
+
+Status Endpoint::prepare_to_free() {
+    const auto next = transition(state_, Input::free);
+    if (!next) return wrong_state();
+    if (connection_ && *next != state_) {
+        ending_event_ = DAT_CONNECTION_EVENT_DISCONNECTED;
+        end();
+    } else if (queue_pair_ && state_ != DAT_EP_STATE_DISCONNECTED) {
+        queue_pair_->stop();
+        flush_work();
+    }
+    collect();
+    return Status::ok();
+}
+
+}  // namespace dapl

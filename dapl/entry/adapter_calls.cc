@@ -1,0 +1,79 @@
+#include "dapl/entry/entry.h"
+
+namespace dapl::entry {
+namespace {
+
+DAT_RETURN open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia) {
+    return dat::at_boundary([&] {
+        const HeldFailure held;
+        dat::configure_log("DAPL_DBG_TYPE", "DAPL_DBG_DEST");
+        const AdapterLine* line = name != nullptr ? find_line(name) : nullptr;
+        if (line == nullptr) return invalid_argument(1);
+        if (async_evd == nullptr) return invalid_argument(3);
+        if (ia == nullptr) return invalid_argument(4);
+
+        auto adapter = std::make_unique<Adapter>(*line);
+        const Status status = adapter->open(async_length, *async_evd);
+        *ia = status ? adapter.release()->handle() : nullptr;
+        return status.code();
+    });
+}
+
+DAT_RETURN close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags) {
+    return dat::at_boundary([&] {
+        const DAT_RETURN result = on<Adapter>(ia, [&](Adapter& adapter) { return adapter.check_close(flags); });
+        if (result == DAT_SUCCESS) delete object_of<Adapter>(ia);
+        return result;
+    });
+}
+
+DAT_RETURN query_adapter(DAT_IA_HANDLE ia, DAT_EVD_HANDLE* async_evd, DAT_IA_ATTR_MASK ia_mask, DAT_IA_ATTR* ia_attr, DAT_PROVIDER_ATTR_MASK provider_mask, DAT_PROVIDER_ATTR* provider_attr) {
+    return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
+        if ((ia_mask & ~DAT_IA_FIELD_ALL) != 0) return invalid_argument(3);
+        if (ia_mask != 0 && ia_attr == nullptr) return invalid_argument(4);
+        if (provider_mask != 0 && provider_attr == nullptr) return invalid_argument(6);
+
+        if (async_evd != nullptr) *async_evd = adapter.async_handle();
+        if (ia_mask != 0) *ia_attr = adapter.attributes().of_adapter();
+        if (provider_mask != 0) *provider_attr = adapter.attributes().of_provider();
+        return Status::ok();
+    });
+}
+
+DAT_RETURN is_related(DAT_IA_HANDLE ia, DAT_NAME_PTR /*name*/, DAT_BOOLEAN* related) {
+    // No adapter of ours takes over from another.
+    return on<Adapter>(ia, [&](Adapter&) -> Status {
+        if (related == nullptr) return invalid_argument(3);
+        *related = DAT_FALSE;
+        return Status::ok();
+    });
+}
+
+template <class Body>
+DAT_RETURN on_any(DAT_HANDLE handle, bool has_argument, Body body) {
+    Object* object = any_object(handle);
+    if (object == nullptr) return invalid_handle(DAT_INVALID_HANDLE1);
+    if (!has_argument) return invalid_argument(2);
+    body(*object);
+    return DAT_SUCCESS;
+}
+
+}  // namespace
+
+void add_adapter_calls(DAT_PROVIDER& table) {
+    table.ia_open_func = open;
+    table.ia_close_func = close;
+    table.ia_query_func = query_adapter;
+    table.ia_ha_related_func = is_related;
+    table.set_consumer_context_func = [](DAT_HANDLE handle, DAT_CONTEXT context) {
+        return on_any(handle, true, [&](Object& object) { object.context() = context; });
+    };
+    table.get_consumer_context_func = [](DAT_HANDLE handle, DAT_CONTEXT* context) {
+        return on_any(handle, context != nullptr, [&](Object& object) { *context = object.context(); });
+    };
+    table.get_handle_type_func = [](DAT_HANDLE handle, DAT_HANDLE_TYPE* type) {
+        return on_any(handle, type != nullptr, [&](Object& object) { *type = object.kind(); });
+    };
+}
+
+}  // namespace dapl::entry

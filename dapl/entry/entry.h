@@ -1,0 +1,92 @@
+// The C entry points. Each checks its handles and pointers, takes the lock, and calls one object.
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "dapl/adapter/adapter.h"
+#include "dat/common/boundary.h"
+
+namespace dapl::entry {
+
+// Each fills in its part of the table.
+void add_adapter_calls(DAT_PROVIDER& table);
+void add_memory_calls(DAT_PROVIDER& table);
+void add_event_calls(DAT_PROVIDER& table);
+void add_connection_calls(DAT_PROVIDER& table);
+void add_endpoint_calls(DAT_PROVIDER& table);
+void add_transfer_calls(DAT_PROVIDER& table);
+
+DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list arguments);
+
+/// The line that the registry initialised under this name, or null.
+const AdapterLine* find_line(const char* name);
+
+constexpr DAT_RETURN bad_handle(Kind kind) {
+    // DAT has no subtype for an EVD as such, so it is named by its place in the call.
+    constexpr std::array subtypes{DAT_INVALID_HANDLE_CR, DAT_INVALID_HANDLE_EP, DAT_INVALID_HANDLE1, DAT_INVALID_HANDLE_IA, DAT_INVALID_HANDLE_LMR, DAT_INVALID_HANDLE_PSP, DAT_INVALID_HANDLE_PZ, DAT_INVALID_HANDLE_RMR, DAT_INVALID_HANDLE_RSP, DAT_INVALID_HANDLE_CNO, DAT_INVALID_HANDLE_SRQ, DAT_INVALID_HANDLE_CSP};
+    return invalid_handle(subtypes[kind]);
+}
+
+/// Runs `body(object)` under the lock. This is for the data path and the waits, which take care of
+/// thread cancellation themselves.
+template <class T, Kind kind = T::handle_kind, class Body>
+[[gnu::always_inline]] inline DAT_RETURN on_data_path(DAT_HANDLE handle, Body body) {
+    T* object = object_of<T>(handle, kind);
+    if (object == nullptr) return bad_handle(kind);
+    const std::scoped_lock lock{object->adapter().reactor()};
+    return dat::without_exceptions([&] { return Status{body(*object)}.code(); });
+}
+
+template <class T, Kind kind = T::handle_kind, class Body>
+DAT_RETURN on(DAT_HANDLE handle, Body body) {
+    const dat::NoCancellation no_cancellation;
+    return on_data_path<T, kind>(handle, body);
+}
+
+/// A query fills in every field, whatever its mask asks for.
+template <class T, Kind kind = T::handle_kind, class Param, class Describe>
+DAT_RETURN query(DAT_HANDLE handle, uint64_t mask, uint64_t all, Param* param, Describe describe) {
+    return on<T, kind>(handle, [&](T& object) -> Status {
+        if ((mask & ~all) != 0) return invalid_argument(2);
+        if (param == nullptr) return invalid_argument(3);
+        *param = std::invoke(describe, object);
+        return Status::ok();
+    });
+}
+
+/// Frees the object, if `release(object)` succeeds.
+template <class T, Kind kind = T::handle_kind, class Release>
+DAT_RETURN free_if(DAT_HANDLE handle, Release release) {
+    return on<T, kind>(handle, [&](T& object) {
+        DAPL_TRY(std::invoke(release, object));
+        object.adapter().destroy(object);
+        return Status::ok();
+    });
+}
+
+template <class T, DAT_RETURN_SUBTYPE in_use = DAT_NO_SUBTYPE, Kind kind = T::handle_kind>
+DAT_RETURN free_unused(DAT_HANDLE handle) {
+    return free_if<T, kind>(handle, [](T& object) { return object.check_unused(in_use); });
+}
+
+/// Gives the object to its adapter and its handle to the consumer, if `open(object)` succeeds.
+template <class T, class Open>
+Status create(std::unique_ptr<T> object, DAT_HANDLE& handle, Open open) {
+    DAPL_TRY(std::invoke(open, *object));
+    Adapter& adapter = object->adapter();
+    handle = adapter.adopt(std::move(object)).handle();
+    return Status::ok();
+}
+
+/// `position` is that of the size, which the pointer follows.
+inline Status check_private_data(const Adapter& adapter, DAT_COUNT size, const void* data, uint32_t most, int position) {
+    if (static_cast<uint32_t>(size) > most) {
+        return fail(invalid_argument(position), "%d bytes of private data: %s carries 0 to %u", size, adapter.name(), most);
+    }
+    return size > 0 && data == nullptr ? invalid_argument(position + 1) : Status::ok();
+}
+
+inline transport::Bytes bytes_of(DAT_COUNT size, const void* data) { return {static_cast<const uint8_t*>(data), static_cast<size_t>(size)}; }
+
+}  // namespace dapl::entry

@@ -1,0 +1,119 @@
+#include "dapl/entry/entry.h"
+#include "dapl/events/notifier.h"
+
+namespace dapl::entry {
+namespace {
+
+Status attach(EventDispatcher& events, DAT_CNO_HANDLE cno) {
+    auto* notifier = events.adapter().child<Notifier>(cno);
+    if (notifier == nullptr && cno != nullptr) return bad_handle(DAT_HANDLE_TYPE_CNO);
+    return events.set_notifier(notifier);
+}
+
+DAT_RETURN create_dispatcher(DAT_IA_HANDLE ia, DAT_COUNT length, DAT_CNO_HANDLE cno, DAT_EVD_FLAGS flags, DAT_EVD_HANDLE* evd) {
+    return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
+        constexpr int known = DAT_EVD_SOFTWARE_FLAG | DAT_EVD_DEFAULT_FLAG | DAT_EVD_EXTENSION_BASE;
+        if ((flags & ~known) != 0) return invalid_argument(4);
+        if (evd == nullptr) return invalid_argument(5);
+        return create(std::make_unique<EventDispatcher>(adapter, flags), *evd, [&](EventDispatcher& events) {
+            DAPL_TRY(events.open(length));
+            return attach(events, cno);
+        });
+    });
+}
+
+DAT_RETURN free_dispatcher(DAT_EVD_HANDLE evd) {
+    return free_if<EventDispatcher>(evd, [](EventDispatcher& events) {
+        DAPL_TRY(events.check_unused(DAT_INVALID_STATE_EVD_IN_USE));
+        events.dismiss_waiter();
+        return Status::ok();
+    });
+}
+
+DAT_RETURN dequeue(DAT_EVD_HANDLE evd, DAT_EVENT* event) {
+    return on_data_path<EventDispatcher>(evd, [&](EventDispatcher& events) { return event != nullptr ? events.dequeue(*event) : invalid_argument(2); });
+}
+
+DAT_RETURN wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT* event, DAT_COUNT* remaining) {
+    return on_data_path<EventDispatcher>(evd, [&](EventDispatcher& events) -> Status {
+        if (event == nullptr) return invalid_argument(4);
+        if (remaining == nullptr) return invalid_argument(5);
+        return events.wait(timeout, threshold, *event, *remaining);
+    });
+}
+
+template <bool is_enabled>
+DAT_RETURN set_enabled(DAT_EVD_HANDLE evd) {
+    return on<EventDispatcher>(evd, [](EventDispatcher& events) { return events.set_enabled(is_enabled); });
+}
+
+template <bool is_waitable>
+DAT_RETURN set_waitable(DAT_EVD_HANDLE evd) {
+    return on<EventDispatcher>(evd, [](EventDispatcher& events) {
+        events.set_waitable(is_waitable);
+        return Status::ok();
+    });
+}
+
+void add_notifier_calls(DAT_PROVIDER& table) {
+    table.cno_create_func = [](DAT_IA_HANDLE ia, DAT_OS_WAIT_PROXY_AGENT agent, DAT_CNO_HANDLE* cno) {
+        return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
+            if (cno == nullptr) return invalid_argument(3);
+            return create(std::make_unique<Notifier>(adapter), *cno, [&](Notifier& notifier) { return notifier.set_agent(agent); });
+        });
+    };
+    table.cno_fd_create_func = [](DAT_IA_HANDLE ia, DAT_FD* fd, DAT_CNO_HANDLE* cno) {
+        return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
+            if (fd == nullptr) return invalid_argument(2);
+            if (cno == nullptr) return invalid_argument(3);
+            return create(std::make_unique<Notifier>(adapter), *cno, [&](Notifier& notifier) { return notifier.open_descriptor(*fd); });
+        });
+    };
+    table.cno_modify_agent_func = [](DAT_CNO_HANDLE cno, DAT_OS_WAIT_PROXY_AGENT agent) {
+        return on<Notifier>(cno, [&](Notifier& notifier) { return notifier.set_agent(agent); });
+    };
+    table.cno_query_func = [](DAT_CNO_HANDLE cno, DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM* param) {
+        return query<Notifier>(cno, mask, DAT_CNO_FIELD_ALL | DAT_CNO_FIELD_PROXY, param, &Notifier::describe);
+    };
+    table.cno_wait_func = [](DAT_CNO_HANDLE cno, DAT_TIMEOUT timeout, DAT_EVD_HANDLE* evd) {
+        return on_data_path<Notifier>(cno, [&](Notifier& notifier) { return evd != nullptr ? notifier.wait(timeout, *evd) : invalid_argument(3); });
+    };
+    table.cno_trigger_func = [](DAT_CNO_HANDLE cno, DAT_EVD_HANDLE* evd) {
+        return on<Notifier>(cno, [&](Notifier& notifier) { return evd != nullptr ? notifier.take(*evd) : invalid_argument(2); });
+    };
+    table.cno_free_func = [](DAT_CNO_HANDLE cno) {
+        return free_if<Notifier>(cno, [](Notifier& notifier) {
+            DAPL_TRY(notifier.check_unused(DAT_INVALID_STATE_CNO_IN_USE));
+            notifier.dismiss_waiters();
+            return Status::ok();
+        });
+    };
+}
+
+}  // namespace
+
+void add_event_calls(DAT_PROVIDER& table) {
+    table.evd_create_func = create_dispatcher;
+    table.evd_free_func = free_dispatcher;
+    table.evd_dequeue_func = dequeue;
+    table.evd_wait_func = wait;
+    table.evd_enable_func = set_enabled<true>;
+    table.evd_disable_func = set_enabled<false>;
+    table.evd_set_unwaitable_func = set_waitable<false>;
+    table.evd_clear_unwaitable_func = set_waitable<true>;
+    table.evd_query_func = [](DAT_EVD_HANDLE evd, DAT_EVD_PARAM_MASK mask, DAT_EVD_PARAM* param) {
+        return query<EventDispatcher>(evd, mask, DAT_EVD_FIELD_ALL, param, &EventDispatcher::describe);
+    };
+    table.evd_modify_cno_func = [](DAT_EVD_HANDLE evd, DAT_CNO_HANDLE cno) {
+        return on<EventDispatcher>(evd, [&](EventDispatcher& events) { return attach(events, cno); });
+    };
+    table.evd_resize_func = [](DAT_EVD_HANDLE evd, DAT_COUNT length) {
+        return on<EventDispatcher>(evd, [&](EventDispatcher& events) { return events.resize(length); });
+    };
+    table.evd_post_se_func = [](DAT_EVD_HANDLE evd, const DAT_EVENT* event) {
+        return on<EventDispatcher>(evd, [&](EventDispatcher& events) { return event != nullptr ? events.post_software(*event) : invalid_argument(2); });
+    };
+    add_notifier_calls(table);
+}
+
+}  // namespace dapl::entry

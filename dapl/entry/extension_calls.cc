@@ -1,0 +1,151 @@
+// The InfiniBand extensions. Their arguments come in the order of the macros in dat_ib_extensions.h.
+#include <cinttypes>
+#include <cstdio>
+
+#include "dapl/endpoint/endpoint.h"
+#include "dapl/entry/counter_names.h"
+#include "dapl/entry/entry.h"
+
+namespace dapl::entry {
+namespace {
+
+using transport::Operation;
+using transport::Request;
+
+DAT_COMPLETION_FLAGS next_flags(va_list arguments) { return static_cast<DAT_COMPLETION_FLAGS>(va_arg(arguments, int)); }
+
+Status post_atomic(Endpoint& endpoint, Operation operation, va_list arguments) {
+    Request request{.operation = operation, .operand = va_arg(arguments, uint64_t)};
+    if (operation == Operation::compare_swap) request.swap = va_arg(arguments, uint64_t);
+    const auto* local = va_arg(arguments, const DAT_LMR_TRIPLET*);
+    const auto cookie = va_arg(arguments, DAT_DTO_COOKIE);
+    const auto* remote = va_arg(arguments, const DAT_RMR_TRIPLET*);
+
+    if (!endpoint.adapter().capabilities().atomics) return fail(not_supported, "%s has no atomics", endpoint.adapter().name());
+    if (local == nullptr) return invalid_argument(3);
+    if (remote == nullptr || remote->virtual_address % sizeof(uint64_t) != 0) return invalid_argument(5);
+    if (local->segment_length < sizeof(uint64_t)) return error(DAT_LENGTH_ERROR);
+    request.remote_address = remote->virtual_address;
+    request.remote_key = remote->rmr_context;
+    const DAT_LMR_TRIPLET result{local->virtual_address, sizeof(uint64_t), local->lmr_context};
+    return endpoint.post(request, {1, &result}, cookie, next_flags(arguments));
+}
+
+Status post_immediate(Endpoint& endpoint, va_list arguments) {
+    const Buffers buffers{va_arg(arguments, DAT_COUNT), va_arg(arguments, const DAT_LMR_TRIPLET*)};
+    const auto cookie = va_arg(arguments, DAT_DTO_COOKIE);
+    const auto* remote = va_arg(arguments, const DAT_RMR_TRIPLET*);
+    if (!endpoint.adapter().capabilities().immediate_data) {
+        return fail(not_supported, "%s has no immediate data", endpoint.adapter().name());
+    }
+    if (remote == nullptr) return invalid_argument(5);
+    Request request{.operation = Operation::write_immediate, .remote_address = remote->virtual_address, .remote_key = remote->rmr_context, .immediate = va_arg(arguments, uint32_t)};
+    return endpoint.post(request, buffers, cookie, next_flags(arguments));
+}
+
+Status post_datagram(Endpoint& endpoint, va_list arguments) {
+    const Buffers buffers{va_arg(arguments, DAT_COUNT), va_arg(arguments, const DAT_LMR_TRIPLET*)};
+    const auto* destination = va_arg(arguments, const DAT_IB_ADDR_HANDLE*);
+    const auto cookie = va_arg(arguments, DAT_DTO_COOKIE);
+    if (!endpoint.is_datagram() || endpoint.zone() == nullptr) return bad_handle(DAT_HANDLE_TYPE_EP);
+    auto* handle = destination != nullptr ? endpoint.zone()->find_address_handle(destination->ah) : nullptr;
+    if (handle == nullptr) return invalid_argument(4);
+    Request request{.operation = Operation::send_datagram, .remote_key = destination->qpn, .destination = handle};
+    return endpoint.post(request, buffers, cookie, next_flags(arguments));
+}
+
+Status free_for_datagrams(Endpoint& endpoint, DAT_EXTENDED_OP operation, va_list arguments) {
+    if (!endpoint.is_datagram()) return bad_handle(DAT_HANDLE_TYPE_EP);
+    if (operation == DAT_IB_UD_CM_FREE_OP) return endpoint.datagram_peers().free_exchange(va_arg(arguments, void*));
+    const auto* destination = va_arg(arguments, const DAT_IB_ADDR_HANDLE*);
+    return endpoint.datagram_peers().free_address_handle(destination != nullptr ? destination->ah : nullptr);
+}
+
+/// Calls `visit(name, value)` for one counter, or for all where `chosen` is their number.
+template <class Counter, class Visit>
+Status visit_counters(std::span<Counter> counters, std::span<const char* const> names, int chosen, bool reset, Visit visit) {
+    if (static_cast<size_t>(chosen) > counters.size()) return invalid_argument(2);
+    const bool is_all = static_cast<size_t>(chosen) == counters.size();
+    for (size_t index = is_all ? 0 : chosen; index < (is_all ? counters.size() : chosen + 1U); ++index) {
+        visit(names[index], uint64_t{counters[index]});
+        if (reset) counters[index] = 0;
+    }
+    return Status::ok();
+}
+
+template <class Visit>
+DAT_RETURN on_counters(DAT_HANDLE handle, int chosen, bool reset, Visit visit) {
+    const auto visit_with = [&](const auto& names) {
+        return [&](auto& object) { return visit_counters(object.counters(), names, chosen, reset, visit); };
+    };
+    if (object_of<Adapter>(handle) != nullptr) return on<Adapter>(handle, visit_with(adapter_counter_names));
+    if (object_of<Endpoint>(handle) != nullptr) return on<Endpoint>(handle, visit_with(endpoint_counter_names));
+    return on<EventDispatcher>(handle, visit_with(dispatcher_counter_names));
+}
+
+DAT_RETURN query_counters(DAT_HANDLE handle, va_list arguments) {
+    const int chosen = va_arg(arguments, int);
+    auto* values = va_arg(arguments, uint64_t*);
+    if (values == nullptr) return invalid_argument(3);
+    return on_counters(handle, chosen, va_arg(arguments, int) != 0, [&](const char*, uint64_t value) { *values++ = value; });
+}
+
+DAT_RETURN print_counters(DAT_HANDLE handle, va_list arguments) {
+    const int chosen = va_arg(arguments, int);
+    return on_counters(handle, chosen, va_arg(arguments, int) != 0, [](const char* name, uint64_t value) {
+        if (value != 0) std::fprintf(stderr, "dapl: %s = %" PRIu64 "\n", name, value);
+    });
+}
+
+/// Our own counters always run. Those of the link and the card are not ours to report.
+DAT_RETURN switch_counters(DAT_HANDLE handle, va_list arguments) {
+    const int type = va_arg(arguments, int);
+    return on<Adapter>(handle, [&](Adapter&) -> Status {
+        if (type == DCNT_IA_LNK || type == DCNT_IA_DIAG) return fail(not_supported, "link and diagnostic counters are not kept: read them with rdma statistic");
+        return type == DCNT_IA_CM ? Status::ok() : invalid_argument(2);
+    });
+}
+
+DAT_RETURN open_query(char* name, va_list arguments) {
+    auto* ia = va_arg(arguments, DAT_IA_HANDLE*);
+    const auto ia_mask = va_arg(arguments, DAT_IA_ATTR_MASK);
+    auto* ia_attr = va_arg(arguments, DAT_IA_ATTR*);
+    const auto provider_mask = va_arg(arguments, DAT_PROVIDER_ATTR_MASK);
+    auto* provider_attr = va_arg(arguments, DAT_PROVIDER_ATTR*);
+
+    DAT_PROVIDER calls{};
+    add_adapter_calls(calls);
+    DAT_EVD_HANDLE no_async_evd = DAT_EVD_ASYNC_EXISTS;
+    if (const DAT_RETURN result = calls.ia_open_func(name, 0, &no_async_evd, ia); result != DAT_SUCCESS) return result;
+    const DAT_RETURN result = calls.ia_query_func(*ia, nullptr, ia_mask, ia_attr, provider_mask, provider_attr);
+    if (result != DAT_SUCCESS) calls.ia_close_func(std::exchange(*ia, nullptr), DAT_CLOSE_ABRUPT_FLAG);
+    return result;
+}
+
+}  // namespace
+
+DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list arguments) {
+    switch (operation) {
+        case DAT_IB_FETCH_AND_ADD_OP:
+            return on_data_path<Endpoint>(handle, [&](Endpoint& each) { return post_atomic(each, Operation::fetch_add, arguments); });
+        case DAT_IB_CMP_AND_SWAP_OP:
+            return on_data_path<Endpoint>(handle, [&](Endpoint& each) { return post_atomic(each, Operation::compare_swap, arguments); });
+        case DAT_IB_RDMA_WRITE_IMMED_OP: return on_data_path<Endpoint>(handle, [&](Endpoint& each) { return post_immediate(each, arguments); });
+        case DAT_IB_UD_SEND_OP: return on_data_path<Endpoint>(handle, [&](Endpoint& each) { return post_datagram(each, arguments); });
+        case DAT_IB_UD_CM_FREE_OP:
+        case DAT_IB_UD_AH_FREE_OP: return on<Endpoint>(handle, [&](Endpoint& each) { return free_for_datagrams(each, operation, arguments); });
+        case DAT_IB_QUERY_COUNTERS_OP: return query_counters(handle, arguments);
+        case DAT_IB_PRINT_COUNTERS_OP: return print_counters(handle, arguments);
+        case DAT_IB_START_COUNTERS_OP:
+        case DAT_IB_STOP_COUNTERS_OP: return switch_counters(handle, arguments);
+        case DAT_IB_OPEN_QUERY_OP: return open_query(static_cast<char*>(handle), arguments);
+        case DAT_IB_CLOSE_QUERY_OP: return DAT_IA_CLOSE(handle, DAT_CLOSE_ABRUPT_FLAG);
+        default: break;
+    }
+    if (operation >= DAT_IB_COLLECTIVE_CREATE_MEMBER_OP && operation <= DAT_IB_COLLECTIVE_BARRIER_OP) {
+        return fail(not_supported, "hardware collectives (dat_ib_collective_*) are not supported").code();
+    }
+    return fail(error(DAT_NOT_IMPLEMENTED), "there is no extension operation %d", operation).code();
+}
+
+}  // namespace dapl::entry

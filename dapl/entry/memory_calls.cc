@@ -1,0 +1,99 @@
+#include "dapl/endpoint/endpoint.h"
+#include "dapl/entry/entry.h"
+#include "dapl/memory/remote_region.h"
+
+namespace dapl::entry {
+namespace {
+
+DAT_RETURN create_zone(DAT_IA_HANDLE ia, DAT_PZ_HANDLE* pz) {
+    return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
+        if (pz == nullptr) return invalid_argument(2);
+        return create(std::make_unique<ProtectionZone>(adapter), *pz, &ProtectionZone::open);
+    });
+}
+
+// Neither this nor free_region() takes the adapter's lock. Registration is slow, and an MPI stack
+// frees regions from inside malloc, which we may be in with the lock held.
+DAT_RETURN create_region(DAT_IA_HANDLE ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIPTION description, DAT_VLEN length, DAT_PZ_HANDLE pz, DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type, DAT_LMR_HANDLE* lmr, DAT_LMR_CONTEXT* lmr_context, DAT_RMR_CONTEXT* rmr_context, DAT_VLEN* registered_length, DAT_VADDR* registered_address) {
+    auto* adapter = object_of<Adapter>(ia);
+    if (adapter == nullptr) return bad_handle(DAT_HANDLE_TYPE_IA);
+    auto* zone = adapter->child<ProtectionZone>(pz);
+    if (zone == nullptr) return bad_handle(DAT_HANDLE_TYPE_PZ);
+    if (lmr == nullptr) return invalid_argument(8);
+
+    const auto open = [&](LocalRegion& region) {
+        DAPL_TRY(region.open(type, description, length, privileges, va_type));
+        const DAT_LMR_PARAM& param = region.describe();
+        if (lmr_context != nullptr) *lmr_context = param.lmr_context;
+        if (rmr_context != nullptr) *rmr_context = param.rmr_context;
+        if (registered_length != nullptr) *registered_length = param.registered_size;
+        if (registered_address != nullptr) *registered_address = param.registered_address;
+        return Status::ok();
+    };
+    return dat::at_boundary([&] { return create(std::make_unique<LocalRegion>(*zone), *lmr, open).code(); });
+}
+
+DAT_RETURN free_region(DAT_LMR_HANDLE lmr) {
+    auto* region = object_of<LocalRegion>(lmr);
+    if (region == nullptr) return bad_handle(DAT_HANDLE_TYPE_LMR);
+    return dat::at_boundary([&] {
+        const Status status = region->release();
+        if (status) region->adapter().destroy(*region);
+        return status.code();
+    });
+}
+
+/// Memory is coherent on every platform that we run on, so there is only the order to keep.
+DAT_RETURN synchronise(DAT_IA_HANDLE ia, const DAT_LMR_TRIPLET* segments, DAT_VLEN count) {
+    return on<Adapter>(ia, [&](Adapter&) { return count > 0 && segments == nullptr ? invalid_argument(2) : Status::ok(); });
+}
+
+template <DAT_RMR_SCOPE scope>
+DAT_RETURN create_window(DAT_PZ_HANDLE pz, DAT_RMR_HANDLE* rmr) {
+    return on<ProtectionZone>(pz, [&](ProtectionZone& zone) -> Status {
+        if (rmr == nullptr) return invalid_argument(2);
+        return create(std::make_unique<RemoteRegion>(zone, scope), *rmr, &RemoteRegion::open);
+    });
+}
+
+DAT_RETURN bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* range, DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type, DAT_EP_HANDLE ep, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT* context) {
+    return on<RemoteRegion>(rmr, [&](RemoteRegion& window) -> Status {
+        auto* endpoint = window.adapter().child<Endpoint>(ep);
+        if (endpoint == nullptr) return bad_handle(DAT_HANDLE_TYPE_EP);
+        if (range == nullptr) return invalid_argument(3);
+        DAT_RMR_CONTEXT unwanted = 0;
+        return window.bind({window.adapter().child<LocalRegion>(lmr), *range, privileges, va_type}, *endpoint, cookie, flags, context != nullptr ? *context : unwanted);
+    });
+}
+
+}  // namespace
+
+void add_memory_calls(DAT_PROVIDER& table) {
+    table.pz_create_func = create_zone;
+    table.pz_query_func = [](DAT_PZ_HANDLE pz, DAT_PZ_PARAM_MASK mask, DAT_PZ_PARAM* param) {
+        return query<ProtectionZone>(pz, mask, DAT_PZ_FIELD_ALL, param, [](ProtectionZone& zone) { return DAT_PZ_PARAM{zone.adapter().public_handle()}; });
+    };
+    table.pz_free_func = free_unused<ProtectionZone, DAT_INVALID_STATE_PZ_IN_USE>;
+
+    table.lmr_create_func = create_region;
+    table.lmr_query_func = [](DAT_LMR_HANDLE lmr, DAT_LMR_PARAM_MASK mask, DAT_LMR_PARAM* param) {
+        return query<LocalRegion>(lmr, mask, DAT_LMR_FIELD_ALL, param, [](LocalRegion& region) {
+            DAT_LMR_PARAM described = region.describe();
+            described.ia_handle = region.adapter().public_handle();
+            return described;
+        });
+    };
+    table.lmr_free_func = free_region;
+    table.lmr_sync_rdma_read_func = synchronise;
+    table.lmr_sync_rdma_write_func = synchronise;
+
+    table.rmr_create_func = create_window<DAT_RMR_SCOPE_PZ>;
+    table.rmr_create_for_ep_func = create_window<DAT_RMR_SCOPE_EP>;
+    table.rmr_query_func = [](DAT_RMR_HANDLE rmr, DAT_RMR_PARAM_MASK mask, DAT_RMR_PARAM* param) {
+        return query<RemoteRegion>(rmr, mask, DAT_RMR_FIELD_ALL, param, &RemoteRegion::describe);
+    };
+    table.rmr_bind_func = bind;
+    table.rmr_free_func = free_unused<RemoteRegion>;
+}
+
+}  // namespace dapl::entry

@@ -1,0 +1,218 @@
+#include "dapl/events/event_dispatcher.h"
+
+#include "dapl/events/notifier.h"
+
+namespace dapl {
+namespace {
+
+/// An EVD keeps what overflows it, up to here.
+constexpr uint32_t most_events = 1U << 21;
+
+}  // namespace
+
+EventDispatcher::EventDispatcher(Adapter& adapter, DAT_EVD_FLAGS flags)
+    : Object{adapter, handle_kind}, flags_{flags}, waiters_{adapter.reactor(), adapter.bells()}, watch_{adapter.reactor(), call<&EventDispatcher::acknowledge>(this)} {}
+
+EventDispatcher::~EventDispatcher() {
+    if (notifier_) notifier_->detach(*this);
+}
+
+Status EventDispatcher::open(DAT_COUNT length) {
+    if (takes(DAT_EVD_DTO_FLAG) || takes(DAT_EVD_RMR_BIND_FLAG)) {
+        if (length > 0 && length <= adapter().limits().max_evd_qlen) {
+            DAPL_TRY(adapter().device().create_completion_queue(this, length, completions_));
+        }
+    }
+    return resize(length);
+}
+
+Status EventDispatcher::resize(DAT_COUNT length) {
+    if (length <= 0) return invalid_argument(2);
+    if (length > adapter().limits().max_evd_qlen) {
+        return fail(out_of(DAT_RESOURCE_TEVD), "an EVD of %d events is over the limit of %s, %d", length, adapter().name(), adapter().limits().max_evd_qlen);
+    }
+    collect();
+    if (events_.size() > static_cast<uint32_t>(length)) return invalid_state(DAT_INVALID_STATE_EVD_IN_USE);
+    if (waiters_.has_visitors() && threshold_ > static_cast<uint32_t>(length)) return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
+    if (!events_.reserve(length)) return dat::out_of_memory;
+    if (completions_) DAPL_TRY(completions_->resize(length));
+    length_ = length;
+    return Status::ok();
+}
+
+void EventDispatcher::post(const DAT_EVENT& event) {
+    post(true, [&](DAT_EVENT& queued) { queued = event; });
+}
+
+Status EventDispatcher::post_software(const DAT_EVENT& event) {
+    if (event.event_number != DAT_SOFTWARE_EVENT) return invalid_argument(2);
+    if (events_.size() >= length_) return error(DAT_QUEUE_FULL);
+    post(true, [&](DAT_EVENT& queued) {
+        queued.event_number = DAT_SOFTWARE_EVENT;
+        queued.event_data.software_event_data = event.event_data.software_event_data;
+    });
+    return Status::ok();
+}
+
+bool EventDispatcher::make_room() {
+    const bool is_news = !std::exchange(has_overflowed_, true);
+    if (is_news && handle() != adapter().async_handle()) {
+        log(Level::info, "an EVD of %u events on %s has overflowed", length_, adapter().name());
+        adapter().post_async(DAT_ASYNC_ERROR_EVD_OVERFLOW, handle(), DAT_EVD_OVERFLOW_ERROR);
+    }
+    if (events_.size() < most_events && events_.reserve(events_.size() + 1)) return true;
+    log(is_news ? Level::error : Level::debug, "an EVD on %s lost an event: it holds %u", adapter().name(), events_.size());
+    return false;
+}
+
+void EventDispatcher::notify() {
+    if (waiters_.has_visitors()) {
+        if (events_.size() < threshold_) return;
+        is_satisfied_ = true;
+        waiters_.wake();
+    } else if (notifier_ && is_enabled_) {
+        notifier_->trigger(*this);
+    }
+}
+
+void EventDispatcher::after_take() {
+    if (events_.empty()) has_overflowed_ = false;
+    if (!notifier_) return;
+    // Consumers take one event for each wait on the CNO, and would sleep beside the rest.
+    if (events_.empty()) {
+        notifier_->withdraw(*this);
+    } else if (is_enabled_) {
+        notifier_->trigger(*this);
+    }
+}
+
+bool EventDispatcher::is_solicited_only() const {
+    return streams(Wakes::if_solicited) > 0 && streams(Wakes::always) + streams(Wakes::unless_unsignalled) == 0;
+}
+
+Status EventDispatcher::arm() {
+    if (!completions_) return Status::ok();
+    ++counters_[DCNT_EVD_WAIT_NOTIFY];
+    DAPL_TRY(completions_->arm(is_solicited_only()));
+    collect();
+    return Status::ok();
+}
+
+void EventDispatcher::acknowledge() {
+    if (!completions_) return;
+    const bool has_fired = completions_->acknowledge();
+    if (completions_->descriptor() < 0) watch_.stop();
+    if (!has_fired) return;
+    ++counters_[DCNT_EVD_DTO_CALLBACK];
+    if (notifier_) static_cast<void>(arm());  // A failure is logged, and there is no caller to tell.
+    collect();
+    if (streams(Wakes::if_solicited) > 0 && !events_.empty()) notify();
+}
+
+Status EventDispatcher::check_wait(DAT_COUNT threshold) const {
+    if (threshold <= 0 || static_cast<uint32_t>(threshold) > length_) return invalid_argument(3);
+    if (waiters_.is_dismissed() || adapter().is_closing()) return error(DAT_ABORT);
+    if (waiters_.has_visitors()) return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
+    if (!is_waitable_) return invalid_state(DAT_INVALID_STATE_EVD_UNWAITABLE);
+    if (threshold > 1 && streams(Wakes::if_solicited) > 0) return invalid_state(DAT_INVALID_STATE_EVD_CONFIG_SOLICITED);
+    if (threshold > 1 && streams(Wakes::unless_unsignalled) > 0) return invalid_state(DAT_INVALID_STATE_EVD_CONFIG_NOTIFY);
+    return Status::ok();
+}
+
+Status EventDispatcher::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT& event, DAT_COUNT& remaining) {
+    DAPL_TRY(check_wait(threshold));
+    ++counters_[DCNT_EVD_WAIT];
+    threshold_ = threshold;
+
+    collect();
+    Status status;
+    if (events_.size() < threshold_) status = timeout == 0 ? error(DAT_TIMEOUT_EXPIRED) : block(timeout);
+    if (status.is(DAT_TIMEOUT_EXPIRED) && events_.size() >= threshold_) status = Status::ok();
+    if (status) take(event);
+    remaining = static_cast<DAT_COUNT>(events_.size());
+    return status;
+}
+
+Status EventDispatcher::block(DAT_TIMEOUT timeout) {
+    const dat::NoCancellation no_cancellation;
+    const WaitQueue::Visit visit{waiters_};
+    const Deadline deadline{timeout};
+    is_satisfied_ = was_made_unwaitable_ = false;
+    spin(deadline);
+
+    for (;;) {
+        if (waiters_.is_dismissed()) return error(DAT_ABORT);
+        if (was_made_unwaitable_) return invalid_state(DAT_INVALID_STATE_EVD_UNWAITABLE);
+        if (!is_satisfied_) DAPL_TRY(arm());
+        if (is_satisfied_) return Status::ok();
+        if (deadline.has_passed()) return error(DAT_TIMEOUT_EXPIRED);
+
+        ++counters_[DCNT_EVD_WAIT_BLOCKED];
+        const Status slept = waiters_.sleep(deadline, completions_ ? completions_->descriptor() : -1, no_cancellation);
+        // As with the reference, a signal interrupts only a wait for completions.
+        if (!slept && (completions_ || !slept.is(DAT_INTERRUPTED_CALL))) return slept;
+        acknowledge();
+    }
+}
+
+void EventDispatcher::spin(const Deadline& deadline) {
+    const Clock::duration limit = adapter().capabilities().spin_before_sleep;
+    if (!completions_ || limit == Clock::duration::zero()) return;
+    // A spin that found nothing suggests that the peer is waiting for this core, so rest from it.
+    constexpr uint32_t waits_of_rest = 16;
+    if (waits_until_spin_ > 0 && --waits_until_spin_ > 0) return;
+
+    const auto until = Clock::now() + std::min(limit, deadline.left());
+    while (!is_satisfied_ && Clock::now() < until) {
+        {
+            const Reactor::Unlocked unlocked{adapter().reactor()};
+            relax_cpu();
+        }
+        collect();
+    }
+    if (!is_satisfied_) waits_until_spin_ = waits_of_rest;
+}
+
+Status EventDispatcher::set_notifier(Notifier* notifier) {
+    if (notifier != nullptr && !notifier_ && completions_) {
+        DAPL_TRY(arm());
+        if (completions_->descriptor() >= 0) DAPL_TRY(watch_.start(completions_->descriptor()));
+    }
+    if (notifier == nullptr) watch_.stop();
+
+    if (notifier_) notifier_->detach(*this);
+    notifier_ = Use{notifier, handle_kind};
+    if (notifier_) notifier_->attach(*this);
+    return set_enabled(is_enabled_);
+}
+
+Status EventDispatcher::set_enabled(bool is_enabled) {
+    is_enabled_ = is_enabled;
+    if (!notifier_) return Status::ok();
+    if (!is_enabled) {
+        notifier_->withdraw(*this);
+    } else if (!events_.empty() && !waiters_.has_visitors()) {
+        notifier_->trigger(*this);
+    }
+    return Status::ok();
+}
+
+void EventDispatcher::set_waitable(bool is_waitable) {
+    is_waitable_ = is_waitable;
+    if (is_waitable) return;
+    was_made_unwaitable_ = true;
+    waiters_.wake();
+}
+
+DAT_EVD_PARAM EventDispatcher::describe() {
+    int state = is_enabled_ ? DAT_EVD_STATE_ENABLED : DAT_EVD_STATE_DISABLED;
+    state |= is_waitable_ ? DAT_EVD_STATE_WAITABLE : DAT_EVD_STATE_UNWAITABLE;
+    if (streams(Wakes::if_solicited) > 0) {
+        state |= DAT_EVD_STATE_CONFIG_SOLICITED;
+    } else {
+        state |= streams(Wakes::unless_unsignalled) > 0 ? DAT_EVD_STATE_CONFIG_NOTIFY : DAT_EVD_STATE_CONFIG_THRESHOLD;
+    }
+    return {adapter().public_handle(), static_cast<DAT_COUNT>(length_), static_cast<DAT_EVD_STATE>(state), handle_of(notifier_.get()), flags_};
+}
+
+}  // namespace dapl

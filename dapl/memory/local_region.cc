@@ -1,0 +1,66 @@
+#include "dapl/memory/local_region.h"
+
+#include <cstring>
+
+namespace dapl {
+
+Status LocalRegion::locate(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& description) {
+    switch (type) {
+        case DAT_MEM_TYPE_VIRTUAL:
+            setup_.address = param_.region_desc.for_va = description.for_va;
+            return Status::ok();
+        case DAT_MEM_TYPE_LMR: {
+            const auto* original = adapter().child<LocalRegion>(description.for_lmr_handle);
+            if (original == nullptr) return invalid_handle(DAT_INVALID_HANDLE_LMR);
+            param_.region_desc.for_lmr_handle = description.for_lmr_handle;
+            setup_ = original->setup_;
+            return Status::ok();
+        }
+        case DAT_MEM_TYPE_SHARED_VIRTUAL: {
+            // The identifier would let a device share its page tables. Each process registers its own.
+            const DAT_SHARED_MEMORY& shared = description.for_shared_memory;
+            if (shared.shared_memory_id == nullptr) return invalid_argument(3);
+            std::memcpy(shared_memory_id_, shared.shared_memory_id, sizeof shared_memory_id_);
+            param_.region_desc.for_shared_memory = {shared.virtual_address, &shared_memory_id_};
+            setup_.address = shared.virtual_address;
+            return Status::ok();
+        }
+    }
+    return invalid_argument(2);
+}
+
+Status LocalRegion::open(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& description, DAT_VLEN length, DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type) {
+    setup_.length = length;
+    DAPL_TRY(locate(type, description));
+    const auto start = reinterpret_cast<uintptr_t>(setup_.address);
+    if (start == 0) return invalid_argument(3);
+    if (setup_.length == 0 || start + setup_.length < start) return invalid_argument(4);
+    if ((privileges & ~all_rights) != 0) return invalid_argument(6);
+    if (va_type != DAT_VA_TYPE_VA && va_type != DAT_VA_TYPE_ZB) return invalid_argument(7);
+
+    setup_.rights = privileges;
+    setup_.zero_based = va_type == DAT_VA_TYPE_ZB;
+    DAPL_TRY(zone_->zone().register_memory(setup_, region_));
+
+    param_.mem_type = type;
+    param_.length = param_.registered_size = setup_.length;
+    param_.pz_handle = zone_->handle();
+    param_.mem_priv = privileges;
+    param_.va_type = va_type;
+    param_.lmr_context = region_->local_key();
+    param_.rmr_context = region_->remote_key();
+    param_.registered_address = setup_.zero_based ? 0 : start;
+    return Status::ok();
+}
+
+Status LocalRegion::release() {
+    DAPL_TRY(check_unused(DAT_INVALID_STATE_LMR_IN_USE));
+    return region_->release();
+}
+
+bool LocalRegion::contains(const DAT_LMR_TRIPLET& range) const {
+    const uint64_t offset = range.virtual_address - param_.registered_address;
+    return offset <= param_.registered_size && range.segment_length <= param_.registered_size - offset;
+}
+
+}  // namespace dapl

@@ -1,0 +1,45 @@
+// An IA address, and the lookups that providers make on this host's interfaces.
+#pragma once
+
+#include <netinet/in.h>
+
+#include <string>
+#include <vector>
+
+#include "dapl/support/status.h"
+
+namespace dapl {
+
+/// IPv4, IPv6, or a provider's own 28 bytes under the family AF_INET6.
+union Address {
+    sockaddr_in6 v6{};
+    sockaddr_in v4;
+    sockaddr any;
+
+    /// Reads only as many bytes as the family has.
+    static Address from(const sockaddr& source);
+
+    [[nodiscard]] int family() const { return any.sa_family; }
+    [[nodiscard]] bool is_ip() const { return family() == AF_INET || family() == AF_INET6; }
+    [[nodiscard]] socklen_t size() const { return family() == AF_INET6 ? sizeof v6 : sizeof v4; }
+    [[nodiscard]] uint16_t port() const { return ntohs(v4.sin_port); }
+    [[nodiscard]] Address with_port(uint16_t port) const;
+    [[nodiscard]] bool is_same_host(const Address& other) const;
+    [[nodiscard]] bool is_loopback() const;
+    [[nodiscard]] std::string text() const;
+};
+
+struct InterfaceAddress {
+    std::string name;
+    bool is_up{};
+    Address address;  ///< Of family AF_UNSPEC in the entry that stands for the interface itself.
+};
+
+Status list_interfaces(std::vector<InterfaceAddress>& interfaces);
+
+/// Resolves the first word of a dat.conf line's parameters: an interface, an address, or this
+/// host's name. An interface gives its IPv4 address if it has one. No other name is looked up, since
+/// files list many absent interfaces, and a miss must not wait for DNS.
+Status find_local_address(const std::string& name, Address& address);
+
+}  // namespace dapl

@@ -1,0 +1,68 @@
+// Owners of file descriptors. None of their calls is a cancellation point.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <utility>
+
+#include "dapl/support/status.h"
+
+namespace dapl {
+
+class Descriptor {
+public:
+    Descriptor() = default;
+    explicit Descriptor(int number) : number_{number} {}
+    Descriptor(Descriptor&& other) noexcept : number_{std::exchange(other.number_, -1)} {}
+    Descriptor& operator=(Descriptor&& other) noexcept {
+        std::swap(number_, other.number_);
+        return *this;
+    }
+    ~Descriptor() {
+        if (number_ >= 0) syscall(SYS_close, number_);
+    }
+
+    explicit operator bool() const { return number_ >= 0; }
+    [[nodiscard]] int get() const { return number_; }
+
+private:
+    int number_ = -1;
+};
+
+/// A descriptor that is readable from ring() until clear().
+class Bell {
+public:
+    Status open() {
+        descriptor_ = Descriptor{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+        return descriptor_ ? Status::ok() : fail_errno(errno, "eventfd", "this process");
+    }
+
+    explicit operator bool() const { return static_cast<bool>(descriptor_); }
+    [[nodiscard]] int get() const { return descriptor_.get(); }
+
+    void ring() const {
+        const uint64_t one = 1;
+        syscall(SYS_write, get(), &one, sizeof one);
+    }
+
+    void clear() const {
+        uint64_t count = 0;
+        syscall(SYS_read, get(), &count, sizeof count);
+    }
+
+private:
+    Descriptor descriptor_;
+};
+
+/// For descriptors that another library opened.
+inline Status make_nonblocking(int descriptor, const char* subject) {
+    if (fcntl(descriptor, F_SETFL, O_NONBLOCK) == 0 && fcntl(descriptor, F_SETFD, FD_CLOEXEC) == 0) return Status::ok();
+    return fail_errno(errno, "fcntl", subject);
+}
+
+}  // namespace dapl

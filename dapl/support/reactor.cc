@@ -1,0 +1,158 @@
+#include "dapl/support/reactor.h"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <mutex>
+#include <span>
+#include <system_error>
+
+#include "dat/common/boundary.h"
+
+namespace dapl {
+namespace {
+
+/// A thread inherits its creator's mask, so this leaves no moment in which it could take a signal.
+class SignalsBlocked {
+public:
+    SignalsBlocked() {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &previous_);
+    }
+    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+    SignalsBlocked(const SignalsBlocked&) = delete;
+    SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+
+private:
+    sigset_t previous_{};
+};
+
+Status add_to_epoll(const Descriptor& epoll, int descriptor, uint32_t events) {
+    epoll_event event{};
+    event.events = events;
+    event.data.fd = descriptor;
+    if (epoll_ctl(epoll.get(), EPOLL_CTL_ADD, descriptor, &event) == 0) return Status::ok();
+    return fail_errno(errno, "epoll_ctl", "this process");
+}
+
+void run_guarded(Callback callback) {
+    try {
+        callback();
+    } catch (const std::exception&) {
+        log(Level::error, "out of memory while handling an event");
+    }
+}
+
+}  // namespace
+
+Status Watch::start(int descriptor, uint32_t events) {
+    stop();
+    DAPL_TRY(add_to_epoll(reactor_.epoll_, descriptor, events));
+    descriptor_ = descriptor;
+    reactor_.watches_.insert(*this);
+    return Status::ok();
+}
+
+void Watch::stop() {
+    if (!is_linked()) return;
+    epoll_ctl(reactor_.epoll_.get(), EPOLL_CTL_DEL, descriptor_, nullptr);
+    unlink();
+}
+
+void Timer::start(Clock::duration delay) {
+    stop();
+    due_ = Clock::now() + delay;
+    reactor_.timers_.insert(*this);
+    if (due_ < reactor_.asleep_until_) {
+        reactor_.asleep_until_ = Clock::time_point::min();
+        reactor_.bell_.ring();
+    }
+}
+
+void Deferred::start() {
+    if (!is_linked()) reactor_.deferred_.push_back(*this);
+}
+
+Status Reactor::open() {
+    epoll_ = Descriptor{epoll_create1(EPOLL_CLOEXEC)};
+    if (!epoll_) return fail_errno(errno, "epoll_create1", "this process");
+    DAPL_TRY(bell_.open());
+    return add_to_epoll(epoll_, bell_.get(), EPOLLIN);
+}
+
+Status Reactor::start() {
+    const SignalsBlocked blocked;
+    const std::scoped_lock lock{*this};
+    try {
+        thread_ = std::thread{[this] { serve(); }};
+    } catch (const std::system_error& failure) {
+        return fail_errno(failure.code().value(), "pthread_create", "this process");
+    }
+    return Status::ok();
+}
+
+void Reactor::stop() {
+    if (!thread_.joinable()) return;
+    {
+        const std::scoped_lock lock{*this};
+        is_stopping_ = true;
+        bell_.ring();
+    }
+    thread_.join();
+}
+
+void Reactor::serve() {
+    pthread_setname_np(pthread_self(), "dapl-service");
+    const std::scoped_lock lock{*this};
+    std::array<epoll_event, 32> events{};
+    while (!is_stopping_) {
+        const int timeout = milliseconds_to_sleep();
+        int count = 0;
+        {
+            const Unlocked unlocked{*this};
+            count = epoll_wait(epoll_.get(), events.data(), events.size(), timeout);
+        }
+        asleep_until_ = Clock::time_point::min();
+
+        // A watch may have gone since the kernel reported it, so each is looked up afresh.
+        for (const epoll_event& event : std::span{events}.first(std::max(count, 0))) {
+            const int descriptor = event.data.fd;
+            if (descriptor == bell_.get()) bell_.clear();
+            if (const auto watch = watches_.find(descriptor); watch != watches_.end()) run(watch->callback_);
+        }
+        run_timers();
+    }
+}
+
+int Reactor::milliseconds_to_sleep() {
+    asleep_until_ = timers_.empty() ? Clock::time_point::max() : timers_.begin()->due_;
+    if (timers_.empty()) return -1;
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(asleep_until_ - Clock::now());
+    return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT32_MAX));
+}
+
+void Reactor::run_timers() {
+    const auto now = Clock::now();
+    while (!timers_.empty() && timers_.begin()->due_ <= now) {
+        Timer& timer = *timers_.begin();
+        timer.stop();
+        run(timer.callback_);
+    }
+}
+
+void Reactor::run(Callback callback) {
+    run_guarded(callback);
+    run_deferred();
+}
+
+void Reactor::run_deferred() noexcept {
+    const dat::NoCancellation no_cancellation;
+    while (!deferred_.empty()) {
+        Deferred& first = deferred_.front();
+        first.stop();
+        run_guarded(first.callback_);
+    }
+}
+
+}  // namespace dapl

@@ -1,0 +1,58 @@
+// The result of an operation, and the ways to report one that failed.
+#pragma once
+
+#include "dat/common/log.h"
+#include "dat/common/result_code.h"
+
+namespace dapl {
+
+using dat::describe_errno;
+using dat::error;
+using dat::invalid_argument;
+using dat::Level;
+using dat::log;
+
+class [[nodiscard]] Status {
+public:
+    constexpr Status() = default;
+    constexpr Status(DAT_RETURN code) : code_{code} {}  // NOLINT(google-explicit-constructor)
+
+    static constexpr Status ok() { return {}; }
+    constexpr explicit operator bool() const { return code_ == DAT_SUCCESS; }
+    [[nodiscard]] constexpr DAT_RETURN code() const { return code_; }
+    [[nodiscard]] constexpr bool is(DAT_RETURN_TYPE type) const { return DAT_GET_TYPE(code_) == type; }
+
+private:
+    DAT_RETURN code_ = DAT_SUCCESS;
+};
+
+constexpr DAT_RETURN invalid_handle(DAT_RETURN_SUBTYPE which) { return error(DAT_INVALID_HANDLE, which); }
+constexpr DAT_RETURN invalid_state(DAT_RETURN_SUBTYPE which) { return error(DAT_INVALID_STATE, which); }
+constexpr DAT_RETURN out_of(DAT_RETURN_SUBTYPE resource) { return error(DAT_INSUFFICIENT_RESOURCES, resource); }
+inline constexpr DAT_RETURN not_supported = error(DAT_MODEL_NOT_SUPPORTED);
+
+/// Logs why an operation failed, and returns `code`.
+[[gnu::cold, gnu::format(printf, 2, 3)]] Status fail(DAT_RETURN code, const char* format, ...);
+
+/// Logs "<operation> failed on <subject>: <reason>", and returns the DAT error nearest to `number`.
+[[gnu::cold]] Status fail_errno(int number, const char* operation, const char* subject, DAT_RETURN_SUBTYPE resource = DAT_RESOURCE_DEVICE);
+
+/// While it lives, this thread's failures are kept for the registry to report, and not logged.
+class HeldFailure {
+public:
+    HeldFailure();
+    ~HeldFailure();
+    HeldFailure(const HeldFailure&) = delete;
+    HeldFailure& operator=(const HeldFailure&) = delete;
+
+    /// The last one held, or null.
+    static const char* text();
+};
+
+}  // namespace dapl
+
+/// Returns from the enclosing function if `call` fails.
+#define DAPL_TRY(call) \
+    do { \
+        if (const ::dapl::Status tried = (call); !tried) [[unlikely]] return tried; \
+    } while (false)

@@ -1,0 +1,102 @@
+// How a transport joins two queue pairs. Everything here is used under the adapter's lock.
+#pragma once
+
+#include <algorithm>
+
+#include "dapl/support/address.h"
+#include "dapl/transport/queues.h"
+
+namespace dapl::transport {
+
+using Bytes = std::span<const uint8_t>;
+
+/// The consumer's bytes that travel with a request or its answer.
+class PrivateData {
+public:
+    static constexpr size_t capacity = 256;
+
+    PrivateData() = default;
+    explicit PrivateData(Bytes bytes) : size_{std::min(bytes.size(), capacity)} { std::copy_n(bytes.begin(), size_, bytes_.begin()); }
+
+    [[nodiscard]] Bytes bytes() const { return {bytes_.data(), size_}; }
+    /// Never null, and zero past the end: consumers read, and some write, without checking the size.
+    uint8_t* data() { return bytes_.data(); }
+    [[nodiscard]] DAT_COUNT size() const { return static_cast<DAT_COUNT>(size_); }
+
+private:
+    alignas(8) std::array<uint8_t, capacity> bytes_{};
+    size_t size_{};
+};
+
+/// What is known of the other side: from its request, or once it has answered.
+struct Peer {
+    Address address;
+    uint64_t port{};
+    uint64_t local_port{};
+    PrivateData private_data;
+    bool is_datagram{};
+    Route route{};  ///< With the queue number, where its datagrams go.
+    uint32_t queue_number{};
+};
+
+enum class Ending { rejected, refused, unreachable, disconnected, broken };
+
+/// Neither call destroys the connection.
+class ConnectionObserver {
+public:
+    virtual void on_established() = 0;
+    /// `rejected` is the other consumer's choice. `refused` is anyone else's.
+    virtual void on_ended(Ending ending) = 0;
+
+protected:
+    ~ConnectionObserver() = default;
+};
+
+/// What this side brings to a connection. The queue pair outlives the connection.
+struct Offer {
+    QueuePair& queue_pair;
+    ConnectionObserver& observer;
+    Bytes private_data;
+    uint32_t reads_in;
+    uint32_t reads_out;
+};
+
+/// Between datagram queue pairs, it only tells each side the other's route.
+/// Destroying it closes it, and refuses it if it is a request that has not been answered.
+class Connection : public Resource {
+public:
+    /// Only for a request. If its sender has gone meanwhile, the observer hears that it ended.
+    virtual Status accept(const Offer& offer) = 0;
+    virtual void reject(Bytes private_data) = 0;
+    /// Tells the peer, without waiting for it. The observer hears nothing more.
+    virtual void close() = 0;
+
+    Peer& peer() { return peer_; }
+
+private:
+    Peer peer_;
+};
+
+class ListenerObserver {
+public:
+    /// The request stays valid after its listener has gone.
+    virtual void on_request(std::unique_ptr<Connection> request) = 0;
+
+protected:
+    ~ListenerObserver() = default;
+};
+
+class Listener : public Resource {};
+
+class ConnectionManager {
+public:
+    /// Gives DAT_CONN_QUAL_IN_USE, without a message, where the qualifier is taken.
+    virtual Status listen(uint64_t qualifier, ListenerObserver& observer, std::unique_ptr<Listener>& listener) = 0;
+    /// A peer that cannot be reached is reported to the observer, perhaps before this returns.
+    virtual Status connect(const Address& address, uint64_t qualifier, const Offer& offer, std::unique_ptr<Connection>& connection) = 0;
+
+protected:
+    ~ConnectionManager() = default;
+};
+
+}  // namespace dapl::transport

@@ -1,0 +1,70 @@
+// The root of a transport, and what the core offers it in return. Used under the adapter's lock.
+#pragma once
+
+#include <dat2/dat_ib_extensions.h>
+
+#include <string>
+#include <vector>
+
+#include "dapl/support/reactor.h"
+#include "dapl/transport/connection.h"
+
+namespace dapl::transport {
+
+/// What a device can do. It is fixed once the device is open.
+struct Capabilities {
+    DAT_IA_ATTR limits{};  ///< The core fills in the address and the extensions.
+    Address address;
+    size_t port_offset = offsetof(sockaddr_in, sin_port);  ///< Of a common service point's port in an address.
+    uint32_t shared_queue_segments{};
+    uint32_t request_private_data{};
+    uint32_t reply_private_data{};
+    uint32_t reject_private_data{};
+    uint32_t mtu{};
+    bool datagrams{};
+    bool atomics{};
+    bool immediate_data{};
+    bool zone_windows{};
+    bool queue_windows{};
+    bool flushes_work{};  ///< Whether a stopped queue pair reports its own flushes, a moment later.
+    std::chrono::microseconds spin_before_sleep{};
+    std::vector<std::pair<std::string, std::string>> named;  ///< More provider-specific attributes.
+};
+
+enum class Fault {
+    device_lost,
+    port_down,
+    completion_overrun,
+    queue_pair_broken,
+    shared_queue_broken,
+    low_watermark,
+};
+
+class Host {
+public:
+    virtual Reactor& reactor() = 0;
+    /// Neither this nor fault() calls back into the transport before it returns.
+    virtual void complete(const Completion& completion) = 0;
+    /// `owner` is what the object was made with, or null for the device.
+    virtual void fault(Fault fault, void* owner) = 0;
+    virtual void count(DAT_IA_COUNTERS counter) = 0;
+
+protected:
+    ~Host() = default;
+};
+
+/// It outlives everything made from it.
+class Device : public Resource {
+public:
+    [[nodiscard]] virtual const Capabilities& capabilities() const = 0;
+    virtual ConnectionManager& connections() = 0;
+    virtual Status create_zone(std::unique_ptr<Zone>& zone) = 0;
+    virtual Status create_completion_queue(void* owner, uint32_t length, std::unique_ptr<CompletionQueue>& queue) = 0;
+    virtual Status create_queue_pair(const QueuePairSetup& setup, std::unique_ptr<QueuePair>& queue_pair) = 0;
+};
+
+/// Each provider library defines this. `parameters` are the words of the first quoted field of the
+/// dat.conf line, and there is at least one.
+Status open_device(Host& host, const std::vector<std::string>& parameters, std::unique_ptr<Device>& device);
+
+}  // namespace dapl::transport

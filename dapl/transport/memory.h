@@ -1,0 +1,87 @@
+// A transport's protection zones, and what lives in them.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <tuple>
+
+#include "dapl/support/status.h"
+#include "dapl/transport/work.h"
+
+namespace dapl::transport {
+
+/// The base of every transport object: it is held through a unique_ptr, and frees what it stands for.
+class Resource {
+public:
+    Resource() = default;
+    virtual ~Resource() = default;
+    Resource(const Resource&) = delete;
+    Resource& operator=(const Resource&) = delete;
+};
+
+/// Constructs a `T` from the tuple, and hands it over if its `open(arguments...)` succeeds.
+template <class T, class Interface, class Tuple, class... Arguments>
+Status make(std::unique_ptr<Interface>& result, Tuple construction, Arguments&&... arguments) {
+    auto made = std::apply([](auto&... each) { return std::make_unique<T>(each...); }, construction);
+    DAPL_TRY(made->open(std::forward<Arguments>(arguments)...));
+    result = std::move(made);
+    return Status::ok();
+}
+
+/// Made and freed without the adapter's lock, possibly from inside a consumer's malloc or munmap.
+/// So the transport must not allocate while it holds any lock that a region takes.
+class Region : public Resource {
+public:
+    [[nodiscard]] virtual uint32_t local_key() const = 0;
+    [[nodiscard]] virtual uint32_t remote_key() const = 0;
+    /// Ends all access. The destructor does so too, but cannot report a refusal.
+    virtual Status release() = 0;
+};
+
+class Window : public Resource {
+public:
+    /// Changes when a bind is posted.
+    [[nodiscard]] virtual uint32_t key() const = 0;
+};
+
+/// Names a peer's port in the transport's own terms. Equal routes share one address handle.
+using Route = std::array<uint8_t, 20>;
+
+class AddressHandle : public Resource {
+public:
+    /// What consumers see as the `ah` of a DAT_IB_ADDR_HANDLE.
+    virtual void* token() = 0;
+};
+
+class SharedQueue : public Resource {
+public:
+    virtual Status post(WorkId id, Segments segments) = 0;
+    virtual Status resize(uint32_t depth) = 0;
+    /// Asks for one Fault::low_watermark, when fewer than `limit` receives are left. 0 withdraws it.
+    virtual Status set_limit(uint32_t limit) = 0;
+};
+
+struct RegionSetup {
+    void* address{};
+    uint64_t length{};
+    Rights rights{};
+    bool zero_based{};
+};
+
+struct SharedQueueSetup {
+    void* owner{};  ///< Names the queue in faults.
+    uint32_t depth{};
+    uint32_t segments{};
+};
+
+class Zone : public Resource {
+public:
+    virtual Status register_memory(const RegionSetup& setup, std::unique_ptr<Region>& region) = 0;
+    /// A window `for_one_queue` is reached only through the queue pair that bound it. It is
+    /// invalidated, by either side, before it is bound again.
+    virtual Status create_window(bool for_one_queue, std::unique_ptr<Window>& window) = 0;
+    virtual Status create_address_handle(const Route& route, std::unique_ptr<AddressHandle>& handle) = 0;
+    virtual Status create_shared_queue(const SharedQueueSetup& setup, std::unique_ptr<SharedQueue>& queue) = 0;
+};
+
+}  // namespace dapl::transport

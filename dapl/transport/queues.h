@@ -1,0 +1,72 @@
+// A transport's work and completion queues. They are used under the adapter's lock.
+#pragma once
+
+#include "dapl/transport/memory.h"
+
+namespace dapl::transport {
+
+/// Completions reach the core through Host::complete(). A transport may deliver them at any time,
+/// and must deliver them in poll().
+class CompletionQueue : public Resource {
+public:
+    /// Delivers at least one completion if there is any. Returns whether more may be ready.
+    virtual bool poll() = 0;
+    virtual Status resize(uint32_t length) = 0;
+
+    /// Says that nobody may poll for a while. The next completion must then make descriptor()
+    /// readable, or be delivered from the service thread.
+    virtual Status arm(bool solicited_only) = 0;
+    /// -1 for a queue that the service thread delivers for, and once the device has gone.
+    [[nodiscard]] virtual int descriptor() const { return -1; }
+    /// Makes the descriptor quiet again. Returns whether it had fired.
+    virtual bool acknowledge() { return false; }
+};
+
+struct QueueShape {
+    uint32_t depth{};
+    uint32_t segments{};
+
+    bool operator==(const QueueShape&) const = default;
+};
+
+struct QueuePairSetup {
+    void* owner{};  ///< Names the queue pair in faults.
+    Zone* zone{};
+    CompletionQueue* request_completions{};  ///< Either is null where its queue is not used.
+    CompletionQueue* receive_completions{};
+    SharedQueue* shared_queue{};
+    bool is_datagram{};
+    QueueShape requests;
+    QueueShape receives;
+
+    bool operator==(const QueuePairSetup&) const = default;
+};
+
+/// Takes receives from the start. Takes requests once connected, or from the start for datagrams.
+/// The core never posts more than the depths that it asked for.
+class QueuePair : public Resource {
+public:
+    virtual Status post(const Request& request) = 0;
+    virtual Status post_receive(WorkId id, Segments segments) = 0;
+    /// Ends all work for good. The core flushes whatever the transport does not report.
+    virtual void stop() = 0;
+
+    [[nodiscard]] uint32_t number() const { return number_; }
+    /// What was granted, which may be more than was asked for.
+    [[nodiscard]] uint32_t request_segments() const { return request_segments_; }
+    [[nodiscard]] uint32_t receive_segments() const { return receive_segments_; }
+
+protected:
+    void describe(uint32_t number, uint32_t request_segments, uint32_t receive_segments) {
+        number_ = number;
+        request_segments_ = request_segments;
+        receive_segments_ = receive_segments;
+    }
+
+private:
+    uint32_t number_{};
+    uint32_t request_segments_{};
+    uint32_t receive_segments_{};
+};
+
+}  // namespace dapl::transport

@@ -1,0 +1,116 @@
+#include "providers/openib/cma/connection.h"
+
+#include <cstring>
+
+namespace dapl::openib::cma {
+
+using transport::Ending;
+
+Status Local::create_id(rdma_port_space space, EventTarget* target, OwnedId& id) const {
+    rdma_cm_id* made = nullptr;
+    if (rdma_create_id(channel, &made, target, space) != 0) return fail_errno(errno, "rdma_create_id", address.text().c_str());
+    id.reset(made);
+    return Status::ok();
+}
+
+Status Connection::check(const char* operation, int result) const { return local_.device.port().check(operation, result); }
+
+void Connection::begin(const transport::Offer& offer) {
+    observer_ = &offer.observer;
+    queue_pair_ = &verbs_queue_pair(offer);
+    private_data_ = transport::PrivateData{offer.private_data};
+    // 255 would ask librdmacm for the most that the device has.
+    reads_in_ = static_cast<uint8_t>(std::min(offer.reads_in, 254U));
+    reads_out_ = static_cast<uint8_t>(std::min(offer.reads_out, 254U));
+}
+
+Status Connection::open(const Address& address, const transport::Offer& offer) {
+    begin(offer);
+    peer().address = address;
+    peer().port = address.port();
+    DAPL_TRY(local_.create_id(queue_pair_->is_datagram() ? RDMA_PS_UDP : RDMA_PS_TCP, this, id_));
+    tries_left_ = local_.address_resolution.tries;
+    const Status status = resolve_address();
+    if (!status.is(DAT_INVALID_ADDRESS)) return status;
+    end(Ending::unreachable);
+    return Status::ok();
+}
+
+Status Connection::open(Event& request) {
+    id_ = std::move(request.request);
+    id_->context = static_cast<EventTarget*>(this);
+    peer().address = Address::from(*rdma_get_peer_addr(id_.get()));
+    peer().port = peer().address.port();
+    peer().local_port = ntohs(rdma_get_src_port(id_.get()));
+    return read_request(request);
+}
+
+Status Connection::resolve_address() {
+    --tries_left_;
+    Address source = local_.address;
+    sockaddr* bound = source.family() == peer().address.family() ? &source.any : nullptr;
+    return check("rdma_resolve_addr", rdma_resolve_addr(id_.get(), bound, &peer().address.any, local_.address_resolution.timeout_ms));
+}
+
+Status Connection::resolve_route() {
+    const Port& port = local_.device.port();
+    if (std::strcmp(id_->verbs->device->name, port.name()) != 0 || id_->port_num != port.number()) {
+        return fail(error(DAT_INVALID_ADDRESS), "the route to %s leaves by %s, not by %s", peer().address.text().c_str(), id_->verbs->device->name, port.name());
+    }
+    --tries_left_;
+    if (uint8_t service = local_.type_of_service; service != 0) {
+        DAPL_TRY(check("rdma_set_option", rdma_set_option(id_.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &service, sizeof service)));
+    }
+    return check("rdma_resolve_route", rdma_resolve_route(id_.get(), local_.route_resolution.timeout_ms));
+}
+
+void Connection::proceed(Status status) {
+    if (!status) end(Ending::unreachable);
+}
+
+void Connection::on_event(Event& event) {
+    if (has_ended_) return;
+    const bool may_retry = event.status == -ETIMEDOUT && tries_left_ > 0;
+    switch (event.type) {
+        case RDMA_CM_EVENT_ADDR_ERROR: return may_retry ? proceed(resolve_address()) : end(Ending::unreachable);
+        case RDMA_CM_EVENT_ADDR_RESOLVED:
+            tries_left_ = local_.route_resolution.tries;
+            return proceed(resolve_route());
+        case RDMA_CM_EVENT_ROUTE_ERROR: return may_retry ? proceed(resolve_route()) : end(Ending::unreachable);
+        case RDMA_CM_EVENT_ROUTE_RESOLVED:
+            peer().local_port = ntohs(rdma_get_src_port(id_.get()));
+            return proceed(send_request());
+        case RDMA_CM_EVENT_CONNECT_RESPONSE:
+        case RDMA_CM_EVENT_ESTABLISHED:
+        case RDMA_CM_EVENT_REJECTED:
+        case RDMA_CM_EVENT_UNREACHABLE: return on_answer(event);
+        case RDMA_CM_EVENT_CONNECT_ERROR: return end(Ending::unreachable);
+        case RDMA_CM_EVENT_DISCONNECTED: return end(Ending::disconnected);
+        case RDMA_CM_EVENT_DEVICE_REMOVAL: return end(Ending::broken);
+        default: return;
+    }
+}
+
+void Connection::establish() {
+    is_connected_ = !queue_pair_->is_datagram();
+    observer_->on_established();
+}
+
+void Connection::end(Ending ending) {
+    has_ended_ = true;
+    if (observer_ != nullptr) observer_->on_ended(ending);
+}
+
+void Connection::close() {
+    if (std::exchange(observer_, nullptr) == nullptr) return;
+    has_ended_ = true;
+    // A connected id is kept, so that the kernel repeats our goodbye until it is answered.
+    // Destroying any other tells the peer that the attempt is off.
+    if (is_connected_) {
+        rdma_disconnect(id_.get());
+    } else {
+        id_.reset();
+    }
+}
+
+}  // namespace dapl::openib::cma

@@ -1,0 +1,140 @@
+// Connections made by librdmacm. Used under the adapter's lock.
+//
+// The queue pair is ours, on our own device context, and is never attached to the id. So it can
+// take receives before there is an id, and an adapter's asynchronous events are its own.
+#pragma once
+
+#include <rdma/rdma_cma.h>
+
+#include "providers/openib/queue_pair.h"
+
+namespace dapl::openib::cma {
+
+using OwnedId = Owned<rdma_cm_id, rdma_destroy_id>;
+
+/// A copy of an rdma_cm event, which has been acknowledged already.
+struct Event {
+    rdma_cm_event_type type{};
+    int status{};
+    transport::PrivateData private_data;
+    uint8_t responder_resources{};
+    uint8_t initiator_depth{};
+    OwnedId request;  ///< The new id that comes with a connection request.
+};
+
+/// What an id's context points at.
+class EventTarget {
+public:
+    virtual void on_event(Event& event) = 0;
+
+protected:
+    ~EventTarget() = default;
+};
+
+struct Resolution {
+    int timeout_ms;
+    int tries;
+};
+
+/// What all of an adapter's connections share.
+struct Local {
+    Device& device;
+    rdma_event_channel* channel{};
+    Address address{};
+    Resolution address_resolution{};
+    Resolution route_resolution{};
+    uint8_t type_of_service{};
+
+    Status create_id(rdma_port_space space, EventTarget* target, OwnedId& id) const;
+};
+
+inline constexpr uint32_t request_private_data = 56;
+inline constexpr uint32_t reply_private_data = 160;
+/// What fits in the answer to a datagram endpoint, behind our own header.
+inline constexpr uint32_t short_private_data = 104;
+
+/// Owns the id. The base finds the way to the peer, and each subclass speaks to it.
+class Connection : public transport::Connection, public EventTarget {
+public:
+    explicit Connection(const Local& local) : local_{local} {}
+
+    /// The active side.
+    Status open(const Address& address, const transport::Offer& offer);
+    /// The passive side.
+    Status open(Event& request);
+
+    void on_event(Event& event) final;
+    void close() final;
+
+protected:
+    /// The route is known.
+    virtual Status send_request() = 0;
+    virtual Status read_request(const Event& request) = 0;
+    /// The peer has answered, in any way.
+    virtual void on_answer(const Event& event) = 0;
+
+    void begin(const transport::Offer& offer);
+    void establish();
+    void end(transport::Ending ending);
+    Status check(const char* operation, int result) const;
+
+    const Local& local_;
+    OwnedId id_;
+    QueuePair* queue_pair_{};
+    transport::PrivateData private_data_;
+    uint8_t reads_in_{};
+    uint8_t reads_out_{};
+    bool has_ended_{};
+
+private:
+    Status resolve_address();
+    Status resolve_route();
+    void proceed(Status status);
+
+    transport::ConnectionObserver* observer_{};
+    int tries_left_{};
+    bool is_connected_{};
+};
+
+class ReliableConnection final : public Connection {
+public:
+    using Connection::Connection;
+    ~ReliableConnection() override { close(); }
+
+    Status accept(const transport::Offer& offer) override;
+    void reject(transport::Bytes private_data) override;
+
+private:
+    Status send_request() override;
+    Status read_request(const Event& request) override;
+    void on_answer(const Event& event) override;
+    [[nodiscard]] rdma_conn_param parameters() const;
+    Status start_queue_pair(bool is_passive);
+
+    uint8_t requested_in_{};
+    uint8_t requested_out_{};
+};
+
+/// rdma_cm tells only the active side where datagrams go, and only its own queue pair. So each side
+/// puts a header before its private data: 1 byte of kind, 1 of size, 2 unused, and a wire address.
+class DatagramConnection final : public Connection {
+public:
+    using Connection::Connection;
+    ~DatagramConnection() override;
+
+    Status accept(const transport::Offer& offer) override;
+    void reject(transport::Bytes private_data) override;
+
+private:
+    Status send_request() override;
+    Status read_request(const Event& request) override;
+    void on_answer(const Event& event) override;
+    template <class Send>
+    Status send(uint8_t kind, const char* operation, Send call);
+    /// Returns the kind, or 0 if there is no header.
+    uint8_t read(const Event& event);
+
+    bool owes_answer_{};
+};
+
+}  // namespace dapl::openib::cma

@@ -1,0 +1,135 @@
+// libdaplofa: connections are made by librdmacm, on InfiniBand, RoCE and iWARP.
+#include "dat/common/settings.h"
+#include "providers/openib/cma/connection.h"
+
+namespace dapl::openib::cma {
+namespace {
+
+/// The reference's mapping, which a peer must share.
+uint16_t port_for(uint64_t qualifier) { return static_cast<uint16_t>(qualifier > UINT16_MAX ? 33534 + qualifier % 32001 : qualifier); }
+
+Resolution resolution(const char* timeout, const char* tries) {
+    return {static_cast<int>(dat::setting(timeout, 4000, 1, INT32_MAX)), static_cast<int>(dat::setting(tries, 15, 0, INT32_MAX))};
+}
+
+/// Owns an id that listens for connections, and one for datagram endpoints.
+class Listener final : public transport::Listener, private EventTarget {
+public:
+    Listener(const Local& local, transport::ListenerObserver& observer) : local_{local}, observer_{observer} {}
+
+    Status open(uint16_t port) {
+        DAPL_TRY(listen(RDMA_PS_TCP, port, reliable_));
+        return local_.device.capabilities().datagrams ? listen(RDMA_PS_UDP, port, datagram_) : Status::ok();
+    }
+
+private:
+    Status listen(rdma_port_space space, uint16_t port, OwnedId& id) {
+        DAPL_TRY(local_.create_id(space, this, id));
+        Address address = local_.address.with_port(port);
+        if (rdma_bind_addr(id.get(), &address.any) == 0 && rdma_listen(id.get(), SOMAXCONN) == 0) return Status::ok();
+        if (errno == EADDRINUSE || errno == EADDRNOTAVAIL || errno == EBUSY) return error(DAT_CONN_QUAL_IN_USE);
+        return local_.device.port().failed("rdma_listen", errno);
+    }
+
+    void on_event(Event& event) override {
+        if (!event.request) return;
+        std::unique_ptr<transport::Connection> request;
+        const Status made = event.request->ps == RDMA_PS_UDP ? transport::make<DatagramConnection>(request, std::tie(local_), event) : transport::make<ReliableConnection>(request, std::tie(local_), event);
+        if (made) observer_.on_request(std::move(request));
+    }
+
+    const Local& local_;
+    transport::ListenerObserver& observer_;
+    OwnedId reliable_;
+    OwnedId datagram_;
+};
+
+class RdmaManager final : public Manager {
+public:
+    static constexpr const char* name = "CMA";
+    static constexpr uint32_t inline_default = 64;
+
+    explicit RdmaManager(Device& device) : local_{device}, watch_{device.host().reactor(), call<&RdmaManager::on_readable>(this)} {}
+
+    Status open(const std::vector<std::string>& parameters) {
+        DAPL_TRY(find_local_address(parameters[0], local_.address));
+        channel_.reset(rdma_create_event_channel());
+        if (!channel_ && (errno == ENODEV || errno == ENOENT || errno == ENOSYS)) {
+            return fail(no_device, "this host has no RDMA device, or the rdma_ucm module is not loaded");
+        }
+        if (!channel_) return fail_errno(errno, "rdma_create_event_channel", "/dev/infiniband/rdma_cm");
+        local_.channel = channel_.get();
+        DAPL_TRY(open_port(parameters[0]));
+
+        local_.address_resolution = resolution("DAPL_CM_ARP_TIMEOUT_MS", "DAPL_CM_ARP_RETRY_COUNT");
+        local_.route_resolution = resolution("DAPL_CM_ROUTE_TIMEOUT_MS", "DAPL_CM_ROUTE_RETRY_COUNT");
+        local_.type_of_service = static_cast<uint8_t>(dat::setting("DAPL_CM_TOS", 0, 0, UINT8_MAX));
+        DAPL_TRY(make_nonblocking(channel_->fd, "rdma_cm"));
+        return watch_.start(channel_->fd);
+    }
+
+    void describe(transport::Capabilities& capabilities) const override {
+        capabilities.address = local_.address;
+        capabilities.request_private_data = request_private_data;
+        capabilities.reply_private_data = reply_private_data;
+        capabilities.reject_private_data = short_private_data;
+    }
+
+    Status listen(uint64_t qualifier, transport::ListenerObserver& observer, std::unique_ptr<transport::Listener>& listener) override {
+        if (qualifier == 0) return fail(invalid_argument(2), "qualifier 0 stands for no port");
+        return transport::make<Listener>(listener, std::tie(local_, observer), port_for(qualifier));
+    }
+
+    Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer, std::unique_ptr<transport::Connection>& connection) override {
+        if (!address.is_ip()) return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
+        const Address target = address.with_port(port_for(qualifier));
+        if (verbs_queue_pair(offer).is_datagram()) return transport::make<DatagramConnection>(connection, std::tie(local_), target, offer);
+        return transport::make<ReliableConnection>(connection, std::tie(local_), target, offer);
+    }
+
+private:
+    static constexpr DAT_RETURN no_device = error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE);
+
+    Status open_port(const std::string& interface) {
+        OwnedId probe;
+        DAPL_TRY(local_.create_id(RDMA_PS_TCP, nullptr, probe));
+        const bool is_bound = rdma_bind_addr(probe.get(), &local_.address.any) == 0;
+        if (!is_bound && errno != ENODEV && errno != EADDRNOTAVAIL) return fail_errno(errno, "rdma_bind_addr", interface.c_str());
+        if (!is_bound || probe->verbs == nullptr) {
+            return fail(no_device, "no RDMA device has the address of %s, %s (see rdma link)", interface.c_str(), local_.address.text().c_str());
+        }
+        return local_.device.port().open(probe->verbs->device->name, probe->port_num);
+    }
+
+    /// An id cannot be destroyed while it has an event that is not acknowledged, so that comes first.
+    EventTarget* take_event(Event& event) {
+        rdma_cm_event* raw = nullptr;
+        if (rdma_get_cm_event(channel_.get(), &raw) != 0) return nullptr;
+        const Owned<rdma_cm_event, rdma_ack_cm_event> owner{raw};
+        log(Level::debug, "%s, status %d", rdma_event_str(raw->event), raw->status);
+
+        // Both members of the union start with the private data.
+        const rdma_conn_param& parameters = raw->param.conn;
+        const size_t size = parameters.private_data != nullptr ? parameters.private_data_len : 0;
+        event = {raw->event, raw->status, transport::PrivateData{{static_cast<const uint8_t*>(parameters.private_data), size}}, parameters.responder_resources, parameters.initiator_depth, nullptr};
+        if (raw->event != RDMA_CM_EVENT_CONNECT_REQUEST) return static_cast<EventTarget*>(raw->id->context);
+        event.request.reset(raw->id);
+        return static_cast<EventTarget*>(raw->listen_id->context);
+    }
+
+    void on_readable() {
+        Event event;
+        if (EventTarget* target = take_event(event)) target->on_event(event);
+    }
+
+    Owned<rdma_event_channel, rdma_destroy_event_channel> channel_;
+    Local local_;
+    Watch watch_;
+};
+
+}  // namespace
+}  // namespace dapl::openib::cma
+
+dapl::Status dapl::transport::open_device(Host& host, const std::vector<std::string>& parameters, std::unique_ptr<Device>& device) {
+    return openib::open_with<openib::cma::RdmaManager>(host, parameters, device);
+}

@@ -1,0 +1,72 @@
+// libdaploscm: connections are made over TCP sockets.
+#include "dat/common/settings.h"
+#include "providers/openib/scm/connection.h"
+
+namespace dapl::openib::scm {
+namespace {
+
+/// A qualifier that is too big wraps round.
+uint16_t port_for(uint64_t qualifier) { return static_cast<uint16_t>(qualifier + 1000); }
+
+/// As the reference does: the first IPv4 address that is not loopback, with IPoIB's as the last resort.
+Status choose_address(Address& address) {
+    if (const char* name = dat::text_setting("DAPL_SCM_NETDEV")) return find_local_address(name, address);
+
+    std::vector<InterfaceAddress> interfaces;
+    DAPL_TRY(list_interfaces(interfaces));
+    for (const bool takes_ipoib : {false, true}) {
+        for (const auto& each : interfaces) {
+            if (!each.is_up || each.address.family() != AF_INET || each.address.is_loopback()) continue;
+            if (each.name.starts_with("ib") && !takes_ipoib) continue;
+            address = each.address;
+            return Status::ok();
+        }
+    }
+    return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED), "no interface but loopback has an IPv4 address (set DAPL_SCM_NETDEV to choose one)");
+}
+
+class SocketManager final : public Manager {
+public:
+    static constexpr const char* name = "SCM";
+    static constexpr uint32_t inline_default = 200;
+
+    explicit SocketManager(Device& device) : device_{device} {}
+
+    Status open(const std::vector<std::string>& parameters) {
+        DAPL_TRY(device_.port().open(parameters));
+        if (device_.port().is_iwarp()) return fail(not_supported, "%s is an iWARP device, which only libdaplofa.so.2 can connect", device_.port().name());
+        return choose_address(address_);
+    }
+
+    void describe(transport::Capabilities& capabilities) const override {
+        capabilities.address = address_;
+        describe_wire(capabilities);
+    }
+
+    Status listen(uint64_t qualifier, transport::ListenerObserver& observer, std::unique_ptr<transport::Listener>& listener) override {
+        if (port_for(qualifier) == 0) return fail(invalid_argument(2), "qualifier %lu stands for TCP port 0", qualifier);
+        auto adopt = [this](Descriptor socket, transport::SocketService& service) {
+            std::unique_ptr<transport::Connection> connection;
+            static_cast<void>(transport::make<Connection>(connection, std::tie(device_, address_), std::move(socket), service));
+            return connection;
+        };
+        const Address address = address_.with_port(port_for(qualifier));
+        return transport::make<transport::SocketService>(listener, std::tie(device_.host().reactor(), observer, adopt), SOCK_STREAM, address.any, address.size());
+    }
+
+    Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer, std::unique_ptr<transport::Connection>& connection) override {
+        if (!address.is_ip()) return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
+        return transport::make<Connection>(connection, std::tie(device_, address_), address.with_port(port_for(qualifier)), offer);
+    }
+
+private:
+    Device& device_;
+    Address address_;
+};
+
+}  // namespace
+}  // namespace dapl::openib::scm
+
+dapl::Status dapl::transport::open_device(Host& host, const std::vector<std::string>& parameters, std::unique_ptr<Device>& device) {
+    return openib::open_with<openib::scm::SocketManager>(host, parameters, device);
+}

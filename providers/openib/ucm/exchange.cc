@@ -1,0 +1,162 @@
+#include "providers/openib/ucm/exchange.h"
+
+namespace dapl::openib::ucm {
+
+using transport::Ending;
+using wire::Kind;
+
+wire::Message answer_to(const wire::Message& incoming, const Local& local) {
+    wire::Message answer;
+    answer.version = std::min(incoming.version, wire::current_version);
+    answer.source_port = incoming.target_port;
+    answer.target_port = incoming.source_port;
+    answer.source_queue = local.address.queue_number;
+    answer.target_queue = incoming.source_queue;
+    answer.target_id = incoming.source_id;
+    answer.source = local.address;
+    answer.source.queue_type = incoming.source.queue_type;
+    answer.target = incoming.source;
+    return answer;
+}
+
+Exchange::Exchange(Local& local, const Key& key, const transport::Route& route, const wire::Message& outgoing, Connection& connection)
+    : local_{local}, key_{key}, route_{route}, outgoing_{outgoing}, connection_{&connection}, timer_{local.device.host().reactor(), call<&Exchange::on_timer>(this)} {
+    outgoing_.source_id = ++local.next_id;
+    connection.exchange_ = this;
+}
+
+Exchange::~Exchange() { end(Ending::broken); }
+
+bool Exchange::send(Kind kind) {
+    wire::Message message = outgoing_;
+    message.kind = kind;
+    message.retries = static_cast<uint8_t>(retries_);
+    if (kind != outgoing_.kind) message.set_private_data({});
+    return local_.mailbox.send(route_, message);
+}
+
+void Exchange::repeat_until_answered(State state, const Retransmission& policy) {
+    state_ = state;
+    policy_ = &policy;
+    retries_ = 0;
+    timer_.start(policy.first_wait);
+    if (!send(outgoing_.kind)) end(Ending::unreachable);
+}
+
+void Exchange::request(const Handshake& handshake) {
+    handshake.fill_request(outgoing_);
+    repeat_until_answered(State::requesting, local_.request);
+}
+
+void Exchange::reply(Handshake& handshake, const wire::Message& request) {
+    if (handshake.answer(request, outgoing_, connection_->peer())) return repeat_until_answered(State::replying, local_.reply);
+    reject(Kind::reject, {});
+    end(Ending::broken);
+}
+
+void Exchange::reject(Kind kind, transport::Bytes private_data) {
+    outgoing_.kind = kind;
+    outgoing_.set_private_data(private_data);
+    refusal_ = kind;
+    send(kind);
+    linger();
+}
+
+void Exchange::close() {
+    const bool is_datagram = outgoing_.source.queue_type == IBV_QPT_UD;
+    connection_->exchange_ = nullptr;
+    connection_ = nullptr;
+    if (state_ == State::asked || state_ == State::requesting) return reject(Kind::reject, {});
+    if (is_datagram || (state_ != State::replying && state_ != State::connected)) return linger();
+
+    outgoing_.kind = Kind::disconnect;
+    outgoing_.set_private_data({});
+    repeat_until_answered(State::disconnecting, local_.disconnect);
+}
+
+void Exchange::establish() {
+    state_ = State::connected;
+    timer_.stop();
+    connection_->observer_->on_established();
+}
+
+void Exchange::end(Ending ending) {
+    if (Connection* connection = std::exchange(connection_, nullptr)) {
+        connection->exchange_ = nullptr;
+        if (connection->observer_ != nullptr) connection->observer_->on_ended(ending);
+    }
+    linger();
+}
+
+void Exchange::linger() {
+    state_ = State::closed;
+    timer_.start(local_.time_wait);
+}
+
+void Exchange::on_timer() {
+    if (state_ == State::closed) {
+        local_.exchanges.erase(Key{key_});
+        return;
+    }
+    if (retries_ >= policy_->retries) return end(Ending::unreachable);
+
+    timer_.start(policy_->first_wait * (1L << std::min(retries_++, 20)));
+    if (state_ == State::requesting) local_.device.host().count(DCNT_IA_CM_ERR_REQ_RETRY);
+    if (state_ == State::replying) local_.device.host().count(DCNT_IA_CM_ERR_REP_RETRY);
+    if (state_ == State::disconnecting) local_.device.host().count(DCNT_IA_CM_ERR_DREQ_RETRY);
+    send(outgoing_.kind);
+}
+
+bool Exchange::matches(const wire::Message& message) const {
+    // An id of 0 is one that its sender has not learnt.
+    const auto agree = [](uint32_t one, uint32_t other) { return one == 0 || other == 0 || one == other; };
+    return agree(message.target_id, outgoing_.source_id) && agree(message.source_id, outgoing_.target_id);
+}
+
+void Exchange::on_reply(const wire::Message& message) {
+    if (state_ != State::requesting) {
+        local_.device.host().count(DCNT_IA_CM_ERR_REP_DUP);
+        if (has_sent_ready_ || refusal_) send(has_sent_ready_ ? Kind::ready : *refusal_);
+        return;
+    }
+    outgoing_.target_id = message.source_id;
+    outgoing_.target = message.source;
+    note_message(message, connection_->peer());
+    if (!connection_->handshake_->finish(message, connection_->peer())) {
+        reject(Kind::reject, {});
+        return end(Ending::refused);
+    }
+    has_sent_ready_ = true;
+    send(Kind::ready);
+    establish();
+}
+
+void Exchange::on_message(const wire::Message& message) {
+    switch (message.kind) {
+        case Kind::request:
+            local_.device.host().count(DCNT_IA_CM_ERR_REQ_DUP);
+            if (state_ == State::replying || refusal_) send(outgoing_.kind);
+            return;
+        case Kind::reply: return on_reply(message);
+        case Kind::ready:
+            if (state_ == State::replying) establish();
+            return;
+        case Kind::consumer_reject:
+        case Kind::reject:
+            if (state_ == State::requesting) note_message(message, connection_->peer());
+            if (state_ == State::requesting || state_ == State::asked || state_ == State::replying) {
+                end(message.kind == Kind::reject ? Ending::refused : Ending::rejected);
+            }
+            return;
+        case Kind::disconnect:
+            // It proves that the peer was connected, though its `ready` was lost or is behind.
+            if (state_ == State::replying) establish();
+            send(Kind::disconnect_reply);
+            return end(Ending::disconnected);
+        case Kind::disconnect_reply:
+            if (state_ == State::disconnecting) linger();
+            return;
+    }
+}
+
+}  // namespace dapl::openib::ucm

@@ -1,0 +1,39 @@
+// Owners for the objects of libibverbs.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <array>
+#include <memory>
+
+#include "dapl/transport/device.h"
+
+namespace dapl::openib {
+
+template <auto Destroy>
+struct Deleter {
+    template <class T>
+    void operator()(T* object) const {
+        Destroy(object);
+    }
+};
+
+template <class T, auto Destroy>
+using Owned = std::unique_ptr<T, Deleter<Destroy>>;
+
+using OwnedContext = Owned<ibv_context, ibv_close_device>;
+using OwnedPd = Owned<ibv_pd, ibv_dealloc_pd>;
+using OwnedMr = Owned<ibv_mr, ibv_dereg_mr>;
+using OwnedAh = Owned<ibv_ah, ibv_destroy_ah>;
+using OwnedCq = Owned<ibv_cq, ibv_destroy_cq>;
+using OwnedQp = Owned<ibv_qp, ibv_destroy_qp>;
+using OwnedSrq = Owned<ibv_srq, ibv_destroy_srq>;
+using OwnedChannel = Owned<ibv_comp_channel, ibv_destroy_comp_channel>;
+
+using Gid = std::array<uint8_t, 16>;
+
+/// Every datagram queue pair of the reference has this Q_Key, and every queue pair starts at this PSN.
+inline constexpr uint32_t datagram_qkey = 0x78654321;
+inline constexpr uint32_t first_psn = 1;
+
+}  // namespace dapl::openib

@@ -1,0 +1,44 @@
+// What scm and ucm say about a queue pair in a request or a reply, and what they do on hearing it.
+#pragma once
+
+#include "providers/openib/queue_pair.h"
+#include "providers/openib/wire/message.h"
+
+namespace dapl::openib {
+
+/// This side of one connection, from the offer until the queue pairs are joined.
+class Handshake {
+public:
+    /// `lid` and `gid` are what this side would like to be reached by.
+    Handshake(const Port& port, uint16_t lid, const Gid& gid, const transport::Offer& offer);
+
+    [[nodiscard]] bool is_datagram() const { return queue_pair_.is_datagram(); }
+
+    void fill_request(wire::Message& message) const;
+    /// Joins the queue pair to the request's, and fills in the reply.
+    Status answer(const wire::Message& request, wire::Message& reply, transport::Peer& peer);
+    Status finish(const wire::Message& reply, transport::Peer& peer);
+
+private:
+    void fill(wire::Message& message, wire::Kind kind, const Gid& gid) const;
+    [[nodiscard]] ibv_mtu agreed_mtu(const wire::Message& message) const;
+    Status join(const wire::Message& message, const Gid& remote_gid, transport::Peer& peer);
+
+    const Port& port_;
+    QueuePair& queue_pair_;
+    uint16_t lid_;
+    Gid gid_;
+    uint8_t reads_in_;
+    uint8_t reads_out_;
+    transport::PrivateData private_data_;
+};
+
+/// The better of the GIDs that a request offers.
+Gid sender_gid(const Port& port, const wire::Message& request);
+
+/// Takes the kind of queue pair and the private data from a request or an answer.
+void note_message(const wire::Message& message, transport::Peer& peer);
+
+void describe_wire(transport::Capabilities& capabilities);
+
+}  // namespace dapl::openib
