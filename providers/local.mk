@@ -3,6 +3,41 @@
 provider_ldflags = $(AM_LDFLAGS) -version-info 2:0:0 -Wl,-z,nodelete
 provider_libs = libcore.la libdat2.la
 
+lib_LTLIBRARIES += libdaplshm.la
+libdaplshm_la_SOURCES = \
+	providers/shm/connection.cc \
+	providers/shm/datagram_queue_pair.cc \
+	providers/shm/device.cc \
+	providers/shm/key_table.cc \
+	providers/shm/memory.cc \
+	providers/shm/packet_socket.cc \
+	providers/shm/peer_process.cc \
+	providers/shm/queue_pair.cc \
+	providers/shm/requester.cc \
+	providers/shm/responder.cc \
+	providers/shm/scheduler.cc \
+	providers/shm/shared_memory.cc \
+	providers/shm/buffers.h \
+	providers/shm/channel.h \
+	providers/shm/connection.h \
+	providers/shm/hello.h \
+	providers/shm/key_table.h \
+	providers/shm/layout.h \
+	providers/shm/link.h \
+	providers/shm/local.h \
+	providers/shm/memory.h \
+	providers/shm/packet_socket.h \
+	providers/shm/peer_process.h \
+	providers/shm/queue_pair.h \
+	providers/shm/receive_queue.h \
+	providers/shm/requester.h \
+	providers/shm/responder.h \
+	providers/shm/scheduler.h \
+	providers/shm/shared_memory.h \
+	providers/shm/work_ring.h
+libdaplshm_la_LIBADD = $(provider_libs)
+libdaplshm_la_LDFLAGS = $(provider_ldflags) -Wl,--version-script=$(srcdir)/providers/shm/exports.map
+
 noinst_LTLIBRARIES += libwire.la
 libwire_la_SOURCES = \
 	providers/openib/wire/message.cc \
@@ -58,6 +93,7 @@ libdaploucm_la_LDFLAGS = $(provider_ldflags) -Wl,--version-script=$(srcdir)/prov
 endif
 
 EXTRA_DIST += \
+	providers/shm/exports.map \
 	providers/openib/cma/exports.map \
 	providers/openib/scm/exports.map \
 	providers/openib/ucm/exports.map

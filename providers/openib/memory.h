@@ -57,8 +57,11 @@ public:
     [[nodiscard]] uint32_t key() const override { return mw_->rkey; }
 
 private:
-    static void destroy(ibv_mw* window) { ibv_dealloc_mw(window); }
-    Owned<ibv_mw, destroy> mw_;
+    // Not Owned<>: the function is static, so each file would have a type of its own.
+    struct Destroy {
+        void operator()(ibv_mw* window) const { ibv_dealloc_mw(window); }
+    };
+    std::unique_ptr<ibv_mw, Destroy> mw_;
 };
 
 class AddressHandle final : public transport::AddressHandle {

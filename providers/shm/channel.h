@@ -1,0 +1,60 @@
+// The data path of one reliable connection. Used under the adapter's lock.
+#pragma once
+
+#include "providers/shm/requester.h"
+#include "providers/shm/responder.h"
+
+namespace dapl::shm {
+
+class Channel : public ListHook<> {
+public:
+    Channel(const Link& link, Lane& outgoing, Lane& incoming, transport::QueueShape requests, ReceiveQueue& receives)
+        : link_{link}, requester_{link_, outgoing, requests}, responder_{link_, incoming, receives} {
+        accessor_.access = &link.peer.access;
+        link_.keys.add(accessor_);
+        link_.own.reads_buffers = link.process.is_readable() ? 1 : 0;
+        link_.own.wants_bell = 1;
+    }
+    ~Channel() { link_.keys.remove(accessor_); }
+    Channel(const Channel&) = delete;
+    Channel& operator=(const Channel&) = delete;
+
+    void post(const transport::Request& request) { requester_.post(request); }
+
+    /// Returns whether anything happened.
+    bool progress() {
+        const bool has_sent = requester_.progress();
+        return responder_.progress() || has_sent;
+    }
+
+    /// Takes in the peer's last words, once it has gone.
+    [[nodiscard]] bool finish() {
+        responder_.progress();
+        requester_.stop();
+        return link_.peer.state == is_closed;
+    }
+
+    /// After this, neither side touches the consumer's memory through this channel.
+    void stop() {
+        if (link_.own.state != is_broken) link_.own.state = is_closed;
+        requester_.stop();
+        responder_.stop();
+        link_.keys.remove(accessor_);
+    }
+
+private:
+    friend class Scheduler;
+
+    Link link_;
+    Requester requester_;
+    Responder responder_;
+    Accessor accessor_;
+
+    // The scheduler's.
+    bool is_muted_{};
+    bool was_busy_{};
+    uint32_t penalty_{};
+    uint32_t polled_events_{};
+};
+
+}  // namespace dapl::shm

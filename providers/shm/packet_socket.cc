@@ -1,0 +1,67 @@
+#include "providers/shm/packet_socket.h"
+
+#include <sys/socket.h>
+
+namespace dapl::shm {
+namespace {
+
+struct Control {
+    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(2 * sizeof(int))> bytes{};
+};
+
+}  // namespace
+
+Packet receive_packet(const Descriptor& socket) {
+    std::array<uint8_t, sizeof(Hello) + 1> bytes{};
+    iovec piece{bytes.data(), bytes.size()};
+    Control control;
+    msghdr message{nullptr, 0, &piece, 1, control.bytes.data(), control.bytes.size(), 0};
+    ssize_t size = recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC);
+    // A peer that closes with a bell unread causes one such error, ahead of its last packets.
+    if (size < 0 && errno == ECONNRESET) size = recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC);
+
+    Packet packet;
+    if (size <= 0) {
+        if (size == 0 || errno != EAGAIN) packet.kind = Packet::Kind::hangup;
+        if (size < 0) return packet;
+    }
+    if (const cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr && header->cmsg_type == SCM_RIGHTS) {
+        std::array<int, 2> numbers{-1, -1};
+        std::memcpy(numbers.data(), CMSG_DATA(header), std::min(header->cmsg_len - CMSG_LEN(0), sizeof numbers));
+        packet.files = {Descriptor{numbers[0]}, Descriptor{numbers[1]}};
+    }
+    if (size == 1) packet.kind = Packet::Kind::bell;
+    if (size > 1) {
+        const auto hello = Hello::decode({bytes.data(), static_cast<size_t>(size)});
+        packet.kind = hello ? Packet::Kind::hello : Packet::Kind::garbage;
+        packet.hello = hello.value_or(Hello{});
+    }
+    return packet;
+}
+
+int send_hello(const Descriptor& socket, const Hello& hello, std::span<const int> files) {
+    iovec piece{const_cast<Hello*>(&hello), sizeof hello};
+    Control control;
+    msghdr message{nullptr, 0, &piece, 1, nullptr, 0, 0};
+    if (!files.empty()) {
+        message.msg_control = control.bytes.data();
+        message.msg_controllen = CMSG_SPACE(files.size_bytes());
+        auto* header = reinterpret_cast<cmsghdr*>(control.bytes.data());
+        header->cmsg_level = SOL_SOCKET;
+        header->cmsg_type = SCM_RIGHTS;
+        header->cmsg_len = CMSG_LEN(files.size_bytes());
+        std::memcpy(CMSG_DATA(header), files.data(), files.size_bytes());
+    }
+    return sendmsg(socket.get(), &message, MSG_NOSIGNAL) < 0 ? errno : 0;
+}
+
+std::optional<pid_t> process_of_same_user(const Descriptor& socket) {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+    if (peer.uid == geteuid()) return peer.pid;
+    log(Level::warn, "refusing an shm connection with process %d: it belongs to user %u", peer.pid, peer.uid);
+    return std::nullopt;
+}
+
+}  // namespace dapl::shm

@@ -1,0 +1,62 @@
+// Another adapter on this host, which all connections to it share. It owns the view of that
+// adapter's keys, and copies to and from its process. Used under the adapter's lock.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "dapl/support/reactor.h"
+#include "providers/shm/key_table.h"
+
+namespace dapl::shm {
+
+class PeerProcess;
+/// By the inode of their key tables.
+using PeerProcesses = std::map<ino_t, std::weak_ptr<PeerProcess>>;
+
+/// Is told when the process exits. A hang-up may not say so: a forked child keeps sockets open.
+struct Mourner : ListHook<> {
+    explicit Mourner(Callback on_exit) : on_exit{on_exit} {}
+    Callback on_exit;
+};
+
+class PeerProcess {
+public:
+    struct Identity {
+        pid_t pid;  ///< 0 where it is outside our PID namespace.
+        const Descriptor& keys;
+        uint64_t nonce_address;
+    };
+
+    PeerProcess(Reactor& reactor, PeerProcesses& known, ino_t inode);
+    ~PeerProcess() { known_.erase(inode_); }
+    PeerProcess(const PeerProcess&) = delete;
+    PeerProcess& operator=(const PeerProcess&) = delete;
+
+    static Status find(Reactor& reactor, PeerProcesses& known, const Identity& identity, bool may_copy, std::shared_ptr<PeerProcess>& process);
+
+    [[nodiscard]] const Keys& keys() const { return keys_.as<Keys>(); }
+    [[nodiscard]] bool is_readable() const { return is_readable_; }
+    [[nodiscard]] bool is_writable() const { return is_writable_; }
+    void add(Mourner& mourner) { mourners_.push_back(mourner); }
+
+    // These return whether all `length` bytes were copied. A refusal by the kernel is remembered.
+    bool read(std::span<const iovec> local, std::span<const iovec> remote, size_t length);
+    bool write(std::span<const iovec> local, std::span<const iovec> remote, size_t length);
+
+private:
+    void probe(uint64_t nonce_address);
+    void on_exit();
+
+    PeerProcesses& known_;
+    ino_t inode_;
+    pid_t pid_{};
+    SharedMemory keys_;
+    bool is_readable_{};
+    bool is_writable_{};
+    List<Mourner> mourners_;
+    Descriptor pidfd_;
+    Watch watch_;
+};
+
+}  // namespace dapl::shm

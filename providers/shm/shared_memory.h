@@ -1,0 +1,37 @@
+// Owns the mapping of a sealed memfd. The file has no name, and goes with its last mapping.
+#pragma once
+
+#include <cstddef>
+
+#include "dapl/support/descriptor.h"
+
+namespace dapl::shm {
+
+class SharedMemory {
+public:
+    enum class Peers { read, write };
+
+    SharedMemory() = default;
+    ~SharedMemory();
+    SharedMemory(const SharedMemory&) = delete;
+    SharedMemory& operator=(const SharedMemory&) = delete;
+
+    /// Makes zeroed memory. `file` is what to send to a peer.
+    Status create(const char* name, size_t size, Peers peers, Descriptor& file);
+    /// Maps a peer's file, if it has this size and cannot shrink under us.
+    Status adopt(const Descriptor& file, size_t size, Peers peers);
+
+    explicit operator bool() const { return address_ != nullptr; }
+    template <class T>
+    [[nodiscard]] T& as() const {
+        return *static_cast<T*>(address_);
+    }
+
+private:
+    Status map(const Descriptor& file, size_t size, int protection);
+
+    void* address_{};
+    size_t size_{};
+};
+
+}  // namespace dapl::shm
