@@ -28,7 +28,7 @@ AC_DEFUN([DAPL_OPTIONAL], [
   AM_CONDITIONAL([WITH_$2], [test "$with_$1" = yes])])
 
 DAPL_OPTIONAL([verbs], [VERBS], [libibverbs >= 1.11 librdmacm], [the openib providers])
-DAPL_OPTIONAL([tests], [TESTS], [gmock gtest], [the test programs])
+DAPL_OPTIONAL([tests], [TESTS], [gtest], [the test programs])
 DAPL_OPTIONAL([benchmarks], [BENCHMARKS], [benchmark], [the benchmarks])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])

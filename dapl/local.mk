@@ -31,6 +31,8 @@ libcore_la_SOURCES = \
 	dapl/events/event_dispatcher.cc \
 	dapl/events/event_dispatcher.h \
 	dapl/events/event_queue.h \
+	dapl/events/event_route.cc \
+	dapl/events/event_route.h \
 	dapl/events/notifier.cc \
 	dapl/events/notifier.h \
 	dapl/events/wait_queue.cc \

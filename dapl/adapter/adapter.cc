@@ -8,29 +8,6 @@
 
 namespace dapl {
 
-/// Lets later adapters post to an earlier one's async EVD, for as long as that one is open.
-/// Locks are taken in the order: the later adapter, this, the earlier adapter.
-class AsyncSink {
-public:
-    explicit AsyncSink(EventDispatcher& dispatcher) : dispatcher_{&dispatcher} {}
-
-    void post(const DAT_EVENT& event) {
-        const std::scoped_lock lock{lock_};
-        if (dispatcher_ == nullptr) return;
-        const std::scoped_lock owner_lock{dispatcher_->adapter().reactor()};
-        dispatcher_->post(event);
-    }
-
-    void close() {
-        const std::scoped_lock lock{lock_};
-        dispatcher_ = nullptr;
-    }
-
-private:
-    Lock lock_;
-    EventDispatcher* dispatcher_;
-};
-
 namespace {
 
 /// Each kind comes before those that it uses.
@@ -58,7 +35,6 @@ constexpr std::array<LifeCounters, 8> life_counters{{
 Adapter::Adapter(const AdapterLine& line) : Object{*this, &line.table, handle_kind}, line_{line} {}
 
 Adapter::~Adapter() {
-    if (own_async_ && async_sink_) async_sink_->close();
     reactor_.stop();
 
     const std::scoped_lock lock{reactor_};
@@ -67,8 +43,9 @@ Adapter::~Adapter() {
     for (Object& each : children_[DAT_HANDLE_TYPE_EVD]) static_cast<EventDispatcher&>(each).dismiss_waiter();
     for (Object& each : children_[DAT_HANDLE_TYPE_CNO]) static_cast<Notifier&>(each).dismiss_waiters();
 
+    if (inbox_) inbox_->close();
+    async_route_ = {};
     own_async_.reset();
-    async_sink_.reset();
     for (const Kind kind : destruction_order) {
         while (!children_[kind].empty()) destroy(children_[kind].front());
     }
@@ -84,31 +61,33 @@ Status Adapter::open(DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd) {
     capabilities_ = &device_->capabilities();
     attributes_ = std::make_unique<Attributes>(*capabilities_, line_.info);
     DAPL_TRY(bells_.open());
+    inbox_ = std::make_shared<Inbox>(*this);
+    DAPL_TRY(inbox_->open());
     DAPL_TRY(open_async(async_length, async_evd));
     DAPL_TRY(reactor_.start());
-    async_evd = async_handle_;
+    async_evd = async_handle();
     return Status::ok();
 }
 
-Status Adapter::open_async(DAT_COUNT length, DAT_EVD_HANDLE& evd) {
-    if (evd == DAT_EVD_ASYNC_EXISTS) {
-        async_handle_ = DAT_EVD_OUT_OF_SCOPE;
-    } else if (evd != nullptr) {
-        auto* shared = object_of<EventDispatcher>(evd);
-        if (shared == nullptr || shared->provider->ia_open_func != provider->ia_open_func || shared != shared->adapter().own_async_.get()) {
-            return fail(invalid_handle(DAT_INVALID_HANDLE_EVD_ASYNC), "the async EVD is neither null nor that of an open adapter");
-        }
-        async_sink_ = shared->adapter().async_sink_;
-        async_handle_ = evd;
-    } else {
+Status Adapter::open_async(DAT_COUNT length, DAT_EVD_HANDLE evd) {
+    if (evd == DAT_EVD_ASYNC_EXISTS) return Status::ok();
+    if (evd == nullptr) {
         if (length <= 0) return fail(invalid_argument(2), "the length of the async EVD is %d", length);
         own_async_ = std::make_unique<EventDispatcher>(*this, DAT_EVD_ASYNC_FLAG);
         DAPL_TRY(own_async_->open(std::min(length, limits().max_evd_qlen)));
         own_async_->count_user(handle_kind, 1);
-        async_sink_ = std::make_shared<AsyncSink>(*own_async_);
-        async_handle_ = own_async_->handle();
+        evd = own_async_->handle();
     }
-    return Status::ok();
+    if (async_route_.lead_to(*this, evd, DAT_EVD_ASYNC_FLAG)) return Status::ok();
+    return fail(invalid_handle(DAT_INVALID_HANDLE_EVD_ASYNC), "the async EVD is neither null nor that of an open adapter");
+}
+
+EventDispatcher* Adapter::find_dispatcher(DAT_EVD_HANDLE evd) {
+    if (evd == handle_of(own_async_.get())) return own_async_.get();
+    for (Object& each : children_[DAT_HANDLE_TYPE_EVD]) {
+        if (each.handle() == evd) return &static_cast<EventDispatcher&>(each);
+    }
+    return nullptr;
 }
 
 Status Adapter::check_close(DAT_CLOSE_FLAGS flags) {
@@ -157,11 +136,7 @@ void Adapter::post_async(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT 
     DAT_EVENT event{};
     event.event_number = number;
     event.event_data.asynch_error_event_data = {subject, reason};
-    if (own_async_) {
-        own_async_->post(event);
-    } else if (async_sink_) {
-        async_sink_->post(event);
-    }
+    async_route_.post(event);
 }
 
 void Adapter::fault(transport::Fault fault, void* owner) {

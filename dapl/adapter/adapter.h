@@ -7,14 +7,14 @@
 
 #include "dapl/adapter/attributes.h"
 #include "dapl/adapter/object.h"
+#include "dapl/events/event_route.h"
 #include "dapl/events/wait_queue.h"
 #include "dapl/transfer/work_table.h"
 #include "dapl/transport/device.h"
 
 namespace dapl {
 
-class AsyncSink;
-class EventDispatcher;
+
 
 /// One line of dat.conf, as the registry passed it.
 struct AdapterLine {
@@ -43,7 +43,8 @@ public:
     [[nodiscard]] bool is_closing() const { return is_closing_; }
     /// The handle that the consumer knows it by.
     DAT_IA_HANDLE public_handle();
-    [[nodiscard]] DAT_EVD_HANDLE async_handle() const { return async_handle_; }
+    [[nodiscard]] DAT_EVD_HANDLE async_handle() const { return async_route_.handle() != nullptr ? async_route_.handle() : DAT_EVD_OUT_OF_SCOPE; }
+    [[nodiscard]] const std::shared_ptr<Inbox>& inbox() const { return inbox_; }
     WorkTable& work() { return work_; }
     BellPool& bells() { return bells_; }
     std::span<std::atomic<uint64_t>> counters() { return counters_; }
@@ -58,6 +59,8 @@ public:
     List<Object, Adapter>& children(Kind kind) { return children_[kind]; }
 
     size_t& waiting_requests() { return waiting_requests_; }
+    /// Takes a handle that may have been freed.
+    EventDispatcher* find_dispatcher(DAT_EVD_HANDLE evd);
     /// The local key of the LMR that has this remote key, or 0.
     uint32_t local_key_of(uint32_t remote_key);
 
@@ -76,7 +79,7 @@ public:
     void count(DAT_IA_COUNTERS counter) override { counters_[counter].fetch_add(1, std::memory_order_relaxed); }
 
 private:
-    Status open_async(DAT_COUNT length, DAT_EVD_HANDLE& evd);
+    Status open_async(DAT_COUNT length, DAT_EVD_HANDLE evd);
     void link(Object& child);
 
     const AdapterLine& line_;
@@ -88,8 +91,8 @@ private:
     const transport::Capabilities* capabilities_{};
     std::unique_ptr<Attributes> attributes_;
     std::unique_ptr<EventDispatcher> own_async_;
-    std::shared_ptr<AsyncSink> async_sink_;
-    DAT_EVD_HANDLE async_handle_{};
+    EventRoute async_route_;
+    std::shared_ptr<Inbox> inbox_;
     size_t waiting_requests_{};
     bool is_closing_{};
 

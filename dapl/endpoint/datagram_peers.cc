@@ -8,8 +8,8 @@ namespace dapl {
 
 using transport::Ending;
 
-DatagramPeers::Exchange::Exchange(DatagramPeers& peers, EventDispatcher& events, bool is_active)
-    : peers{peers}, events{events}, is_active{is_active}, timer{events.adapter().reactor(), call<&Exchange::on_timeout>(this)}, reporting{events.adapter().reactor(), call<&Exchange::report>(this)} {}
+DatagramPeers::Exchange::Exchange(DatagramPeers& peers, const EventRoute& events, bool is_active)
+    : peers{peers}, events{events}, is_active{is_active}, timer{peers.endpoint_.adapter().reactor(), call<&Exchange::on_timeout>(this)}, reporting{peers.endpoint_.adapter().reactor(), call<&Exchange::report>(this)} {}
 
 void DatagramPeers::Exchange::on_established() {
     if (!std::exchange(is_decided, true)) reporting.start();
@@ -46,17 +46,17 @@ void DatagramPeers::Exchange::report() {
         extension.type = is_active ? DAT_IB_UD_REMOTE_AH : DAT_IB_UD_PASSIVE_REMOTE_AH;
         extension.status = DAT_OP_SUCCESS;
         peers.endpoint_.hold(DAT_EP_STATE_CONNECTED);
-        events.adapter().count(DCNT_IA_CM_AH_RESOLVED);
+        peers.endpoint_.adapter().count(DCNT_IA_CM_AH_RESOLVED);
     }
     connection->close();
 
-    events.post(true, [&](DAT_EVENT& event) {
-        transport::PrivateData& private_data = connection->peer().private_data;
-        event.event_number = static_cast<DAT_EVENT_NUMBER>(number);
-        event.event_data.connect_event_data = {peers.endpoint_.handle(), private_data.size(), private_data.data()};
-        static_assert(sizeof extension <= sizeof event.event_extension_data);
-        std::memcpy(event.event_extension_data, &extension, sizeof extension);
-    });
+    transport::PrivateData& private_data = connection->peer().private_data;
+    DAT_EVENT event{};
+    event.event_number = static_cast<DAT_EVENT_NUMBER>(number);
+    event.event_data.connect_event_data = {peers.endpoint_.handle(), private_data.size(), private_data.data()};
+    static_assert(sizeof extension <= sizeof event.event_extension_data);
+    std::memcpy(event.event_extension_data, &extension, sizeof extension);
+    events.post(event);
 }
 
 Status DatagramPeers::free_address_handle(void* token) {

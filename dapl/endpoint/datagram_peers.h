@@ -17,7 +17,7 @@ public:
 
     /// `begin(observer, connection)` connects or accepts. The outcome is posted to `events`.
     template <class Begin>
-    Status start(EventDispatcher& events, bool is_active, DAT_TIMEOUT timeout, Begin begin) {
+    Status start(const EventRoute& events, bool is_active, DAT_TIMEOUT timeout, Begin begin) {
         auto owner = std::make_unique<Exchange>(*this, events, is_active);
         Exchange& exchange = *owner;
         // The entry is made first, since it must not be what fails once the peer has been told.
@@ -42,7 +42,7 @@ public:
 private:
     /// Kept after its event, which points into it, until the consumer or the EP frees it.
     struct Exchange final : transport::ConnectionObserver {
-        Exchange(DatagramPeers& peers, EventDispatcher& events, bool is_active);
+        Exchange(DatagramPeers& peers, const EventRoute& events, bool is_active);
 
         void on_established() override;
         void on_ended(transport::Ending how) override;
@@ -51,7 +51,7 @@ private:
         Status resolve(DAT_IB_ADDR_HANDLE& destination) const;
 
         DatagramPeers& peers;
-        EventDispatcher& events;
+        const EventRoute& events;
         bool is_active;
         bool is_decided{};
         std::optional<transport::Ending> ending;

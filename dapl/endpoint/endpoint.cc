@@ -69,7 +69,7 @@ Status Endpoint::configure(const EndpointSetup& setup) {
         DAPL_TRY(replace_queues(setup));
     }
     setup_ = setup;
-    uses_ = {{{setup.zone, handle_kind}, {setup.receive_events, handle_kind}, {setup.request_events, handle_kind}, {setup.connection_events, handle_kind}, {setup.shared_queue, handle_kind}}};
+    uses_ = {{{setup.zone, handle_kind}, {setup.receive_events, handle_kind}, {setup.request_events, handle_kind}, {setup.connection_events.local(), handle_kind}, {setup.shared_queue, handle_kind}}};
     // Consumers zero the attributes that they do not know, so 0 cannot mean a watermark here.
     if (setup.shared_queue != nullptr && setup.attributes.srq_soft_hw > 0) soft_watermark_ = setup.attributes.srq_soft_hw;
     return Status::ok();
@@ -102,7 +102,7 @@ DAT_EP_PARAM Endpoint::describe() {
     param.pz_handle = handle_of(setup_.zone);
     param.recv_evd_handle = handle_of(setup_.receive_events);
     param.request_evd_handle = handle_of(setup_.request_events);
-    param.connect_evd_handle = handle_of(setup_.connection_events);
+    param.connect_evd_handle = setup_.connection_events.handle();
     param.srq_handle = handle_of(setup_.shared_queue);
     param.ep_attr = setup_.attributes;
     return param;

@@ -34,18 +34,18 @@ Status EndpointSetup::apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, co
         object = adapter.child<T>(handle);
         return object != nullptr || handle == nullptr;
     };
-    const auto take_evd = [&](DAT_EP_PARAM_MASK field, DAT_HANDLE handle, EventDispatcher*& events, DAT_EVD_FLAGS flag) {
-        return take(field, handle, events) && (events == nullptr || events->takes(flag));
+    const auto take_evd = [&](DAT_EP_PARAM_MASK field, DAT_HANDLE handle, EventDispatcher*& events) {
+        return take(field, handle, events) && (events == nullptr || events->takes(DAT_EVD_DTO_FLAG));
     };
 
     if (!take(DAT_EP_FIELD_PZ_HANDLE, param.pz_handle, zone)) return invalid_handle(DAT_INVALID_HANDLE_PZ);
-    if (!take_evd(DAT_EP_FIELD_RECV_EVD_HANDLE, param.recv_evd_handle, receive_events, DAT_EVD_DTO_FLAG)) {
+    if (!take_evd(DAT_EP_FIELD_RECV_EVD_HANDLE, param.recv_evd_handle, receive_events)) {
         return invalid_handle(DAT_INVALID_HANDLE_EVD_RECV);
     }
-    if (!take_evd(DAT_EP_FIELD_REQUEST_EVD_HANDLE, param.request_evd_handle, request_events, DAT_EVD_DTO_FLAG)) {
+    if (!take_evd(DAT_EP_FIELD_REQUEST_EVD_HANDLE, param.request_evd_handle, request_events)) {
         return invalid_handle(DAT_INVALID_HANDLE_EVD_REQUEST);
     }
-    if (!take_evd(DAT_EP_FIELD_CONNECT_EVD_HANDLE, param.connect_evd_handle, connection_events, DAT_EVD_CONNECTION_FLAG)) {
+    if ((mask & DAT_EP_FIELD_CONNECT_EVD_HANDLE) != 0 && !connection_events.lead_to(adapter, param.connect_evd_handle, DAT_EVD_CONNECTION_FLAG)) {
         return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
     }
     if (!take(DAT_EP_FIELD_SRQ_HANDLE, param.srq_handle, shared_queue)) return invalid_handle(DAT_INVALID_HANDLE_SRQ);

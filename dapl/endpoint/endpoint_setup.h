@@ -13,7 +13,7 @@ struct EndpointSetup {
     ProtectionZone* zone{};
     EventDispatcher* receive_events{};
     EventDispatcher* request_events{};
-    EventDispatcher* connection_events{};
+    EventRoute connection_events;
     SharedReceiveQueue* shared_queue{};
     DAT_EP_ATTR attributes{};
 

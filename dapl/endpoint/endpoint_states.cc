@@ -91,7 +91,7 @@ DAT_RETURN Endpoint::wrong_state() const {
 }
 
 Status Endpoint::check_ready() const {
-    if (setup_.connection_events == nullptr) return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
+    if (setup_.connection_events.handle() == nullptr) return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
     return queue_pair_ ? Status::ok() : invalid_state(DAT_INVALID_STATE_EP_NOTREADY);
 }
 
@@ -108,7 +108,7 @@ Status Endpoint::connect(const Address& address, uint64_t qualifier, DAT_TIMEOUT
 
     auto& manager = adapter().device().connections();
     if (is_datagram()) {
-        DAPL_TRY(datagram_peers_.start(*setup_.connection_events, true, timeout, [&](auto& observer, auto& connection) {
+        DAPL_TRY(datagram_peers_.start(setup_.connection_events, true, timeout, [&](auto& observer, auto& connection) {
             return manager.connect(address, qualifier, offer(observer, private_data), connection);
         }));
     } else {
@@ -138,7 +138,7 @@ Status Endpoint::accept(std::unique_ptr<transport::Connection>& request, transpo
     if (!check_ready() || request->peer().is_datagram != is_datagram()) return invalid_handle(DAT_INVALID_HANDLE_EP);
 
     if (is_datagram()) {
-        DAPL_TRY(datagram_peers_.start(*setup_.connection_events, false, DAT_TIMEOUT_INFINITE, [&](auto& observer, auto& connection) {
+        DAPL_TRY(datagram_peers_.start(setup_.connection_events, false, DAT_TIMEOUT_INFINITE, [&](auto& observer, auto& connection) {
             DAPL_TRY(request->accept(offer(observer, private_data)));
             connection = std::move(request);
             return Status::ok();
@@ -263,15 +263,16 @@ void Endpoint::flush_work() {
 }
 
 void Endpoint::post_connection_event(DAT_EVENT_NUMBER number, bool with_private_data) {
-    ++setup_.connection_events->counters()[DCNT_EVD_CONN_CALLBACK];
-    setup_.connection_events->post(true, [&](DAT_EVENT& event) {
-        event.event_number = number;
-        auto& data = event.event_data.connect_event_data;
-        data.ep_handle = handle();
-        if (!with_private_data) return;
+    DAT_EVENT event{};
+    event.event_number = number;
+    auto& data = event.event_data.connect_event_data;
+    data.ep_handle = handle();
+    if (with_private_data) {
         data.private_data_size = connection_->peer().private_data.size();
         data.private_data = connection_->peer().private_data.data();
-    });
+    }
+    if (auto* events = setup_.connection_events.local()) ++events->counters()[DCNT_EVD_CONN_CALLBACK];
+    setup_.connection_events.post(event);
 }
 
 Status Endpoint::reset() {

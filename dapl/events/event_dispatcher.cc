@@ -126,7 +126,7 @@ Status EventDispatcher::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT
 
     collect();
     Status status;
-    if (events_.size() < threshold_) status = timeout == 0 ? error(DAT_TIMEOUT_EXPIRED) : block(timeout);
+    if (events_.size() < threshold_) status = timeout == 0 ? nothing(DAT_TIMEOUT_EXPIRED) : block(timeout);
     if (status.is(DAT_TIMEOUT_EXPIRED) && events_.size() >= threshold_) status = Status::ok();
     if (status) take(event);
     remaining = static_cast<DAT_COUNT>(events_.size());
@@ -145,12 +145,13 @@ Status EventDispatcher::block(DAT_TIMEOUT timeout) {
         if (was_made_unwaitable_) return invalid_state(DAT_INVALID_STATE_EVD_UNWAITABLE);
         if (!is_satisfied_) DAPL_TRY(arm());
         if (is_satisfied_) return Status::ok();
-        if (deadline.has_passed()) return error(DAT_TIMEOUT_EXPIRED);
+        if (deadline.has_passed()) return nothing(DAT_TIMEOUT_EXPIRED);
 
         ++counters_[DCNT_EVD_WAIT_BLOCKED];
         const Status slept = waiters_.sleep(deadline, completions_ ? completions_->descriptor() : -1, no_cancellation);
         // As with the reference, a signal interrupts only a wait for completions.
-        if (!slept && (completions_ || !slept.is(DAT_INTERRUPTED_CALL))) return slept;
+        if (slept.is(DAT_INTERRUPTED_CALL) && completions_) return nothing(DAT_INTERRUPTED_CALL);
+        if (!slept && !slept.is(DAT_INTERRUPTED_CALL)) return slept;
         acknowledge();
     }
 }

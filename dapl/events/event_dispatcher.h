@@ -52,7 +52,7 @@ public:
             while (completions_ && completions_->poll() && events_.empty()) {}
             if (events_.empty()) {
                 ++counters_[DCNT_EVD_DEQUEUE_NOT_FOUND];
-                return error(DAT_QUEUE_EMPTY);
+                return nothing(DAT_QUEUE_EMPTY);
             }
         }
         ++counters_[DCNT_EVD_DEQUEUE_FOUND];
@@ -73,6 +73,10 @@ public:
     Status arm();
 
 private:
+    /// On an EVD of completions, the reference leaves the error class out of the results that mean
+    /// "no event", and consumers compare them with ==.
+    [[nodiscard]] DAT_RETURN nothing(DAT_RETURN_TYPE type) const { return completions_ ? DAT_RETURN{type} : error(type); }
+
     void take(DAT_EVENT& event) {
         events_.pop(event);
         if (notifier_ || has_overflowed_) [[unlikely]] after_take();

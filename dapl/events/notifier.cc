@@ -84,9 +84,8 @@ Status Notifier::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd) {
         if (waiters_.is_dismissed() || adapter().is_closing() || (had_dispatchers && attached_.empty())) {
             return Status::ok();
         }
-        // The manual's error for a timeout is DAT_QUEUE_EMPTY. Consumers expect the reference's.
         if (const Status taken = take(evd); !taken.is(DAT_QUEUE_EMPTY)) return taken;
-        if (deadline.has_passed()) return error(DAT_TIMEOUT_EXPIRED);
+        if (deadline.has_passed()) return DAT_QUEUE_EMPTY;  // With no error class, as from the reference.
         const Status slept = waiters_.sleep(deadline, -1, no_cancellation);
         if (!slept && !slept.is(DAT_INTERRUPTED_CALL)) return slept;
     }

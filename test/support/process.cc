@@ -1,0 +1,116 @@
+#include "test/support/process.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <thread>
+#include <utility>
+
+#include "test/support/node.h"
+
+namespace test {
+namespace {
+
+size_t entries_in(const char* folder) {
+    return static_cast<size_t>(std::distance(std::filesystem::directory_iterator{folder}, std::filesystem::directory_iterator{}));
+}
+
+}  // namespace
+
+void require(bool condition, const std::string& what) {
+    if (!condition) throw std::runtime_error{"not so: " + what};
+}
+
+Child::Child(const std::function<void()>& body) {
+    std::fflush(nullptr);
+    pid_ = fork();
+    require(pid_ >= 0, "fork works");
+    if (pid_ > 0) return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    try {
+        body();
+    } catch (const std::exception& failure) {
+        std::cerr << "child " << getpid() << ": " << failure.what() << '\n';
+        _exit(1);
+    }
+    _exit(0);
+}
+
+Child::~Child() {
+    if (pid_ == 0) return;
+    signal(SIGKILL);
+    wait();
+}
+
+void Child::signal(int number) const { kill(pid_, number); }
+
+int Child::wait() {
+    int status = 0;
+    waitpid(std::exchange(pid_, 0), &status, 0);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+Pipe::Pipe() { require(pipe(ends_) == 0, "pipe works"); }
+
+Pipe::~Pipe() {
+    for (const int end : ends_) close(end);
+}
+
+void Pipe::put_bytes(const void* bytes, size_t size) const { require(::write(ends_[1], bytes, size) == static_cast<ssize_t>(size), "the pipe takes it"); }
+
+void Pipe::take_bytes(void* bytes, size_t size) const {
+    pollfd readable{ends_[0], POLLIN, 0};
+    require(poll(&readable, 1, 3 * patience / 1000) == 1 && ::read(ends_[0], bytes, size) == static_cast<ssize_t>(size), "the other process answers");
+}
+
+Setting::Setting(const char* name, const std::string& value) : name_{name} {
+    if (const char* previous = std::getenv(name)) previous_ = previous;
+    setenv(name, value.c_str(), 1);
+}
+
+Setting::~Setting() {
+    if (previous_) {
+        setenv(name_, previous_->c_str(), 1);
+    } else {
+        unsetenv(name_);
+    }
+}
+
+size_t open_descriptors() { return entries_in("/proc/self/fd"); }
+
+size_t running_threads() { return entries_in("/proc/self/task"); }
+
+size_t service_threads() {
+    size_t count = 0;
+    for (const auto& task : std::filesystem::directory_iterator{"/proc/self/task"}) {
+        std::string name;
+        std::ifstream{task.path() / "comm"} >> name;
+        count += name == "dapl-service" ? 1 : 0;
+    }
+    return count;
+}
+
+long memory_figure(const std::string& name) {
+    std::ifstream status{"/proc/self/status"};
+    for (std::string line; std::getline(status, line);) {
+        if (line.starts_with(name + ':')) return std::stol(line.substr(name.size() + 1));
+    }
+    throw std::runtime_error{"no " + name};
+}
+
+bool eventually(const std::function<bool()>& is_true) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds{patience};
+    while (!is_true()) {
+        if (std::chrono::steady_clock::now() > deadline) return false;
+        std::this_thread::sleep_for(std::chrono::microseconds{200});
+    }
+    return true;
+}
+
+}  // namespace test
