@@ -28,6 +28,7 @@ AC_DEFUN([DAPL_OPTIONAL], [
   AM_CONDITIONAL([WITH_$2], [test "$with_$1" = yes])])
 
 DAPL_OPTIONAL([verbs], [VERBS], [libibverbs >= 1.11 librdmacm], [the openib providers])
+DAPL_OPTIONAL([datctl], [DATCTL], [CLI11], [the datctl tool])
 DAPL_OPTIONAL([tests], [TESTS], [gtest], [the test programs])
 DAPL_OPTIONAL([benchmarks], [BENCHMARKS], [benchmark], [the benchmarks])
 
@@ -38,4 +39,4 @@ AC_SUBST([WARNINGS])
 
 AC_CONFIG_FILES([Makefile dat/dat2.pc])
 AC_OUTPUT
-AC_MSG_NOTICE([openib providers: $with_verbs, tests: $with_tests, benchmarks: $with_benchmarks])
+AC_MSG_NOTICE([openib providers: $with_verbs, datctl: $with_datctl, tests: $with_tests, benchmarks: $with_benchmarks])

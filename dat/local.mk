@@ -57,3 +57,26 @@ install-data-local:
 
 uninstall-local:
 	if cmp -s $(srcdir)/dat/dat.conf '$(DESTDIR)$(sysconfdir)/dat.conf'; then rm '$(DESTDIR)$(sysconfdir)/dat.conf'; fi
+
+# datctl is a plain consumer. Its client and server are the benchmarks' too.
+noinst_LTLIBRARIES += libsession.la
+libsession_la_SOURCES = \
+	dat/datctl/session.cc \
+	dat/datctl/session.h \
+	dat/datctl/client.cc \
+	dat/datctl/client.h \
+	dat/datctl/server.cc \
+	dat/datctl/server.h
+
+if WITH_DATCTL
+bin_PROGRAMS += datctl
+datctl_SOURCES = \
+	dat/datctl/commands.h \
+	dat/datctl/main.cc \
+	dat/datctl/measure.cc \
+	dat/datctl/measure.h \
+	dat/datctl/ping.cc \
+	dat/datctl/sides.cc \
+	dat/datctl/sides.h
+datctl_LDADD = libsession.la libdat2.la
+endif

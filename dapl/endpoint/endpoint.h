@@ -55,9 +55,7 @@ public:
     /// The caller fills in the operation and its remote side.
     Status post(transport::Request& request, Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
     Status post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
-    Status post_bind(transport::Request& request, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
-    /// Goes just before a bind, and fails where that would.
-    Status post_invalidation(uint32_t key);
+    Status post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
     void collect();
     void on_completion(const WorkQueue& queue, const WorkRecord& record, const transport::Completion& completion);
     void on_shared_receive(DAT_DTO_COOKIE cookie, const transport::Completion& completion);
@@ -80,7 +78,8 @@ private:
 
     Status check_request();
     Status submit(transport::Request& request, const WorkRecord& record);
-    Status post_own(transport::Request request);
+    /// An empty write that nobody hears of, whose completion stands for all before it.
+    Status post_marker();
     [[nodiscard]] static WorkRecord record_for(const WorkQueue& queue, transport::Operation operation, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
     void describe_receive(const transport::Completion& completion, DAT_EVENT& event);
     void on_failure(const WorkRecord& record, DAT_DTO_COMPLETION_STATUS status);
@@ -91,7 +90,7 @@ private:
     std::unique_ptr<WorkQueue> requests_;
     std::unique_ptr<WorkQueue> receives_;
     std::unique_ptr<transport::QueuePair> queue_pair_;
-    uint32_t request_depth_{};  ///< Of the queue pair, with what room it has for our own requests.
+    uint32_t request_depth_{};  ///< Of the queue pair, with what room it has for a marker.
     std::unique_ptr<transport::Connection> connection_;
     DatagramPeers datagram_peers_;
     Address remote_address_;

@@ -206,9 +206,9 @@ Status Endpoint::disconnect(DAT_CLOSE_FLAGS flags) {
     }
 
     collect();
-    // Nothing would tell us that suppressed requests are done, so an empty write follows them. If
+    // Nothing would tell us that suppressed requests are done, so a marker follows them. If
     // it cannot be posted, the deadline ends the wait.
-    if (requests_ && !requests_->ends_signalled()) static_cast<void>(post_own({.operation = transport::Operation::write, .signalled = true}));
+    if (requests_ && !requests_->ends_signalled()) static_cast<void>(post_marker());
     state_ = *next;
     undrained_ = UINT32_MAX;
     drain();

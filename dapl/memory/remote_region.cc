@@ -4,7 +4,7 @@
 
 namespace dapl {
 
-using transport::Operation;
+
 
 RemoteRegion::RemoteRegion(ProtectionZone& zone, DAT_RMR_SCOPE scope) : Object{zone.adapter(), handle_kind}, zone_{&zone, handle_kind} {
     param_.pz_handle = zone.handle();
@@ -43,17 +43,7 @@ Status RemoteRegion::bind(const Target& target, Endpoint& endpoint, DAT_RMR_COOK
     const bool is_unbind = target.range.segment_length == 0;
     const transport::Binding binding{window_.get(), is_unbind ? nullptr : &target.region->region(), target.range.virtual_address, target.range.segment_length, target.privileges, target.va_type == DAT_VA_TYPE_ZB};
 
-    // A window for one EP is never bound twice, or to nothing: it is invalidated. Where there is
-    // nothing to undo, an empty write stands in, so that the completion still comes in its turn.
-    transport::Request request{.operation = Operation::bind, .fenced = true, .remote_key = param_.rmr_context, .binding = &binding};
-    if (param_.rmr_scope == DAT_RMR_SCOPE_EP) {
-        if (is_unbind) {
-            request.operation = region_ ? Operation::invalidate : Operation::write;
-        } else if (region_) {
-            DAPL_TRY(endpoint.post_invalidation(param_.rmr_context));
-        }
-    }
-    DAPL_TRY(endpoint.post_bind(request, handle(), cookie, flags));
+    DAPL_TRY(endpoint.post_bind(binding, handle(), cookie, flags));
 
     unbind();
     if (!is_unbind && endpoint.state() == DAT_EP_STATE_CONNECTED) {

@@ -23,7 +23,7 @@ struct Appearance {
 };
 
 /// Indexed by Operation.
-constexpr std::array<Appearance, 11> appearances{{
+constexpr std::array<Appearance, 10> appearances{{
     {"send", DAT_DTO_SEND, no_extension},
     {"send with invalidate", DAT_DTO_SEND, no_extension},
     {"datagram send", DAT_IB_DTO_SEND_UD, DAT_IB_UD_SEND},
@@ -33,7 +33,6 @@ constexpr std::array<Appearance, 11> appearances{{
     {"fetch-and-add", DAT_IB_DTO_FETCH_ADD, DAT_IB_FETCH_AND_ADD},
     {"compare-and-swap", DAT_IB_DTO_CMP_SWAP, DAT_IB_CMP_AND_SWAP},
     {"RMR bind", DAT_DTO_BIND_MW, no_extension},
-    {"RMR invalidation", DAT_DTO_LMR_INVALIDATE, no_extension},
     {"receive", DAT_DTO_RECEIVE, no_extension},
 }};
 

@@ -107,29 +107,21 @@ Status Endpoint::post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLE
     });
 }
 
-Status Endpoint::post_bind(Request& request, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+Status Endpoint::post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
     if (is_datagram()) return invalid_handle(DAT_INVALID_HANDLE_EP);
-    // After an invalidation, which made this check for both, the queue may be one over its depth.
-    const bool follows_invalidation = posted_requests() > 0 && requests_->newest().report == Report::never && state_ == DAT_EP_STATE_CONNECTED && requests_->size() < request_depth_;
-    if (!follows_invalidation) DAPL_TRY(check_request());
-
+    DAPL_TRY(check_request());
+    Request request{.operation = Operation::bind, .fenced = true, .binding = &binding};
     WorkRecord record = record_for(*requests_, Operation::bind, cookie, flags);
     record.rmr = rmr;
     DAPL_TRY(submit(request, record));
-    if (requests_->size() > 0) requests_->newest().length = request.binding->window->key();
+    if (requests_->size() > 0) requests_->newest().length = binding.window->key();
     return Status::ok();
 }
 
-Status Endpoint::post_invalidation(uint32_t key) {
-    if (is_datagram()) return invalid_handle(DAT_INVALID_HANDLE_EP);
-    DAPL_TRY(check_request());
-    if (requests_->size() + 2 > request_depth_) return out_of(DAT_RESOURCE_TEP);
-    return post_own({.operation = Operation::invalidate, .fenced = true, .remote_key = key});
-}
-
-Status Endpoint::post_own(Request request) {
+Status Endpoint::post_marker() {
     if (requests_->size() >= request_depth_) return out_of(DAT_RESOURCE_TEP);
-    return submit(request, {{}, nullptr, 0, request.operation, Report::never, request.signalled});
+    Request request{.operation = Operation::write};
+    return submit(request, {{}, nullptr, 0, request.operation, Report::never, true});
 }
 
 }  // namespace dapl

@@ -24,15 +24,14 @@ struct WorkRecord {
 
 class WorkQueue final : public WorkSource {
 public:
-    /// The core's own requests need no room of the consumer's: an invalidation, and the marker
-    /// before a graceful disconnect.
-    static constexpr uint32_t spare_depth = 2;
+    /// The marker before a graceful disconnect takes no room of the consumer's.
+    static constexpr uint32_t spare_depth = 1;
 
     WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t depth, EventDispatcher::Wakes wakes);
     ~WorkQueue();
 
     [[nodiscard]] uint32_t size() const { return next_sequence_ - oldest_; }
-    [[nodiscard]] bool has_room(uint32_t spare = 0) const { return size() < depth_ + spare; }
+    [[nodiscard]] bool has_room() const { return size() < depth_; }
     [[nodiscard]] bool ends_signalled() const { return size() == 0 || at(next_sequence_ - 1).is_signalled; }
     [[nodiscard]] bool awaits_completion() const { return last_signalled_ - oldest_ < size(); }
     [[nodiscard]] EventDispatcher& dispatcher() const { return dispatcher_; }

@@ -77,8 +77,8 @@ struct SharedQueueSetup {
 class Zone : public Resource {
 public:
     virtual Status register_memory(const RegionSetup& setup, std::unique_ptr<Region>& region) = 0;
-    /// A window `for_one_queue` is reached only through the queue pair that bound it. It is
-    /// invalidated, by either side, before it is bound again.
+    /// A window `for_one_queue` is reached only through the queue pair that bound it, and that
+    /// one's peer can invalidate it. A bind of any window revokes its earlier key.
     virtual Status create_window(bool for_one_queue, std::unique_ptr<Window>& window) = 0;
     virtual Status create_address_handle(const Route& route, std::unique_ptr<AddressHandle>& handle) = 0;
     virtual Status create_shared_queue(const SharedQueueSetup& setup, std::unique_ptr<SharedQueue>& queue) = 0;

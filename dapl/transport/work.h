@@ -32,7 +32,6 @@ enum class Operation : uint8_t {
     fetch_add,
     compare_swap,
     bind,
-    invalidate,
     receive,
 };
 

@@ -25,6 +25,7 @@ private:
     transport::Host& host_;
     OwnedChannel channel_;
     OwnedCq cq_;
+    unsigned invalidation_flags_ = IBV_WC_WITH_INV;
     bool is_gone_{};
 };
 

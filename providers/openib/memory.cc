@@ -36,7 +36,7 @@ Status Zone::register_memory(const transport::RegionSetup& setup, std::unique_pt
 }
 
 Status Zone::create_window(bool for_one_queue, std::unique_ptr<transport::Window>& window) {
-    return transport::make<Window>(window, std::tie(), *this, for_one_queue ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1);
+    return transport::make<Window>(window, std::tie(), port(), pd(), for_one_queue ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1);
 }
 
 Status Zone::create_address_handle(const transport::Route& route, std::unique_ptr<transport::AddressHandle>& handle) {
@@ -56,6 +56,9 @@ Status Region::open(const transport::RegionSetup& setup) {
     // Some drivers pin a bindable region for writing, which read-only memory does not allow.
     if ((capabilities.zone_windows || capabilities.queue_windows) && (access & IBV_ACCESS_LOCAL_WRITE) != 0) access |= IBV_ACCESS_MW_BIND;
 
+    if (setup.zero_based && reinterpret_cast<uintptr_t>(setup.address) % sysconf(_SC_PAGESIZE) != 0) {
+        return fail(not_supported, "a zero-based region on %s must start on a page boundary", zone_.port().name());
+    }
     const uint64_t base = setup.zero_based ? 0 : reinterpret_cast<uintptr_t>(setup.address);
     mr_.reset(ibv_reg_mr_iova2(zone_.pd(), setup.address, setup.length, base, access));
     if (!mr_) return fail_registration(zone_.port(), setup.length, errno);
@@ -69,9 +72,9 @@ Status Region::release() {
     return Status::ok();
 }
 
-Status Window::open(const Zone& zone, ibv_mw_type type) {
-    mw_.reset(ibv_alloc_mw(zone.pd(), type));
-    return mw_ ? Status::ok() : zone.port().failed("ibv_alloc_mw", errno, DAT_RESOURCE_MEMORY_REGION);
+Status Window::open(const Port& port, ibv_pd* pd, ibv_mw_type type) {
+    mw_.reset(ibv_alloc_mw(pd, type));
+    return mw_ ? Status::ok() : port.failed("ibv_alloc_mw", errno, DAT_RESOURCE_MEMORY_REGION);
 }
 
 Status AddressHandle::open(const Zone& zone, const transport::Route& route) {

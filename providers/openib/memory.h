@@ -51,7 +51,8 @@ private:
 
 class Window final : public transport::Window {
 public:
-    Status open(const Zone& zone, ibv_mw_type type);
+    Status open(const Port& port, ibv_pd* pd, ibv_mw_type type);
+    void swap(Window& other) { mw_.swap(other.mw_); }
 
     [[nodiscard]] ibv_mw* mw() const { return mw_.get(); }
     [[nodiscard]] uint32_t key() const override { return mw_->rkey; }

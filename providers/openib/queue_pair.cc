@@ -14,7 +14,7 @@ struct Opcode {
 };
 
 /// Indexed by Operation.
-constexpr std::array<Opcode, 10> opcodes{{
+constexpr std::array<Opcode, 9> opcodes{{
     {IBV_WR_SEND, true, "ibv_post_send (send)"},
     {IBV_WR_SEND_WITH_INV, true, "ibv_post_send (send with invalidate)"},
     {IBV_WR_SEND, true, "ibv_post_send (datagram)"},
@@ -24,8 +24,7 @@ constexpr std::array<Opcode, 10> opcodes{{
     {IBV_WR_ATOMIC_FETCH_AND_ADD, false, "ibv_post_send (fetch-and-add)"},
     {IBV_WR_ATOMIC_CMP_AND_SWP, false, "ibv_post_send (compare-and-swap)"},
     {IBV_WR_BIND_MW, false, "ibv_post_send (RMR bind)"},
-    {IBV_WR_LOCAL_INV, false, "ibv_post_send (RMR invalidation)"},
-}};
+    }};
 
 }  // namespace
 
@@ -123,8 +122,7 @@ Status QueuePair::post(const transport::Request& request) {
     // Software devices post with write(), which is a cancellation point.
     const dat::NoCancellation no_cancellation;
     switch (request.operation) {
-        case Operation::send_invalidate:
-        case Operation::invalidate: work.invalidate_rkey = request.remote_key; break;
+        case Operation::send_invalidate: work.invalidate_rkey = request.remote_key; break;
         case Operation::send_datagram: work.wr.ud = {static_cast<AddressHandle*>(request.destination)->ah(), request.remote_key, datagram_qkey}; break;
         case Operation::fetch_add:
         case Operation::compare_swap: work.wr.atomic = {request.remote_address, request.operand, request.swap, request.remote_key}; break;
@@ -137,26 +135,37 @@ Status QueuePair::post(const transport::Request& request) {
 }
 
 Status QueuePair::post_bind(const transport::Binding& binding, ibv_send_wr& work) {
-    ibv_mw* window = static_cast<Window*>(binding.window)->mw();
+    auto& window = static_cast<Window&>(*binding.window);
     // An unbind needs no region, but soft-RoCE reads its key all the same.
     ibv_mr no_region{};
-    no_region.pd = window->pd;
+    no_region.pd = window.mw()->pd;
     ibv_mw_bind_info info{&no_region, 0, 0, 0};
     if (binding.region != nullptr) {
         info = {static_cast<Region*>(binding.region)->mr(), binding.address, binding.length, remote_access(binding.rights) | (binding.zero_based ? IBV_ACCESS_ZERO_BASED : 0)};
     }
-
-    int result = 0;
-    if (window->type == IBV_MW_TYPE_1) {
+    if (window.mw()->type == IBV_MW_TYPE_1) {
         ibv_mw_bind bind{work.wr_id, work.send_flags, info};
-        result = ibv_bind_mw(qp(), window, &bind);
-    } else {
-        work.bind_mw = {window, ibv_inc_rkey(window->rkey), info};
-        ibv_send_wr* refused = nullptr;
-        result = ibv_post_send(qp(), &work, &refused);
-        if (result == 0) window->rkey = work.bind_mw.rkey;
+        const int result = ibv_bind_mw(qp(), window.mw(), &bind);
+        return result == 0 ? Status::ok() : device_.port().refused("ibv_bind_mw", result);
     }
-    return result == 0 ? Status::ok() : device_.port().refused(opcodes[static_cast<size_t>(Operation::bind)].failure, result);
+
+    // A type 2 window is bound only once, and then replaced. Invalidating it instead would race
+    // with the peer's doing so, and soft-RoCE in Linux 6.1 panics on a second invalidation.
+    Window fresh;
+    DAPL_TRY(fresh.open(device_.port(), window.mw()->pd, IBV_MW_TYPE_2));
+    work.bind_mw = {fresh.mw(), ibv_inc_rkey(fresh.key()), info};
+    if (binding.region == nullptr) {
+        // There is nothing to bind, and an empty write brings the completion in its turn.
+        work.opcode = IBV_WR_RDMA_WRITE;
+        work.wr.rdma = {};
+    }
+    ibv_send_wr* refused = nullptr;
+    if (const int result = ibv_post_send(qp(), &work, &refused); result != 0) {
+        return device_.port().refused(opcodes[static_cast<size_t>(Operation::bind)].failure, result);
+    }
+    if (binding.region != nullptr) fresh.mw()->rkey = work.bind_mw.rkey;
+    window.swap(fresh);
+    return Status::ok();
 }
 
 Status QueuePair::post_receive(transport::WorkId id, transport::Segments segments) {

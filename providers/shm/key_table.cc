@@ -73,7 +73,7 @@ void KeyTable::revoke(uint32_t index) {
 bool KeyTable::invalidate(uint32_t key, Scope scope) {
     const std::scoped_lock lock{lock_};
     Keys::Entry& found = entry(key % Keys::capacity);
-    const bool is_ours = key != 0 && found.key == key && found.grant.zone == scope.zone && found.grant.queue != 0 && (scope.queue == 0 || found.grant.queue == scope.queue);
+    const bool is_ours = key != 0 && found.key == key && found.grant.queue == scope.queue;
     if (is_ours) revoke_locked(found);
     return is_ours;
 }

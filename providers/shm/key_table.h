@@ -84,7 +84,7 @@ public:
     uint32_t grant(uint32_t index, const Grant& grant);
     /// Once this returns, nobody is using the entry's key.
     void revoke(uint32_t index);
-    /// Revokes it if it is the key of a window for one queue pair: that of `scope`, or any if that is 0.
+    /// Revokes it if it is the key of a window for this queue pair alone.
     bool invalidate(uint32_t key, Scope scope);
     void vacate(uint32_t index);
 

@@ -25,9 +25,8 @@ Status ReliableQueuePair::open(uint32_t number) {
 }
 
 Status ReliableQueuePair::post(const transport::Request& request) {
-    // These two take effect at once, and only their completions wait their turn.
+    // A bind takes effect at once, and only its completion waits its turn.
     if (request.operation == transport::Operation::bind) [[unlikely]] bind_window(*request.binding, scope());
-    if (request.operation == transport::Operation::invalidate) [[unlikely]] local_.keys.invalidate(request.remote_key, {scope().zone, 0});
     local_.scheduler.activate(*channel_);
     channel_->post(request);
     return Status::ok();

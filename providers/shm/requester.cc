@@ -129,7 +129,7 @@ bool Requester::may_copy(const Work& work) const {
 
 bool Requester::issue(Work& work) {
     // Work that this side finishes by itself waits its turn behind what the peer has yet to do.
-    const bool is_local = work.operation == Operation::bind || work.operation == Operation::invalidate;
+    const bool is_local = work.operation == Operation::bind;
     const bool copies = may_copy(work) && (is_lane_empty() || work.length > ring_limit);
     if ((is_local || copies || (work.fenced && work.issued == 0)) && !is_lane_empty()) return false;
 

@@ -1,0 +1,121 @@
+#include "dat/datctl/client.h"
+
+#include <endian.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <random>
+#include <utility>
+
+namespace datctl {
+namespace {
+
+constexpr std::chrono::seconds patience{20};
+
+const char* explain(DAT_EVENT_NUMBER event) {
+    switch (event) {
+        case DAT_CONNECTION_EVENT_NON_PEER_REJECTED: return "nothing listens at that address and qualifier";
+        case DAT_CONNECTION_EVENT_PEER_REJECTED: return "the server rejected us";
+        case DAT_CONNECTION_EVENT_TIMED_OUT: return "the server did not answer";
+        default: return "the server cannot be reached";
+    }
+}
+
+}  // namespace
+
+const char* name_of(Operation operation) { return std::array{"send", "write", "read"}.at(static_cast<size_t>(operation)); }
+
+Client::Client(const std::string& adapter, const Location& server) : session_{adapter} {
+    session_.renew_endpoint();
+    sockaddr_in6 address = server.address;
+    const auto timeout = static_cast<DAT_TIMEOUT>(std::chrono::microseconds{patience}.count());
+    check("dat_ep_connect", dat_ep_connect(session_.ep(), reinterpret_cast<sockaddr*>(&address), server.qualifier, timeout, 0, nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+
+    DAT_EVENT event{};
+    DAT_COUNT remaining = 0;
+    check("dat_evd_wait", dat_evd_wait(session_.connections(), DAT_TIMEOUT_INFINITE, 1, &event, &remaining));
+    if (event.event_number != DAT_CONNECTION_EVENT_ESTABLISHED) throw Failure{std::string{"cannot connect: "} + explain(event.event_number)};
+    const auto& answer = event.event_data.connect_event_data;
+    if (answer.private_data_size < static_cast<DAT_COUNT>(sizeof remote_)) throw Failure{"the server is not datctl"};
+    std::memcpy(&remote_, answer.private_data, sizeof remote_);
+    remote_ = {be64toh(remote_.virtual_address), be32toh(remote_.segment_length), be32toh(remote_.rmr_context)};
+}
+
+Client::~Client() { dat_ep_disconnect(session_.ep(), DAT_CLOSE_ABRUPT_FLAG); }
+
+void Client::post(Operation operation, uint32_t size, bool is_signalled, Session::Area remote_area) {
+    const DAT_COMPLETION_FLAGS flags = is_signalled ? DAT_COMPLETION_DEFAULT_FLAG : DAT_COMPLETION_SUPPRESS_FLAG;
+    awaited_ += is_signalled ? 1 : 0;
+    if (operation == Operation::send) return session_.post_send(Session::outbox, size, flags);
+
+    const DAT_RMR_TRIPLET remote{remote_.virtual_address + uint64_t{remote_area} * Session::largest_message, size, remote_.rmr_context};
+    DAT_LMR_TRIPLET local = session_.segment(operation == Operation::write ? Session::outbox : Session::target, size);
+    if (operation == Operation::write) return check("dat_ep_post_rdma_write", dat_ep_post_rdma_write(session_.ep(), 1, &local, {}, &remote, flags));
+    check("dat_ep_post_rdma_read", dat_ep_post_rdma_read(session_.ep(), 1, &local, {}, &remote, flags));
+}
+
+bool Client::next_completion() {
+    DAT_DTO_COMPLETION_EVENT_DATA completion{};
+    if (!session_.poll(completion)) {
+        const auto deadline = std::chrono::steady_clock::now() + patience;
+        while (!session_.poll(completion)) {
+            if (std::chrono::steady_clock::now() > deadline) throw Failure{"the server has stopped answering"};
+        }
+    }
+    if (completion.status == DAT_DTO_ERR_FLUSHED) throw Failure{"the connection was lost"};
+    if (completion.status != DAT_DTO_SUCCESS) throw Failure{"a transfer failed with DTO status " + std::to_string(completion.status)};
+    if (completion.user_cookie.as_64 == Session::a_receive) return true;
+    --awaited_;
+    return false;
+}
+
+void Client::exchange(Command command, uint32_t size) {
+    session_.bytes(Session::outbox, 1)[0] = command;
+    post(Operation::send, size, ++exchanges_ % (Session::window / 2) == 0);
+    // The last answer's receive is replaced while this message travels.
+    if (std::exchange(owes_receive_, true)) session_.post_receive();
+    while (!next_completion()) {}
+}
+
+void Client::round_trip(Operation operation, uint32_t size) {
+    if (operation == Operation::send) return exchange(echo, size);
+    post(operation, size, true);
+    while (awaited_ > 0) next_completion();
+}
+
+void Client::stream(Operation operation, uint32_t size, uint64_t count) {
+    constexpr uint64_t batch = Session::window / 2;
+    if (operation == Operation::send) {
+        // The server has one inbox, which later messages overwrite, so it is told how many to expect.
+        const uint64_t announced = htobe64(count);
+        std::memcpy(&session_.bytes(Session::outbox, announcement_size)[1], &announced, sizeof announced);
+        exchange(announce_stream, announcement_size);
+    }
+    for (uint64_t posted = 1; posted <= count; ++posted) {
+        post(operation, size, posted % batch == 0 || posted == count);
+        while (awaited_ > 1) next_completion();
+    }
+    while (awaited_ > 0) next_completion();
+}
+
+void Client::verify(Operation operation, uint32_t size) {
+    const auto sent = session_.bytes(Session::outbox, size);
+    std::minstd_rand random{size + exchanges_ + 1};
+    std::generate(sent.begin(), sent.end(), [&] { return static_cast<uint8_t>(random() >> 8); });
+
+    // A write is checked by the server's sending it back, and a read against what a send left there.
+    sent[0] = operation == Operation::write ? show_target : echo;
+    if (operation == Operation::write) round_trip(operation, size);
+    exchange(static_cast<Command>(sent[0]), size);
+    if (operation == Operation::read) {
+        post(operation, size, true, Session::inbox);
+        while (awaited_ > 0) next_completion();
+    }
+    const auto arrived = session_.bytes(operation == Operation::read ? Session::target : Session::inbox, size);
+    if (!std::equal(sent.begin(), sent.end(), arrived.begin())) {
+        throw Failure{std::string{"the data of a "} + name_of(operation) + " of " + std::to_string(size) + " bytes is wrong"};
+    }
+}
+
+}  // namespace datctl

@@ -1,0 +1,41 @@
+// The active side of a test. It is connected for as long as it lives.
+#pragma once
+
+#include <array>
+
+#include "dat/datctl/session.h"
+
+namespace datctl {
+
+enum class Operation { send, write, read };
+inline constexpr std::array operations{Operation::send, Operation::write, Operation::read};
+const char* name_of(Operation operation);
+
+class Client {
+public:
+    Client(const std::string& adapter, const Location& server);
+    ~Client();
+    Client(const Client&) = delete;
+    Client& operator=(const Client&) = delete;
+
+    /// Moves known bytes with the operation, and throws unless they arrive.
+    void verify(Operation operation, uint32_t size);
+    /// One operation and its answer: a send's echo, or else the completion.
+    void round_trip(Operation operation, uint32_t size);
+    /// Returns when `count` operations have completed, many at a time.
+    void stream(Operation operation, uint32_t size, uint64_t count);
+
+private:
+    void post(Operation operation, uint32_t size, bool is_signalled, Session::Area remote_area = Session::target);
+    /// Returns whether it was a receive.
+    bool next_completion();
+    void exchange(Command command, uint32_t size);
+
+    Session session_;
+    DAT_RMR_TRIPLET remote_{};
+    uint32_t exchanges_{};
+    uint32_t awaited_{};  ///< Signalled requests that have not completed.
+    bool owes_receive_{};
+};
+
+}  // namespace datctl

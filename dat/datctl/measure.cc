@@ -1,0 +1,37 @@
+#include "dat/datctl/measure.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace datctl {
+
+using Clock = std::chrono::steady_clock;
+
+Latency measure_latency(Client& client, Operation operation, uint32_t size, std::chrono::duration<double> duration) {
+    constexpr size_t most_samples = 1'000'000;
+    for (int warm_up = 0; warm_up < 4; ++warm_up) client.round_trip(operation, size);
+
+    std::vector<float> samples;
+    samples.reserve(most_samples);
+    const auto start = Clock::now();
+    for (auto before = start; samples.size() < most_samples && (samples.empty() || before - start < duration);) {
+        client.round_trip(operation, size);
+        const auto after = Clock::now();
+        samples.push_back(std::chrono::duration<float, std::micro>{after - before}.count());
+        before = after;
+    }
+    std::sort(samples.begin(), samples.end());
+    const double share = operation == Operation::send ? 0.5 : 1;
+    return {samples[samples.size() / 2] * share, samples[samples.size() * 99 / 100] * share};
+}
+
+double measure_rate(Client& client, Operation operation, uint32_t size, std::chrono::duration<double> duration) {
+    for (uint64_t count = 8;; count *= 2) {
+        const auto start = Clock::now();
+        client.stream(operation, size, count);
+        const std::chrono::duration<double> elapsed = Clock::now() - start;
+        if (elapsed > duration / 2) return static_cast<double>(count) / elapsed.count();
+    }
+}
+
+}  // namespace datctl

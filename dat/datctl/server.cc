@@ -1,0 +1,111 @@
+#include "dat/datctl/server.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <boost/endian/conversion.hpp>
+#include <cstdio>
+
+namespace datctl {
+
+Server::Server(const std::string& adapter, DAT_CONN_QUAL qualifier) : session_{adapter}, arrivals_{session_.make_evd(1024, DAT_EVD_CR_FLAG)}, location_{session_.address(), qualifier} {
+    DAT_PSP_HANDLE psp = nullptr;
+    check("dat_psp_create", qualifier != 0 ? dat_psp_create(session_.ia(), qualifier, arrivals_, DAT_PSP_CONSUMER_FLAG, &psp) : dat_psp_create_any(session_.ia(), &location_.qualifier, arrivals_, DAT_PSP_CONSUMER_FLAG, &psp));
+}
+
+bool Server::await(DAT_EVD_HANDLE evd, DAT_EVENT& event, const volatile std::sig_atomic_t& stop) {
+    constexpr DAT_TIMEOUT between_looks = 100'000;
+    DAT_COUNT remaining = 0;
+    while (stop == 0) {
+        const DAT_RETURN result = dat_evd_wait(evd, between_looks, 1, &event, &remaining);
+        if (result == DAT_SUCCESS) return true;
+        if (DAT_GET_TYPE(result) != DAT_TIMEOUT_EXPIRED) give_up("dat_evd_wait", result);
+    }
+    return false;
+}
+
+void Server::serve_one(const volatile std::sig_atomic_t& stop) {
+    session_.renew_endpoint();
+    DAT_EVENT event{};
+    if (!await(arrivals_, event, stop)) return;
+
+    const DAT_RMR_TRIPLET exposed = session_.exposed();
+    DAT_RMR_TRIPLET on_the_wire{htobe64(exposed.virtual_address), htobe32(exposed.segment_length), htobe32(exposed.rmr_context)};
+    DAT_CR_HANDLE request = event.event_data.cr_arrival_event_data.cr_handle;
+    if (dat_cr_accept(request, session_.ep(), sizeof on_the_wire, &on_the_wire) != DAT_SUCCESS) {
+        dat_cr_reject(request, 0, nullptr);
+    } else if (await(session_.connections(), event, stop) && event.event_number == DAT_CONNECTION_EVENT_ESTABLISHED) {
+        answer(stop);
+    }
+}
+
+void Server::answer(const volatile std::sig_atomic_t& stop) {
+    DAT_DTO_COMPLETION_EVENT_DATA completion{};
+    DAT_EVENT ending{};
+    uint64_t unanswered = 0;
+    for (uint32_t answers = 0; stop == 0;) {
+        if (!session_.poll(completion)) {
+            if (dat_evd_dequeue(session_.connections(), &ending) == DAT_SUCCESS) return;
+            continue;
+        }
+        if (completion.status != DAT_DTO_SUCCESS) return;
+        if (completion.user_cookie.as_64 != Session::a_receive) continue;
+
+        if (unanswered > 0) {
+            --unanswered;
+        } else {
+            const auto message = session_.bytes(Session::inbox, announcement_size);
+            const uint8_t command = message[0];
+            if (command == announce_stream) unanswered = boost::endian::load_big_u64(&message[1]);
+            const bool is_signalled = ++answers % Session::window == 0;
+            session_.post_send(command == show_target ? Session::target : Session::inbox, completion.transfered_length, is_signalled ? DAT_COMPLETION_DEFAULT_FLAG : DAT_COMPLETION_SUPPRESS_FLAG);
+        }
+        session_.post_receive();
+    }
+}
+
+void pin_to(int cpu) {
+    if (cpu < 0) return;
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET(cpu, &set);
+    if (sched_setaffinity(0, sizeof set, &set) != 0) throw Failure{"cannot run on CPU " + std::to_string(cpu)};
+}
+
+ChildServer::ChildServer(const std::string& adapter, int cpu) {
+    std::array<int, 2> ends{};
+    std::fflush(nullptr);
+    if (pipe2(ends.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0) throw Failure{"cannot start a server process"};
+    if (pid_ == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        try {
+            pin_to(cpu);
+            Server server{adapter, 0};
+            if (write(ends[1], &server.location(), sizeof(Location)) > 0) server.serve_one(0);
+        } catch (const std::exception& failure) {
+            std::fprintf(stderr, "datctl: server: %s\n", failure.what());
+        }
+        _exit(0);
+    }
+
+    close(ends[1]);
+    const bool has_started = read(ends[0], &location_, sizeof location_) == sizeof location_;
+    close(ends[0]);
+    if (has_started) return;
+    end();
+    throw Failure{"the server did not start on " + adapter};
+}
+
+ChildServer::~ChildServer() { end(); }
+
+void ChildServer::end() const {
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+}
+
+}  // namespace datctl

@@ -1,0 +1,50 @@
+// The passive side of a test. It serves one client at a time.
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+
+#include "dat/datctl/session.h"
+
+namespace datctl {
+
+class Server {
+public:
+    /// A qualifier of 0 lets the provider choose one.
+    Server(const std::string& adapter, DAT_CONN_QUAL qualifier);
+
+    [[nodiscard]] const Location& location() const { return location_; }
+    /// Returns when the client has gone, however it went, or when `stop` is set.
+    void serve_one(const volatile std::sig_atomic_t& stop);
+
+private:
+    static bool await(DAT_EVD_HANDLE evd, DAT_EVENT& event, const volatile std::sig_atomic_t& stop);
+    void answer(const volatile std::sig_atomic_t& stop);
+
+    Session session_;
+    DAT_EVD_HANDLE arrivals_;
+    Location location_;
+};
+
+/// Owns a child process that serves one client. Make it before opening any adapter.
+class ChildServer {
+public:
+    /// `cpu` is the one to pin it to, or -1.
+    explicit ChildServer(const std::string& adapter, int cpu = -1);
+    ~ChildServer();
+    ChildServer(const ChildServer&) = delete;
+    ChildServer& operator=(const ChildServer&) = delete;
+
+    [[nodiscard]] const Location& location() const { return location_; }
+
+private:
+    void end() const;
+
+    pid_t pid_{};
+    Location location_;
+};
+
+void pin_to(int cpu);
+
+}  // namespace datctl
