@@ -3,7 +3,7 @@ AC_INIT([dapl-ng], [3.0.0])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux/m4])
 AC_CONFIG_SRCDIR([dat/include/dat2/udat.h])
-AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-define tar-pax -Wall])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-define tar-pax -Wall -Wno-portability -Wno-gnu])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC

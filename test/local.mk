@@ -1,20 +1,47 @@
+EXTRA_DIST += \
+	test/abi/compare \
+	test/abi/exports \
+	test/acceptance/stock-tools \
+	test/lab/guest.dat.conf \
+	test/lab/rdma-guest \
+	test/fuzz/conf_fuzzer.cc \
+	test/fuzz/message_fuzzer.cc
+
+# Test programs run from the build tree, so they need no wrapper script.
+test_ldflags = $(AM_LDFLAGS) -no-install
+test_libs = libsupport.la libdat2.la -lgtest_main $(TESTS_LIBS)
+# The code under test is in the libraries, and optimising the tests only slows the build.
+test/conformance/%.o test/unit/%.o test/shm/%.o test/verbs/%.o: CXXFLAGS += -O0
+AM_CPPFLAGS += $(TESTS_CFLAGS)
+
+check_PROGRAMS += test/example test/loader test/without-copies
+test_example_SOURCES = doc/example.c
+test_example_LDFLAGS = $(test_ldflags)
+test_example_LDADD = libdat2.la
+test_loader_SOURCES = test/abi/loader.c
+test_loader_LDADD = -ldl
+test_without_copies_SOURCES = test/shm/without_copies.cc test/shm/deny_copies.h
+
+if WITH_TESTS
 check_LTLIBRARIES += libsupport.la
 libsupport_la_SOURCES = \
 	test/support/fixtures.h \
 	test/support/node.cc \
 	test/support/node.h \
 	test/support/process.cc \
-	test/support/process.h
-libsupport_la_LIBADD = libdat2.la
+	test/support/process.h \
+	test/support/remote.h \
+	test/support/temporary_conf.h
 
-# Test programs run from the build tree, so they need no wrapper script.
-test_ldflags = $(AM_LDFLAGS) -no-install
-test_libs = libsupport.la libdat2.la -lgtest_main $(TESTS_LIBS)
+check_PROGRAMS += test/unit-test test/conformance-test test/shm-test
+test_unit_test_SOURCES = \
+	test/unit/conf_test.cc \
+	test/unit/registry_test.cc \
+	test/unit/segment_list_test.cc \
+	test/unit/wire_test.cc
+test_unit_test_LDFLAGS = $(test_ldflags)
+test_unit_test_LDADD = libconf.la libcommon.la libwire.la $(test_libs)
 
-if WITH_TESTS
-AM_CPPFLAGS += $(TESTS_CFLAGS)
-
-check_PROGRAMS += test/conformance-test
 test_conformance_test_SOURCES = \
 	test/conformance/adapter_test.cc \
 	test/conformance/connection_test.cc \
@@ -24,7 +51,56 @@ test_conformance_test_SOURCES = \
 	test/conformance/transfer_test.cc
 test_conformance_test_LDFLAGS = $(test_ldflags)
 test_conformance_test_LDADD = $(test_libs)
+
+test_shm_test_SOURCES = \
+	test/shm/peer_test.cc \
+	test/shm/provider_test.cc
+test_shm_test_LDFLAGS = $(test_ldflags)
+test_shm_test_LDADD = $(test_libs)
+
+if WITH_VERBS
+check_LTLIBRARIES += libverbs-shim.la
+libverbs_shim_la_SOURCES = test/verbs/shim.cc test/verbs/shim.h
+libverbs_shim_la_LIBADD = $(VERBS_LIBS) -ldl
+# The path makes libtool build a shared library. It is not installed.
+libverbs_shim_la_LDFLAGS = $(AM_LDFLAGS) -avoid-version -rpath $(libdir)
+
+check_PROGRAMS += test/verbs-test
+test_verbs_test_SOURCES = \
+	test/verbs/device_test.cc \
+	test/verbs/manager_test.cc
+test_verbs_test_LDFLAGS = $(test_ldflags)
+test_verbs_test_LDADD = libverbs-shim.la libwire.la $(test_libs)
+endif
 endif
 
-.PHONY: test-programs
+if WITH_BENCHMARKS
+check_PROGRAMS += test/transport-bench
+test_transport_bench_SOURCES = test/bench/transport_bench.cc
+test_transport_bench_LDFLAGS = $(test_ldflags)
+test_transport_bench_LDADD = libsession.la libdat2.la $(BENCHMARKS_LIBS)
+endif
+
+# libFuzzer comes with Clang, whichever compiler builds the rest.
+FUZZ_SECONDS = 600
+fuzzers = test/conf-fuzzer test/message-fuzzer
+fuzz_compile = clang++ -std=c++20 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(AM_CPPFLAGS)
+CLEANFILES += $(fuzzers)
+test/conf-fuzzer: test/fuzz/conf_fuzzer.cc dat/registry/conf_parser.cc dat/registry/conf_text.cc
+	$(AM_V_GEN)$(MKDIR_P) test && $(fuzz_compile) -o $@ $^
+test/message-fuzzer: test/fuzz/message_fuzzer.cc providers/openib/wire/message.cc
+	$(AM_V_GEN)$(MKDIR_P) test && $(fuzz_compile) -o $@ $^
+
+run_tests = $(srcdir)/test/run -b $(abs_builddir)
+
+.PHONY: test-programs fuzzers fuzz interop bench
 test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
+fuzzers: $(fuzzers)
+check-local: test-programs
+	$(run_tests) host
+fuzz: fuzzers
+	FUZZ_SECONDS=$(FUZZ_SECONDS) $(run_tests) fuzz
+interop: test-programs
+	$(run_tests) interop
+bench: test-programs
+	$(srcdir)/test/bench/compare $(abs_builddir)

@@ -86,7 +86,8 @@ ChildServer::ChildServer(const std::string& adapter, int cpu) {
         try {
             pin_to(cpu);
             Server server{adapter, 0};
-            if (write(ends[1], &server.location(), sizeof(Location)) > 0) server.serve_one(0);
+            const std::sig_atomic_t never_set = 0;
+            if (write(ends[1], &server.location(), sizeof(Location)) > 0) server.serve_one(never_set);
         } catch (const std::exception& failure) {
             std::fprintf(stderr, "datctl: server: %s\n", failure.what());
         }

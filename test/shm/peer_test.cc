@@ -1,0 +1,245 @@
+// What shm does about peers that die, stop, misbehave or belong to someone else.
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <thread>
+
+#include "test/shm/deny_copies.h"
+#include "test/support/fixtures.h"
+#include "test/support/remote.h"
+
+namespace test {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+void accept_one(Node& node, Buffer& /*memory*/) { accept_next(node); }
+
+size_t files_in_dev_shm() { return std::distance(std::filesystem::directory_iterator{"/dev/shm"}, {}); }
+
+TEST(ShmPeer, KilledAtAnyMomentBreaksWithinASecondAndFlushes) {
+    const size_t files = files_in_dev_shm();
+    std::mt19937 random{7};
+    for (int round = 0; round < 20; ++round) {
+        Remote remote{[](Node& node, Buffer& memory) {
+            accept_next(node);
+            for (;;) {
+                must(receive(node.ep, memory.local()));
+                expect_success(node.receives);
+            }
+        }};
+        Node client;
+        remote.connect(client);
+        Buffer& buffer = client.buffer(1 << 20);
+        must(receive(client.ep, buffer.local()));
+        Clock::time_point killed;
+        std::thread killer{[&, delay = random() % 3000] {
+            std::this_thread::sleep_for(std::chrono::microseconds{delay});
+            killed = Clock::now();
+            remote.child.signal(SIGKILL);
+        }};
+        do {
+            const DAT_LMR_TRIPLET segment = buffer.local(0, 1U << (random() % 21));
+            must(round % 2 == 0 ? send(client.ep, segment) : write(client.ep, segment, remote.card.memory));
+        } while (next_completion(client.requests).status == DAT_DTO_SUCCESS);
+        killer.join();
+        expect_event(client.connections, DAT_CONNECTION_EVENT_BROKEN);
+        EXPECT_LT(Clock::now() - killed, 1s);
+        EXPECT_EQ(next_completion(client.receives).status, DAT_DTO_ERR_FLUSHED);
+    }
+    EXPECT_EQ(files_in_dev_shm(), files);
+}
+
+TEST(ShmPeer, KilledBeforeItAnswersRefuses) {
+    Pipe asked;
+    Remote remote{[&](Node& node, Buffer&) { asked.put(node.next_request()); }};
+    Node client;
+    start_connect(client.ep, remote.card);
+    static_cast<void>(asked.take<DAT_CR_HANDLE>());
+    remote.child.signal(SIGKILL);
+    EXPECT_EQ(next_event(client.connections).event_number, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+TEST(ShmPeer, DeathIsSeenThoughItsChildHoldsTheSockets) {
+    Pipe forked;
+    Pipe release;
+    Remote remote{[&](Node& node, Buffer&) {
+        accept_next(node);
+        if (fork() != 0) return forked.put(true);
+        _exit(release.take<int>());
+    }};
+    Node client;
+    remote.connect(client);
+    ASSERT_TRUE(forked.take<bool>());
+    remote.child.signal(SIGKILL);
+    EXPECT_EQ(next_event(client.connections).event_number, DAT_CONNECTION_EVENT_BROKEN);
+    release.put(0);
+}
+
+TEST(ShmPeer, StoppedInTheMiddleOfWritesNeverTouchesAFreedRegion) {
+    for (int round = 0; round < 10; ++round) {
+        Pipe cards;
+        Child writer{[&] {
+            Node node;
+            const auto card = cards.take<Card>();
+            start_connect(node.ep, card);
+            expect_event(node.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
+            const DAT_LMR_TRIPLET source = node.buffer(pattern(card.memory.segment_length)).local();
+            do {
+                must(write(node.ep, source, card.memory));
+            } while (next_completion(node.requests).status == DAT_DTO_SUCCESS);
+        }};
+        Node target;
+        Buffer& memory = target.buffer(round % 2 == 0 ? 64 : 1 << 20);
+        cards.put(card_of(target, memory.remote()));
+        accept_next(target);
+        std::this_thread::sleep_for(std::chrono::milliseconds{5 + round});
+        writer.signal(SIGSTOP);
+
+        const auto start = Clock::now();
+        must(dat_lmr_free(memory.lmr));
+        EXPECT_LT(Clock::now() - start, 1s);
+        std::fill(memory.bytes.begin(), memory.bytes.end(), 0);
+        writer.signal(SIGCONT);
+        EXPECT_EQ(writer.wait(), 0);
+        EXPECT_TRUE(memory.is_untouched());
+    }
+}
+
+TEST(ShmPeer, CopiesThatAreDeniedMidwayGoThroughTheRing) {
+    Remote remote{[](Node& node, Buffer& memory) {
+        accept_next(node);
+        require(deny_copies(), "seccomp works");
+        must(receive(node.ep, memory.local()));
+        expect_success(node.receives);
+        must(send(node.ep, memory.local()));
+    }};
+    Child client{[&] {
+        Node node;
+        remote.connect(node);
+        require(deny_copies(), "seccomp works");
+        Buffer& echo = node.buffer(1 << 20);
+        Buffer& copy = node.buffer(1 << 20);
+        must(receive(node.ep, echo.local()));
+        must(send(node.ep, node.buffer(pattern(1 << 20, 1)).local()));
+        expect_success(node.receives);
+        must(write(node.ep, node.buffer(pattern(1 << 20, 2)).local(), remote.card.memory));
+        must(read(node.ep, copy.local(), remote.card.memory));
+        for (int count = 0; count < 3; ++count) expect_success(node.requests);
+        require(echo.bytes == pattern(1 << 20, 1) && copy.bytes == pattern(1 << 20, 2), "the data is right");
+    }};
+    EXPECT_EQ(client.wait(), 0);
+}
+
+/// A raw socket to the service point of `owner`. The caller closes it.
+int dial(uid_t owner, DAT_CONN_QUAL qualifier) {
+    const std::string name = std::string{'\0'} + "dapl-shm/" + std::to_string(owner) + "/service/" + std::to_string(qualifier);
+    sockaddr_un address{AF_UNIX, {}};
+    name.copy(address.sun_path, name.size());
+    const int raw = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    require(::connect(raw, reinterpret_cast<sockaddr*>(&address), offsetof(sockaddr_un, sun_path) + name.size()) == 0, "it listens");
+    return raw;
+}
+
+bool is_hung_up(int raw) {
+    char byte = 0;
+    const bool is_so = recv(raw, &byte, 1, 0) <= 0;
+    close(raw);
+    return is_so;
+}
+
+TEST(ShmPeer, OfAnotherUserIsRefused) {
+    if (geteuid() != 0) GTEST_SKIP() << "only root can become another user";
+    constexpr int cannot_change_user = 77;
+    Pipe cards;
+    Child stranger{[&] {
+        Node node;
+        const auto card = cards.take<Card>();
+        if (seteuid(65534) != 0) _exit(cannot_change_user);
+        start_connect(node.ep, card);
+        expect_event(node.connections, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+        require(is_hung_up(dial(0, card.qualifier)), "the socket is closed on it");
+    }};
+    Node server;
+    cards.put(card_of(server));
+    const int status = stranger.wait();
+    if (status == cannot_change_user) GTEST_SKIP() << "this namespace has no other user";
+    EXPECT_EQ(status, 0);
+    EXPECT_TRUE(stays_empty(server.arrivals));
+}
+
+TEST(ShmPeer, GarbageOrSilenceOnASocketHoldsUpNobody) {
+    Node server;
+    Node client;
+    const int silent = dial(geteuid(), server.listen());
+    for (const size_t size : {1, 2, 280, 5000}) {
+        const int raw = dial(geteuid(), server.listen());
+        ASSERT_GT(::send(raw, pattern(size).data(), size, 0), 0);
+        EXPECT_TRUE(is_hung_up(raw));
+    }
+    connect(client, client.ep, server, server.ep);
+    close(silent);
+}
+
+/// The first ring that this process has mapped.
+std::span<uint8_t> find_rings() {
+    std::ifstream maps{"/proc/self/maps"};
+    for (std::string line; std::getline(maps, line);) {
+        if (!contains(line, "dapl-rings")) continue;
+        const uintptr_t start = std::stoul(line, nullptr, 16);
+        return {reinterpret_cast<uint8_t*>(start), std::stoul(line.substr(line.find('-') + 1), nullptr, 16) - start};
+    }
+    throw std::runtime_error{"no rings are mapped"};
+}
+
+TEST(ShmPeer, GarbageInARingBreaksThatConnectionAndNoOther) {
+    for (unsigned seed = 0; seed < 20; ++seed) {
+        Remote remote{[seed](Node& node, Buffer& memory) {
+            accept_next(node);
+            must(receive(node.ep, memory.local()));
+            expect_success(node.receives);
+            // Small values pass more of the checks than wild ones do.
+            std::mt19937 random{seed};
+            for (uint8_t& byte : find_rings()) byte = static_cast<uint8_t>(seed % 2 == 0 ? random() : random() % 8 / 6);
+            raise(SIGSTOP);
+        }};
+        Node client;
+        Node bystander;
+        DAT_EP_HANDLE other = client.make_ep();
+        connect(client, other, bystander, bystander.ep);
+        remote.connect(client);
+        Buffer& buffer = client.buffer(100);
+        for (int count = 0; count < 4; ++count) must(receive(client.ep, buffer.local()));
+        must(send(client.ep, buffer.local()));
+
+        DAT_EVENT event{};
+        ASSERT_TRUE(eventually([&] {
+            static_cast<void>(send(client.ep, buffer.local()));
+            static_cast<void>(dat_evd_dequeue(client.requests, &event));
+            return dat_evd_dequeue(client.connections, &event) == DAT_SUCCESS;
+        }));
+        EXPECT_EQ(std::pair(event.event_number, event.event_data.connect_event_data.ep_handle), std::pair(DAT_CONNECTION_EVENT_BROKEN, client.ep));
+        must(receive(bystander.ep, bystander.buffer(100).local()));
+        must(send(other, buffer.local()));
+        expect_success(bystander.receives);
+    }
+}
+
+TEST(ShmPeer, WaitingForItUsesNoProcessor) {
+    Remote remote{accept_one};
+    Node client;
+    remote.connect(client);
+    const std::clock_t before = std::clock();
+    DAT_EVENT event{};
+    DAT_COUNT remaining = 0;
+    EXPECT_DAT(dat_evd_wait(client.receives, 500'000, 1, &event, &remaining), DAT_TIMEOUT_EXPIRED);
+    EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 50);
+}
+
+}  // namespace
+}  // namespace test

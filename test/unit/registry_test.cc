@@ -1,0 +1,148 @@
+#include <array>
+
+#include "test/support/fixtures.h"
+#include "test/support/temporary_conf.h"
+
+namespace test {
+namespace {
+
+constexpr const char* shm = "libdaplshm.so.2";
+
+std::vector<std::string> listed() {
+    DAT_COUNT count = 0;
+    EXPECT_BAD_ARGUMENT(dat_registry_list_providers(0, &count, nullptr), 1);
+    std::vector<DAT_PROVIDER_INFO> infos(count + 1);
+    std::vector<DAT_PROVIDER_INFO*> pointers;
+    pointers.reserve(infos.size());
+    for (auto& info : infos) pointers.push_back(&info);
+    must(dat_registry_list_providers(count + 1, &count, pointers.data()));
+    std::vector<std::string> names;
+    for (const auto& info : std::span{infos}.first(count)) names.emplace_back(info.ia_name);
+    return names;
+}
+
+TEST(Registry, ListsDefaultLinesOfItsVersionOnceAndInOrder) {
+    const TemporaryConf conf{conf_line("b", shm) + conf_line("a", shm) + conf_line("b", "other") + "c u2.0 nonthreadsafe nondefault x p.1.0 \"\"\nd u1.2 nonthreadsafe default x p.1.0 \"\"\n"};
+    EXPECT_EQ(listed(), (std::vector<std::string>{"b", "a"}));
+
+    DAT_PROVIDER_INFO first{};
+    std::array<DAT_PROVIDER_INFO*, 2> room{&first, nullptr};
+    DAT_COUNT count = 0;
+    must(dat_registry_list_providers(1, &count, room.data()));
+    EXPECT_EQ(count, 1);
+    EXPECT_BAD_ARGUMENT(dat_registry_list_providers(2, &count, room.data()), 3);
+    EXPECT_BAD_ARGUMENT(dat_registry_list_providers(2, nullptr, room.data()), 2);
+}
+
+TEST(Registry, ReportsABadLineOnceWithItsFileAndNumber) {
+    const TemporaryConf conf{conf_line("a", shm) + "broken \"line\n"};
+    const std::string log = log_of([] {
+        must(try_open("a"));
+        must(try_open("a"));
+    });
+    EXPECT_EQ(log, "dapl: " + conf.path() + ":2: ignoring this line: a quote is not closed\n");
+}
+
+TEST(Registry, FailedOpenSaysWhy) {
+    const TemporaryConf conf{conf_line("a", shm) + conf_line("missing", "libabsent.so") + conf_line("plain", "libm.so.6") + conf_line("phi", "libdaplomcm.so.2") + conf_line("nowhere", shm, "absent0 0") + conf_line("empty", shm, "") + "off u2.0 nonthreadsafe nondefault x p.1.0 \"\"\n"};
+    const Setting verbose{"DAPL_LOG", "info"};
+    const auto check = [](auto open, DAT_RETURN_SUBTYPE subtype, const char* cause) {
+        const std::string log = log_of([&] { EXPECT_DAT(open(), DAT_PROVIDER_NOT_FOUND, subtype); });
+        EXPECT_TRUE(contains(log, cause)) << log;
+    };
+    check([] { return try_open("b"); }, DAT_NAME_NOT_REGISTERED, "cannot open b: there is no such name in /");
+    check([] { return try_open("off"); }, DAT_NAME_NOT_REGISTERED, "nondefault");
+    check([] { return try_open("a", 3); }, DAT_MAJOR_NOT_FOUND, "major version");
+    check([] { return try_open("a", 2, 1); }, DAT_MINOR_NOT_FOUND, "minor version");
+    check([] { return try_open("a", 2, 0, DAT_TRUE); }, DAT_THREAD_SAFETY_NOT_FOUND, "nonthreadsafe");
+    check([] { return try_open("missing"); }, DAT_NO_SUBTYPE, "libabsent.so: cannot open");
+    check([] { return try_open("plain"); }, DAT_NO_SUBTYPE, "not a DAT provider");
+    check([] { return try_open("phi"); }, DAT_NO_SUBTYPE, "Xeon Phi");
+    check([] { return try_open("nowhere"); }, DAT_RESOURCE_DEVICE, "no network interface \"absent0\"");
+    check([] { return try_open("empty"); }, DAT_RESOURCE_DEVICE, "names no device");
+}
+
+TEST(Registry, WalkThroughTheListIsQuietAndLeavesNothing) {
+    const TemporaryConf conf{conf_line("missing", "libabsent.so") + conf_line("nowhere", shm, "absent0 0")};
+    const size_t descriptors = open_descriptors();
+    const std::string log = log_of([] {
+        for (const std::string& name : listed()) EXPECT_NE(try_open(name.c_str()), DAT_SUCCESS);
+    });
+    EXPECT_EQ(log, "");
+    EXPECT_EQ(open_descriptors(), descriptors);
+}
+
+TEST(Registry, FirstLibraryThatLoadsWins) {
+    const TemporaryConf conf{conf_line("a", "libabsent.so") + conf_line("a", shm) + conf_line("a", shm, "absent0 0")};
+    EXPECT_DAT(try_open("a"), DAT_SUCCESS);
+}
+
+TEST(Registry, ThreadSafetySelectsAmongLinesOfOneName) {
+    const TemporaryConf conf{conf_line("a", shm, "absent0 0") + "a u2.0 threadsafe default libdaplshm.so.2 dapl.2.0 \"lo 0\"\nb u2.0 threadsafe default libdaplshm.so.2 dapl.2.0 \"lo 0\"\n"};
+    EXPECT_DAT(try_open("a", 2, 0, DAT_TRUE), DAT_SUCCESS);
+    EXPECT_DAT(try_open("a"), DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE);
+    EXPECT_EQ(Node{"b"}.provider.is_thread_safe, DAT_TRUE) << "it serves a program that asks for less";
+}
+
+TEST(Registry, ProviderRegistersItselfAndCannotLeaveWhileOpen) {
+    static DAT_PROVIDER table{};
+    static const DAT_PROVIDER* object = &table;
+    table.ia_open_func = [](DAT_NAME_PTR, DAT_COUNT, DAT_EVD_HANDLE*, DAT_IA_HANDLE* ia) -> DAT_RETURN {
+        *ia = static_cast<void*>(&object);
+        return DAT_SUCCESS;
+    };
+    table.ia_close_func = [](DAT_IA_HANDLE, DAT_CLOSE_FLAGS) -> DAT_RETURN { return DAT_SUCCESS; };
+    const TemporaryConf conf{""};
+    const DAT_PROVIDER_INFO info{"own", 2, 0, DAT_FALSE};
+    must(dat_registry_add_provider(&table, &info));
+    EXPECT_DAT(dat_registry_add_provider(&table, &info), DAT_PROVIDER_ALREADY_REGISTERED);
+    EXPECT_BAD_ARGUMENT(dat_registry_add_provider(nullptr, &info), 1);
+    EXPECT_EQ(listed(), std::vector<std::string>{"own"});
+
+    DAT_EVD_HANDLE async_events = nullptr;
+    DAT_IA_HANDLE ia = nullptr;
+    DAT_IA_HANDLE converted = nullptr;
+    must(dat_ia_open("own", 8, &async_events, &ia));
+    must(dats_get_ia_handle(ia, &converted));
+    EXPECT_EQ(converted, static_cast<void*>(&object));
+    must(dats_get_ia_handle(converted, &converted));
+    EXPECT_EQ(converted, ia);
+    EXPECT_DAT(dat_pz_create(ia, nullptr), DAT_NOT_IMPLEMENTED);
+    EXPECT_DAT(dat_registry_remove_provider(&table, &info), DAT_PROVIDER_IN_USE);
+
+    must(dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG));
+    must(dat_registry_remove_provider(&table, &info));
+    EXPECT_DAT(try_open("own"), DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
+}
+
+TEST(Registry, BadSettingIsNamedOnceAndItsDefaultUsed) {
+    const TemporaryConf conf{conf_line("a", shm)};
+    const Setting bad{"DAPL_SHM_SPIN_US", "lots"};
+    const std::string log = log_of([] {
+        must(try_open("a"));
+        must(try_open("a"));
+    });
+    EXPECT_EQ(log, "dapl: ignoring DAPL_SHM_SPIN_US=lots and using the default: expected a number from 0 to 1000000\n");
+}
+
+TEST(Registry, OldDebugVariablesSilenceAndTrace) {
+    const TemporaryConf conf{conf_line("a", shm) + "broken\n"};
+    const auto log_with = [](const char* mask) {
+        const Setting setting{"DAT_DBG_TYPE", mask};
+        return log_of([] { must(try_open("a")); });
+    };
+    EXPECT_EQ(log_with("0"), "");
+    EXPECT_TRUE(contains(log_with("0xff"), "loaded libdaplshm.so.2"));
+}
+
+TEST(Strerror, NamesTypesAndSubtypes) {
+    EXPECT_EQ(describe(DAT_CLASS_ERROR | result(DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_SHUTDOWN)), "DAT_INVALID_STATE DAT_INVALID_STATE_SRQ_SHUTDOWN");
+    EXPECT_EQ(describe(DAT_NOT_IMPLEMENTED), "DAT_NOT_IMPLEMENTED ");
+    const char* type = nullptr;
+    const char* subtype = nullptr;
+    EXPECT_BAD_ARGUMENT(dat_strerror(0x12345678, &type, &subtype), 1);
+    EXPECT_STREQ(type, "unknown error");
+}
+
+}  // namespace
+}  // namespace test

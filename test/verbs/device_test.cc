@@ -1,0 +1,124 @@
+// The verbs data path and the device's faults. It needs the guest, whose devices it changes.
+#include <sys/resource.h>
+
+#include <cstring>
+
+#include "test/support/fixtures.h"
+#include "test/support/temporary_conf.h"
+#include "test/verbs/shim.h"
+
+namespace test {
+namespace {
+
+void run(const std::string& command) { require(std::system(command.c_str()) == 0, command); }
+
+TEST(Posts, OfEveryLengthLeakNothingWhetherTheDeviceTakesThemOrNot) {
+    Node client{"cma"};
+    Node server{"cma"};
+    const DAT_COUNT most = client.limits.max_iov_segments_per_dto;
+    DAT_EP_ATTR attributes = client.defaults();
+    attributes.max_recv_iov = attributes.max_request_iov = most;
+    attributes.max_recv_dtos = attributes.max_request_dtos = 1;
+    DAT_EP_HANDLE from = client.make_ep(&attributes);
+    DAT_EP_HANDLE to = server.make_ep(&attributes);
+    connect(client, from, server, to);
+    DAT_SRQ_ATTR shared{5, 27, 0};
+    DAT_SRQ_HANDLE srq = nullptr;
+    must(dat_srq_create(server.ia, server.pz, &shared, &srq));
+    const DAT_RMR_TRIPLET target = server.buffer(1000).remote();
+
+    for (const DAT_COUNT count : {0, 1, 8, 9, most}) {
+        auto outgoing = client.buffer(1000).pieces(count);
+        auto incoming = server.buffer(1000).pieces(count);
+        const auto check = [&](const std::string& operation, DAT_RETURN_SUBTYPE resource, DAT_EVD_HANDLE completions, auto post) {
+            for (const int reason : {ENOMEM, -EINVAL}) {
+                shim::refusal = reason;
+                const std::string log = log_of([&] { EXPECT_TRUE(reason == ENOMEM ? gives(post(), DAT_INSUFFICIENT_RESOURCES, resource) : gives(post(), DAT_INVALID_PARAMETER)); });
+                EXPECT_EQ(log, "dapl: " + operation + " failed on rxe0: " + std::strerror(std::abs(reason)) + '\n');
+            }
+            // The queues hold one request, so this shows that the refused ones gave their room back.
+            shim::refusal = 0;
+            must(post());
+            if (completions != nullptr) expect_success(completions);
+        };
+        DAT_LMR_TRIPLET* out = outgoing.data();
+        check("ibv_post_recv", DAT_RESOURCE_TEP, nullptr, [&] { return dat_ep_post_recv(to, count, incoming.data(), {}, plain); });
+        check("ibv_post_send (send)", DAT_RESOURCE_TEP, client.requests, [&] { return dat_ep_post_send(from, count, out, {}, plain); });
+        expect_success(server.receives);
+        check("ibv_post_send (RDMA write)", DAT_RESOURCE_TEP, client.requests, [&] { return dat_ep_post_rdma_write(from, count, out, {}, &target, plain); });
+        check("ibv_post_send (RDMA read)", DAT_RESOURCE_TEP, client.requests, [&] { return dat_ep_post_rdma_read(from, count, out, {}, &target, plain); });
+        check("ibv_post_srq_recv", DAT_RESOURCE_SRQ, nullptr, [&] { return dat_srq_post_recv(srq, std::min(count, 27), incoming.data(), {}); });
+    }
+}
+
+/// A third device, for a test to ruin.
+struct SpareDevice : testing::Test {
+    SpareDevice() { run("ip link add spare type dummy && ip address add 203.0.113.1/24 dev spare && ip link set spare up"); }
+    ~SpareDevice() override { EXPECT_EQ(std::system("rdma link delete rxe9 2>/dev/null; ip link delete spare"), 0); }
+
+    static void expect_refusal(const char* name, DAT_RETURN_TYPE type, DAT_RETURN_SUBTYPE subtype, const char* cause) {
+        const std::string log = log_of([&] { EXPECT_DAT(try_open(name), type, subtype); });
+        EXPECT_TRUE(contains(log, cause)) << log;
+    }
+
+    TemporaryConf conf{conf_line("cma", "libdaplofa.so.2", "spare 0") + conf_line("scm", "libdaploscm.so.2", "rxe9 1") + conf_line("ucm", "libdaploucm.so.2", "rxe9 1") + conf_line("port", "libdaploscm.so.2", "rxe9 2")};
+};
+
+TEST_F(SpareDevice, FailedOpenSaysWhy) {
+    expect_refusal("cma", DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE, "no RDMA device has the address of spare");
+    expect_refusal("scm", DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE, "no RDMA device \"rxe9\"");
+    run("rdma link add rxe9 type rxe netdev spare");
+    expect_refusal("port", DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE, "rxe9 has no port 2");
+    run("ip address flush dev spare");
+    expect_refusal("cma", DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED, "spare has no IP address");
+    run("ip link set spare down");
+    expect_refusal("cma", DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE, "spare is down");
+    expect_refusal("ucm", DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE, "port 1 of rxe9 is down");
+}
+
+TEST_F(SpareDevice, LinkThatGoesDownIsAnAsyncEvent) {
+    run("rdma link add rxe9 type rxe netdev spare");
+    const Node node{"scm"};
+    run("ip link set spare down");
+    const auto report = expect_event(node.async_events, DAT_ASYNC_ERROR_IA_CATASTROPHIC).event_data.asynch_error_event_data;
+    EXPECT_EQ(std::pair(report.dat_handle, report.reason), std::pair(node.ia, DAT_COUNT{DAT_IA_OTHER_ERROR}));
+}
+
+TEST(DeviceFaults, OverrunIsAnAsyncEventAndBreaksTheConnection) {
+    Node client{"cma"};
+    Node server{"cma"};
+    constexpr int count = 300;
+    DAT_EP_ATTR attributes = server.defaults();
+    attributes.max_recv_dtos = count;
+    server.receives = server.make_evd(DAT_EVD_DTO_FLAG, 1);
+    server.ep = server.make_ep(&attributes);
+    connect(client, client.ep, server, server.ep);
+    const DAT_LMR_TRIPLET inbox = server.buffer(8).local();
+    const DAT_LMR_TRIPLET message = client.buffer(8).local();
+    for (int index = 0; index < count; ++index) must(receive(server.ep, inbox));
+    for (int index = 0; index < count && state_of(server.ep) == DAT_EP_STATE_CONNECTED; ++index) {
+        must(send(client.ep, message));
+        next_completion(client.requests);
+    }
+    EXPECT_EQ(expect_event(server.async_events, DAT_ASYNC_ERROR_EVD_OVERFLOW).event_data.asynch_error_event_data.dat_handle, server.receives);
+    expect_event(server.connections, DAT_CONNECTION_EVENT_BROKEN);
+}
+
+TEST(DeviceFaults, LockedMemoryLimitIsNamed) {
+    Child child{[] {
+        Node node{"cma"};
+        const rlimit limit{65536, 65536};
+        require(setrlimit(RLIMIT_MEMLOCK, &limit) == 0 && seteuid(65534) == 0, "the limit applies");
+        std::vector<uint8_t> bytes(1 << 20);
+        DAT_LMR_HANDLE lmr = nullptr;
+        const std::string log = log_of([&] {
+            const DAT_RETURN actual = dat_lmr_create(node.ia, DAT_MEM_TYPE_VIRTUAL, {bytes.data()}, bytes.size(), node.pz, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, nullptr, nullptr, nullptr, nullptr);
+            require(gives(actual, DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY_REGION), describe(actual));
+        });
+        require(contains(log, "cannot register 1024 KiB on rxe0: the locked-memory limit is 64 KiB (raise ulimit -l)"), log);
+    }};
+    EXPECT_EQ(child.wait(), 0);
+}
+
+}  // namespace
+}  // namespace test
