@@ -53,14 +53,16 @@ int main(int argc, char** argv) {
 
     /* Only registered memory can be sent from or received into. */
     region.for_va = memory;
-    TRY(dat_lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, region, sizeof memory, pz, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, &segment.lmr_context, NULL, NULL, NULL));
+    TRY(dat_lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, region, sizeof memory, pz, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr,
+                       &segment.lmr_context, NULL, NULL, NULL));
     segment.segment_length = sizeof memory[0];
 
     /* One endpoint connects, and the other accepts. Each then hears that it is established. */
     TRY(dat_ep_create(ia, pz, events, events, events, NULL, &sender));
     TRY(dat_ep_create(ia, pz, arrivals, events, events, NULL, &receiver));
     TRY(dat_psp_create_any(ia, &qualifier, events, DAT_PSP_CONSUMER_FLAG, &psp));
-    TRY(dat_ep_connect(sender, adapter.ia_address_ptr, qualifier, DAT_TIMEOUT_INFINITE, 0, NULL, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+    TRY(dat_ep_connect(sender, adapter.ia_address_ptr, qualifier, DAT_TIMEOUT_INFINITE, 0, NULL, DAT_QOS_BEST_EFFORT,
+                       DAT_CONNECT_DEFAULT_FLAG));
     event = await(events, DAT_CONNECTION_REQUEST_EVENT);
     TRY(dat_cr_accept(event.event_data.cr_arrival_event_data.cr_handle, receiver, 0, NULL));
     await(events, DAT_CONNECTION_EVENT_ESTABLISHED);

@@ -11,7 +11,10 @@ namespace dapl {
 namespace {
 
 /// Each kind comes before those that it uses.
-constexpr std::array destruction_order{DAT_HANDLE_TYPE_CR, DAT_HANDLE_TYPE_PSP, DAT_HANDLE_TYPE_RSP, DAT_HANDLE_TYPE_CSP, DAT_HANDLE_TYPE_EP, DAT_HANDLE_TYPE_RMR, DAT_HANDLE_TYPE_SRQ, DAT_HANDLE_TYPE_LMR, DAT_HANDLE_TYPE_PZ, DAT_HANDLE_TYPE_EVD, DAT_HANDLE_TYPE_CNO};
+constexpr std::array destruction_order{DAT_HANDLE_TYPE_CR,  DAT_HANDLE_TYPE_PSP, DAT_HANDLE_TYPE_RSP,
+                                       DAT_HANDLE_TYPE_CSP, DAT_HANDLE_TYPE_EP,  DAT_HANDLE_TYPE_RMR,
+                                       DAT_HANDLE_TYPE_SRQ, DAT_HANDLE_TYPE_LMR, DAT_HANDLE_TYPE_PZ,
+                                       DAT_HANDLE_TYPE_EVD, DAT_HANDLE_TYPE_CNO};
 
 struct LifeCounters {
     Kind kind;
@@ -79,7 +82,8 @@ Status Adapter::open_async(DAT_COUNT length, DAT_EVD_HANDLE evd) {
         evd = own_async_->handle();
     }
     if (async_route_.lead_to(*this, evd, DAT_EVD_ASYNC_FLAG)) return Status::ok();
-    return fail(invalid_handle(DAT_INVALID_HANDLE_EVD_ASYNC), "the async EVD is neither null nor that of an open adapter");
+    return fail(invalid_handle(DAT_INVALID_HANDLE_EVD_ASYNC),
+                "the async EVD is neither null nor that of an open adapter");
 }
 
 EventDispatcher* Adapter::find_dispatcher(DAT_EVD_HANDLE evd) {
@@ -153,7 +157,8 @@ void Adapter::fault(transport::Fault fault, void* owner) {
             break;
         case Fault::completion_overrun:
             count(DCNT_IA_ASYNC_CQ_ERROR);
-            post_async(DAT_ASYNC_ERROR_EVD_OVERFLOW, static_cast<EventDispatcher*>(owner)->handle(), DAT_EVD_OVERFLOW_ERROR);
+            post_async(DAT_ASYNC_ERROR_EVD_OVERFLOW, static_cast<EventDispatcher*>(owner)->handle(),
+                       DAT_EVD_OVERFLOW_ERROR);
             for (Object& each : children_[DAT_HANDLE_TYPE_EP]) {
                 auto& endpoint = static_cast<Endpoint&>(each);
                 if (endpoint.completes_into(*static_cast<EventDispatcher*>(owner))) endpoint.break_connection();

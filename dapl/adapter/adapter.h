@@ -14,8 +14,6 @@
 
 namespace dapl {
 
-
-
 /// One line of dat.conf, as the registry passed it.
 struct AdapterLine {
     DAT_PROVIDER table{};
@@ -43,7 +41,9 @@ public:
     [[nodiscard]] bool is_closing() const { return is_closing_; }
     /// The handle that the consumer knows it by.
     DAT_IA_HANDLE public_handle();
-    [[nodiscard]] DAT_EVD_HANDLE async_handle() const { return async_route_.handle() != nullptr ? async_route_.handle() : DAT_EVD_OUT_OF_SCOPE; }
+    [[nodiscard]] DAT_EVD_HANDLE async_handle() const {
+        return async_route_.handle() != nullptr ? async_route_.handle() : DAT_EVD_OUT_OF_SCOPE;
+    }
     [[nodiscard]] const std::shared_ptr<Inbox>& inbox() const { return inbox_; }
     WorkTable& work() { return work_; }
     BellPool& bells() { return bells_; }

@@ -5,11 +5,13 @@
 namespace dapl {
 namespace {
 
-constexpr std::array<const char*, kind_count> kind_names{"CR", "EP", "EVD", "IA", "LMR", "PSP", "PZ", "RMR", "RSP", "CNO", "SRQ", "CSP"};
+constexpr std::array<const char*, kind_count> kind_names{"CR", "EP",  "EVD", "IA",  "LMR", "PSP",
+                                                         "PZ", "RMR", "RSP", "CNO", "SRQ", "CSP"};
 
 }  // namespace
 
-Object::Object(Adapter& adapter, const DAT_PROVIDER* table, Kind kind) : Handle{table, signature + kind}, adapter_{adapter} {}
+Object::Object(Adapter& adapter, const DAT_PROVIDER* table, Kind kind)
+    : Handle{table, signature + kind}, adapter_{adapter} {}
 
 Object::Object(Adapter& adapter, Kind kind) : Object{adapter, adapter.provider, kind} {}
 
@@ -28,7 +30,8 @@ std::string Object::describe_users() const {
 Status Object::check_unused(DAT_RETURN_SUBTYPE subtype) const {
     const std::string users = describe_users();
     if (users.empty()) return Status::ok();
-    log(Level::warn, "cannot free the %s on %s: it is still used by %s", kind_names[kind()], provider->device_name, users.c_str());
+    log(Level::warn, "cannot free the %s on %s: it is still used by %s", kind_names[kind()], provider->device_name,
+        users.c_str());
     return invalid_state(subtype);
 }
 

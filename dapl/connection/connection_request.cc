@@ -28,7 +28,8 @@ DAT_CR_PARAM ConnectionRequest::describe() {
 
 Status ConnectionRequest::accept(Endpoint* endpoint, transport::Bytes private_data) {
     if (endpoint == nullptr) endpoint = endpoint_;
-    if (endpoint == nullptr || (endpoint_ != nullptr && endpoint != endpoint_)) return invalid_handle(DAT_INVALID_HANDLE_EP);
+    if (endpoint == nullptr || (endpoint_ != nullptr && endpoint != endpoint_))
+        return invalid_handle(DAT_INVALID_HANDLE_EP);
     DAPL_TRY(endpoint->accept(connection_, private_data, endpoint_ != nullptr));
     endpoint_ = nullptr;
     adapter().count(DCNT_IA_SP_CR_ACCEPTED);

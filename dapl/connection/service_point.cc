@@ -6,7 +6,8 @@
 
 namespace dapl {
 
-ServicePoint::ServicePoint(Kind kind, EventDispatcher& events, DAT_PSP_FLAGS flags) : Object{events.adapter(), kind}, events_{&events, kind}, flags_{flags} {}
+ServicePoint::ServicePoint(Kind kind, EventDispatcher& events, DAT_PSP_FLAGS flags)
+    : Object{events.adapter(), kind}, events_{&events, kind}, flags_{flags} {}
 
 ServicePoint::~ServicePoint() {
     if (reserved_ != nullptr) reserved_->hold(DAT_EP_STATE_UNCONNECTED);
@@ -51,7 +52,8 @@ uint16_t ServicePoint::port_of(const Adapter& adapter, const Address& address) {
 
 Status ServicePoint::listen_at(const DAT_COMM& comm, const Address& address) {
     const Address& own = adapter().capabilities().address;
-    if (comm.domain != own.family() || (comm.type != SOCK_STREAM && comm.type != SOCK_SEQPACKET) || (comm.protocol != 0 && comm.protocol != IPPROTO_TCP)) {
+    if (comm.domain != own.family() || (comm.type != SOCK_STREAM && comm.type != SOCK_SEQPACKET) ||
+        (comm.protocol != 0 && comm.protocol != IPPROTO_TCP)) {
         return error(DAT_COMM_NOT_SUPPORTED);
     }
     Address wildcard;
@@ -70,11 +72,17 @@ Status ServicePoint::listen_at(const DAT_COMM& comm, const Address& address) {
     return Status::ok();
 }
 
-DAT_PSP_PARAM ServicePoint::describe_public() { return {adapter().public_handle(), qualifier_, events_->handle(), flags_}; }
+DAT_PSP_PARAM ServicePoint::describe_public() {
+    return {adapter().public_handle(), qualifier_, events_->handle(), flags_};
+}
 
-DAT_RSP_PARAM ServicePoint::describe_reserved() { return {adapter().public_handle(), qualifier_, events_->handle(), reserved_handle_}; }
+DAT_RSP_PARAM ServicePoint::describe_reserved() {
+    return {adapter().public_handle(), qualifier_, events_->handle(), reserved_handle_};
+}
 
-DAT_CSP_PARAM ServicePoint::describe_common() { return {adapter().public_handle(), &comm_, &address_.any, events_->handle()}; }
+DAT_CSP_PARAM ServicePoint::describe_common() {
+    return {adapter().public_handle(), &comm_, &address_.any, events_->handle()};
+}
 
 ServicePoint* ServicePoint::find(Adapter& adapter, uint64_t qualifier) {
     for (const Kind kind : {DAT_HANDLE_TYPE_PSP, DAT_HANDLE_TYPE_RSP, DAT_HANDLE_TYPE_CSP}) {
@@ -115,7 +123,8 @@ Status ServicePoint::deliver(std::unique_ptr<transport::Connection>& connection)
     adapter().count(DCNT_IA_SP_CR);
     events_->post(true, [&](DAT_EVENT& event) {
         event.event_number = DAT_CONNECTION_REQUEST_EVENT;
-        event.event_data.cr_arrival_event_data = {{handle()}, adapter().attributes().address(), qualifier_, request.handle(), DAT_FALSE};
+        event.event_data.cr_arrival_event_data = {
+            {handle()}, adapter().attributes().address(), qualifier_, request.handle(), DAT_FALSE};
         if (!is_datagram) return;
         event.event_number = static_cast<DAT_EVENT_NUMBER>(DAT_IB_UD_CONNECTION_REQUEST_EVENT);
         const DAT_IB_EXT_TYPE type = DAT_IB_UD_CONNECT_REQUEST;

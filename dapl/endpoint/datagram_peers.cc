@@ -9,7 +9,11 @@ namespace dapl {
 using transport::Ending;
 
 DatagramPeers::Exchange::Exchange(DatagramPeers& peers, const EventRoute& events, bool is_active)
-    : peers{peers}, events{events}, is_active{is_active}, timer{peers.endpoint_.adapter().reactor(), call<&Exchange::on_timeout>(this)}, reporting{peers.endpoint_.adapter().reactor(), call<&Exchange::report>(this)} {}
+    : peers{peers},
+      events{events},
+      is_active{is_active},
+      timer{peers.endpoint_.adapter().reactor(), call<&Exchange::on_timeout>(this)},
+      reporting{peers.endpoint_.adapter().reactor(), call<&Exchange::report>(this)} {}
 
 void DatagramPeers::Exchange::on_established() {
     if (!std::exchange(is_decided, true)) reporting.start();

@@ -14,13 +14,19 @@ Wakes wakes_of(DAT_COMPLETION_FLAGS flags, bool is_receive) {
 
 bool needs_other_queues(const EndpointSetup& one, const EndpointSetup& other, const DAT_IA_ATTR& limits) {
     if (one.zone == nullptr || other.zone == nullptr) return true;
-    return one.queue_pair(nullptr, limits) != other.queue_pair(nullptr, limits) || one.attributes.max_request_dtos != other.attributes.max_request_dtos || one.attributes.recv_completion_flags != other.attributes.recv_completion_flags || one.attributes.request_completion_flags != other.attributes.request_completion_flags;
+    return one.queue_pair(nullptr, limits) != other.queue_pair(nullptr, limits) ||
+           one.attributes.max_request_dtos != other.attributes.max_request_dtos ||
+           one.attributes.recv_completion_flags != other.attributes.recv_completion_flags ||
+           one.attributes.request_completion_flags != other.attributes.request_completion_flags;
 }
 
 }  // namespace
 
 Endpoint::Endpoint(Adapter& adapter)
-    : Object{adapter, handle_kind}, datagram_peers_{*this}, timer_{adapter.reactor(), call<&Endpoint::on_timer>(this)}, ending_{adapter.reactor(), call<&Endpoint::end>(this)} {}
+    : Object{adapter, handle_kind},
+      datagram_peers_{*this},
+      timer_{adapter.reactor(), call<&Endpoint::on_timer>(this)},
+      ending_{adapter.reactor(), call<&Endpoint::end>(this)} {}
 
 Endpoint::~Endpoint() {
     release_queue_pair();
@@ -45,10 +51,12 @@ Status Endpoint::replace_queues(const EndpointSetup& setup) {
         const DAT_EP_ATTR& attributes = setup.attributes;
         const transport::QueuePairSetup wanted = setup.queue_pair(this, adapter().limits());
         if (setup.request_events != nullptr) {
-            requests = std::make_unique<WorkQueue>(*this, *setup.request_events, attributes.max_request_dtos, wakes_of(attributes.request_completion_flags, false));
+            requests = std::make_unique<WorkQueue>(*this, *setup.request_events, attributes.max_request_dtos,
+                                                   wakes_of(attributes.request_completion_flags, false));
         }
         if (setup.receive_events != nullptr) {
-            receives = std::make_unique<WorkQueue>(*this, *setup.receive_events, wanted.receives.depth, wakes_of(attributes.recv_completion_flags, true));
+            receives = std::make_unique<WorkQueue>(*this, *setup.receive_events, wanted.receives.depth,
+                                                   wakes_of(attributes.recv_completion_flags, true));
         }
         DAPL_TRY(adapter().device().create_queue_pair(wanted, queue_pair));
         if (setup.shared_queue != nullptr) setup.shared_queue->attach(queue_pair->number(), *this);
@@ -69,14 +77,21 @@ Status Endpoint::configure(const EndpointSetup& setup) {
         DAPL_TRY(replace_queues(setup));
     }
     setup_ = setup;
-    uses_ = {{{setup.zone, handle_kind}, {setup.receive_events, handle_kind}, {setup.request_events, handle_kind}, {setup.connection_events.local(), handle_kind}, {setup.shared_queue, handle_kind}}};
+    uses_ = {{{setup.zone, handle_kind},
+              {setup.receive_events, handle_kind},
+              {setup.request_events, handle_kind},
+              {setup.connection_events.local(), handle_kind},
+              {setup.shared_queue, handle_kind}}};
     // Consumers zero the attributes that they do not know, so 0 cannot mean a watermark here.
-    if (setup.shared_queue != nullptr && setup.attributes.srq_soft_hw > 0) soft_watermark_ = setup.attributes.srq_soft_hw;
+    if (setup.shared_queue != nullptr && setup.attributes.srq_soft_hw > 0)
+        soft_watermark_ = setup.attributes.srq_soft_hw;
     return Status::ok();
 }
 
 Status Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param) {
-    constexpr DAT_EP_PARAM_MASK changeable = DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE | DAT_EP_FIELD_REQUEST_EVD_HANDLE | DAT_EP_FIELD_CONNECT_EVD_HANDLE | DAT_EP_FIELD_EP_ATTR_ALL;
+    constexpr DAT_EP_PARAM_MASK changeable = DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE |
+                                             DAT_EP_FIELD_REQUEST_EVD_HANDLE | DAT_EP_FIELD_CONNECT_EVD_HANDLE |
+                                             DAT_EP_FIELD_EP_ATTR_ALL;
     if ((mask & ~changeable) != 0) return invalid_argument(2);
 
     const bool is_quiet = state_ == DAT_EP_STATE_UNCONNECTED || state_ == DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING;

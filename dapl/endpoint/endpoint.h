@@ -29,7 +29,9 @@ public:
     [[nodiscard]] DAT_EP_STATE state() const { return state_; }
     [[nodiscard]] ProtectionZone* zone() const { return setup_.zone; }
     [[nodiscard]] bool is_datagram() const { return setup_.is_datagram(); }
-    [[nodiscard]] bool completes_into(const EventDispatcher& events) const { return setup_.receive_events == &events || setup_.request_events == &events; }
+    [[nodiscard]] bool completes_into(const EventDispatcher& events) const {
+        return setup_.receive_events == &events || setup_.request_events == &events;
+    }
     [[nodiscard]] uint32_t posted_receives() const { return receives_ ? receives_->size() : 0; }
     [[nodiscard]] uint32_t posted_requests() const { return requests_ ? requests_->size() : 0; }
     DatagramPeers& datagram_peers() { return datagram_peers_; }
@@ -55,7 +57,8 @@ public:
     /// The caller fills in the operation and its remote side.
     Status post(transport::Request& request, Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
     Status post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
-    Status post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    Status post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie,
+                     DAT_COMPLETION_FLAGS flags);
     void collect();
     void on_completion(const WorkQueue& queue, const WorkRecord& record, const transport::Completion& completion);
     void on_shared_receive(DAT_DTO_COOKIE cookie, const transport::Completion& completion);
@@ -80,7 +83,8 @@ private:
     Status submit(transport::Request& request, const WorkRecord& record);
     /// An empty write that nobody hears of, whose completion stands for all before it.
     Status post_marker();
-    [[nodiscard]] static WorkRecord record_for(const WorkQueue& queue, transport::Operation operation, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    [[nodiscard]] static WorkRecord record_for(const WorkQueue& queue, transport::Operation operation,
+                                               DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
     void describe_receive(const transport::Completion& completion, DAT_EVENT& event);
     void on_failure(const WorkRecord& record, DAT_DTO_COMPLETION_STATUS status);
 

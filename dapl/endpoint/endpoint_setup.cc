@@ -45,7 +45,8 @@ Status EndpointSetup::apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, co
     if (!take_evd(DAT_EP_FIELD_REQUEST_EVD_HANDLE, param.request_evd_handle, request_events)) {
         return invalid_handle(DAT_INVALID_HANDLE_EVD_REQUEST);
     }
-    if ((mask & DAT_EP_FIELD_CONNECT_EVD_HANDLE) != 0 && !connection_events.lead_to(adapter, param.connect_evd_handle, DAT_EVD_CONNECTION_FLAG)) {
+    if ((mask & DAT_EP_FIELD_CONNECT_EVD_HANDLE) != 0 &&
+        !connection_events.lead_to(adapter, param.connect_evd_handle, DAT_EVD_CONNECTION_FLAG)) {
         return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
     }
     if (!take(DAT_EP_FIELD_SRQ_HANDLE, param.srq_handle, shared_queue)) return invalid_handle(DAT_INVALID_HANDLE_SRQ);
@@ -94,7 +95,8 @@ Status EndpointSetup::check(const Adapter& adapter, int position) const {
     };
     const DAT_IA_ATTR& limits = adapter.limits();
     for (const auto& [name, value, most] : {
-             Bound{"max_message_size", attributes.max_message_size, is_datagram() ? adapter.capabilities().mtu : limits.max_message_size},
+             Bound{"max_message_size", attributes.max_message_size,
+                   is_datagram() ? adapter.capabilities().mtu : limits.max_message_size},
              Bound{"max_rdma_size", attributes.max_rdma_size, limits.max_rdma_size},
              Bound{"max_recv_dtos", attributes.max_recv_dtos, limits.max_dto_per_ep},
              Bound{"max_request_dtos", attributes.max_request_dtos, limits.max_dto_per_ep},
@@ -104,7 +106,8 @@ Status EndpointSetup::check(const Adapter& adapter, int position) const {
              Bound{"max_rdma_read_out", attributes.max_rdma_read_out, limits.max_rdma_read_per_ep_out},
          }) {
         if (value < 0 || value > most) {
-            return fail(invalid_argument(position), "an EP's %s is %ld, and %s allows 0 to %ld", name, value, adapter.name(), most);
+            return fail(invalid_argument(position), "an EP's %s is %ld, and %s allows 0 to %ld", name, value,
+                        adapter.name(), most);
         }
     }
     return Status::ok();
@@ -122,7 +125,8 @@ transport::QueuePairSetup EndpointSetup::queue_pair(void* owner, const DAT_IA_AT
         const auto depth = attributes.max_request_dtos + static_cast<int64_t>(WorkQueue::spare_depth);
         setup.requests.depth = static_cast<uint32_t>(std::min<int64_t>(depth, limits.max_dto_per_ep));
         // The reference ignores the two RDMA counts, so consumers leave anything in them.
-        for (const DAT_COUNT count : {attributes.max_request_iov, attributes.max_rdma_read_iov, attributes.max_rdma_write_iov}) {
+        for (const DAT_COUNT count :
+             {attributes.max_request_iov, attributes.max_rdma_read_iov, attributes.max_rdma_write_iov}) {
             if (count > 0 && count <= limits.max_iov_segments_per_dto) {
                 setup.requests.segments = std::max(setup.requests.segments, static_cast<uint32_t>(count));
             }
@@ -133,7 +137,8 @@ transport::QueuePairSetup EndpointSetup::queue_pair(void* owner, const DAT_IA_AT
     if (shared_queue != nullptr) {
         setup.shared_queue = &shared_queue->queue();
     } else if (receive_events != nullptr) {
-        setup.receives = {static_cast<uint32_t>(attributes.max_recv_dtos), static_cast<uint32_t>(std::max(attributes.max_recv_iov, 1))};
+        setup.receives = {static_cast<uint32_t>(attributes.max_recv_dtos),
+                          static_cast<uint32_t>(std::max(attributes.max_recv_iov, 1))};
     }
     return setup;
 }

@@ -19,7 +19,9 @@ struct EndpointSetup {
 
     static EndpointSetup with_defaults(const Adapter& adapter);
 
-    [[nodiscard]] bool is_datagram() const { return static_cast<int>(attributes.service_type) == static_cast<int>(DAT_IB_SERVICE_TYPE_UD); }
+    [[nodiscard]] bool is_datagram() const {
+        return static_cast<int>(attributes.service_type) == static_cast<int>(DAT_IB_SERVICE_TYPE_UD);
+    }
 
     /// Takes the fields of `param` that `mask` selects, and checks the result. Bad attributes are
     /// reported as argument number `position`.

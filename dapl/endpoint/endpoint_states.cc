@@ -96,10 +96,12 @@ Status Endpoint::check_ready() const {
 }
 
 transport::Offer Endpoint::offer(transport::ConnectionObserver& observer, transport::Bytes private_data) const {
-    return {*queue_pair_, observer, private_data, static_cast<uint32_t>(setup_.attributes.max_rdma_read_in), static_cast<uint32_t>(setup_.attributes.max_rdma_read_out)};
+    return {*queue_pair_, observer, private_data, static_cast<uint32_t>(setup_.attributes.max_rdma_read_in),
+            static_cast<uint32_t>(setup_.attributes.max_rdma_read_out)};
 }
 
-Status Endpoint::connect(const Address& address, uint64_t qualifier, DAT_TIMEOUT timeout, transport::Bytes private_data) {
+Status Endpoint::connect(const Address& address, uint64_t qualifier, DAT_TIMEOUT timeout,
+                         transport::Bytes private_data) {
     // A datagram EP has any number of peers, and each exchange with one has its own state.
     const bool has_many = is_datagram() && state_ == DAT_EP_STATE_CONNECTED;
     const auto next = has_many ? state_ : transition(state_, Input::connect);
@@ -138,11 +140,12 @@ Status Endpoint::accept(std::unique_ptr<transport::Connection>& request, transpo
     if (!check_ready() || request->peer().is_datagram != is_datagram()) return invalid_handle(DAT_INVALID_HANDLE_EP);
 
     if (is_datagram()) {
-        DAPL_TRY(datagram_peers_.start(setup_.connection_events, false, DAT_TIMEOUT_INFINITE, [&](auto& observer, auto& connection) {
-            DAPL_TRY(request->accept(offer(observer, private_data)));
-            connection = std::move(request);
-            return Status::ok();
-        }));
+        DAPL_TRY(datagram_peers_.start(setup_.connection_events, false, DAT_TIMEOUT_INFINITE,
+                                       [&](auto& observer, auto& connection) {
+                                           DAPL_TRY(request->accept(offer(observer, private_data)));
+                                           connection = std::move(request);
+                                           return Status::ok();
+                                       }));
         if (is_own) state_ = DAT_EP_STATE_UNCONNECTED;
     } else {
         Attempt attempt{state_, *next};

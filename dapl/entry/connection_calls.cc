@@ -7,7 +7,8 @@ namespace {
 
 /// `listen(point)` starts it. In all four calls, the handle is the fifth argument.
 template <class Listen>
-DAT_RETURN create_point(Kind kind, DAT_IA_HANDLE ia, DAT_EVD_HANDLE evd, DAT_PSP_FLAGS flags, DAT_HANDLE* handle, Listen listen) {
+DAT_RETURN create_point(Kind kind, DAT_IA_HANDLE ia, DAT_EVD_HANDLE evd, DAT_PSP_FLAGS flags, DAT_HANDLE* handle,
+                        Listen listen) {
     return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
         auto* events = adapter.child<EventDispatcher>(evd);
         if (events == nullptr || !events->takes(DAT_EVD_CR_FLAG)) return invalid_handle(DAT_INVALID_HANDLE_EVD_CR);
@@ -19,11 +20,14 @@ DAT_RETURN create_point(Kind kind, DAT_IA_HANDLE ia, DAT_EVD_HANDLE evd, DAT_PSP
     });
 }
 
-DAT_RETURN create_public(DAT_IA_HANDLE ia, DAT_CONN_QUAL qualifier, DAT_EVD_HANDLE evd, DAT_PSP_FLAGS flags, DAT_PSP_HANDLE* psp) {
-    return create_point(DAT_HANDLE_TYPE_PSP, ia, evd, flags, psp, [&](ServicePoint& point) { return point.listen(qualifier); });
+DAT_RETURN create_public(DAT_IA_HANDLE ia, DAT_CONN_QUAL qualifier, DAT_EVD_HANDLE evd, DAT_PSP_FLAGS flags,
+                         DAT_PSP_HANDLE* psp) {
+    return create_point(DAT_HANDLE_TYPE_PSP, ia, evd, flags, psp,
+                        [&](ServicePoint& point) { return point.listen(qualifier); });
 }
 
-DAT_RETURN create_public_anywhere(DAT_IA_HANDLE ia, DAT_CONN_QUAL* qualifier, DAT_EVD_HANDLE evd, DAT_PSP_FLAGS flags, DAT_PSP_HANDLE* psp) {
+DAT_RETURN create_public_anywhere(DAT_IA_HANDLE ia, DAT_CONN_QUAL* qualifier, DAT_EVD_HANDLE evd, DAT_PSP_FLAGS flags,
+                                  DAT_PSP_HANDLE* psp) {
     return create_point(DAT_HANDLE_TYPE_PSP, ia, evd, flags, psp, [&](ServicePoint& point) -> Status {
         if (qualifier == nullptr) return invalid_argument(2);
         DAPL_TRY(point.listen_anywhere());
@@ -32,14 +36,16 @@ DAT_RETURN create_public_anywhere(DAT_IA_HANDLE ia, DAT_CONN_QUAL* qualifier, DA
     });
 }
 
-DAT_RETURN create_reserved(DAT_IA_HANDLE ia, DAT_CONN_QUAL qualifier, DAT_EP_HANDLE ep, DAT_EVD_HANDLE evd, DAT_RSP_HANDLE* rsp) {
+DAT_RETURN create_reserved(DAT_IA_HANDLE ia, DAT_CONN_QUAL qualifier, DAT_EP_HANDLE ep, DAT_EVD_HANDLE evd,
+                           DAT_RSP_HANDLE* rsp) {
     return create_point(DAT_HANDLE_TYPE_RSP, ia, evd, DAT_PSP_CONSUMER_FLAG, rsp, [&](ServicePoint& point) {
         auto* endpoint = point.adapter().child<Endpoint>(ep);
         return endpoint != nullptr ? point.listen_for(*endpoint, qualifier) : bad_handle(DAT_HANDLE_TYPE_EP);
     });
 }
 
-DAT_RETURN create_common(DAT_IA_HANDLE ia, DAT_COMM* comm, DAT_IA_ADDRESS_PTR address, DAT_EVD_HANDLE evd, DAT_CSP_HANDLE* csp) {
+DAT_RETURN create_common(DAT_IA_HANDLE ia, DAT_COMM* comm, DAT_IA_ADDRESS_PTR address, DAT_EVD_HANDLE evd,
+                         DAT_CSP_HANDLE* csp) {
     return create_point(DAT_HANDLE_TYPE_CSP, ia, evd, DAT_PSP_CONSUMER_FLAG, csp, [&](ServicePoint& point) -> Status {
         if (comm == nullptr) return invalid_argument(2);
         if (address == nullptr) return invalid_argument(3);
@@ -59,7 +65,8 @@ DAT_RETURN accept(DAT_CR_HANDLE cr, DAT_EP_HANDLE ep, DAT_COUNT size, DAT_PVOID 
 
 DAT_RETURN reject(DAT_CR_HANDLE cr, DAT_COUNT size, DAT_PVOID data) {
     return free_if<ConnectionRequest>(cr, [&](ConnectionRequest& request) {
-        DAPL_TRY(check_private_data(request.adapter(), size, data, request.adapter().capabilities().reject_private_data, 2));
+        DAPL_TRY(
+            check_private_data(request.adapter(), size, data, request.adapter().capabilities().reject_private_data, 2));
         request.reject(bytes_of(size, data));
         return Status::ok();
     });
@@ -71,19 +78,22 @@ void add_connection_calls(DAT_PROVIDER& table) {
     table.psp_create_func = create_public;
     table.psp_create_any_func = create_public_anywhere;
     table.psp_query_func = [](DAT_PSP_HANDLE psp, DAT_PSP_PARAM_MASK mask, DAT_PSP_PARAM* param) {
-        return query<ServicePoint, DAT_HANDLE_TYPE_PSP>(psp, mask, DAT_PSP_FIELD_ALL, param, &ServicePoint::describe_public);
+        return query<ServicePoint, DAT_HANDLE_TYPE_PSP>(psp, mask, DAT_PSP_FIELD_ALL, param,
+                                                        &ServicePoint::describe_public);
     };
     table.psp_free_func = free_unused<ServicePoint, DAT_NO_SUBTYPE, DAT_HANDLE_TYPE_PSP>;
 
     table.rsp_create_func = create_reserved;
     table.rsp_query_func = [](DAT_RSP_HANDLE rsp, DAT_RSP_PARAM_MASK mask, DAT_RSP_PARAM* param) {
-        return query<ServicePoint, DAT_HANDLE_TYPE_RSP>(rsp, mask, DAT_RSP_FIELD_ALL, param, &ServicePoint::describe_reserved);
+        return query<ServicePoint, DAT_HANDLE_TYPE_RSP>(rsp, mask, DAT_RSP_FIELD_ALL, param,
+                                                        &ServicePoint::describe_reserved);
     };
     table.rsp_free_func = free_unused<ServicePoint, DAT_NO_SUBTYPE, DAT_HANDLE_TYPE_RSP>;
 
     table.csp_create_func = create_common;
     table.csp_query_func = [](DAT_CSP_HANDLE csp, DAT_CSP_PARAM_MASK mask, DAT_CSP_PARAM* param) {
-        return query<ServicePoint, DAT_HANDLE_TYPE_CSP>(csp, mask, DAT_CSP_FIELD_ALL, param, &ServicePoint::describe_common);
+        return query<ServicePoint, DAT_HANDLE_TYPE_CSP>(csp, mask, DAT_CSP_FIELD_ALL, param,
+                                                        &ServicePoint::describe_common);
     };
     table.csp_free_func = free_unused<ServicePoint, DAT_NO_SUBTYPE, DAT_HANDLE_TYPE_CSP>;
 

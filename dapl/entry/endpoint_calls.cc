@@ -5,15 +5,18 @@ namespace dapl::entry {
 namespace {
 
 /// `position` is that of the attributes, which the handle follows.
-Status create_endpoint(Adapter& adapter, DAT_EP_PARAM param, const DAT_EP_ATTR* attributes, DAT_EP_HANDLE* ep, int position) {
+Status create_endpoint(Adapter& adapter, DAT_EP_PARAM param, const DAT_EP_ATTR* attributes, DAT_EP_HANDLE* ep,
+                       int position) {
     EndpointSetup setup = EndpointSetup::with_defaults(adapter);
     param.ep_attr = attributes != nullptr ? *attributes : setup.attributes;
     DAPL_TRY(setup.apply(adapter, DAT_EP_FIELD_ALL, param, position));
     if (ep == nullptr) return invalid_argument(position + 1);
-    return create(std::make_unique<Endpoint>(adapter), *ep, [&](Endpoint& endpoint) { return endpoint.configure(setup); });
+    return create(std::make_unique<Endpoint>(adapter), *ep,
+                  [&](Endpoint& endpoint) { return endpoint.configure(setup); });
 }
 
-DAT_EP_PARAM with_handles(DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd, DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd, DAT_SRQ_HANDLE srq) {
+DAT_EP_PARAM with_handles(DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd, DAT_EVD_HANDLE request_evd,
+                          DAT_EVD_HANDLE connect_evd, DAT_SRQ_HANDLE srq) {
     DAT_EP_PARAM param{};
     param.pz_handle = pz;
     param.recv_evd_handle = recv_evd;
@@ -23,13 +26,17 @@ DAT_EP_PARAM with_handles(DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd, DAT_EVD_HAN
     return param;
 }
 
-DAT_RETURN create_plain(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd, DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd, const DAT_EP_ATTR* attributes, DAT_EP_HANDLE* ep) {
+DAT_RETURN create_plain(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd, DAT_EVD_HANDLE request_evd,
+                        DAT_EVD_HANDLE connect_evd, const DAT_EP_ATTR* attributes, DAT_EP_HANDLE* ep) {
     return on<Adapter>(ia, [&](Adapter& adapter) {
-        return create_endpoint(adapter, with_handles(pz, recv_evd, request_evd, connect_evd, nullptr), attributes, ep, 6);
+        return create_endpoint(adapter, with_handles(pz, recv_evd, request_evd, connect_evd, nullptr), attributes, ep,
+                               6);
     });
 }
 
-DAT_RETURN create_with_srq(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd, DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd, DAT_SRQ_HANDLE srq, const DAT_EP_ATTR* attributes, DAT_EP_HANDLE* ep) {
+DAT_RETURN create_with_srq(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd, DAT_EVD_HANDLE request_evd,
+                           DAT_EVD_HANDLE connect_evd, DAT_SRQ_HANDLE srq, const DAT_EP_ATTR* attributes,
+                           DAT_EP_HANDLE* ep) {
     return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
         if (srq == nullptr) return bad_handle(DAT_HANDLE_TYPE_SRQ);
         return create_endpoint(adapter, with_handles(pz, recv_evd, request_evd, connect_evd, srq), attributes, ep, 7);
@@ -37,13 +44,15 @@ DAT_RETURN create_with_srq(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE re
 }
 
 /// The arguments that the three connecting calls share, from the timeout at `position` on.
-Status check_connect(const Adapter& adapter, DAT_TIMEOUT timeout, DAT_COUNT size, DAT_PVOID data, DAT_QOS qos, int position) {
+Status check_connect(const Adapter& adapter, DAT_TIMEOUT timeout, DAT_COUNT size, DAT_PVOID data, DAT_QOS qos,
+                     int position) {
     if (timeout == 0) return invalid_argument(position);
     DAPL_TRY(check_private_data(adapter, size, data, adapter.capabilities().request_private_data, position + 1));
     return qos == DAT_QOS_BEST_EFFORT ? Status::ok() : not_supported;
 }
 
-DAT_RETURN connect(DAT_EP_HANDLE ep, DAT_IA_ADDRESS_PTR address, DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout, DAT_COUNT size, DAT_PVOID data, DAT_QOS qos, DAT_CONNECT_FLAGS flags) {
+DAT_RETURN connect(DAT_EP_HANDLE ep, DAT_IA_ADDRESS_PTR address, DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
+                   DAT_COUNT size, DAT_PVOID data, DAT_QOS qos, DAT_CONNECT_FLAGS flags) {
     return on<Endpoint>(ep, [&](Endpoint& endpoint) -> Status {
         if (address == nullptr) return invalid_argument(2);
         DAPL_TRY(check_connect(endpoint.adapter(), timeout, size, data, qos, 4));
@@ -52,7 +61,8 @@ DAT_RETURN connect(DAT_EP_HANDLE ep, DAT_IA_ADDRESS_PTR address, DAT_CONN_QUAL q
     });
 }
 
-DAT_RETURN connect_like(DAT_EP_HANDLE ep, DAT_EP_HANDLE connected_ep, DAT_TIMEOUT timeout, DAT_COUNT size, DAT_PVOID data, DAT_QOS qos) {
+DAT_RETURN connect_like(DAT_EP_HANDLE ep, DAT_EP_HANDLE connected_ep, DAT_TIMEOUT timeout, DAT_COUNT size,
+                        DAT_PVOID data, DAT_QOS qos) {
     return on<Endpoint>(ep, [&](Endpoint& endpoint) -> Status {
         const auto* other = endpoint.adapter().child<Endpoint>(connected_ep);
         if (other == nullptr) return bad_handle(DAT_HANDLE_TYPE_EP);
@@ -61,12 +71,14 @@ DAT_RETURN connect_like(DAT_EP_HANDLE ep, DAT_EP_HANDLE connected_ep, DAT_TIMEOU
     });
 }
 
-DAT_RETURN connect_common(DAT_EP_HANDLE ep, DAT_IA_ADDRESS_PTR address, DAT_TIMEOUT timeout, DAT_COUNT size, DAT_PVOID data) {
+DAT_RETURN connect_common(DAT_EP_HANDLE ep, DAT_IA_ADDRESS_PTR address, DAT_TIMEOUT timeout, DAT_COUNT size,
+                          DAT_PVOID data) {
     return on<Endpoint>(ep, [&](Endpoint& endpoint) -> Status {
         if (address == nullptr) return invalid_argument(2);
         DAPL_TRY(check_connect(endpoint.adapter(), timeout, size, data, DAT_QOS_BEST_EFFORT, 3));
         const Address remote = Address::from(*address);
-        return endpoint.connect(remote, ServicePoint::port_of(endpoint.adapter(), remote), timeout, bytes_of(size, data));
+        return endpoint.connect(remote, ServicePoint::port_of(endpoint.adapter(), remote), timeout,
+                                bytes_of(size, data));
     });
 }
 
@@ -105,7 +117,9 @@ void add_endpoint_calls(DAT_PROVIDER& table) {
         return query<Endpoint>(ep, mask, DAT_EP_FIELD_ALL, param, &Endpoint::describe);
     };
     table.ep_modify_func = [](DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM* param) {
-        return on<Endpoint>(ep, [&](Endpoint& endpoint) { return param != nullptr ? endpoint.modify(mask, *param) : invalid_argument(3); });
+        return on<Endpoint>(ep, [&](Endpoint& endpoint) {
+            return param != nullptr ? endpoint.modify(mask, *param) : invalid_argument(3);
+        });
     };
     table.ep_set_watermark_func = [](DAT_EP_HANDLE ep, DAT_COUNT soft, DAT_COUNT hard) {
         return on<Endpoint>(ep, [&](Endpoint& endpoint) { return endpoint.set_watermarks(soft, hard); });
@@ -113,7 +127,9 @@ void add_endpoint_calls(DAT_PROVIDER& table) {
     table.ep_disconnect_func = [](DAT_EP_HANDLE ep, DAT_CLOSE_FLAGS flags) {
         return on<Endpoint>(ep, [&](Endpoint& endpoint) { return endpoint.disconnect(flags); });
     };
-    table.ep_reset_func = [](DAT_EP_HANDLE ep) { return on<Endpoint>(ep, [](Endpoint& endpoint) { return endpoint.reset(); }); };
+    table.ep_reset_func = [](DAT_EP_HANDLE ep) {
+        return on<Endpoint>(ep, [](Endpoint& endpoint) { return endpoint.reset(); });
+    };
     table.ep_free_func = [](DAT_EP_HANDLE ep) { return free_if<Endpoint>(ep, &Endpoint::prepare_to_free); };
 }
 

@@ -24,7 +24,10 @@ const AdapterLine* find_line(const char* name);
 
 constexpr DAT_RETURN bad_handle(Kind kind) {
     // DAT has no subtype for an EVD as such, so it is named by its place in the call.
-    constexpr std::array subtypes{DAT_INVALID_HANDLE_CR, DAT_INVALID_HANDLE_EP, DAT_INVALID_HANDLE1, DAT_INVALID_HANDLE_IA, DAT_INVALID_HANDLE_LMR, DAT_INVALID_HANDLE_PSP, DAT_INVALID_HANDLE_PZ, DAT_INVALID_HANDLE_RMR, DAT_INVALID_HANDLE_RSP, DAT_INVALID_HANDLE_CNO, DAT_INVALID_HANDLE_SRQ, DAT_INVALID_HANDLE_CSP};
+    constexpr std::array subtypes{DAT_INVALID_HANDLE_CR,  DAT_INVALID_HANDLE_EP,  DAT_INVALID_HANDLE1,
+                                  DAT_INVALID_HANDLE_IA,  DAT_INVALID_HANDLE_LMR, DAT_INVALID_HANDLE_PSP,
+                                  DAT_INVALID_HANDLE_PZ,  DAT_INVALID_HANDLE_RMR, DAT_INVALID_HANDLE_RSP,
+                                  DAT_INVALID_HANDLE_CNO, DAT_INVALID_HANDLE_SRQ, DAT_INVALID_HANDLE_CSP};
     return invalid_handle(subtypes[kind]);
 }
 
@@ -80,13 +83,17 @@ Status create(std::unique_ptr<T> object, DAT_HANDLE& handle, Open open) {
 }
 
 /// `position` is that of the size, which the pointer follows.
-inline Status check_private_data(const Adapter& adapter, DAT_COUNT size, const void* data, uint32_t most, int position) {
+inline Status check_private_data(const Adapter& adapter, DAT_COUNT size, const void* data, uint32_t most,
+                                 int position) {
     if (static_cast<uint32_t>(size) > most) {
-        return fail(invalid_argument(position), "%d bytes of private data: %s carries 0 to %u", size, adapter.name(), most);
+        return fail(invalid_argument(position), "%d bytes of private data: %s carries 0 to %u", size, adapter.name(),
+                    most);
     }
     return size > 0 && data == nullptr ? invalid_argument(position + 1) : Status::ok();
 }
 
-inline transport::Bytes bytes_of(DAT_COUNT size, const void* data) { return {static_cast<const uint8_t*>(data), static_cast<size_t>(size)}; }
+inline transport::Bytes bytes_of(DAT_COUNT size, const void* data) {
+    return {static_cast<const uint8_t*>(data), static_cast<size_t>(size)};
+}
 
 }  // namespace dapl::entry

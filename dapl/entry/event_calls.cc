@@ -10,7 +10,8 @@ Status attach(EventDispatcher& events, DAT_CNO_HANDLE cno) {
     return events.set_notifier(notifier);
 }
 
-DAT_RETURN create_dispatcher(DAT_IA_HANDLE ia, DAT_COUNT length, DAT_CNO_HANDLE cno, DAT_EVD_FLAGS flags, DAT_EVD_HANDLE* evd) {
+DAT_RETURN create_dispatcher(DAT_IA_HANDLE ia, DAT_COUNT length, DAT_CNO_HANDLE cno, DAT_EVD_FLAGS flags,
+                             DAT_EVD_HANDLE* evd) {
     return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
         constexpr int known = DAT_EVD_SOFTWARE_FLAG | DAT_EVD_DEFAULT_FLAG | DAT_EVD_EXTENSION_BASE;
         if ((flags & ~known) != 0) return invalid_argument(4);
@@ -31,7 +32,8 @@ DAT_RETURN free_dispatcher(DAT_EVD_HANDLE evd) {
 }
 
 DAT_RETURN dequeue(DAT_EVD_HANDLE evd, DAT_EVENT* event) {
-    return on_data_path<EventDispatcher>(evd, [&](EventDispatcher& events) { return event != nullptr ? events.dequeue(*event) : invalid_argument(2); });
+    return on_data_path<EventDispatcher>(
+        evd, [&](EventDispatcher& events) { return event != nullptr ? events.dequeue(*event) : invalid_argument(2); });
 }
 
 DAT_RETURN wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT* event, DAT_COUNT* remaining) {
@@ -59,14 +61,16 @@ void add_notifier_calls(DAT_PROVIDER& table) {
     table.cno_create_func = [](DAT_IA_HANDLE ia, DAT_OS_WAIT_PROXY_AGENT agent, DAT_CNO_HANDLE* cno) {
         return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
             if (cno == nullptr) return invalid_argument(3);
-            return create(std::make_unique<Notifier>(adapter), *cno, [&](Notifier& notifier) { return notifier.set_agent(agent); });
+            return create(std::make_unique<Notifier>(adapter), *cno,
+                          [&](Notifier& notifier) { return notifier.set_agent(agent); });
         });
     };
     table.cno_fd_create_func = [](DAT_IA_HANDLE ia, DAT_FD* fd, DAT_CNO_HANDLE* cno) {
         return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
             if (fd == nullptr) return invalid_argument(2);
             if (cno == nullptr) return invalid_argument(3);
-            return create(std::make_unique<Notifier>(adapter), *cno, [&](Notifier& notifier) { return notifier.open_descriptor(*fd); });
+            return create(std::make_unique<Notifier>(adapter), *cno,
+                          [&](Notifier& notifier) { return notifier.open_descriptor(*fd); });
         });
     };
     table.cno_modify_agent_func = [](DAT_CNO_HANDLE cno, DAT_OS_WAIT_PROXY_AGENT agent) {
@@ -76,10 +80,13 @@ void add_notifier_calls(DAT_PROVIDER& table) {
         return query<Notifier>(cno, mask, DAT_CNO_FIELD_ALL | DAT_CNO_FIELD_PROXY, param, &Notifier::describe);
     };
     table.cno_wait_func = [](DAT_CNO_HANDLE cno, DAT_TIMEOUT timeout, DAT_EVD_HANDLE* evd) {
-        return on_data_path<Notifier>(cno, [&](Notifier& notifier) { return evd != nullptr ? notifier.wait(timeout, *evd) : invalid_argument(3); });
+        return on_data_path<Notifier>(cno, [&](Notifier& notifier) {
+            return evd != nullptr ? notifier.wait(timeout, *evd) : invalid_argument(3);
+        });
     };
     table.cno_trigger_func = [](DAT_CNO_HANDLE cno, DAT_EVD_HANDLE* evd) {
-        return on<Notifier>(cno, [&](Notifier& notifier) { return evd != nullptr ? notifier.take(*evd) : invalid_argument(2); });
+        return on<Notifier>(
+            cno, [&](Notifier& notifier) { return evd != nullptr ? notifier.take(*evd) : invalid_argument(2); });
     };
     table.cno_free_func = [](DAT_CNO_HANDLE cno) {
         return free_if<Notifier>(cno, [](Notifier& notifier) {
@@ -111,7 +118,9 @@ void add_event_calls(DAT_PROVIDER& table) {
         return on<EventDispatcher>(evd, [&](EventDispatcher& events) { return events.resize(length); });
     };
     table.evd_post_se_func = [](DAT_EVD_HANDLE evd, const DAT_EVENT* event) {
-        return on<EventDispatcher>(evd, [&](EventDispatcher& events) { return event != nullptr ? events.post_software(*event) : invalid_argument(2); });
+        return on<EventDispatcher>(evd, [&](EventDispatcher& events) {
+            return event != nullptr ? events.post_software(*event) : invalid_argument(2);
+        });
     };
     add_notifier_calls(table);
 }

@@ -21,7 +21,8 @@ Status post_atomic(Endpoint& endpoint, Operation operation, va_list arguments) {
     const auto cookie = va_arg(arguments, DAT_DTO_COOKIE);
     const auto* remote = va_arg(arguments, const DAT_RMR_TRIPLET*);
 
-    if (!endpoint.adapter().capabilities().atomics) return fail(not_supported, "%s has no atomics", endpoint.adapter().name());
+    if (!endpoint.adapter().capabilities().atomics)
+        return fail(not_supported, "%s has no atomics", endpoint.adapter().name());
     if (local == nullptr) return invalid_argument(3);
     if (remote == nullptr || remote->virtual_address % sizeof(uint64_t) != 0) return invalid_argument(5);
     if (local->segment_length < sizeof(uint64_t)) return error(DAT_LENGTH_ERROR);
@@ -39,7 +40,10 @@ Status post_immediate(Endpoint& endpoint, va_list arguments) {
         return fail(not_supported, "%s has no immediate data", endpoint.adapter().name());
     }
     if (remote == nullptr) return invalid_argument(5);
-    Request request{.operation = Operation::write_immediate, .remote_address = remote->virtual_address, .remote_key = remote->rmr_context, .immediate = va_arg(arguments, uint32_t)};
+    Request request{.operation = Operation::write_immediate,
+                    .remote_address = remote->virtual_address,
+                    .remote_key = remote->rmr_context,
+                    .immediate = va_arg(arguments, uint32_t)};
     return endpoint.post(request, buffers, cookie, next_flags(arguments));
 }
 
@@ -63,7 +67,8 @@ Status free_for_datagrams(Endpoint& endpoint, DAT_EXTENDED_OP operation, va_list
 
 /// Calls `visit(name, value)` for one counter, or for all where `chosen` is their number.
 template <class Counter, class Visit>
-Status visit_counters(std::span<Counter> counters, std::span<const char* const> names, int chosen, bool reset, Visit visit) {
+Status visit_counters(std::span<Counter> counters, std::span<const char* const> names, int chosen, bool reset,
+                      Visit visit) {
     if (static_cast<size_t>(chosen) > counters.size()) return invalid_argument(2);
     const bool is_all = static_cast<size_t>(chosen) == counters.size();
     for (size_t index = is_all ? 0 : chosen; index < (is_all ? counters.size() : chosen + 1U); ++index) {
@@ -87,7 +92,8 @@ DAT_RETURN query_counters(DAT_HANDLE handle, va_list arguments) {
     const int chosen = va_arg(arguments, int);
     auto* values = va_arg(arguments, uint64_t*);
     if (values == nullptr) return invalid_argument(3);
-    return on_counters(handle, chosen, va_arg(arguments, int) != 0, [&](const char*, uint64_t value) { *values++ = value; });
+    return on_counters(handle, chosen, va_arg(arguments, int) != 0,
+                       [&](const char*, uint64_t value) { *values++ = value; });
 }
 
 DAT_RETURN print_counters(DAT_HANDLE handle, va_list arguments) {
@@ -101,7 +107,8 @@ DAT_RETURN print_counters(DAT_HANDLE handle, va_list arguments) {
 DAT_RETURN switch_counters(DAT_HANDLE handle, va_list arguments) {
     const int type = va_arg(arguments, int);
     return on<Adapter>(handle, [&](Adapter&) -> Status {
-        if (type == DCNT_IA_LNK || type == DCNT_IA_DIAG) return fail(not_supported, "link and diagnostic counters are not kept: read them with rdma statistic");
+        if (type == DCNT_IA_LNK || type == DCNT_IA_DIAG)
+            return fail(not_supported, "link and diagnostic counters are not kept: read them with rdma statistic");
         return type == DCNT_IA_CM ? Status::ok() : invalid_argument(2);
     });
 }
@@ -127,13 +134,18 @@ DAT_RETURN open_query(char* name, va_list arguments) {
 DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list arguments) {
     switch (operation) {
         case DAT_IB_FETCH_AND_ADD_OP:
-            return on_data_path<Endpoint>(handle, [&](Endpoint& each) { return post_atomic(each, Operation::fetch_add, arguments); });
+            return on_data_path<Endpoint>(
+                handle, [&](Endpoint& each) { return post_atomic(each, Operation::fetch_add, arguments); });
         case DAT_IB_CMP_AND_SWAP_OP:
-            return on_data_path<Endpoint>(handle, [&](Endpoint& each) { return post_atomic(each, Operation::compare_swap, arguments); });
-        case DAT_IB_RDMA_WRITE_IMMED_OP: return on_data_path<Endpoint>(handle, [&](Endpoint& each) { return post_immediate(each, arguments); });
-        case DAT_IB_UD_SEND_OP: return on_data_path<Endpoint>(handle, [&](Endpoint& each) { return post_datagram(each, arguments); });
+            return on_data_path<Endpoint>(
+                handle, [&](Endpoint& each) { return post_atomic(each, Operation::compare_swap, arguments); });
+        case DAT_IB_RDMA_WRITE_IMMED_OP:
+            return on_data_path<Endpoint>(handle, [&](Endpoint& each) { return post_immediate(each, arguments); });
+        case DAT_IB_UD_SEND_OP:
+            return on_data_path<Endpoint>(handle, [&](Endpoint& each) { return post_datagram(each, arguments); });
         case DAT_IB_UD_CM_FREE_OP:
-        case DAT_IB_UD_AH_FREE_OP: return on<Endpoint>(handle, [&](Endpoint& each) { return free_for_datagrams(each, operation, arguments); });
+        case DAT_IB_UD_AH_FREE_OP:
+            return on<Endpoint>(handle, [&](Endpoint& each) { return free_for_datagrams(each, operation, arguments); });
         case DAT_IB_QUERY_COUNTERS_OP: return query_counters(handle, arguments);
         case DAT_IB_PRINT_COUNTERS_OP: return print_counters(handle, arguments);
         case DAT_IB_START_COUNTERS_OP:

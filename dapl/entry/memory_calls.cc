@@ -14,7 +14,10 @@ DAT_RETURN create_zone(DAT_IA_HANDLE ia, DAT_PZ_HANDLE* pz) {
 
 // Neither this nor free_region() takes the adapter's lock. Registration is slow, and an MPI stack
 // frees regions from inside malloc, which we may be in with the lock held.
-DAT_RETURN create_region(DAT_IA_HANDLE ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIPTION description, DAT_VLEN length, DAT_PZ_HANDLE pz, DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type, DAT_LMR_HANDLE* lmr, DAT_LMR_CONTEXT* lmr_context, DAT_RMR_CONTEXT* rmr_context, DAT_VLEN* registered_length, DAT_VADDR* registered_address) {
+DAT_RETURN create_region(DAT_IA_HANDLE ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIPTION description, DAT_VLEN length,
+                         DAT_PZ_HANDLE pz, DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type, DAT_LMR_HANDLE* lmr,
+                         DAT_LMR_CONTEXT* lmr_context, DAT_RMR_CONTEXT* rmr_context, DAT_VLEN* registered_length,
+                         DAT_VADDR* registered_address) {
     auto* adapter = object_of<Adapter>(ia);
     if (adapter == nullptr) return bad_handle(DAT_HANDLE_TYPE_IA);
     auto* zone = adapter->child<ProtectionZone>(pz);
@@ -45,7 +48,8 @@ DAT_RETURN free_region(DAT_LMR_HANDLE lmr) {
 
 /// Memory is coherent on every platform that we run on, so there is only the order to keep.
 DAT_RETURN synchronise(DAT_IA_HANDLE ia, const DAT_LMR_TRIPLET* segments, DAT_VLEN count) {
-    return on<Adapter>(ia, [&](Adapter&) { return count > 0 && segments == nullptr ? invalid_argument(2) : Status::ok(); });
+    return on<Adapter>(ia,
+                       [&](Adapter&) { return count > 0 && segments == nullptr ? invalid_argument(2) : Status::ok(); });
 }
 
 template <DAT_RMR_SCOPE scope>
@@ -56,13 +60,16 @@ DAT_RETURN create_window(DAT_PZ_HANDLE pz, DAT_RMR_HANDLE* rmr) {
     });
 }
 
-DAT_RETURN bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* range, DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type, DAT_EP_HANDLE ep, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT* context) {
+DAT_RETURN bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* range, DAT_MEM_PRIV_FLAGS privileges,
+                DAT_VA_TYPE va_type, DAT_EP_HANDLE ep, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
+                DAT_RMR_CONTEXT* context) {
     return on<RemoteRegion>(rmr, [&](RemoteRegion& window) -> Status {
         auto* endpoint = window.adapter().child<Endpoint>(ep);
         if (endpoint == nullptr) return bad_handle(DAT_HANDLE_TYPE_EP);
         if (range == nullptr) return invalid_argument(3);
         DAT_RMR_CONTEXT unwanted = 0;
-        return window.bind({window.adapter().child<LocalRegion>(lmr), *range, privileges, va_type}, *endpoint, cookie, flags, context != nullptr ? *context : unwanted);
+        return window.bind({window.adapter().child<LocalRegion>(lmr), *range, privileges, va_type}, *endpoint, cookie,
+                           flags, context != nullptr ? *context : unwanted);
     });
 }
 
@@ -71,7 +78,8 @@ DAT_RETURN bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* r
 void add_memory_calls(DAT_PROVIDER& table) {
     table.pz_create_func = create_zone;
     table.pz_query_func = [](DAT_PZ_HANDLE pz, DAT_PZ_PARAM_MASK mask, DAT_PZ_PARAM* param) {
-        return query<ProtectionZone>(pz, mask, DAT_PZ_FIELD_ALL, param, [](ProtectionZone& zone) { return DAT_PZ_PARAM{zone.adapter().public_handle()}; });
+        return query<ProtectionZone>(pz, mask, DAT_PZ_FIELD_ALL, param,
+                                     [](ProtectionZone& zone) { return DAT_PZ_PARAM{zone.adapter().public_handle()}; });
     };
     table.pz_free_func = free_unused<ProtectionZone, DAT_INVALID_STATE_PZ_IN_USE>;
 

@@ -36,7 +36,8 @@ DAT_RETURN add_line(const DAT_PROVIDER_INFO& info, const char* parameters) {
     line->info = info;
     line->parameters = words_of(parameters != nullptr ? parameters : "");
     line->table.device_name = line->info.ia_name;
-    for (const auto add : {add_adapter_calls, add_memory_calls, add_event_calls, add_connection_calls, add_endpoint_calls, add_transfer_calls}) {
+    for (const auto add : {add_adapter_calls, add_memory_calls, add_event_calls, add_connection_calls,
+                           add_endpoint_calls, add_transfer_calls}) {
         add(line->table);
     }
     line->table.handle_extendedop_func = extension;
@@ -52,7 +53,8 @@ DAT_RETURN add_line(const DAT_PROVIDER_INFO& info, const char* parameters) {
 std::unique_ptr<ListedLine> take_line(const DAT_PROVIDER_INFO& info) {
     const std::scoped_lock lock{lines_lock};
     ListedLine** link = link_to([&](const ListedLine& line) {
-        return std::strcmp(line.info.ia_name, info.ia_name) == 0 && line.info.is_thread_safe == info.is_thread_safe && line.info.dapl_version_major == info.dapl_version_major;
+        return std::strcmp(line.info.ia_name, info.ia_name) == 0 && line.info.is_thread_safe == info.is_thread_safe &&
+               line.info.dapl_version_major == info.dapl_version_major;
     });
     std::unique_ptr<ListedLine> line{*link};
     if (line) *link = line->next;
@@ -65,7 +67,9 @@ const AdapterLine* find_line(const char* name) {
     const std::scoped_lock lock{lines_lock};
     // Lines may share a name. Our registry tells them apart by passing the table's own string.
     const ListedLine* line = *link_to([&](const ListedLine& each) { return each.info.ia_name == name; });
-    return line != nullptr ? line : *link_to([&](const ListedLine& each) { return std::strcmp(each.info.ia_name, name) == 0; });
+    return line != nullptr
+               ? line
+               : *link_to([&](const ListedLine& each) { return std::strcmp(each.info.ia_name, name) == 0; });
 }
 
 }  // namespace dapl::entry

@@ -9,32 +9,41 @@ namespace {
 using transport::Operation;
 using transport::Request;
 
-DAT_RETURN send_with_invalidate(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags, DAT_BOOLEAN invalidate, DAT_RMR_CONTEXT context) {
+DAT_RETURN send_with_invalidate(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                                DAT_COMPLETION_FLAGS flags, DAT_BOOLEAN invalidate, DAT_RMR_CONTEXT context) {
     return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) {
-        Request request{.operation = invalidate == DAT_FALSE ? Operation::send : Operation::send_invalidate, .remote_key = context};
+        Request request{.operation = invalidate == DAT_FALSE ? Operation::send : Operation::send_invalidate,
+                        .remote_key = context};
         return endpoint.post(request, {count, triplets}, cookie, flags);
     });
 }
 
-DAT_RETURN send(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+DAT_RETURN send(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                DAT_COMPLETION_FLAGS flags) {
     return send_with_invalidate(ep, count, triplets, cookie, flags, DAT_FALSE, 0);
 }
 
-DAT_RETURN receive(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
-    return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) { return endpoint.post_receive({count, triplets}, cookie, flags); });
+DAT_RETURN receive(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                   DAT_COMPLETION_FLAGS flags) {
+    return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) {
+        return endpoint.post_receive({count, triplets}, cookie, flags);
+    });
 }
 
 /// As with the reference, the local segments give the length, and the remote one is not looked at.
 template <Operation operation>
-DAT_RETURN rdma(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
+DAT_RETURN rdma(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
     return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) -> Status {
         if (remote == nullptr) return invalid_argument(5);
-        Request request{.operation = operation, .remote_address = remote->virtual_address, .remote_key = remote->rmr_context};
+        Request request{
+            .operation = operation, .remote_address = remote->virtual_address, .remote_key = remote->rmr_context};
         return endpoint.post(request, {count, triplets}, cookie, flags);
     });
 }
 
-DAT_RETURN read_to_rmr(DAT_EP_HANDLE ep, const DAT_RMR_TRIPLET* local, DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
+DAT_RETURN read_to_rmr(DAT_EP_HANDLE ep, const DAT_RMR_TRIPLET* local, DAT_DTO_COOKIE cookie,
+                       const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
     DAT_LMR_TRIPLET segment{};
     const DAT_RETURN result = on<Endpoint>(ep, [&](Endpoint& endpoint) -> Status {
         if (local == nullptr) return invalid_argument(2);
@@ -51,11 +60,15 @@ void add_shared_queue_calls(DAT_PROVIDER& table) {
             if (zone == nullptr) return bad_handle(DAT_HANDLE_TYPE_PZ);
             if (attributes == nullptr) return invalid_argument(3);
             if (srq == nullptr) return invalid_argument(4);
-            return create(std::make_unique<SharedReceiveQueue>(*zone), *srq, [&](SharedReceiveQueue& queue) { return queue.open(*attributes); });
+            return create(std::make_unique<SharedReceiveQueue>(*zone), *srq,
+                          [&](SharedReceiveQueue& queue) { return queue.open(*attributes); });
         });
     };
-    table.srq_post_recv_func = [](DAT_SRQ_HANDLE srq, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie) {
-        return on_data_path<SharedReceiveQueue>(srq, [&](SharedReceiveQueue& queue) { return queue.post({count, triplets}, cookie); });
+    table.srq_post_recv_func = [](DAT_SRQ_HANDLE srq, DAT_COUNT count, DAT_LMR_TRIPLET* triplets,
+                                  DAT_DTO_COOKIE cookie) {
+        return on_data_path<SharedReceiveQueue>(srq, [&](SharedReceiveQueue& queue) {
+            return queue.post({count, triplets}, cookie);
+        });
     };
     table.srq_query_func = [](DAT_SRQ_HANDLE srq, DAT_SRQ_PARAM_MASK mask, DAT_SRQ_PARAM* param) {
         return query<SharedReceiveQueue>(srq, mask, DAT_SRQ_FIELD_ALL, param, &SharedReceiveQueue::describe);
@@ -64,7 +77,8 @@ void add_shared_queue_calls(DAT_PROVIDER& table) {
         return on<SharedReceiveQueue>(srq, [&](SharedReceiveQueue& queue) { return queue.resize(depth); });
     };
     table.srq_set_lw_func = [](DAT_SRQ_HANDLE srq, DAT_COUNT low_watermark) {
-        return on<SharedReceiveQueue>(srq, [&](SharedReceiveQueue& queue) { return queue.set_low_watermark(low_watermark); });
+        return on<SharedReceiveQueue>(
+            srq, [&](SharedReceiveQueue& queue) { return queue.set_low_watermark(low_watermark); });
     };
     table.srq_free_func = free_unused<SharedReceiveQueue, DAT_INVALID_STATE_SRQ_IN_USE>;
 }

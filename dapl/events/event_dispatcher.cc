@@ -11,7 +11,10 @@ constexpr uint32_t most_events = 1U << 21;
 }  // namespace
 
 EventDispatcher::EventDispatcher(Adapter& adapter, DAT_EVD_FLAGS flags)
-    : Object{adapter, handle_kind}, flags_{flags}, waiters_{adapter.reactor(), adapter.bells()}, watch_{adapter.reactor(), call<&EventDispatcher::acknowledge>(this)} {}
+    : Object{adapter, handle_kind},
+      flags_{flags},
+      waiters_{adapter.reactor(), adapter.bells()},
+      watch_{adapter.reactor(), call<&EventDispatcher::acknowledge>(this)} {}
 
 EventDispatcher::~EventDispatcher() {
     if (notifier_) notifier_->detach(*this);
@@ -29,11 +32,13 @@ Status EventDispatcher::open(DAT_COUNT length) {
 Status EventDispatcher::resize(DAT_COUNT length) {
     if (length <= 0) return invalid_argument(2);
     if (length > adapter().limits().max_evd_qlen) {
-        return fail(out_of(DAT_RESOURCE_TEVD), "an EVD of %d events is over the limit of %s, %d", length, adapter().name(), adapter().limits().max_evd_qlen);
+        return fail(out_of(DAT_RESOURCE_TEVD), "an EVD of %d events is over the limit of %s, %d", length,
+                    adapter().name(), adapter().limits().max_evd_qlen);
     }
     collect();
     if (events_.size() > static_cast<uint32_t>(length)) return invalid_state(DAT_INVALID_STATE_EVD_IN_USE);
-    if (waiters_.has_visitors() && threshold_ > static_cast<uint32_t>(length)) return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
+    if (waiters_.has_visitors() && threshold_ > static_cast<uint32_t>(length))
+        return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
     if (!events_.reserve(length)) return dat::out_of_memory;
     if (completions_) DAPL_TRY(completions_->resize(length));
     length_ = length;
@@ -61,7 +66,8 @@ bool EventDispatcher::make_room() {
         adapter().post_async(DAT_ASYNC_ERROR_EVD_OVERFLOW, handle(), DAT_EVD_OVERFLOW_ERROR);
     }
     if (events_.size() < most_events && events_.reserve(events_.size() + 1)) return true;
-    log(is_news ? Level::error : Level::debug, "an EVD on %s lost an event: it holds %u", adapter().name(), events_.size());
+    log(is_news ? Level::error : Level::debug, "an EVD on %s lost an event: it holds %u", adapter().name(),
+        events_.size());
     return false;
 }
 
@@ -115,7 +121,8 @@ Status EventDispatcher::check_wait(DAT_COUNT threshold) const {
     if (waiters_.has_visitors()) return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
     if (!is_waitable_) return invalid_state(DAT_INVALID_STATE_EVD_UNWAITABLE);
     if (threshold > 1 && streams(Wakes::if_solicited) > 0) return invalid_state(DAT_INVALID_STATE_EVD_CONFIG_SOLICITED);
-    if (threshold > 1 && streams(Wakes::unless_unsignalled) > 0) return invalid_state(DAT_INVALID_STATE_EVD_CONFIG_NOTIFY);
+    if (threshold > 1 && streams(Wakes::unless_unsignalled) > 0)
+        return invalid_state(DAT_INVALID_STATE_EVD_CONFIG_NOTIFY);
     return Status::ok();
 }
 
@@ -213,7 +220,8 @@ DAT_EVD_PARAM EventDispatcher::describe() {
     } else {
         state |= streams(Wakes::unless_unsignalled) > 0 ? DAT_EVD_STATE_CONFIG_NOTIFY : DAT_EVD_STATE_CONFIG_THRESHOLD;
     }
-    return {adapter().public_handle(), static_cast<DAT_COUNT>(length_), static_cast<DAT_EVD_STATE>(state), handle_of(notifier_.get()), flags_};
+    return {adapter().public_handle(), static_cast<DAT_COUNT>(length_), static_cast<DAT_EVD_STATE>(state),
+            handle_of(notifier_.get()), flags_};
 }
 
 }  // namespace dapl

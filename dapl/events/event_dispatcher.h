@@ -30,7 +30,8 @@ public:
     /// `fill` gets a zeroed event. One that is not `notifying` wakes nobody.
     template <class Fill>
     void post(bool notifying, Fill fill) {
-        if (events_.size() >= length_ && !make_room()) [[unlikely]] return;
+        if (events_.size() >= length_ && !make_room()) [[unlikely]]
+            return;
         DAT_EVENT& event = events_.push();
         event = {};
         fill(event);
@@ -75,11 +76,14 @@ public:
 private:
     /// On an EVD of completions, the reference leaves the error class out of the results that mean
     /// "no event", and consumers compare them with ==.
-    [[nodiscard]] DAT_RETURN nothing(DAT_RETURN_TYPE type) const { return completions_ ? DAT_RETURN{type} : error(type); }
+    [[nodiscard]] DAT_RETURN nothing(DAT_RETURN_TYPE type) const {
+        return completions_ ? DAT_RETURN{type} : error(type);
+    }
 
     void take(DAT_EVENT& event) {
         events_.pop(event);
-        if (notifier_ || has_overflowed_) [[unlikely]] after_take();
+        if (notifier_ || has_overflowed_) [[unlikely]]
+            after_take();
     }
 
     void after_take();

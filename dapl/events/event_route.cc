@@ -41,7 +41,8 @@ void Inbox::deliver() {
 bool EventRoute::lead_to(Adapter& from, DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag) {
     auto* target = object_of<EventDispatcher>(evd);
     // Another provider library has a copy of this code, which may be of another version.
-    const bool is_usable = target != nullptr && target->provider->ia_open_func == from.provider->ia_open_func && target->takes(flag);
+    const bool is_usable =
+        target != nullptr && target->provider->ia_open_func == from.provider->ia_open_func && target->takes(flag);
     if (evd != nullptr && !is_usable) return false;
 
     const bool is_foreign = is_usable && &target->adapter() != &from;

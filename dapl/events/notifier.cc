@@ -3,7 +3,9 @@
 namespace dapl {
 
 Notifier::Notifier(Adapter& adapter)
-    : Object{adapter, handle_kind}, waiters_{adapter.reactor(), adapter.bells()}, agent_timer_{adapter.reactor(), call<&Notifier::call_agent>(this)} {}
+    : Object{adapter, handle_kind},
+      waiters_{adapter.reactor(), adapter.bells()},
+      agent_timer_{adapter.reactor(), call<&Notifier::call_agent>(this)} {}
 
 Status Notifier::open_descriptor(DAT_FD& descriptor) {
     DAPL_TRY(bell_.open());

@@ -29,7 +29,9 @@ Status WaitQueue::sleep(const Deadline& deadline, int descriptor, const dat::NoC
 
     const Reactor::Unlocked unlocked{reactor_};
     const int number = no_cancellation.except_in([&] {
-        return ppoll(descriptors.data(), descriptors.size(), deadline.is_never() ? nullptr : &timeout, nullptr) < 0 ? errno : 0;
+        return ppoll(descriptors.data(), descriptors.size(), deadline.is_never() ? nullptr : &timeout, nullptr) < 0
+                   ? errno
+                   : 0;
     });
     if (number == EINTR) return error(DAT_INTERRUPTED_CALL);
     return number == 0 ? Status::ok() : fail_errno(number, "ppoll", "this process");

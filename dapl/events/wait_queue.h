@@ -24,7 +24,8 @@ private:
 class Deadline {
 public:
     explicit Deadline(DAT_TIMEOUT microseconds)
-        : at_{microseconds == DAT_TIMEOUT_INFINITE ? Clock::time_point::max() : Clock::now() + std::chrono::microseconds{microseconds}} {}
+        : at_{microseconds == DAT_TIMEOUT_INFINITE ? Clock::time_point::max()
+                                                   : Clock::now() + std::chrono::microseconds{microseconds}} {}
 
     [[nodiscard]] bool is_never() const { return at_ == Clock::time_point::max(); }
     [[nodiscard]] Clock::duration left() const { return std::max(at_ - Clock::now(), Clock::duration::zero()); }

@@ -6,9 +6,7 @@ namespace dapl {
 
 Status LocalRegion::locate(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& description) {
     switch (type) {
-        case DAT_MEM_TYPE_VIRTUAL:
-            setup_.address = param_.region_desc.for_va = description.for_va;
-            return Status::ok();
+        case DAT_MEM_TYPE_VIRTUAL: setup_.address = param_.region_desc.for_va = description.for_va; return Status::ok();
         case DAT_MEM_TYPE_LMR: {
             const auto* original = adapter().child<LocalRegion>(description.for_lmr_handle);
             if (original == nullptr) return invalid_handle(DAT_INVALID_HANDLE_LMR);
@@ -29,7 +27,8 @@ Status LocalRegion::locate(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& desc
     return invalid_argument(2);
 }
 
-Status LocalRegion::open(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& description, DAT_VLEN length, DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type) {
+Status LocalRegion::open(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& description, DAT_VLEN length,
+                         DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type) {
     setup_.length = length;
     DAPL_TRY(locate(type, description));
     const auto start = reinterpret_cast<uintptr_t>(setup_.address);

@@ -2,7 +2,8 @@
 
 namespace dapl {
 
-ProtectionZone::Destination::Destination(ProtectionZone& zone, const transport::Route& route, std::unique_ptr<transport::AddressHandle> handle)
+ProtectionZone::Destination::Destination(ProtectionZone& zone, const transport::Route& route,
+                                         std::unique_ptr<transport::AddressHandle> handle)
     : zone_{zone}, route_{route}, handle_{std::move(handle)} {
     zone_.by_token_[token()] = handle_.get();
 }

@@ -20,7 +20,8 @@ public:
     /// Owns the one address handle for a route, and is listed in the zone while it lives.
     class Destination {
     public:
-        Destination(ProtectionZone& zone, const transport::Route& route, std::unique_ptr<transport::AddressHandle> handle);
+        Destination(ProtectionZone& zone, const transport::Route& route,
+                    std::unique_ptr<transport::AddressHandle> handle);
         ~Destination();
         Destination(const Destination&) = delete;
         Destination& operator=(const Destination&) = delete;

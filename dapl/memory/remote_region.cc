@@ -4,9 +4,8 @@
 
 namespace dapl {
 
-
-
-RemoteRegion::RemoteRegion(ProtectionZone& zone, DAT_RMR_SCOPE scope) : Object{zone.adapter(), handle_kind}, zone_{&zone, handle_kind} {
+RemoteRegion::RemoteRegion(ProtectionZone& zone, DAT_RMR_SCOPE scope)
+    : Object{zone.adapter(), handle_kind}, zone_{&zone, handle_kind} {
     param_.pz_handle = zone.handle();
     param_.rmr_scope = scope;
 }
@@ -31,24 +30,33 @@ Status RemoteRegion::check(const Target& target, const Endpoint& endpoint) const
     if (target.va_type != DAT_VA_TYPE_VA && target.va_type != DAT_VA_TYPE_ZB) return invalid_argument(5);
     if (target.va_type == DAT_VA_TYPE_ZB && param_.rmr_scope != DAT_RMR_SCOPE_EP) return not_supported;
 
-    constexpr transport::Rights changing = transport::Rights{DAT_MEM_PRIV_REMOTE_WRITE_FLAG} | transport::Rights{DAT_IB_MEM_PRIV_REMOTE_ATOMIC};
-    if ((target.privileges & changing) != 0 && (target.region->describe().mem_priv & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) == 0) {
+    constexpr transport::Rights changing =
+        transport::Rights{DAT_MEM_PRIV_REMOTE_WRITE_FLAG} | transport::Rights{DAT_IB_MEM_PRIV_REMOTE_ATOMIC};
+    if ((target.privileges & changing) != 0 &&
+        (target.region->describe().mem_priv & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) == 0) {
         return error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);
     }
     return Status::ok();
 }
 
-Status RemoteRegion::bind(const Target& target, Endpoint& endpoint, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT& context) {
+Status RemoteRegion::bind(const Target& target, Endpoint& endpoint, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
+                          DAT_RMR_CONTEXT& context) {
     DAPL_TRY(check(target, endpoint));
     const bool is_unbind = target.range.segment_length == 0;
-    const transport::Binding binding{window_.get(), is_unbind ? nullptr : &target.region->region(), target.range.virtual_address, target.range.segment_length, target.privileges, target.va_type == DAT_VA_TYPE_ZB};
+    const transport::Binding binding{window_.get(),
+                                     is_unbind ? nullptr : &target.region->region(),
+                                     target.range.virtual_address,
+                                     target.range.segment_length,
+                                     target.privileges,
+                                     target.va_type == DAT_VA_TYPE_ZB};
 
     DAPL_TRY(endpoint.post_bind(binding, handle(), cookie, flags));
 
     unbind();
     if (!is_unbind && endpoint.state() == DAT_EP_STATE_CONNECTED) {
         region_ = Use{target.region, handle_kind};
-        param_.lmr_triplet = {target.range.virtual_address, target.range.segment_length, target.region->describe().lmr_context};
+        param_.lmr_triplet = {target.range.virtual_address, target.range.segment_length,
+                              target.region->describe().lmr_context};
         param_.mem_priv = target.privileges;
         param_.va_type = target.va_type;
         param_.rmr_context = window_->key();
@@ -92,8 +100,10 @@ Status RemoteRegion::translate(Adapter& adapter, const DAT_RMR_TRIPLET& remote, 
     const DAT_RMR_PARAM& param = region->param_;
     const DAT_LMR_TRIPLET& bound = param.lmr_triplet;
     const uint64_t offset = remote.virtual_address - (param.va_type == DAT_VA_TYPE_ZB ? 0 : bound.virtual_address);
-    if (offset > bound.segment_length || remote.segment_length > bound.segment_length - offset) return invalid_argument(2);
-    if ((param.mem_priv & DAT_MEM_PRIV_REMOTE_WRITE_FLAG) == 0) return error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);
+    if (offset > bound.segment_length || remote.segment_length > bound.segment_length - offset)
+        return invalid_argument(2);
+    if ((param.mem_priv & DAT_MEM_PRIV_REMOTE_WRITE_FLAG) == 0)
+        return error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);
     local = {bound.virtual_address + offset, remote.segment_length, bound.lmr_context};
     return Status::ok();
 }

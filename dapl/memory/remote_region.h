@@ -22,7 +22,8 @@ public:
         DAT_VA_TYPE va_type;
     };
 
-    Status bind(const Target& target, Endpoint& endpoint, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT& context);
+    Status bind(const Target& target, Endpoint& endpoint, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
+                DAT_RMR_CONTEXT& context);
     DAT_RMR_PARAM describe();
 
     /// For when the peer has invalidated the key, or its bind has failed.

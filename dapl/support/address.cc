@@ -82,7 +82,8 @@ Status list_interfaces(std::vector<InterfaceAddress>& interfaces) {
     for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
         const sockaddr* address = each->ifa_addr;
         const bool is_ip = address != nullptr && (address->sa_family == AF_INET || address->sa_family == AF_INET6);
-        interfaces.push_back({each->ifa_name, (each->ifa_flags & IFF_UP) != 0, is_ip ? Address::from(*address) : Address{}});
+        interfaces.push_back(
+            {each->ifa_name, (each->ifa_flags & IFF_UP) != 0, is_ip ? Address::from(*address) : Address{}});
     }
     return Status::ok();
 }
@@ -98,13 +99,16 @@ Status find_local_address(const std::string& name, Address& address) {
     }
     if (best == nullptr) {
         if (resolve(name, address)) return Status::ok();
-        return fail(error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE), "this host has no network interface \"%s\" (see ip link)", name.c_str());
+        return fail(error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE),
+                    "this host has no network interface \"%s\" (see ip link)", name.c_str());
     }
     if (!best->is_up) {
-        return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE), "interface %s is down (ip link set %s up)", name.c_str(), name.c_str());
+        return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE),
+                    "interface %s is down (ip link set %s up)", name.c_str(), name.c_str());
     }
     if (preference(best->address) == 0) {
-        return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED), "interface %s has no IP address (see ip address)", name.c_str());
+        return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
+                    "interface %s has no IP address (see ip address)", name.c_str());
     }
     address = best->address;
     return Status::ok();

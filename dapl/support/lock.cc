@@ -13,7 +13,8 @@ void Lock::wait() {
     for (;;) {
         for (int look = 0; look < looks_between_sleeps; ++look) {
             uint32_t expected = unlocked;
-            if (state_.load(std::memory_order_relaxed) == unlocked && state_.compare_exchange_strong(expected, taken_as, std::memory_order_acquire)) {
+            if (state_.load(std::memory_order_relaxed) == unlocked &&
+                state_.compare_exchange_strong(expected, taken_as, std::memory_order_acquire)) {
                 return;
             }
             relax_cpu();

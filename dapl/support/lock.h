@@ -16,11 +16,13 @@ class Lock {
 public:
     void lock() {
         uint32_t expected = unlocked;
-        if (!state_.compare_exchange_strong(expected, locked, std::memory_order_acquire)) [[unlikely]] wait();
+        if (!state_.compare_exchange_strong(expected, locked, std::memory_order_acquire)) [[unlikely]]
+            wait();
     }
 
     void unlock() {
-        if (state_.exchange(unlocked, std::memory_order_release) == contended) [[unlikely]] wake();
+        if (state_.exchange(unlocked, std::memory_order_release) == contended) [[unlikely]]
+            wake();
     }
 
 private:

@@ -102,7 +102,8 @@ public:
 
     void lock() { lock_.lock(); }
     void unlock() {
-        if (!deferred_.empty()) [[unlikely]] run_deferred();
+        if (!deferred_.empty()) [[unlikely]]
+            run_deferred();
         lock_.unlock();
     }
 
@@ -132,7 +133,8 @@ private:
         const type& operator()(const Timer& timer) const { return timer.due_; }
     };
     template <class T, class Key>
-    using Set = boost::intrusive::multiset<T, boost::intrusive::key_of_value<Key>, boost::intrusive::constant_time_size<false>>;
+    using Set =
+        boost::intrusive::multiset<T, boost::intrusive::key_of_value<Key>, boost::intrusive::constant_time_size<false>>;
 
     void serve();
     int milliseconds_to_sleep();

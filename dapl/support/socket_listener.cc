@@ -3,7 +3,9 @@
 namespace dapl {
 
 SocketListener::SocketListener(Reactor& reactor, std::function<void(Descriptor)> on_connection)
-    : on_connection_{std::move(on_connection)}, watch_{reactor, call<&SocketListener::on_readable>(this)}, pause_{reactor, call<&SocketListener::resume>(this)} {}
+    : on_connection_{std::move(on_connection)},
+      watch_{reactor, call<&SocketListener::on_readable>(this)},
+      pause_{reactor, call<&SocketListener::resume>(this)} {}
 
 Status SocketListener::open(int type, const sockaddr& address, socklen_t size) {
     socket_ = Descriptor{socket(address.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};

@@ -45,7 +45,8 @@ Status fail(DAT_RETURN code, const char* format, ...) {
 }
 
 Status fail_errno(int number, const char* operation, const char* subject, DAT_RETURN_SUBTYPE resource) {
-    return fail(code_of_errno(number, resource), "%s failed on %s: %s%s", operation, subject, describe_errno(number), number == EMFILE ? " (raise ulimit -n)" : "");
+    return fail(code_of_errno(number, resource), "%s failed on %s: %s%s", operation, subject, describe_errno(number),
+                number == EMFILE ? " (raise ulimit -n)" : "");
 }
 
 HeldFailure::HeldFailure() {

@@ -35,7 +35,8 @@ inline constexpr DAT_RETURN not_supported = error(DAT_MODEL_NOT_SUPPORTED);
 [[gnu::cold, gnu::format(printf, 2, 3)]] Status fail(DAT_RETURN code, const char* format, ...);
 
 /// Logs "<operation> failed on <subject>: <reason>", and returns the DAT error nearest to `number`.
-[[gnu::cold]] Status fail_errno(int number, const char* operation, const char* subject, DAT_RETURN_SUBTYPE resource = DAT_RESOURCE_DEVICE);
+[[gnu::cold]] Status fail_errno(int number, const char* operation, const char* subject,
+                                DAT_RETURN_SUBTYPE resource = DAT_RESOURCE_DEVICE);
 
 /// While it lives, this thread's failures are kept for the registry to report, and not logged.
 class HeldFailure {
@@ -52,7 +53,8 @@ public:
 }  // namespace dapl
 
 /// Returns from the enclosing function if `call` fails.
-#define DAPL_TRY(call) \
-    do { \
-        if (const ::dapl::Status tried = (call); !tried) [[unlikely]] return tried; \
+#define DAPL_TRY(call)                                                \
+    do {                                                              \
+        if (const ::dapl::Status tried = (call); !tried) [[unlikely]] \
+            return tried;                                             \
     } while (false)

@@ -37,7 +37,19 @@ constexpr std::array<Appearance, 10> appearances{{
 }};
 
 /// Indexed by DAT_DTO_COMPLETION_STATUS.
-constexpr std::array causes{"success", "flushed", "the message is longer than the buffer", "the endpoint is in error", "a local buffer is outside its LMR, or lacks the right", "the peer's answer made no sense", "the peer refused the key, the range or the right", "the peer could not carry it out", "the peer does not answer", "the peer posted no receive", "a partial packet", "the bind was refused", "a memory management error"};
+constexpr std::array causes{"success",
+                            "flushed",
+                            "the message is longer than the buffer",
+                            "the endpoint is in error",
+                            "a local buffer is outside its LMR, or lacks the right",
+                            "the peer's answer made no sense",
+                            "the peer refused the key, the range or the right",
+                            "the peer could not carry it out",
+                            "the peer does not answer",
+                            "the peer posted no receive",
+                            "a partial packet",
+                            "the bind was refused",
+                            "a memory management error"};
 
 void set_operation(DAT_EVENT& event, int operation, int extension_type, uint32_t immediate = 0) {
     auto& data = event.event_data.dto_completion_event_data;
@@ -83,7 +95,8 @@ inline void Endpoint::describe_receive(const Completion& completion, DAT_EVENT& 
 
 void Endpoint::on_completion(const WorkQueue& queue, const WorkRecord& record, const Completion& completion) {
     const bool succeeded = completion.status == DAT_DTO_SUCCESS;
-    if (!succeeded) [[unlikely]] on_failure(record, completion.status);
+    if (!succeeded) [[unlikely]]
+        on_failure(record, completion.status);
     if (record.report == Report::never || (succeeded && record.report == Report::on_failure)) return;
 
     const bool is_unsolicited = queue.wakes() == EventDispatcher::Wakes::if_solicited && !completion.solicited;
@@ -94,7 +107,8 @@ void Endpoint::on_completion(const WorkQueue& queue, const WorkRecord& record, c
             return;
         }
         event.event_number = DAT_DTO_COMPLETION_EVENT;
-        event.event_data.dto_completion_event_data = {handle(), record.cookie, completion.status, succeeded ? record.length : 0, {}, 0};
+        event.event_data.dto_completion_event_data = {
+            handle(), record.cookie, completion.status, succeeded ? record.length : 0, {}, 0};
         const Appearance& appearance = appearances[static_cast<size_t>(record.operation)];
         set_operation(event, appearance.operation, appearance.extension);
         if (succeeded && record.operation == Operation::receive) describe_receive(completion, event);
@@ -110,7 +124,8 @@ void Endpoint::on_shared_receive(DAT_DTO_COOKIE cookie, const Completion& comple
 void Endpoint::on_failure(const WorkRecord& record, DAT_DTO_COMPLETION_STATUS status) {
     if (record.operation == Operation::bind) RemoteRegion::forget_binding(adapter(), record.length);
     if (status == DAT_DTO_ERR_FLUSHED) return;
-    log(Level::error, "%s failed on %s: %s", appearances[static_cast<size_t>(record.operation)].name, adapter().name(), causes.at(status));
+    log(Level::error, "%s failed on %s: %s", appearances[static_cast<size_t>(record.operation)].name, adapter().name(),
+        causes.at(status));
     break_connection();
 }
 

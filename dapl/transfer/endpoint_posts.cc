@@ -28,14 +28,16 @@ constexpr std::array<PostCounters, 8> post_counters{{
 
 /// Whether there is room, once the work that has completed unseen is out of the way.
 bool make_room(WorkQueue& queue) {
-    if (queue.has_room()) [[likely]] return true;
+    if (queue.has_room()) [[likely]]
+        return true;
     queue.dispatcher().collect();
     return queue.has_room();
 }
 
 }  // namespace
 
-inline WorkRecord Endpoint::record_for(const WorkQueue& queue, Operation operation, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+inline WorkRecord Endpoint::record_for(const WorkQueue& queue, Operation operation, DAT_DTO_COOKIE cookie,
+                                       DAT_COMPLETION_FLAGS flags) {
     Report report = Report::notify;
     if ((flags & DAT_COMPLETION_UNSIGNALLED_FLAG) != 0 && queue.wakes() == EventDispatcher::Wakes::unless_unsignalled) {
         report = Report::quietly;
@@ -58,9 +60,11 @@ inline Status Endpoint::submit(Request& request, const WorkRecord& record) {
     WorkQueue::Reservation work{*requests_, record};
     request.id = work.id();
     request.signalled = record.is_signalled;
-    if (state_ != DAT_EP_STATE_DISCONNECTED) [[likely]] DAPL_TRY(queue_pair_->post(request));
+    if (state_ != DAT_EP_STATE_DISCONNECTED) [[likely]]
+        DAPL_TRY(queue_pair_->post(request));
     work.commit();
-    if (state_ == DAT_EP_STATE_DISCONNECTED) [[unlikely]] requests_->flush();
+    if (state_ == DAT_EP_STATE_DISCONNECTED) [[unlikely]]
+        requests_->flush();
     return Status::ok();
 }
 
@@ -70,20 +74,21 @@ Status Endpoint::post(Request& request, Buffers buffers, DAT_DTO_COOKIE cookie, 
 
     const auto& capabilities = adapter().capabilities();
     const uint32_t most_bytes = is_datagram() ? capabilities.mtu : capabilities.limits.max_message_size;
-    return with_segments(buffers, queue_pair_->request_segments(), most_bytes, [&](transport::Segments segments, uint32_t length) {
-        request.segments = segments;
-        request.length = length;
-        request.solicited = (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0;
-        request.fenced = (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0;
-        WorkRecord record = record_for(*requests_, request.operation, cookie, flags);
-        record.length = length;
-        DAPL_TRY(submit(request, record));
+    return with_segments(buffers, queue_pair_->request_segments(), most_bytes,
+                         [&](transport::Segments segments, uint32_t length) {
+                             request.segments = segments;
+                             request.length = length;
+                             request.solicited = (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0;
+                             request.fenced = (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0;
+                             WorkRecord record = record_for(*requests_, request.operation, cookie, flags);
+                             record.length = length;
+                             DAPL_TRY(submit(request, record));
 
-        const PostCounters& counted = post_counters[static_cast<size_t>(request.operation)];
-        ++counters_[counted.posts];
-        if (counted.counts_bytes) counters_[counted.posts + 1] += length;
-        return Status::ok();
-    });
+                             const PostCounters& counted = post_counters[static_cast<size_t>(request.operation)];
+                             ++counters_[counted.posts];
+                             if (counted.counts_bytes) counters_[counted.posts + 1] += length;
+                             return Status::ok();
+                         });
 }
 
 Status Endpoint::post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
@@ -91,23 +96,27 @@ Status Endpoint::post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLE
     if (!receives_) return invalid_state(queue_pair_ ? DAT_INVALID_STATE_EP_EVD_RECV : DAT_INVALID_STATE_EP_PZ);
     if (!make_room(*receives_)) return out_of(DAT_RESOURCE_TEP);
 
-    return with_segments(buffers, queue_pair_->receive_segments(), UINT32_MAX, [&](transport::Segments segments, uint32_t length) {
-        WorkQueue::Reservation work{*receives_, record_for(*receives_, Operation::receive, cookie, flags)};
-        if (state_ != DAT_EP_STATE_DISCONNECTED) [[likely]] DAPL_TRY(queue_pair_->post_receive(work.id(), segments));
-        work.commit();
-        if (state_ == DAT_EP_STATE_DISCONNECTED) [[unlikely]] receives_->flush();
+    return with_segments(
+        buffers, queue_pair_->receive_segments(), UINT32_MAX, [&](transport::Segments segments, uint32_t length) {
+            WorkQueue::Reservation work{*receives_, record_for(*receives_, Operation::receive, cookie, flags)};
+            if (state_ != DAT_EP_STATE_DISCONNECTED) [[likely]]
+                DAPL_TRY(queue_pair_->post_receive(work.id(), segments));
+            work.commit();
+            if (state_ == DAT_EP_STATE_DISCONNECTED) [[unlikely]]
+                receives_->flush();
 
-        ++counters_[DCNT_EP_POST_RECV];
-        counters_[DCNT_EP_POST_RECV_DATA] += length;
-        if (receives_->size() > std::min(soft_watermark_, hard_watermark_)) [[unlikely]] {
-            collect();
-            check_watermarks(receives_->size());
-        }
-        return Status::ok();
-    });
+            ++counters_[DCNT_EP_POST_RECV];
+            counters_[DCNT_EP_POST_RECV_DATA] += length;
+            if (receives_->size() > std::min(soft_watermark_, hard_watermark_)) [[unlikely]] {
+                collect();
+                check_watermarks(receives_->size());
+            }
+            return Status::ok();
+        });
 }
 
-Status Endpoint::post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+Status Endpoint::post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie,
+                           DAT_COMPLETION_FLAGS flags) {
     if (is_datagram()) return invalid_handle(DAT_INVALID_HANDLE_EP);
     DAPL_TRY(check_request());
     Request request{.operation = Operation::bind, .fenced = true, .binding = &binding};

@@ -16,7 +16,8 @@ struct Buffers {
 /// Checks the buffers against the queue's limits, and calls `post(segments, length)`. The segment
 /// list lives exactly as long as this call, however it ends.
 template <class Post>
-[[gnu::always_inline]] inline Status with_segments(Buffers buffers, uint32_t most_segments, uint32_t most_bytes, Post post) {
+[[gnu::always_inline]] inline Status with_segments(Buffers buffers, uint32_t most_segments, uint32_t most_bytes,
+                                                   Post post) {
     if (static_cast<uint32_t>(buffers.count) > most_segments) return invalid_argument(2);
     if (buffers.count > 0 && buffers.triplets == nullptr) return invalid_argument(3);
 

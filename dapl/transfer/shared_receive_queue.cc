@@ -5,21 +5,30 @@
 namespace dapl {
 
 SharedReceiveQueue::SharedReceiveQueue(ProtectionZone& zone)
-    : Object{zone.adapter(), handle_kind}, WorkSource{zone.adapter().work()}, zone_{&zone, handle_kind}, first_sequence_{next_sequence_} {}
+    : Object{zone.adapter(), handle_kind},
+      WorkSource{zone.adapter().work()},
+      zone_{&zone, handle_kind},
+      first_sequence_{next_sequence_} {}
 
 Status SharedReceiveQueue::open(const DAT_SRQ_ATTR& attributes) {
     const DAT_IA_ATTR& limits = adapter().limits();
     if (limits.max_srqs == 0) return fail(not_supported, "%s has no shared receive queues", adapter().name());
     const uint32_t most_segments = adapter().capabilities().shared_queue_segments;
-    if (attributes.max_recv_dtos <= 0 || attributes.max_recv_dtos > limits.max_recv_per_srq || static_cast<uint32_t>(attributes.max_recv_iov) > most_segments || attributes.low_watermark < 0 || attributes.low_watermark > attributes.max_recv_dtos) {
-        return fail(invalid_argument(3), "an SRQ on %s holds 1 to %d receives of up to %u segments, and no fewer than its low watermark", adapter().name(), limits.max_recv_per_srq, most_segments);
+    if (attributes.max_recv_dtos <= 0 || attributes.max_recv_dtos > limits.max_recv_per_srq ||
+        static_cast<uint32_t>(attributes.max_recv_iov) > most_segments || attributes.low_watermark < 0 ||
+        attributes.low_watermark > attributes.max_recv_dtos) {
+        return fail(invalid_argument(3),
+                    "an SRQ on %s holds 1 to %d receives of up to %u segments, and no fewer than its low watermark",
+                    adapter().name(), limits.max_recv_per_srq, most_segments);
     }
 
     // The watermark is not armed here, where the queue is empty and would be below it at once.
     attributes_ = attributes;
     attributes_.max_recv_iov = std::max(attributes.max_recv_iov, 1);
     grow(attributes.max_recv_dtos);
-    return zone_->zone().create_shared_queue({this, static_cast<uint32_t>(attributes_.max_recv_dtos), static_cast<uint32_t>(attributes_.max_recv_iov)}, queue_);
+    return zone_->zone().create_shared_queue(
+        {this, static_cast<uint32_t>(attributes_.max_recv_dtos), static_cast<uint32_t>(attributes_.max_recv_iov)},
+        queue_);
 }
 
 void SharedReceiveQueue::grow(uint32_t depth) {
@@ -38,19 +47,20 @@ void SharedReceiveQueue::collect() {
 
 Status SharedReceiveQueue::post(Buffers buffers, DAT_DTO_COOKIE cookie) {
     if (state_ != DAT_SRQ_STATE_OPERATIONAL) return invalid_state(DAT_INVALID_STATE_SRQ_ERROR);
-    return with_segments(buffers, attributes_.max_recv_iov, UINT32_MAX, [&](transport::Segments segments, uint32_t) -> Status {
-        if (posted_ >= attributes_.max_recv_dtos) collect();
-        if (posted_ >= attributes_.max_recv_dtos) return out_of(DAT_RESOURCE_SRQ);
+    return with_segments(buffers, attributes_.max_recv_iov, UINT32_MAX,
+                         [&](transport::Segments segments, uint32_t) -> Status {
+                             if (posted_ >= attributes_.max_recv_dtos) collect();
+                             if (posted_ >= attributes_.max_recv_dtos) return out_of(DAT_RESOURCE_SRQ);
 
-        // Recorded first: a message that was waiting for this receive completes inside the post.
-        const uint32_t index = vacant_.back();
-        vacant_.pop_back();
-        records_[index] = {cookie, true};
-        ++posted_;
-        const Status status = queue_->post(id_of(first_sequence_ + index), segments);
-        if (!status) take(index);
-        return status;
-    });
+                             // Recorded first: a message that was waiting for this receive completes inside the post.
+                             const uint32_t index = vacant_.back();
+                             vacant_.pop_back();
+                             records_[index] = {cookie, true};
+                             ++posted_;
+                             const Status status = queue_->post(id_of(first_sequence_ + index), segments);
+                             if (!status) take(index);
+                             return status;
+                         });
 }
 
 DAT_DTO_COOKIE SharedReceiveQueue::take(uint32_t index) {
@@ -102,7 +112,8 @@ void SharedReceiveQueue::on_device_error() {
 
 DAT_SRQ_PARAM SharedReceiveQueue::describe() {
     collect();
-    return {adapter().public_handle(), state_, zone_->handle(), attributes_.max_recv_dtos, attributes_.max_recv_iov, attributes_.low_watermark, posted_, posted_};
+    return {adapter().public_handle(), state_,  zone_->handle(), attributes_.max_recv_dtos, attributes_.max_recv_iov,
+            attributes_.low_watermark, posted_, posted_};
 }
 
 }  // namespace dapl

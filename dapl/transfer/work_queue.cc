@@ -5,7 +5,15 @@
 namespace dapl {
 
 WorkQueue::WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t depth, EventDispatcher::Wakes wakes)
-    : WorkSource{endpoint.adapter().work()}, endpoint_{endpoint}, dispatcher_{dispatcher}, wakes_{wakes}, depth_{depth}, mask_{std::bit_ceil(depth + spare_depth) - 1}, oldest_{next_sequence_}, last_signalled_{next_sequence_ - 1}, records_{std::make_unique_for_overwrite<WorkRecord[]>(mask_ + 1)} {
+    : WorkSource{endpoint.adapter().work()},
+      endpoint_{endpoint},
+      dispatcher_{dispatcher},
+      wakes_{wakes},
+      depth_{depth},
+      mask_{std::bit_ceil(depth + spare_depth) - 1},
+      oldest_{next_sequence_},
+      last_signalled_{next_sequence_ - 1},
+      records_{std::make_unique_for_overwrite<WorkRecord[]>(mask_ + 1)} {
     dispatcher_.count_stream(wakes_, 1);
 }
 

@@ -41,7 +41,8 @@ public:
     /// A record at the back of the queue, which is taken out again unless it is committed.
     class Reservation {
     public:
-        Reservation(WorkQueue& queue, const WorkRecord& record) : queue_{&queue}, sequence_{queue.next_sequence_++}, is_signalled_{record.is_signalled} {
+        Reservation(WorkQueue& queue, const WorkRecord& record)
+            : queue_{&queue}, sequence_{queue.next_sequence_++}, is_signalled_{record.is_signalled} {
             queue.at(sequence_) = record;
         }
         ~Reservation() {

@@ -16,7 +16,9 @@ public:
     static constexpr size_t capacity = 256;
 
     PrivateData() = default;
-    explicit PrivateData(Bytes bytes) : size_{std::min(bytes.size(), capacity)} { std::copy_n(bytes.begin(), size_, bytes_.begin()); }
+    explicit PrivateData(Bytes bytes) : size_{std::min(bytes.size(), capacity)} {
+        std::copy_n(bytes.begin(), size_, bytes_.begin());
+    }
 
     [[nodiscard]] Bytes bytes() const { return {bytes_.data(), size_}; }
     /// Never null, and zero past the end: consumers read, and some write, without checking the size.
@@ -93,7 +95,8 @@ public:
     /// Gives DAT_CONN_QUAL_IN_USE, without a message, where the qualifier is taken.
     virtual Status listen(uint64_t qualifier, ListenerObserver& observer, std::unique_ptr<Listener>& listener) = 0;
     /// A peer that cannot be reached is reported to the observer, perhaps before this returns.
-    virtual Status connect(const Address& address, uint64_t qualifier, const Offer& offer, std::unique_ptr<Connection>& connection) = 0;
+    virtual Status connect(const Address& address, uint64_t qualifier, const Offer& offer,
+                           std::unique_ptr<Connection>& connection) = 0;
 
 protected:
     ~ConnectionManager() = default;

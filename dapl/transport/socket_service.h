@@ -19,7 +19,9 @@ public:
     using Adopt = std::function<std::unique_ptr<Connection>(Descriptor, SocketService&)>;
 
     SocketService(Reactor& reactor, ListenerObserver& observer, Adopt adopt)
-        : observer_{observer}, adopt_{std::move(adopt)}, socket_{reactor, [this](Descriptor socket) { on_connection(std::move(socket)); }} {}
+        : observer_{observer}, adopt_{std::move(adopt)}, socket_{reactor, [this](Descriptor socket) {
+                                                                     on_connection(std::move(socket));
+                                                                 }} {}
 
     Status open(int type, const sockaddr& address, socklen_t size) { return socket_.open(type, address, size); }
 
@@ -36,7 +38,9 @@ private:
         }
     }
 
-    std::unique_ptr<Connection> take(Connection& connection) { return std::move(silent_.extract(&connection).mapped()); }
+    std::unique_ptr<Connection> take(Connection& connection) {
+        return std::move(silent_.extract(&connection).mapped());
+    }
 
     ListenerObserver& observer_;
     Adopt adopt_;

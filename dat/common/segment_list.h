@@ -25,7 +25,8 @@ public:
         }
         for (const Triplet& triplet : triplets) {
             if (triplet.segment_length == 0) continue;
-            first_[count_++] = {triplet.virtual_address, static_cast<DAT_SEG_LENGTH>(triplet.segment_length), triplet.lmr_context};
+            first_[count_++] = {triplet.virtual_address, static_cast<DAT_SEG_LENGTH>(triplet.segment_length),
+                                triplet.lmr_context};
             length_ += std::min<uint64_t>(triplet.segment_length, uint64_t{UINT32_MAX} + 1);
         }
     }

@@ -24,18 +24,22 @@ const char* explain(DAT_EVENT_NUMBER event) {
 
 }  // namespace
 
-const char* name_of(Operation operation) { return std::array{"send", "write", "read"}.at(static_cast<size_t>(operation)); }
+const char* name_of(Operation operation) {
+    return std::array{"send", "write", "read"}.at(static_cast<size_t>(operation));
+}
 
 Client::Client(const std::string& adapter, const Location& server) : session_{adapter} {
     session_.renew_endpoint();
     sockaddr_in6 address = server.address;
     const auto timeout = static_cast<DAT_TIMEOUT>(std::chrono::microseconds{patience}.count());
-    check("dat_ep_connect", dat_ep_connect(session_.ep(), reinterpret_cast<sockaddr*>(&address), server.qualifier, timeout, 0, nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+    check("dat_ep_connect", dat_ep_connect(session_.ep(), reinterpret_cast<sockaddr*>(&address), server.qualifier,
+                                           timeout, 0, nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
 
     DAT_EVENT event{};
     DAT_COUNT remaining = 0;
     check("dat_evd_wait", dat_evd_wait(session_.connections(), DAT_TIMEOUT_INFINITE, 1, &event, &remaining));
-    if (event.event_number != DAT_CONNECTION_EVENT_ESTABLISHED) throw Failure{std::string{"cannot connect: "} + explain(event.event_number)};
+    if (event.event_number != DAT_CONNECTION_EVENT_ESTABLISHED)
+        throw Failure{std::string{"cannot connect: "} + explain(event.event_number)};
     const auto& answer = event.event_data.connect_event_data;
     if (answer.private_data_size < static_cast<DAT_COUNT>(sizeof remote_)) throw Failure{"the server is not datctl"};
     std::memcpy(&remote_, answer.private_data, sizeof remote_);
@@ -49,9 +53,11 @@ void Client::post(Operation operation, uint32_t size, bool is_signalled, Session
     awaited_ += is_signalled ? 1 : 0;
     if (operation == Operation::send) return session_.post_send(Session::outbox, size, flags);
 
-    const DAT_RMR_TRIPLET remote{remote_.virtual_address + uint64_t{remote_area} * Session::largest_message, size, remote_.rmr_context};
+    const DAT_RMR_TRIPLET remote{remote_.virtual_address + uint64_t{remote_area} * Session::largest_message, size,
+                                 remote_.rmr_context};
     DAT_LMR_TRIPLET local = session_.segment(operation == Operation::write ? Session::outbox : Session::target, size);
-    if (operation == Operation::write) return check("dat_ep_post_rdma_write", dat_ep_post_rdma_write(session_.ep(), 1, &local, {}, &remote, flags));
+    if (operation == Operation::write)
+        return check("dat_ep_post_rdma_write", dat_ep_post_rdma_write(session_.ep(), 1, &local, {}, &remote, flags));
     check("dat_ep_post_rdma_read", dat_ep_post_rdma_read(session_.ep(), 1, &local, {}, &remote, flags));
 }
 
@@ -64,7 +70,8 @@ bool Client::next_completion() {
         }
     }
     if (completion.status == DAT_DTO_ERR_FLUSHED) throw Failure{"the connection was lost"};
-    if (completion.status != DAT_DTO_SUCCESS) throw Failure{"a transfer failed with DTO status " + std::to_string(completion.status)};
+    if (completion.status != DAT_DTO_SUCCESS)
+        throw Failure{"a transfer failed with DTO status " + std::to_string(completion.status)};
     if (completion.user_cookie.as_64 == Session::a_receive) return true;
     --awaited_;
     return false;
@@ -114,7 +121,8 @@ void Client::verify(Operation operation, uint32_t size) {
     }
     const auto arrived = session_.bytes(operation == Operation::read ? Session::target : Session::inbox, size);
     if (!std::equal(sent.begin(), sent.end(), arrived.begin())) {
-        throw Failure{std::string{"the data of a "} + name_of(operation) + " of " + std::to_string(size) + " bytes is wrong"};
+        throw Failure{std::string{"the data of a "} + name_of(operation) + " of " + std::to_string(size) +
+                      " bytes is wrong"};
     }
 }
 

@@ -14,7 +14,8 @@ void add_sides(CLI::App& command, datctl::Sides& sides) {
     auto* serve = command.add_flag("--serve", sides.serve, "Be the server only, until SIGTERM or SIGINT");
     command.add_flag("--once", sides.once, "Stop serving after one client")->needs(serve);
     command.add_option("--to", sides.to, "Be the client only, of the server at this host or address")->excludes(serve);
-    command.add_option("--qualifier", sides.qualifier, "The server's connection qualifier; 0 lets it choose")->capture_default_str();
+    command.add_option("--qualifier", sides.qualifier, "The server's connection qualifier; 0 lets it choose")
+        ->capture_default_str();
 }
 
 int run(int count, char** arguments) {

@@ -13,9 +13,13 @@
 
 namespace datctl {
 
-Server::Server(const std::string& adapter, DAT_CONN_QUAL qualifier) : session_{adapter}, arrivals_{session_.make_evd(1024, DAT_EVD_CR_FLAG)}, location_{session_.address(), qualifier} {
+Server::Server(const std::string& adapter, DAT_CONN_QUAL qualifier)
+    : session_{adapter}, arrivals_{session_.make_evd(1024, DAT_EVD_CR_FLAG)}, location_{session_.address(), qualifier} {
     DAT_PSP_HANDLE psp = nullptr;
-    check("dat_psp_create", qualifier != 0 ? dat_psp_create(session_.ia(), qualifier, arrivals_, DAT_PSP_CONSUMER_FLAG, &psp) : dat_psp_create_any(session_.ia(), &location_.qualifier, arrivals_, DAT_PSP_CONSUMER_FLAG, &psp));
+    check("dat_psp_create",
+          qualifier != 0
+              ? dat_psp_create(session_.ia(), qualifier, arrivals_, DAT_PSP_CONSUMER_FLAG, &psp)
+              : dat_psp_create_any(session_.ia(), &location_.qualifier, arrivals_, DAT_PSP_CONSUMER_FLAG, &psp));
 }
 
 bool Server::await(DAT_EVD_HANDLE evd, DAT_EVENT& event, const volatile std::sig_atomic_t& stop) {
@@ -35,7 +39,8 @@ void Server::serve_one(const volatile std::sig_atomic_t& stop) {
     if (!await(arrivals_, event, stop)) return;
 
     const DAT_RMR_TRIPLET exposed = session_.exposed();
-    DAT_RMR_TRIPLET on_the_wire{htobe64(exposed.virtual_address), htobe32(exposed.segment_length), htobe32(exposed.rmr_context)};
+    DAT_RMR_TRIPLET on_the_wire{htobe64(exposed.virtual_address), htobe32(exposed.segment_length),
+                                htobe32(exposed.rmr_context)};
     DAT_CR_HANDLE request = event.event_data.cr_arrival_event_data.cr_handle;
     if (dat_cr_accept(request, session_.ep(), sizeof on_the_wire, &on_the_wire) != DAT_SUCCESS) {
         dat_cr_reject(request, 0, nullptr);
@@ -63,7 +68,8 @@ void Server::answer(const volatile std::sig_atomic_t& stop) {
             const uint8_t command = message[0];
             if (command == announce_stream) unanswered = boost::endian::load_big_u64(&message[1]);
             const bool is_signalled = ++answers % Session::window == 0;
-            session_.post_send(command == show_target ? Session::target : Session::inbox, completion.transfered_length, is_signalled ? DAT_COMPLETION_DEFAULT_FLAG : DAT_COMPLETION_SUPPRESS_FLAG);
+            session_.post_send(command == show_target ? Session::target : Session::inbox, completion.transfered_length,
+                               is_signalled ? DAT_COMPLETION_DEFAULT_FLAG : DAT_COMPLETION_SUPPRESS_FLAG);
         }
         session_.post_receive();
     }

@@ -36,7 +36,8 @@ void give_up(const char* call, DAT_RETURN result) { throw Failure{std::string{ca
 std::string format_address(const sockaddr_in6& address) {
     std::array<char, NI_MAXHOST> host{};
     const bool is_ip = address.sin6_family == AF_INET || address.sin6_flowinfo == 0;
-    if (is_ip && getnameinfo(reinterpret_cast<const sockaddr*>(&address), sizeof address, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) == 0) {
+    if (is_ip && getnameinfo(reinterpret_cast<const sockaddr*>(&address), sizeof address, host.data(), host.size(),
+                             nullptr, 0, NI_NUMERICHOST) == 0) {
         return host.data();
     }
     std::string text{raw_prefix};
@@ -48,7 +49,8 @@ sockaddr_in6 parse_address(const std::string& text) {
     if (text.starts_with(raw_prefix)) {
         RawAddress raw{};
         const std::string digits = text.substr(raw_prefix.size());
-        if (digits.size() != 2 * raw.size() || digits.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos) {
+        if (digits.size() != 2 * raw.size() ||
+            digits.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos) {
             throw Failure{"\"" + text + "\" is not a raw address: it needs 56 hexadecimal digits"};
         }
         boost::algorithm::unhex(digits, raw.begin());
@@ -74,7 +76,9 @@ Session::Session(const std::string& adapter) : memory_{static_cast<uint8_t*>(std
     check("dat_pz_create", dat_pz_create(ia(), &pz_));
 
     DAT_LMR_HANDLE lmr = nullptr;
-    check("dat_lmr_create", dat_lmr_create(ia(), DAT_MEM_TYPE_VIRTUAL, {memory_.get()}, exposed().segment_length, pz_, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, &local_key_, &remote_key_, nullptr, nullptr));
+    check("dat_lmr_create",
+          dat_lmr_create(ia(), DAT_MEM_TYPE_VIRTUAL, {memory_.get()}, exposed().segment_length, pz_,
+                         DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, &local_key_, &remote_key_, nullptr, nullptr));
     connections_ = make_evd(8, DAT_EVD_CONNECTION_FLAG);
     completions_ = make_evd(8 * window, DAT_EVD_DTO_FLAG);
 }
@@ -97,7 +101,8 @@ void Session::renew_endpoint() {
     DAT_EP_ATTR attributes{};
     attributes.max_recv_dtos = attributes.max_request_dtos = 2 * window;
     attributes.max_recv_iov = attributes.max_request_iov = 1;
-    attributes.max_rdma_read_in = attributes.max_rdma_read_out = std::min({16, limits_.max_rdma_read_per_ep_in, limits_.max_rdma_read_per_ep_out});
+    attributes.max_rdma_read_in = attributes.max_rdma_read_out =
+        std::min({16, limits_.max_rdma_read_per_ep_in, limits_.max_rdma_read_per_ep_out});
     check("dat_ep_create", dat_ep_create(ia(), pz_, completions_, completions_, connections_, &attributes, &ep_));
     for (int count = 0; count < attributes.max_recv_dtos; ++count) post_receive();
 }

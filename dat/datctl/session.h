@@ -55,10 +55,16 @@ public:
 
     [[nodiscard]] const DAT_IA_ATTR& limits() const { return limits_; }
     [[nodiscard]] sockaddr_in6 address() const;
-    [[nodiscard]] std::span<uint8_t> bytes(Area area, uint32_t size) const { return {memory_.get() + size_t{area} * largest_message, size}; }
-    [[nodiscard]] DAT_LMR_TRIPLET segment(Area area, uint32_t size) const { return {reinterpret_cast<uintptr_t>(bytes(area, size).data()), size, local_key_}; }
+    [[nodiscard]] std::span<uint8_t> bytes(Area area, uint32_t size) const {
+        return {memory_.get() + size_t{area} * largest_message, size};
+    }
+    [[nodiscard]] DAT_LMR_TRIPLET segment(Area area, uint32_t size) const {
+        return {reinterpret_cast<uintptr_t>(bytes(area, size).data()), size, local_key_};
+    }
     /// All three areas.
-    [[nodiscard]] DAT_RMR_TRIPLET exposed() const { return {segment(inbox, 0).virtual_address, 3 * largest_message, remote_key_}; }
+    [[nodiscard]] DAT_RMR_TRIPLET exposed() const {
+        return {segment(inbox, 0).virtual_address, 3 * largest_message, remote_key_};
+    }
 
     [[nodiscard]] DAT_IA_HANDLE ia() const { return ia_.get(); }
     [[nodiscard]] DAT_EP_HANDLE ep() const { return ep_; }

@@ -68,7 +68,9 @@ DAT_RETURN open_by_extension(DAT_EXTENDED_OP operation, va_list arguments) {
     va_copy(rest, arguments);
     auto* ia = va_arg(arguments, DAT_IA_HANDLE*);
     const DAT_RETURN result = at_boundary([&] {
-        return open_adapter(name, {{}, DAT_VERSION_MAJOR, DAT_VERSION_MINOR, DAT_FALSE}, ia, [&](const DAT_PROVIDER& table, char* own_name) { return extend(table, own_name, operation, rest); });
+        return open_adapter(
+            name, {{}, DAT_VERSION_MAJOR, DAT_VERSION_MINOR, DAT_FALSE}, ia,
+            [&](const DAT_PROVIDER& table, char* own_name) { return extend(table, own_name, operation, rest); });
     });
     va_end(rest);
     return result;
@@ -80,7 +82,9 @@ DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list argum
         return forward_any<&DAT_PROVIDER::handle_extendedop_func>(handle, operation, arguments);
     }
     return at_boundary([&] {
-        return close_adapter(handle, [&](const DAT_PROVIDER& table, DAT_IA_HANDLE object) { return extend(table, object, operation, arguments); });
+        return close_adapter(handle, [&](const DAT_PROVIDER& table, DAT_IA_HANDLE object) {
+            return extend(table, object, operation, arguments);
+        });
     });
 }
 
@@ -121,15 +125,20 @@ using dat::Registry;
 
 extern "C" {
 
-DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia, DAT_UINT32 major_version, DAT_UINT32 minor_version, DAT_BOOLEAN thread_safe) {
+DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia,
+                        DAT_UINT32 major_version, DAT_UINT32 minor_version, DAT_BOOLEAN thread_safe) {
     return at_boundary([&] {
-        return dat::open_adapter(name, {{}, major_version, minor_version, thread_safe}, ia, [&](const DAT_PROVIDER& table, char* own_name) { return table.ia_open_func(own_name, async_length, async_evd, ia); });
+        return dat::open_adapter(name, {{}, major_version, minor_version, thread_safe}, ia,
+                                 [&](const DAT_PROVIDER& table, char* own_name) {
+                                     return table.ia_open_func(own_name, async_length, async_evd, ia);
+                                 });
     });
 }
 
 DAT_RETURN dat_ia_close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags) {
     return at_boundary([&] {
-        return dat::close_adapter(ia, [&](const DAT_PROVIDER& table, DAT_IA_HANDLE object) { return table.ia_close_func(object, flags); });
+        return dat::close_adapter(
+            ia, [&](const DAT_PROVIDER& table, DAT_IA_HANDLE object) { return table.ia_close_func(object, flags); });
     });
 }
 

@@ -8,7 +8,8 @@
 namespace dat {
 
 /// What the registry offers where no dat.conf exists.
-inline constexpr std::string_view built_in_conf = "ofa-v2-shm u2.0 nonthreadsafe default libdaplshm.so.2 dapl.2.0 \"lo 0\" \"\"\n";
+inline constexpr std::string_view built_in_conf =
+    "ofa-v2-shm u2.0 nonthreadsafe default libdaplshm.so.2 dapl.2.0 \"lo 0\" \"\"\n";
 
 /// $DAT_OVERRIDE, else the first that exists of the configured file and /etc/dat.conf, else empty.
 std::string conf_path();

@@ -15,7 +15,8 @@ namespace {
 using Fields = std::vector<std::string>;
 using Cause = std::optional<std::string>;
 
-constexpr std::array field_names{"adapter name", "API version", "thread safety", "default flag", "library", "provider version", "adapter parameters", "platform parameters"};
+constexpr std::array field_names{"adapter name", "API version",      "thread safety",      "default flag",
+                                 "library",      "provider version", "adapter parameters", "platform parameters"};
 
 /// Takes a quoted field off the front of `line`. A backslash escapes a quote or a backslash.
 std::optional<std::string> take_quoted(std::string_view& line) {
@@ -75,15 +76,18 @@ bool read_flag(const std::string& field, const std::string& word, bool& flag) {
 
 Cause read_entry(const Fields& fields, ConfEntry& entry) {
     const auto wrong = [&](size_t index, const char* expected) {
-        return std::string{"the "} + field_names[index] + " is \"" + fields[index].substr(0, 64) + "\", expected " + expected;
+        return std::string{"the "} + field_names[index] + " is \"" + fields[index].substr(0, 64) + "\", expected " +
+               expected;
     };
     if (fields.size() < field_names.size() - 1) {
-        return "it has " + std::to_string(fields.size()) + " of the 8 fields, and ends before the " + field_names[fields.size()];
+        return "it has " + std::to_string(fields.size()) + " of the 8 fields, and ends before the " +
+               field_names[fields.size()];
     }
 
     if (fields[0].empty() || fields[0].size() >= DAT_NAME_MAX_LENGTH) return wrong(0, "1 to 255 bytes");
     const std::string api = lower_case(fields[1]);
-    if (!(api.starts_with('u') || api.starts_with('k')) || !read_version(std::string_view{api}.substr(1), entry.major_version, entry.minor_version)) {
+    if (!(api.starts_with('u') || api.starts_with('k')) ||
+        !read_version(std::string_view{api}.substr(1), entry.major_version, entry.minor_version)) {
         return wrong(1, "one like u2.0");
     }
     if (!read_flag(fields[2], "threadsafe", entry.thread_safe)) return wrong(2, "threadsafe or nonthreadsafe");

@@ -12,7 +12,8 @@ uint8_t byte_at(std::string_view bytes, size_t index) { return static_cast<uint8
 void append_utf8(std::string& text, char32_t character) {
     constexpr std::array<uint8_t, 4> leads{0x00, 0xC0, 0xE0, 0xF0};
     size_t trailing = 0;
-    for (const char32_t first_of_next_size : {0x80, 0x800, 0x10000}) trailing += character >= first_of_next_size ? 1 : 0;
+    for (const char32_t first_of_next_size : {0x80, 0x800, 0x10000})
+        trailing += character >= first_of_next_size ? 1 : 0;
     text += static_cast<char>(leads[trailing] | (character >> (6 * trailing)));
     while (trailing-- > 0) text += static_cast<char>(0x80 | ((character >> (6 * trailing)) & 0x3F));
 }
@@ -29,7 +30,9 @@ std::optional<size_t> utf16_high_byte(std::string_view bytes) {
 }
 
 std::string from_utf16(std::string_view bytes, size_t high) {
-    const auto unit = [&](size_t at) -> char32_t { return byte_at(bytes, at + high) << 8 | byte_at(bytes, at + 1 - high); };
+    const auto unit = [&](size_t at) -> char32_t {
+        return byte_at(bytes, at + high) << 8 | byte_at(bytes, at + 1 - high);
+    };
     std::string text;
     for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
         char32_t character = unit(at);

@@ -11,7 +11,9 @@ namespace dat {
 namespace {
 
 bool same_adapter(const DAT_PROVIDER_INFO& one, const DAT_PROVIDER_INFO& other) {
-    return std::strncmp(one.ia_name, other.ia_name, DAT_NAME_MAX_LENGTH) == 0 && one.dapl_version_major == other.dapl_version_major && one.dapl_version_minor == other.dapl_version_minor && one.is_thread_safe == other.is_thread_safe;
+    return std::strncmp(one.ia_name, other.ia_name, DAT_NAME_MAX_LENGTH) == 0 &&
+           one.dapl_version_major == other.dapl_version_major && one.dapl_version_minor == other.dapl_version_minor &&
+           one.is_thread_safe == other.is_thread_safe;
 }
 
 DAT_PROVIDER_INFO info_of(const ConfEntry& entry) {

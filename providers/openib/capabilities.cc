@@ -31,14 +31,16 @@ DAT_IA_ATTR limits_of(const Port& port) {
     limits.firmware_version_minor = *rest == '.' ? std::strtoul(rest + 1, nullptr, 10) : 0;
 
     limits.max_eps = limits.max_ep_per_srq = device.max_qp;
-    limits.max_dto_per_ep = static_cast<DAT_COUNT>(std::min<long>(device.max_qp_wr, dat::setting("DAPL_WR_MAX", INT32_MAX, 1, INT32_MAX)));
+    limits.max_dto_per_ep =
+        static_cast<DAT_COUNT>(std::min<long>(device.max_qp_wr, dat::setting("DAPL_WR_MAX", INT32_MAX, 1, INT32_MAX)));
     limits.max_rdma_read_per_ep_in = limits.max_rdma_read_in = device.max_qp_rd_atom;
     limits.max_rdma_read_per_ep_out = limits.max_rdma_read_out = device.max_qp_init_rd_atom;
     limits.max_rdma_read_per_ep_in_guaranteed = limits.max_rdma_read_per_ep_out_guaranteed = DAT_TRUE;
     limits.max_evds = device.max_cq;
     limits.max_evd_qlen = device.max_cqe;
     limits.max_iov_segments_per_dto = limits.max_iov_segments_per_rdma_write = device.max_sge;
-    limits.max_iov_segments_per_rdma_read = device.max_sge_rd > 0 ? std::min(device.max_sge_rd, device.max_sge) : device.max_sge;
+    limits.max_iov_segments_per_rdma_read =
+        device.max_sge_rd > 0 ? std::min(device.max_sge_rd, device.max_sge) : device.max_sge;
     limits.max_lmrs = device.max_mr;
     limits.max_lmr_block_size = static_cast<DAT_SEG_LENGTH>(std::min<uint64_t>(device.max_mr_size, UINT32_MAX));
     limits.max_lmr_virtual_address = limits.max_rmr_target_address = UINT64_MAX;
@@ -62,7 +64,8 @@ transport::Capabilities capabilities_of(const Port& port, const char* manager_na
     capabilities.datagrams = capabilities.immediate_data = !port.is_iwarp();
     capabilities.atomics = device.atomic_cap != IBV_ATOMIC_NONE;
     capabilities.zone_windows = (device.device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
-    capabilities.queue_windows = (device.device_cap_flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B)) != 0;
+    capabilities.queue_windows =
+        (device.device_cap_flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B)) != 0;
     capabilities.flushes_work = true;
     capabilities.named = {
         {"DAT_IB_PROVIDER_NAME", manager_name},

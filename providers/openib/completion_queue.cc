@@ -30,7 +30,8 @@ transport::Completion completion_of(const ibv_wc& entry, unsigned invalidated) {
         completion.status = status_of(entry.status);
     } else if ((entry.wc_flags & (IBV_WC_WITH_IMM | invalidated)) != 0) [[unlikely]] {
         completion.immediate = entry.imm_data;
-        completion.arrival = entry.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? Arrival::write_immediate : Arrival::message_immediate;
+        completion.arrival =
+            entry.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? Arrival::write_immediate : Arrival::message_immediate;
         if ((entry.wc_flags & invalidated) != 0) completion.arrival = Arrival::message_invalidate;
     }
     return completion;
@@ -40,7 +41,9 @@ transport::Completion completion_of(const ibv_wc& entry, unsigned invalidated) {
 
 /// An overrun destroys a queue, so there is some room for what consumers forget: flushes, and the
 /// core's markers.
-int CompletionQueue::size_for(uint32_t length) const { return static_cast<int>(std::min<int64_t>(length + 64L, port_.device().max_cqe)); }
+int CompletionQueue::size_for(uint32_t length) const {
+    return static_cast<int>(std::min<int64_t>(length + 64L, port_.device().max_cqe));
+}
 
 Status CompletionQueue::open(void* owner, uint32_t length) {
     // Soft-RoCE passes on the kernel's bit for an invalidation, which here means a good checksum.
@@ -62,7 +65,8 @@ bool CompletionQueue::poll() {
 }
 
 Status CompletionQueue::resize(uint32_t length) {
-    return size_for(length) <= cq_->cqe ? Status::ok() : port_.check("ibv_resize_cq", ibv_resize_cq(cq(), size_for(length)));
+    return size_for(length) <= cq_->cqe ? Status::ok()
+                                        : port_.check("ibv_resize_cq", ibv_resize_cq(cq(), size_for(length)));
 }
 
 Status CompletionQueue::arm(bool solicited_only) {

@@ -9,7 +9,8 @@ namespace dapl::openib {
 
 using transport::Fault;
 
-Device::Device(transport::Host& host) : host_{host}, async_watch_{host.reactor(), call<&Device::on_async_event>(this)} {}
+Device::Device(transport::Host& host)
+    : host_{host}, async_watch_{host.reactor(), call<&Device::on_async_event>(this)} {}
 
 Status Device::start(std::unique_ptr<Manager> manager, const char* manager_name, uint32_t inline_default) {
     manager_ = std::move(manager);
@@ -26,13 +27,17 @@ Status Device::unused_completion_queue(ibv_cq*& queue) {
     return unused_queue_ ? Status::ok() : port_.failed("ibv_create_cq", errno, DAT_RESOURCE_TEVD);
 }
 
-Status Device::create_zone(std::unique_ptr<transport::Zone>& zone) { return transport::make<Zone>(zone, std::tie(*this)); }
+Status Device::create_zone(std::unique_ptr<transport::Zone>& zone) {
+    return transport::make<Zone>(zone, std::tie(*this));
+}
 
-Status Device::create_completion_queue(void* owner, uint32_t length, std::unique_ptr<transport::CompletionQueue>& queue) {
+Status Device::create_completion_queue(void* owner, uint32_t length,
+                                       std::unique_ptr<transport::CompletionQueue>& queue) {
     return transport::make<CompletionQueue>(queue, std::tie(port_, host_), owner, length);
 }
 
-Status Device::create_queue_pair(const transport::QueuePairSetup& setup, std::unique_ptr<transport::QueuePair>& queue_pair) {
+Status Device::create_queue_pair(const transport::QueuePairSetup& setup,
+                                 std::unique_ptr<transport::QueuePair>& queue_pair) {
     return transport::make<QueuePair>(queue_pair, std::tie(*this), setup);
 }
 

@@ -32,8 +32,10 @@ public:
     [[nodiscard]] const transport::Capabilities& capabilities() const override { return capabilities_; }
     transport::ConnectionManager& connections() override { return *manager_; }
     Status create_zone(std::unique_ptr<transport::Zone>& zone) override;
-    Status create_completion_queue(void* owner, uint32_t length, std::unique_ptr<transport::CompletionQueue>& queue) override;
-    Status create_queue_pair(const transport::QueuePairSetup& setup, std::unique_ptr<transport::QueuePair>& queue_pair) override;
+    Status create_completion_queue(void* owner, uint32_t length,
+                                   std::unique_ptr<transport::CompletionQueue>& queue) override;
+    Status create_queue_pair(const transport::QueuePairSetup& setup,
+                             std::unique_ptr<transport::QueuePair>& queue_pair) override;
 
 private:
     void on_async_event();
@@ -50,7 +52,8 @@ private:
 
 /// What a library's open_device() does. `M::open(parameters)` opens the device's port.
 template <class M>
-Status open_with(transport::Host& host, const std::vector<std::string>& parameters, std::unique_ptr<transport::Device>& result) {
+Status open_with(transport::Host& host, const std::vector<std::string>& parameters,
+                 std::unique_ptr<transport::Device>& result) {
     auto device = std::make_unique<Device>(host);
     auto manager = std::make_unique<M>(*device);
     DAPL_TRY(manager->open(parameters));

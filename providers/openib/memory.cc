@@ -9,8 +9,11 @@ namespace {
 
 Status fail_registration(const Port& port, uint64_t length, int number) {
     rlimit limit{};
-    if ((number == ENOMEM || number == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
-        return fail(out_of(DAT_RESOURCE_MEMORY_REGION), "cannot register %lu KiB on %s: the locked-memory limit is %lu KiB (raise ulimit -l)", (length + 1023) / 1024, port.name(), limit.rlim_cur / 1024);
+    if ((number == ENOMEM || number == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
+        limit.rlim_cur != RLIM_INFINITY) {
+        return fail(out_of(DAT_RESOURCE_MEMORY_REGION),
+                    "cannot register %lu KiB on %s: the locked-memory limit is %lu KiB (raise ulimit -l)",
+                    (length + 1023) / 1024, port.name(), limit.rlim_cur / 1024);
     }
     const Status status = port.failed("ibv_reg_mr", number, DAT_RESOURCE_MEMORY_REGION);
     return number == EFAULT ? invalid_argument(3) : status;
@@ -43,7 +46,8 @@ Status Zone::create_address_handle(const transport::Route& route, std::unique_pt
     return transport::make<AddressHandle>(handle, std::tie(), *this, route);
 }
 
-Status Zone::create_shared_queue(const transport::SharedQueueSetup& setup, std::unique_ptr<transport::SharedQueue>& queue) {
+Status Zone::create_shared_queue(const transport::SharedQueueSetup& setup,
+                                 std::unique_ptr<transport::SharedQueue>& queue) {
     return transport::make<SharedQueue>(queue, std::tie(*this), setup);
 }
 
@@ -51,10 +55,12 @@ Status Region::open(const transport::RegionSetup& setup) {
     const auto& capabilities = zone_.device().capabilities();
     unsigned access = remote_access(setup.rights);
     // Verbs lets a peer change only what this side may change too.
-    if ((setup.rights & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) != 0 || (access & ~IBV_ACCESS_REMOTE_READ) != 0) access |= IBV_ACCESS_LOCAL_WRITE;
+    if ((setup.rights & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) != 0 || (access & ~IBV_ACCESS_REMOTE_READ) != 0)
+        access |= IBV_ACCESS_LOCAL_WRITE;
     if (!capabilities.atomics) access &= ~IBV_ACCESS_REMOTE_ATOMIC;
     // Some drivers pin a bindable region for writing, which read-only memory does not allow.
-    if ((capabilities.zone_windows || capabilities.queue_windows) && (access & IBV_ACCESS_LOCAL_WRITE) != 0) access |= IBV_ACCESS_MW_BIND;
+    if ((capabilities.zone_windows || capabilities.queue_windows) && (access & IBV_ACCESS_LOCAL_WRITE) != 0)
+        access |= IBV_ACCESS_MW_BIND;
 
     if (setup.zero_based && reinterpret_cast<uintptr_t>(setup.address) % sysconf(_SC_PAGESIZE) != 0) {
         return fail(not_supported, "a zero-based region on %s must start on a page boundary", zone_.port().name());

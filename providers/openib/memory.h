@@ -5,9 +5,13 @@
 
 namespace dapl::openib {
 
-static_assert(sizeof(transport::Segment) == sizeof(ibv_sge) && offsetof(transport::Segment, segment_length) == offsetof(ibv_sge, length) && offsetof(transport::Segment, lmr_context) == offsetof(ibv_sge, lkey));
+static_assert(sizeof(transport::Segment) == sizeof(ibv_sge) &&
+              offsetof(transport::Segment, segment_length) == offsetof(ibv_sge, length) &&
+              offsetof(transport::Segment, lmr_context) == offsetof(ibv_sge, lkey));
 
-inline ibv_sge* verbs_segments(transport::Segments segments) { return reinterpret_cast<ibv_sge*>(const_cast<transport::Segment*>(segments.data())); }
+inline ibv_sge* verbs_segments(transport::Segments segments) {
+    return reinterpret_cast<ibv_sge*>(const_cast<transport::Segment*>(segments.data()));
+}
 
 inline ibv_recv_wr verbs_receive(transport::WorkId id, transport::Segments segments) {
     return {id, nullptr, verbs_segments(segments), static_cast<int>(segments.size())};
@@ -26,8 +30,10 @@ public:
 
     Status register_memory(const transport::RegionSetup& setup, std::unique_ptr<transport::Region>& region) override;
     Status create_window(bool for_one_queue, std::unique_ptr<transport::Window>& window) override;
-    Status create_address_handle(const transport::Route& route, std::unique_ptr<transport::AddressHandle>& handle) override;
-    Status create_shared_queue(const transport::SharedQueueSetup& setup, std::unique_ptr<transport::SharedQueue>& queue) override;
+    Status create_address_handle(const transport::Route& route,
+                                 std::unique_ptr<transport::AddressHandle>& handle) override;
+    Status create_shared_queue(const transport::SharedQueueSetup& setup,
+                               std::unique_ptr<transport::SharedQueue>& queue) override;
 
 private:
     Device& device_;

@@ -30,7 +30,8 @@ Gid gid_for(const Address& address) {
 /// The first entry of the highest rank.
 template <class Rank>
 const ibv_gid_entry& best_of(const std::vector<ibv_gid_entry>& entries, Rank rank) {
-    return *std::max_element(entries.begin(), entries.end(), [&](const auto& one, const auto& other) { return rank(one) < rank(other); });
+    return *std::max_element(entries.begin(), entries.end(),
+                             [&](const auto& one, const auto& other) { return rank(one) < rank(other); });
 }
 
 struct PackedRoute {
@@ -74,15 +75,22 @@ Status Port::open(const std::string& device, uint8_t number) {
     number_ = number;
     DAPL_TRY(check("ibv_query_port", ibv_query_port(context(), number, &attributes_)));
     if (attributes_.state != IBV_PORT_ACTIVE) {
-        return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE), "port %u of %s is down: its state is %s (check the link and the subnet manager)", number, name(), ibv_port_state_str(attributes_.state));
+        return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE),
+                    "port %u of %s is down: its state is %s (check the link and the subnet manager)", number, name(),
+                    ibv_port_state_str(attributes_.state));
     }
     read_settings();
     return read_gids();
 }
 
 void Port::read_settings() {
-    const auto byte = [](const char* name, long fallback, long highest) { return static_cast<uint8_t>(dat::setting(name, fallback, 0, highest)); };
-    settings_ = {byte("DAPL_ACK_TIMER", 20, 31), byte("DAPL_ACK_RETRY", 7, 7), byte("DAPL_RNR_TIMER", 12, 31), byte("DAPL_RNR_RETRY", 7, 7), byte("DAPL_HOP_LIMIT", 255, 255), byte("DAPL_TCLASS", 0, 255), byte("DAPL_IB_SL", 0, 15), byte("DAPL_GLOBAL_ROUTING", 0, 255) != 0};
+    const auto byte = [](const char* name, long fallback, long highest) {
+        return static_cast<uint8_t>(dat::setting(name, fallback, 0, highest));
+    };
+    settings_ = {byte("DAPL_ACK_TIMER", 20, 31),   byte("DAPL_ACK_RETRY", 7, 7),
+                 byte("DAPL_RNR_TIMER", 12, 31),   byte("DAPL_RNR_RETRY", 7, 7),
+                 byte("DAPL_HOP_LIMIT", 255, 255), byte("DAPL_TCLASS", 0, 255),
+                 byte("DAPL_IB_SL", 0, 15),        byte("DAPL_GLOBAL_ROUTING", 0, 255) != 0};
 
     mtu_ = attributes_.active_mtu;
     const auto bytes = static_cast<unsigned>(dat::setting("DAPL_IB_MTU", 0, 256, 4096));
@@ -113,12 +121,14 @@ Status Port::read_gids() {
     };
     if (chosen >= 0) read(chosen);
     if (!gids_.empty()) return Status::ok();
-    if (chosen >= 0) dat::report_bad_setting("DAPL_IB_GID_INDEX", "the index of a GID of this port (see ibv_devinfo -v)");
+    if (chosen >= 0)
+        dat::report_bad_setting("DAPL_IB_GID_INDEX", "the index of a GID of this port (see ibv_devinfo -v)");
 
     const int count = is_ethernet() ? std::min(attributes_.gid_tbl_len, 256) : 1;
     for (int index = 0; index < count; ++index) read(index);
     if (!gids_.empty()) return Status::ok();
-    return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED), "port %u of %s has no GID: give its interface an IP address", number_, name());
+    return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
+                "port %u of %s has no GID: give its interface an IP address", number_, name());
 }
 
 Gid Port::gid_of(const ibv_gid_entry& entry) { return std::bit_cast<Gid>(entry.gid); }
@@ -126,7 +136,9 @@ Gid Port::gid_of(const ibv_gid_entry& entry) { return std::bit_cast<Gid>(entry.g
 Gid Port::compatible_gid() const { return gid_of(gids_.front()); }
 
 Gid Port::preferred_gid(const Address& address) const {
-    return gid_of(best_of(gids_, [&](const ibv_gid_entry& entry) { return std::pair{gid_of(entry) == gid_for(address), scope_of(gid_of(entry))}; }));
+    return gid_of(best_of(gids_, [&](const ibv_gid_entry& entry) {
+        return std::pair{gid_of(entry) == gid_for(address), scope_of(gid_of(entry))};
+    }));
 }
 
 const ibv_gid_entry& Port::entry_towards(const Gid& peer) const {
@@ -142,7 +154,8 @@ const ibv_gid_entry& Port::entry_towards(const Gid& peer) const {
 bool Port::can_reach(const Gid& peer) const { return scope_of(gid_towards(peer)) == scope_of(peer); }
 
 transport::Route Port::route_to(uint16_t lid, const Gid& gid) const {
-    if (!is_ethernet() && (!settings_.global_routing || gid == Gid{})) return std::bit_cast<transport::Route>(PackedRoute{{}, lid, 0});
+    if (!is_ethernet() && (!settings_.global_routing || gid == Gid{}))
+        return std::bit_cast<transport::Route>(PackedRoute{{}, lid, 0});
     const auto source_index = static_cast<uint16_t>(entry_towards(gid).gid_index);
     return std::bit_cast<transport::Route>(PackedRoute{gid, is_ethernet() ? uint16_t{0} : lid, source_index});
 }
@@ -155,7 +168,8 @@ ibv_ah_attr Port::address_vector(const transport::Route& route) const {
     vector.port_num = number_;
     if (packed.gid != Gid{}) {
         vector.is_global = 1;
-        vector.grh = {std::bit_cast<ibv_gid>(packed.gid), 0, static_cast<uint8_t>(packed.source_index), settings_.hop_limit, settings_.traffic_class};
+        vector.grh = {std::bit_cast<ibv_gid>(packed.gid), 0, static_cast<uint8_t>(packed.source_index),
+                      settings_.hop_limit, settings_.traffic_class};
     }
     return vector;
 }

@@ -58,7 +58,9 @@ public:
     Status refused(const char* operation, int result, DAT_RETURN_SUBTYPE resource = DAT_RESOURCE_TEP) const {
         return fail_errno(std::abs(result), operation, name(), resource);
     }
-    Status check(const char* operation, int result) const { return result == 0 ? Status::ok() : failed(operation, result); }
+    Status check(const char* operation, int result) const {
+        return result == 0 ? Status::ok() : failed(operation, result);
+    }
 
 private:
     Status open_context(const std::string& device);

@@ -24,7 +24,7 @@ constexpr std::array<Opcode, 9> opcodes{{
     {IBV_WR_ATOMIC_FETCH_AND_ADD, false, "ibv_post_send (fetch-and-add)"},
     {IBV_WR_ATOMIC_CMP_AND_SWP, false, "ibv_post_send (compare-and-swap)"},
     {IBV_WR_BIND_MW, false, "ibv_post_send (RMR bind)"},
-    }};
+}};
 
 }  // namespace
 
@@ -49,7 +49,8 @@ Status QueuePair::create(const transport::QueuePairSetup& setup) {
     // Devices do not say how much inline data they take, other than by refusing.
     for (const uint32_t inline_limit : {device_.inline_limit(), 0U}) {
         inline_limit_ = inline_limit;
-        attributes.cap = {setup.requests.depth, setup.receives.depth, setup.requests.segments, setup.receives.segments, inline_limit};
+        attributes.cap = {setup.requests.depth, setup.receives.depth, setup.requests.segments, setup.receives.segments,
+                          inline_limit};
         qp_.reset(ibv_create_qp(static_cast<Zone*>(setup.zone)->pd(), &attributes));
         if (qp_ || errno != EINVAL) break;
     }
@@ -59,7 +60,9 @@ Status QueuePair::create(const transport::QueuePairSetup& setup) {
     return Status::ok();
 }
 
-Status QueuePair::modify(ibv_qp_attr& attributes, int mask) { return device_.port().check("ibv_modify_qp", ibv_modify_qp(qp(), &attributes, mask)); }
+Status QueuePair::modify(ibv_qp_attr& attributes, int mask) {
+    return device_.port().check("ibv_modify_qp", ibv_modify_qp(qp(), &attributes, mask));
+}
 
 Status QueuePair::initialise() {
     const Port& port = device_.port();
@@ -73,7 +76,8 @@ Status QueuePair::initialise() {
     if (port.device().atomic_cap != IBV_ATOMIC_NONE) attributes.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
     if (port.is_iwarp()) return modify(attributes, IBV_QP_STATE | IBV_QP_ACCESS_FLAGS);
 
-    DAPL_TRY(modify(attributes, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | (is_datagram() ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS)));
+    DAPL_TRY(modify(attributes, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+                                    (is_datagram() ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS)));
     if (!is_datagram()) return Status::ok();
     attributes.qp_state = IBV_QPS_RTR;
     DAPL_TRY(modify(attributes, IBV_QP_STATE));
@@ -91,14 +95,16 @@ Status QueuePair::connect(const Path& path) {
     attributes.rq_psn = attributes.sq_psn = first_psn;
     attributes.max_dest_rd_atomic = path.reads_in;
     attributes.min_rnr_timer = settings.rnr_timer;
-    DAPL_TRY(modify(attributes, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
+    DAPL_TRY(modify(attributes, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                                    IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
 
     attributes.qp_state = IBV_QPS_RTS;
     attributes.timeout = settings.ack_timer;
     attributes.retry_cnt = settings.ack_retry;
     attributes.rnr_retry = settings.rnr_retry;
     attributes.max_rd_atomic = path.reads_out;
-    return modify(attributes, IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
+    return modify(attributes, IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                                  IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
 void QueuePair::stop() {
@@ -115,17 +121,23 @@ Status QueuePair::post(const transport::Request& request) {
     work.sg_list = verbs_segments(request.segments);
     work.num_sge = static_cast<int>(request.segments.size());
     work.opcode = opcode.value;
-    work.send_flags = (request.signalled ? IBV_SEND_SIGNALED : 0) | (request.solicited ? IBV_SEND_SOLICITED : 0) | (request.fenced ? IBV_SEND_FENCE : 0);
-    if (opcode.carries_data && request.length - 1 < std::min(inline_limit_, device_.inline_limit())) work.send_flags |= IBV_SEND_INLINE;
+    work.send_flags = (request.signalled ? IBV_SEND_SIGNALED : 0) | (request.solicited ? IBV_SEND_SOLICITED : 0) |
+                      (request.fenced ? IBV_SEND_FENCE : 0);
+    if (opcode.carries_data && request.length - 1 < std::min(inline_limit_, device_.inline_limit()))
+        work.send_flags |= IBV_SEND_INLINE;
     work.imm_data = request.immediate;
 
     // Software devices post with write(), which is a cancellation point.
     const dat::NoCancellation no_cancellation;
     switch (request.operation) {
         case Operation::send_invalidate: work.invalidate_rkey = request.remote_key; break;
-        case Operation::send_datagram: work.wr.ud = {static_cast<AddressHandle*>(request.destination)->ah(), request.remote_key, datagram_qkey}; break;
+        case Operation::send_datagram:
+            work.wr.ud = {static_cast<AddressHandle*>(request.destination)->ah(), request.remote_key, datagram_qkey};
+            break;
         case Operation::fetch_add:
-        case Operation::compare_swap: work.wr.atomic = {request.remote_address, request.operand, request.swap, request.remote_key}; break;
+        case Operation::compare_swap:
+            work.wr.atomic = {request.remote_address, request.operand, request.swap, request.remote_key};
+            break;
         case Operation::bind: return post_bind(*request.binding, work);
         default: work.wr.rdma = {request.remote_address, request.remote_key};
     }
@@ -141,7 +153,8 @@ Status QueuePair::post_bind(const transport::Binding& binding, ibv_send_wr& work
     no_region.pd = window.mw()->pd;
     ibv_mw_bind_info info{&no_region, 0, 0, 0};
     if (binding.region != nullptr) {
-        info = {static_cast<Region*>(binding.region)->mr(), binding.address, binding.length, remote_access(binding.rights) | (binding.zero_based ? IBV_ACCESS_ZERO_BASED : 0)};
+        info = {static_cast<Region*>(binding.region)->mr(), binding.address, binding.length,
+                remote_access(binding.rights) | (binding.zero_based ? IBV_ACCESS_ZERO_BASED : 0)};
     }
     if (window.mw()->type == IBV_MW_TYPE_1) {
         ibv_mw_bind bind{work.wr_id, work.send_flags, info};

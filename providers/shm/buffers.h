@@ -16,10 +16,12 @@ class Buffers {
 public:
     /// Returns false if a segment's key does not give `right`, whether or not the range reaches it.
     /// The segments must be long enough.
-    bool resolve(const Keys& keys, transport::Segments segments, transport::Rights right, Scope scope, uint32_t offset, uint32_t length) {
+    bool resolve(const Keys& keys, transport::Segments segments, transport::Rights right, Scope scope, uint32_t offset,
+                 uint32_t length) {
         count_ = 0;
         for (const transport::Segment& segment : segments) {
-            const uint64_t address = keys.resolve(segment.lmr_context, segment.virtual_address, segment.segment_length, right, scope);
+            const uint64_t address =
+                keys.resolve(segment.lmr_context, segment.virtual_address, segment.segment_length, right, scope);
             if (address == 0) return false;
             const uint32_t skipped = std::min(offset, segment.segment_length);
             const uint32_t size = std::min(segment.segment_length - skipped, length);
@@ -60,7 +62,8 @@ public:
     static void place(std::byte* target, const std::byte* source, size_t size) {
         const size_t body = size - std::min(size, tail_size);
         if (body > 0) std::memcpy(target, source, body);
-        for (size_t at = body; at < size; ++at) std::atomic_ref{target[at]}.store(source[at], std::memory_order_release);
+        for (size_t at = body; at < size; ++at)
+            std::atomic_ref{target[at]}.store(source[at], std::memory_order_release);
     }
 
 private:

@@ -19,14 +19,18 @@ Status is_this_host(const Address& address, bool& is_local) {
     if (is_local) return Status::ok();
     std::vector<InterfaceAddress> interfaces;
     DAPL_TRY(list_interfaces(interfaces));
-    is_local = std::any_of(interfaces.begin(), interfaces.end(), [&](const auto& each) { return each.address.is_same_host(address); });
+    is_local = std::any_of(interfaces.begin(), interfaces.end(),
+                           [&](const auto& each) { return each.address.is_same_host(address); });
     return Status::ok();
 }
 
 }  // namespace
 
 Connection::Connection(Local& local)
-    : local_{local}, mourner_{call<&Connection::on_peer_gone>(this)}, watch_{local.host.reactor(), call<&Connection::on_readable>(this)}, timer_{local.host.reactor(), call<&Connection::on_timer>(this)} {}
+    : local_{local},
+      mourner_{call<&Connection::on_peer_gone>(this)},
+      watch_{local.host.reactor(), call<&Connection::on_readable>(this)},
+      timer_{local.host.reactor(), call<&Connection::on_timer>(this)} {}
 
 void Connection::begin(const transport::Offer& offer, Hello::Kind kind) {
     observer_ = &offer.observer;
@@ -49,14 +53,16 @@ Status Connection::open(const Address& address, uint64_t qualifier, const transp
     bool is_local = false;
     DAPL_TRY(is_this_host(address, is_local));
     if (!is_local) {
-        log(Level::warn, "shm joins only processes of this host, and %s is not one of its addresses", address.text().c_str());
+        log(Level::warn, "shm joins only processes of this host, and %s is not one of its addresses",
+            address.text().c_str());
         end(Ending::unreachable);
         return Status::ok();
     }
 
     socket_ = Descriptor{socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
     if (!socket_) return fail_errno(errno, "socket", "shm");
-    if (hello_.is_datagram == 0) DAPL_TRY(rings_.create("dapl-rings", sizeof(Rings), SharedMemory::Peers::write, rings_file_));
+    if (hello_.is_datagram == 0)
+        DAPL_TRY(rings_.create("dapl-rings", sizeof(Rings), SharedMemory::Peers::write, rings_file_));
     state_ = State::dialling;
     dial();
     return Status::ok();
@@ -108,7 +114,8 @@ void Connection::on_readable() {
     Packet packet = receive_packet(socket_);
     if (packet.kind == Packet::Kind::none) return;
     if (packet.kind == Packet::Kind::hello) return on_hello(packet);
-    if (packet.kind == Packet::Kind::bell && state_ == State::connected && channel_) return local_.scheduler.on_bell(*channel_);
+    if (packet.kind == Packet::Kind::bell && state_ == State::connected && channel_)
+        return local_.scheduler.on_bell(*channel_);
     if (packet.kind == Packet::Kind::hangup) return on_peer_gone();
 
     log(Level::warn, "dropping an shm connection: process %d sent nonsense, or is of another version", peer_pid_);
@@ -123,7 +130,8 @@ Status Connection::note_peer(const Packet& packet) {
     peer_scope_ = {hello.zone, hello.queue};
     if (peer().is_datagram || hello.kind == Hello::Kind::reject) return Status::ok();
 
-    DAPL_TRY(PeerProcess::find(local_.host.reactor(), local_.processes, {peer_pid_, packet.files[0], hello.nonce_address}, local_.may_copy, process_));
+    DAPL_TRY(PeerProcess::find(local_.host.reactor(), local_.processes,
+                               {peer_pid_, packet.files[0], hello.nonce_address}, local_.may_copy, process_));
     process_->add(mourner_);
     return is_active_ ? Status::ok() : rings_.adopt(packet.files[1], sizeof(Rings), SharedMemory::Peers::write);
 }
@@ -138,16 +146,19 @@ void Connection::on_hello(Packet& packet) {
         return std::exchange(service_, nullptr)->deliver(*this);
     }
     if (state_ == State::awaiting_ready && kind == Hello::Kind::ready) return establish();
-    if (state_ != State::awaiting_reply || (kind != Hello::Kind::reply && kind != Hello::Kind::reject)) return end(Ending::broken);
+    if (state_ != State::awaiting_reply || (kind != Hello::Kind::reply && kind != Hello::Kind::reject))
+        return end(Ending::broken);
 
-    const bool is_noted = dat::without_exceptions([&] {
-        const Status status = note_peer(packet);
-        if (status && kind == Hello::Kind::reply && packet.hello.is_datagram == hello_.is_datagram) make_channel();
-        return status.code();
-    }) == DAT_SUCCESS;
+    const bool is_noted =
+        dat::without_exceptions([&] {
+            const Status status = note_peer(packet);
+            if (status && kind == Hello::Kind::reply && packet.hello.is_datagram == hello_.is_datagram) make_channel();
+            return status.code();
+        }) == DAT_SUCCESS;
     if (kind == Hello::Kind::reject) return end(Ending::rejected);
     hello_ = {.kind = Hello::Kind::ready, .is_datagram = hello_.is_datagram};
-    if (!is_noted || packet.hello.is_datagram != hello_.is_datagram || send_hello(socket_, hello_, {}) != 0) return end(Ending::refused);
+    if (!is_noted || packet.hello.is_datagram != hello_.is_datagram || send_hello(socket_, hello_, {}) != 0)
+        return end(Ending::refused);
     establish();
 }
 
@@ -156,8 +167,11 @@ void Connection::make_channel() {
     auto& rings = rings_.as<Rings>();
     const size_t own = is_active_ ? 0 : 1;
     const transport::QueuePairSetup& setup = queue_pair_->setup();
-    const Link link{local_.host, local_.keys, *process_, rings.sides[own], rings.sides[1 - own], socket_.get(), setup.owner, queue_pair_->scope(), peer_scope_};
-    channel_ = std::make_unique<Channel>(link, rings.lanes[own], rings.lanes[1 - own], setup.requests, queue_pair_->receives());
+    const Link link{local_.host,      local_.keys,          *process_,
+                    rings.sides[own], rings.sides[1 - own], socket_.get(),
+                    setup.owner,      queue_pair_->scope(), peer_scope_};
+    channel_ = std::make_unique<Channel>(link, rings.lanes[own], rings.lanes[1 - own], setup.requests,
+                                         queue_pair_->receives());
     static_cast<ReliableQueuePair*>(queue_pair_)->attach(channel_.get());
 }
 

@@ -16,12 +16,15 @@ constexpr const char* socket_kind = "datagram";
 }  // namespace
 
 DatagramQueuePair::DatagramQueuePair(Local& local, const transport::QueuePairSetup& setup)
-    : QueuePair{local, setup}, watch_{local.host.reactor(), call<&DatagramQueuePair::on_readable>(this)}, timer_{local.host.reactor(), call<&DatagramQueuePair::send_delayed>(this)} {}
+    : QueuePair{local, setup},
+      watch_{local.host.reactor(), call<&DatagramQueuePair::on_readable>(this)},
+      timer_{local.host.reactor(), call<&DatagramQueuePair::send_delayed>(this)} {}
 
 Status DatagramQueuePair::open() {
     socket_ = Descriptor{socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
     const int on = 1;
-    if (!socket_ || setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0) return fail_errno(errno, "socket", "shm", DAT_RESOURCE_TEP);
+    if (!socket_ || setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0)
+        return fail_errno(errno, "socket", "shm", DAT_RESOURCE_TEP);
 
     // The top bit keeps these numbers apart from those of reliable queue pairs.
     for (auto number = static_cast<uint32_t>(Clock::now().time_since_epoch().count());; ++number) {
@@ -39,7 +42,8 @@ Status DatagramQueuePair::post(const transport::Request& request) {
     {
         const std::scoped_lock lock{local_.keys.lock()};
         Buffers buffers;
-        if (buffers.resolve(local_.keys.keys(), request.segments, DAT_MEM_PRIV_LOCAL_READ_FLAG, scope(), 0, request.length)) {
+        if (buffers.resolve(local_.keys.keys(), request.segments, DAT_MEM_PRIV_LOCAL_READ_FLAG, scope(), 0,
+                            request.length)) {
             buffers.gather(storage.data());
         } else {
             status = DAT_DTO_ERR_LOCAL_PROTECTION;
@@ -50,7 +54,8 @@ Status DatagramQueuePair::post(const transport::Request& request) {
     if (delayed_.empty() && (status != DAT_DTO_SUCCESS || send(request.remote_key, bytes))) {
         local_.host.complete({request.id, status});
     } else {
-        delayed_.push_back({request.id, status, request.remote_key, {bytes.begin(), bytes.end()}, Clock::now() + patience});
+        delayed_.push_back(
+            {request.id, status, request.remote_key, {bytes.begin(), bytes.end()}, Clock::now() + patience});
         if (!timer_.is_running()) timer_.start(retry_interval);
     }
     return Status::ok();
@@ -59,7 +64,8 @@ Status DatagramQueuePair::post(const transport::Request& request) {
 bool DatagramQueuePair::send(uint32_t destination, std::span<const std::byte> bytes) {
     const dat::NoCancellation no_cancellation;
     const SocketName name{socket_kind, destination};
-    return sendto(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL, &name.address(), name.size()) >= 0 || errno != EAGAIN;
+    return sendto(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL, &name.address(), name.size()) >= 0 ||
+           errno != EAGAIN;
 }
 
 void DatagramQueuePair::send_delayed() {
@@ -93,12 +99,14 @@ void DatagramQueuePair::on_readable() {
 void DatagramQueuePair::deliver(std::span<const std::byte> bytes) {
     Receive receive;
     if (!receives().take(receive)) return;
-    transport::Completion completion{receive.id, DAT_DTO_ERR_LOCAL_LENGTH, number(), static_cast<uint32_t>(bytes.size())};
+    transport::Completion completion{receive.id, DAT_DTO_ERR_LOCAL_LENGTH, number(),
+                                     static_cast<uint32_t>(bytes.size())};
     completion.solicited = true;
     if (bytes.size() <= receive.capacity) {
         const std::scoped_lock lock{local_.keys.lock()};
         Buffers buffers;
-        const bool is_allowed = buffers.resolve(local_.keys.keys(), receive.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, scope(), 0, completion.length);
+        const bool is_allowed = buffers.resolve(local_.keys.keys(), receive.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG,
+                                                scope(), 0, completion.length);
         if (is_allowed) buffers.scatter(bytes.data());
         completion.status = is_allowed ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION;
     }

@@ -38,8 +38,10 @@ transport::Capabilities capabilities_at(const Address& address) {
     limits.max_dto_per_ep = limits.max_recv_per_srq = 1 << 16;
     limits.max_rdma_read_per_ep_in = limits.max_rdma_read_per_ep_out = slot_count;
     limits.max_rdma_read_in = limits.max_rdma_read_out = many;
-    limits.max_rdma_read_per_ep_in_guaranteed = limits.max_rdma_read_per_ep_out_guaranteed = limits.zb_supported = DAT_TRUE;
-    limits.max_iov_segments_per_dto = limits.max_iov_segments_per_rdma_read = limits.max_iov_segments_per_rdma_write = max_segments;
+    limits.max_rdma_read_per_ep_in_guaranteed = limits.max_rdma_read_per_ep_out_guaranteed = limits.zb_supported =
+        DAT_TRUE;
+    limits.max_iov_segments_per_dto = limits.max_iov_segments_per_rdma_read = limits.max_iov_segments_per_rdma_write =
+        max_segments;
     limits.max_lmrs = limits.max_rmrs = Keys::capacity - 1;
     limits.max_lmr_block_size = UINT32_MAX;
     limits.max_lmr_virtual_address = limits.max_rmr_target_address = UINT64_MAX;
@@ -47,7 +49,8 @@ transport::Capabilities capabilities_at(const Address& address) {
 
     capabilities.address = address;
     capabilities.shared_queue_segments = max_segments;
-    capabilities.request_private_data = capabilities.reply_private_data = capabilities.reject_private_data = Hello::max_private_data;
+    capabilities.request_private_data = capabilities.reply_private_data = capabilities.reject_private_data =
+        Hello::max_private_data;
     capabilities.mtu = DatagramQueuePair::mtu;
     capabilities.datagrams = capabilities.atomics = capabilities.immediate_data = true;
     capabilities.zone_windows = capabilities.queue_windows = true;
@@ -78,29 +81,35 @@ public:
         return Status::ok();
     }
 
-    Status create_completion_queue(void* /*owner*/, uint32_t /*length*/, std::unique_ptr<transport::CompletionQueue>& queue) override {
+    Status create_completion_queue(void* /*owner*/, uint32_t /*length*/,
+                                   std::unique_ptr<transport::CompletionQueue>& queue) override {
         queue = std::make_unique<CompletionQueue>(local_.scheduler);
         return Status::ok();
     }
 
-    Status create_queue_pair(const transport::QueuePairSetup& setup, std::unique_ptr<transport::QueuePair>& queue_pair) override {
+    Status create_queue_pair(const transport::QueuePairSetup& setup,
+                             std::unique_ptr<transport::QueuePair>& queue_pair) override {
         if (setup.is_datagram) return transport::make<DatagramQueuePair>(queue_pair, std::tie(local_, setup));
         last_queue_ = last_queue_ % INT32_MAX + 1;
         return transport::make<ReliableQueuePair>(queue_pair, std::tie(local_, setup), last_queue_);
     }
 
 private:
-    Status listen(uint64_t qualifier, transport::ListenerObserver& observer, std::unique_ptr<transport::Listener>& listener) override {
+    Status listen(uint64_t qualifier, transport::ListenerObserver& observer,
+                  std::unique_ptr<transport::Listener>& listener) override {
         auto adopt = [this, qualifier](Descriptor socket, transport::SocketService& service) {
             std::unique_ptr<transport::Connection> connection;
-            static_cast<void>(transport::make<Connection>(connection, std::tie(local_), std::move(socket), qualifier, service));
+            static_cast<void>(
+                transport::make<Connection>(connection, std::tie(local_), std::move(socket), qualifier, service));
             return connection;
         };
         const SocketName name{service_socket_kind, qualifier};
-        return transport::make<transport::SocketService>(listener, std::tie(local_.host.reactor(), observer, adopt), SOCK_SEQPACKET, name.address(), name.size());
+        return transport::make<transport::SocketService>(listener, std::tie(local_.host.reactor(), observer, adopt),
+                                                         SOCK_SEQPACKET, name.address(), name.size());
     }
 
-    Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer, std::unique_ptr<transport::Connection>& connection) override {
+    Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
+                   std::unique_ptr<transport::Connection>& connection) override {
         if (!address.is_ip()) return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
         return transport::make<Connection>(connection, std::tie(local_), address, qualifier, offer);
     }
@@ -114,6 +123,7 @@ private:
 }  // namespace
 }  // namespace dapl::shm
 
-dapl::Status dapl::transport::open_device(Host& host, const std::vector<std::string>& parameters, std::unique_ptr<Device>& device) {
+dapl::Status dapl::transport::open_device(Host& host, const std::vector<std::string>& parameters,
+                                          std::unique_ptr<Device>& device) {
     return make<shm::Device>(device, std::tie(host), parameters[0]);
 }

@@ -30,7 +30,8 @@ struct Hello {
         Hello hello;
         if (bytes.size() != sizeof hello) return std::nullopt;
         std::memcpy(&hello, bytes.data(), sizeof hello);
-        const bool is_sound = hello.version == protocol_version && hello.kind >= Kind::request && hello.kind <= Kind::ready && hello.private_size <= max_private_data;
+        const bool is_sound = hello.version == protocol_version && hello.kind >= Kind::request &&
+                              hello.kind <= Kind::ready && hello.private_size <= max_private_data;
         return is_sound ? std::optional{hello} : std::nullopt;
     }
 

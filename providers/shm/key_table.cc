@@ -13,7 +13,8 @@ using namespace std::chrono_literals;
 /// One copy takes well under a millisecond.
 constexpr auto patience = 100ms;
 
-constexpr transport::Rights remote_rights = transport::Rights{DAT_MEM_PRIV_REMOTE_READ_FLAG | DAT_MEM_PRIV_REMOTE_WRITE_FLAG};
+constexpr transport::Rights remote_rights =
+    transport::Rights{DAT_MEM_PRIV_REMOTE_READ_FLAG | DAT_MEM_PRIV_REMOTE_WRITE_FLAG};
 
 bool changes_soon(const std::atomic<uint32_t>& value, uint32_t from) {
     const auto deadline = std::chrono::steady_clock::now() + patience;

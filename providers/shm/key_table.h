@@ -41,7 +41,8 @@ struct Keys {
     };
 
     /// The real address of a range, or 0 if the key does not give `right` to all of it.
-    [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::Rights right, Scope scope) const {
+    [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::Rights right,
+                                   Scope scope) const {
         const Entry& entry = entries[key % capacity];
         if (key == 0 || entry.key != key) return 0;
         const Grant grant = entry.grant;
@@ -51,7 +52,8 @@ struct Keys {
         if (grant.parent != 0 && entries[grant.parent % capacity].key != grant.parent) return 0;
 
         const uint64_t offset = address - grant.base;
-        const bool is_allowed = (grant.rights & right) != 0 && grant.zone == scope.zone && (grant.queue == 0 || grant.queue == scope.queue);
+        const bool is_allowed =
+            (grant.rights & right) != 0 && grant.zone == scope.zone && (grant.queue == 0 || grant.queue == scope.queue);
         return is_allowed && offset <= grant.length && length <= grant.length - offset ? grant.address + offset : 0;
     }
 

@@ -98,7 +98,9 @@ struct Lane {
     alignas(4096) std::array<std::byte, data_size> data;
 
     /// `slot` is this lane's.
-    std::byte* payload_of(Slot& slot, uint32_t payload, DataCursor& cursor) { return payload <= slot.data.size() ? slot.data.data() : &data[cursor.advance(payload)]; }
+    std::byte* payload_of(Slot& slot, uint32_t payload, DataCursor& cursor) {
+        return payload <= slot.data.size() ? slot.data.data() : &data[cursor.advance(payload)];
+    }
 };
 
 /// Index 0 is the active side's.

@@ -22,7 +22,8 @@ struct Local {
 class SocketName {
 public:
     SocketName(const char* kind, uint64_t number) {
-        const int length = std::snprintf(&name_.sun_path[1], sizeof name_.sun_path - 1, "dapl-shm/%u/%s/%lu", geteuid(), kind, number);
+        const int length =
+            std::snprintf(&name_.sun_path[1], sizeof name_.sun_path - 1, "dapl-shm/%u/%s/%lu", geteuid(), kind, number);
         size_ = offsetof(sockaddr_un, sun_path) + 1 + length;
     }
 

@@ -22,8 +22,11 @@ Status check_mapped(const transport::RegionSetup& setup) {
     // Before Linux 5.14, only a hole can be found.
     const int advice = is_written ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
     const bool can_populate = madvise(start, 0, advice) == 0;
-    if ((can_populate ? madvise(start, setup.length + slack, advice) : msync(start, setup.length + slack, MS_ASYNC)) == 0) return Status::ok();
-    return fail(invalid_argument(3), "cannot register %lu bytes at %p: they are not all %s memory", setup.length, setup.address, is_written ? "writable" : "readable");
+    if ((can_populate ? madvise(start, setup.length + slack, advice) : msync(start, setup.length + slack, MS_ASYNC)) ==
+        0)
+        return Status::ok();
+    return fail(invalid_argument(3), "cannot register %lu bytes at %p: they are not all %s memory", setup.length,
+                setup.address, is_written ? "writable" : "readable");
 }
 
 class Entry {
@@ -38,7 +41,8 @@ public:
     Status claim() {
         index_ = keys_.claim();
         if (index_ != 0) return Status::ok();
-        return fail(out_of(DAT_RESOURCE_MEMORY_REGION), "an shm adapter holds up to %u LMRs and RMRs", Keys::capacity - 1);
+        return fail(out_of(DAT_RESOURCE_MEMORY_REGION), "an shm adapter holds up to %u LMRs and RMRs",
+                    Keys::capacity - 1);
     }
     void grant(const Grant& grant) { key_ = keys_.grant(index_, grant); }
     void revoke() { keys_.revoke(index_); }
@@ -90,7 +94,8 @@ public:
         entry_.revoke();
         const auto* region = static_cast<const Region*>(binding.region);
         if (region == nullptr) return;
-        entry_.grant({binding.rights & ~local_rights, scope.zone, for_one_queue_ ? scope.queue : 0, region->local_key(), binding.zero_based ? 0 : binding.address, region->real_address(binding.address), binding.length});
+        entry_.grant({binding.rights & ~local_rights, scope.zone, for_one_queue_ ? scope.queue : 0, region->local_key(),
+                      binding.zero_based ? 0 : binding.address, region->real_address(binding.address), binding.length});
     }
 
 private:
@@ -114,16 +119,20 @@ Status Zone::create_window(bool for_one_queue, std::unique_ptr<transport::Window
     return transport::make<Window>(window, std::tie(keys_, for_one_queue));
 }
 
-Status Zone::create_address_handle(const transport::Route& /*route*/, std::unique_ptr<transport::AddressHandle>& handle) {
+Status Zone::create_address_handle(const transport::Route& /*route*/,
+                                   std::unique_ptr<transport::AddressHandle>& handle) {
     handle = std::make_unique<AddressHandle>();
     return Status::ok();
 }
 
-Status Zone::create_shared_queue(const transport::SharedQueueSetup& setup, std::unique_ptr<transport::SharedQueue>& queue) {
+Status Zone::create_shared_queue(const transport::SharedQueueSetup& setup,
+                                 std::unique_ptr<transport::SharedQueue>& queue) {
     queue = std::make_unique<ReceiveQueue>(host_, setup.owner, transport::QueueShape{setup.depth, setup.segments});
     return Status::ok();
 }
 
-void bind_window(const transport::Binding& binding, Scope scope) { static_cast<Window*>(binding.window)->bind(binding, scope); }
+void bind_window(const transport::Binding& binding, Scope scope) {
+    static_cast<Window*>(binding.window)->bind(binding, scope);
+}
 
 }  // namespace dapl::shm

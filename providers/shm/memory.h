@@ -18,8 +18,10 @@ public:
 
     Status register_memory(const transport::RegionSetup& setup, std::unique_ptr<transport::Region>& region) override;
     Status create_window(bool for_one_queue, std::unique_ptr<transport::Window>& window) override;
-    Status create_address_handle(const transport::Route& route, std::unique_ptr<transport::AddressHandle>& handle) override;
-    Status create_shared_queue(const transport::SharedQueueSetup& setup, std::unique_ptr<transport::SharedQueue>& queue) override;
+    Status create_address_handle(const transport::Route& route,
+                                 std::unique_ptr<transport::AddressHandle>& handle) override;
+    Status create_shared_queue(const transport::SharedQueueSetup& setup,
+                               std::unique_ptr<transport::SharedQueue>& queue) override;
 
 private:
     transport::Host& host_;

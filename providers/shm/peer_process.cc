@@ -20,11 +20,14 @@ bool note(ssize_t copied, size_t length, bool& is_allowed) {
 
 }  // namespace
 
-PeerProcess::PeerProcess(Reactor& reactor, PeerProcesses& known, ino_t inode) : known_{known}, inode_{inode}, watch_{reactor, call<&PeerProcess::on_exit>(this)} {}
+PeerProcess::PeerProcess(Reactor& reactor, PeerProcesses& known, ino_t inode)
+    : known_{known}, inode_{inode}, watch_{reactor, call<&PeerProcess::on_exit>(this)} {}
 
-Status PeerProcess::find(Reactor& reactor, PeerProcesses& known, const Identity& identity, bool may_copy, std::shared_ptr<PeerProcess>& process) {
+Status PeerProcess::find(Reactor& reactor, PeerProcesses& known, const Identity& identity, bool may_copy,
+                         std::shared_ptr<PeerProcess>& process) {
     struct stat status {};
-    if (fstat(identity.keys.get(), &status) != 0) return fail(error(DAT_INVALID_PARAMETER), "a peer's key table did not arrive (raise ulimit -n)");
+    if (fstat(identity.keys.get(), &status) != 0)
+        return fail(error(DAT_INVALID_PARAMETER), "a peer's key table did not arrive (raise ulimit -n)");
     if (const auto found = known.find(status.st_ino); found != known.end()) {
         process = found->second.lock();
         return Status::ok();
@@ -38,7 +41,8 @@ Status PeerProcess::find(Reactor& reactor, PeerProcesses& known, const Identity&
         if (made->pidfd_) DAPL_TRY(made->watch_.start(made->pidfd_.get()));
     }
     if (may_copy && kernel_keeps_order && identity.pid != 0) made->probe(identity.nonce_address);
-    log(Level::debug, "large transfers with process %d go %s", identity.pid, made->is_readable_ ? "in one copy" : "through the ring");
+    log(Level::debug, "large transfers with process %d go %s", identity.pid,
+        made->is_readable_ ? "in one copy" : "through the ring");
     known[status.st_ino] = made;
     process = std::move(made);
     return Status::ok();
@@ -52,11 +56,13 @@ void PeerProcess::probe(uint64_t nonce_address) {
 }
 
 bool PeerProcess::read(std::span<const iovec> local, std::span<const iovec> remote, size_t length) {
-    return note(process_vm_readv(pid_, local.data(), local.size(), remote.data(), remote.size(), 0), length, is_readable_);
+    return note(process_vm_readv(pid_, local.data(), local.size(), remote.data(), remote.size(), 0), length,
+                is_readable_);
 }
 
 bool PeerProcess::write(std::span<const iovec> local, std::span<const iovec> remote, size_t length) {
-    return note(process_vm_writev(pid_, local.data(), local.size(), remote.data(), remote.size(), 0), length, is_writable_);
+    return note(process_vm_writev(pid_, local.data(), local.size(), remote.data(), remote.size(), 0), length,
+                is_writable_);
 }
 
 void PeerProcess::on_exit() {

@@ -33,7 +33,8 @@ public:
     PeerProcess(const PeerProcess&) = delete;
     PeerProcess& operator=(const PeerProcess&) = delete;
 
-    static Status find(Reactor& reactor, PeerProcesses& known, const Identity& identity, bool may_copy, std::shared_ptr<PeerProcess>& process);
+    static Status find(Reactor& reactor, PeerProcesses& known, const Identity& identity, bool may_copy,
+                       std::shared_ptr<PeerProcess>& process);
 
     [[nodiscard]] const Keys& keys() const { return keys_.as<Keys>(); }
     [[nodiscard]] bool is_readable() const { return is_readable_; }

@@ -15,8 +15,11 @@ transport::QueuePairSetup rounded_up(transport::QueuePairSetup setup) {
 }  // namespace
 
 QueuePair::QueuePair(Local& local, const transport::QueuePairSetup& setup)
-    : local_{local}, setup_{rounded_up(setup)}, zone_{static_cast<Zone*>(setup.zone)->number()},
-      own_receives_{setup.shared_queue == nullptr ? std::make_unique<ReceiveQueue>(local.host, nullptr, setup_.receives) : nullptr},
+    : local_{local},
+      setup_{rounded_up(setup)},
+      zone_{static_cast<Zone*>(setup.zone)->number()},
+      own_receives_{setup.shared_queue == nullptr ? std::make_unique<ReceiveQueue>(local.host, nullptr, setup_.receives)
+                                                  : nullptr},
       receives_{own_receives_ ? *own_receives_ : static_cast<ReceiveQueue&>(*setup.shared_queue)} {}
 
 Status ReliableQueuePair::open(uint32_t number) {
@@ -26,7 +29,8 @@ Status ReliableQueuePair::open(uint32_t number) {
 
 Status ReliableQueuePair::post(const transport::Request& request) {
     // A bind takes effect at once, and only its completion waits its turn.
-    if (request.operation == transport::Operation::bind) [[unlikely]] bind_window(*request.binding, scope());
+    if (request.operation == transport::Operation::bind) [[unlikely]]
+        bind_window(*request.binding, scope());
     local_.scheduler.activate(*channel_);
     channel_->post(request);
     return Status::ok();

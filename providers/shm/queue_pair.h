@@ -16,7 +16,9 @@ public:
     [[nodiscard]] Scope scope() const { return {zone_, number()}; }
     ReceiveQueue& receives() { return receives_; }
 
-    Status post_receive(transport::WorkId id, transport::Segments segments) final { return receives_.post(id, segments); }
+    Status post_receive(transport::WorkId id, transport::Segments segments) final {
+        return receives_.post(id, segments);
+    }
 
 protected:
     void set_number(uint32_t number) { describe(number, setup_.requests.segments, setup_.receives.segments); }

@@ -26,7 +26,8 @@ struct Stall : ListHook<> {
 
 class ReceiveQueue final : public transport::SharedQueue {
 public:
-    ReceiveQueue(transport::Host& host, void* owner, transport::QueueShape shape) : host_{host}, owner_{owner}, ring_{shape} {}
+    ReceiveQueue(transport::Host& host, void* owner, transport::QueueShape shape)
+        : host_{host}, owner_{owner}, ring_{shape} {}
 
     /// Returns false where there is none.
     bool take(Receive& receive) {

@@ -13,7 +13,9 @@ constexpr uint32_t ring_limit = 32 * 1024;
 constexpr uint32_t copy_limit = 4 * 1024 * 1024;
 
 bool is_write(Operation operation) { return operation == Operation::write || operation == Operation::write_immediate; }
-bool is_atomic(Operation operation) { return operation == Operation::fetch_add || operation == Operation::compare_swap; }
+bool is_atomic(Operation operation) {
+    return operation == Operation::fetch_add || operation == Operation::compare_swap;
+}
 bool has_answer(Operation operation) { return operation == Operation::read || is_atomic(operation); }
 
 struct Encoding {
@@ -48,7 +50,19 @@ private:
 }  // namespace
 
 void Requester::post(const transport::Request& request) {
-    work_.push(request.segments) = {request.id, request.operation, request.solicited, request.fenced, false, false, request.length, request.remote_key, request.immediate, 0, 0, request.remote_address, {request.operand, request.swap}};
+    work_.push(request.segments) = {request.id,
+                                    request.operation,
+                                    request.solicited,
+                                    request.fenced,
+                                    false,
+                                    false,
+                                    request.length,
+                                    request.remote_key,
+                                    request.immediate,
+                                    0,
+                                    0,
+                                    request.remote_address,
+                                    {request.operand, request.swap}};
     if (request.operation != Operation::send || fully_issued_ + 1 < work_.size()) retire();
     issue();
 }
@@ -110,7 +124,8 @@ void Requester::finish(DAT_DTO_COMPLETION_STATUS status) {
 }
 
 bool Requester::resolve(Buffers& buffers, uint32_t place, uint32_t offset, uint32_t length) {
-    const transport::Rights right = has_answer(work_.at(place).operation) ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG;
+    const transport::Rights right =
+        has_answer(work_.at(place).operation) ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG;
     return buffers.resolve(link_.keys.keys(), work_.segments(place), right, link_.scope, offset, length);
 }
 
@@ -124,7 +139,8 @@ bool Requester::may_copy(const Work& work) const {
     if (work.avoids_copy || work.is_placed || work.issued > 0 || work.length == 0) return false;
     if (work.operation == Operation::read) return link_.process.is_readable();
     // One with immediate data needs a slot in any case.
-    return link_.process.is_writable() && (work.operation == Operation::write || (is_write(work.operation) && work.length > ring_limit));
+    return link_.process.is_writable() &&
+           (work.operation == Operation::write || (is_write(work.operation) && work.length > ring_limit));
 }
 
 bool Requester::issue(Work& work) {
@@ -143,7 +159,8 @@ bool Requester::issue(Work& work) {
     }
 
     const bool is_send = !is_write(work.operation) && !has_answer(work.operation);
-    const bool by_reference = is_send && work.length > ring_limit && work.issued == 0 && !work.avoids_copy && link_.peer.reads_buffers != 0;
+    const bool by_reference =
+        is_send && work.length > ring_limit && work.issued == 0 && !work.avoids_copy && link_.peer.reads_buffers != 0;
     if (!(by_reference ? issue_reference(work) : issue_fragments(work))) return false;
     ++fully_issued_;
     return true;
@@ -207,7 +224,9 @@ bool Requester::issue_reference(Work& work) {
 bool Requester::copy_directly(const Work& work) {
     const bool is_read = work.operation == Operation::read;
     const transport::Rights right = is_read ? DAT_MEM_PRIV_REMOTE_READ_FLAG : DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
-    const auto target = [&] { return link_.process.keys().resolve(work.key, work.address, work.length, right, link_.peer_scope); };
+    const auto target = [&] {
+        return link_.process.keys().resolve(work.key, work.address, work.length, right, link_.peer_scope);
+    };
     Access& access = link_.own.access;
 
     for (uint32_t offset = 0; offset < work.length;) {
@@ -223,7 +242,9 @@ bool Requester::copy_directly(const Work& work) {
         const Accessing accessing{access};
         if (address == 0 || target() != address || link_.peer.state != is_open) return false;
         const std::span<const iovec> remote{&access.range, 1};
-        if (!(is_read ? link_.process.read(buffers.pieces(), remote, size) : link_.process.write(buffers.pieces(), remote, size))) return false;
+        if (!(is_read ? link_.process.read(buffers.pieces(), remote, size)
+                      : link_.process.write(buffers.pieces(), remote, size)))
+            return false;
         offset += size;
     }
     return true;

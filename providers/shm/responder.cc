@@ -29,13 +29,16 @@ bool Responder::drain() {
 bool Responder::is_sound(const Header& header) const {
     if (header.payload > max_fragment || (offset_ > 0 && header.length != length_)) return false;
     if (header.kind == SlotKind::fetch_add || header.kind == SlotKind::compare_swap) {
-        return offset_ == 0 && header.flags <= Header::solicited && header.length == sizeof(uint64_t) && header.payload == sizeof(AtomicWords);
+        return offset_ == 0 && header.flags <= Header::solicited && header.length == sizeof(uint64_t) &&
+               header.payload == sizeof(AtomicWords);
     }
     if ((header.flags & Header::by_reference) != 0) {
-        return header.kind == SlotKind::send && offset_ == 0 && header.payload % sizeof(iovec) == 0 && header.payload <= max_segments * sizeof(iovec);
+        return header.kind == SlotKind::send && offset_ == 0 && header.payload % sizeof(iovec) == 0 &&
+               header.payload <= max_segments * sizeof(iovec);
     }
     if ((header.flags & Header::placed) != 0) return header.kind == SlotKind::write && offset_ == 0;
-    const bool is_known = header.kind == SlotKind::send || header.kind == SlotKind::write || header.kind == SlotKind::read;
+    const bool is_known =
+        header.kind == SlotKind::send || header.kind == SlotKind::write || header.kind == SlotKind::read;
     return is_known && header.payload == std::min(header.length - offset_, max_fragment);
 }
 
@@ -79,7 +82,8 @@ Responder::Outcome Responder::carry_out(const Fragment& fragment) {
 Responder::Outcome Responder::fill_receive(const Fragment& fragment) {
     std::unique_lock lock{link_.keys.lock()};
     Buffers buffers;
-    if (!buffers.resolve(link_.keys.keys(), receive_.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, link_.scope, offset_, fragment.header.payload)) {
+    if (!buffers.resolve(link_.keys.keys(), receive_.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, link_.scope, offset_,
+                         fragment.header.payload)) {
         lock.unlock();
         return fail_receive(DAT_DTO_ERR_LOCAL_PROTECTION);
     }
@@ -94,14 +98,17 @@ Responder::Outcome Responder::fetch(const Fragment& fragment) {
 
     std::unique_lock lock{link_.keys.lock()};
     Buffers buffers;
-    if (!buffers.resolve(link_.keys.keys(), receive_.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, link_.scope, 0, length_)) {
+    if (!buffers.resolve(link_.keys.keys(), receive_.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, link_.scope, 0,
+                         length_)) {
         lock.unlock();
         return fail_receive(DAT_DTO_ERR_LOCAL_PROTECTION);
     }
     buffers.split_tail();
     // A peer that has closed has its buffers back, and what they held may be gone. Its hang-up follows.
     const auto is_peer_open = [&] { return link_.peer.state == is_open; };
-    const bool is_copied = is_peer_open() && link_.process.is_readable() && link_.process.read(buffers.pieces(), {remote.data(), fragment.header.payload / sizeof(iovec)}, length_);
+    const bool is_copied =
+        is_peer_open() && link_.process.is_readable() &&
+        link_.process.read(buffers.pieces(), {remote.data(), fragment.header.payload / sizeof(iovec)}, length_);
     if (!is_peer_open()) return Outcome::failed;
 
     if (is_copied) {
@@ -121,7 +128,8 @@ Responder::Outcome Responder::access_memory(const Fragment& fragment) {
     if (is_atomic) right = DAT_IB_MEM_PRIV_REMOTE_ATOMIC;
 
     std::unique_lock lock{link_.keys.lock()};
-    const uint64_t address = link_.keys.keys().resolve(fragment.header.key, fragment.address, length_, right, link_.scope);
+    const uint64_t address =
+        link_.keys.keys().resolve(fragment.header.key, fragment.address, length_, right, link_.scope);
     if (address == 0 || (is_atomic && address % sizeof(uint64_t) != 0)) {
         lock.unlock();
         return refuse_access();
@@ -148,7 +156,13 @@ Responder::Outcome Responder::access_memory(const Fragment& fragment) {
 }
 
 Responder::Outcome Responder::complete_receive(const Fragment& fragment) {
-    transport::Completion completion{receive_.id, DAT_DTO_SUCCESS, link_.scope.queue, length_, fragment.header.immediate, transport::Arrival::message, fragment.has(Header::solicited)};
+    transport::Completion completion{receive_.id,
+                                     DAT_DTO_SUCCESS,
+                                     link_.scope.queue,
+                                     length_,
+                                     fragment.header.immediate,
+                                     transport::Arrival::message,
+                                     fragment.has(Header::solicited)};
     if (fragment.has(Header::with_immediate)) completion.arrival = transport::Arrival::write_immediate;
     if (fragment.has(Header::with_invalidate)) {
         if (!link_.keys.invalidate(fragment.header.key, link_.scope)) return refuse_access();

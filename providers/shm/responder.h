@@ -10,7 +10,8 @@ namespace dapl::shm {
 
 class Responder {
 public:
-    Responder(const Link& link, Lane& lane, ReceiveQueue& receives) : link_{link}, lane_{lane}, receives_{receives}, stall_{call<&Responder::resume>(this)} {}
+    Responder(const Link& link, Lane& lane, ReceiveQueue& receives)
+        : link_{link}, lane_{lane}, receives_{receives}, stall_{call<&Responder::resume>(this)} {}
 
     /// Returns whether anything happened.
     bool progress() { return next_slot().sequence != previous_lap() && drain(); }

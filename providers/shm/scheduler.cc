@@ -17,7 +17,8 @@ constexpr uint32_t penalty = 256;
 
 }  // namespace
 
-Scheduler::Scheduler(Reactor& reactor) : tick_{reactor, call<&Scheduler::tick>(this)}, sweep_{reactor, call<&Scheduler::sweep>(this)} {}
+Scheduler::Scheduler(Reactor& reactor)
+    : tick_{reactor, call<&Scheduler::tick>(this)}, sweep_{reactor, call<&Scheduler::sweep>(this)} {}
 
 void Scheduler::enlist(Channel& channel) {
     active_.push_back(channel);

@@ -22,13 +22,15 @@ public:
             if (!channel.progress()) continue;
             channel.was_busy_ = true;
             ++channel.polled_events_;
-            if (!channel.is_muted_ && may_mute) [[unlikely]] consider_muting(channel);
+            if (!channel.is_muted_ && may_mute) [[unlikely]]
+                consider_muting(channel);
         }
     }
 
     void activate(Channel& channel) {
         channel.was_busy_ = true;
-        if (!channel.is_linked()) [[unlikely]] enlist(channel);
+        if (!channel.is_linked()) [[unlikely]]
+            enlist(channel);
     }
 
     /// Nobody may poll for a while.

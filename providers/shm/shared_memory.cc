@@ -21,19 +21,23 @@ Status SharedMemory::map(const Descriptor& file, size_t size, int protection) {
 Status SharedMemory::create(const char* name, size_t size, Peers peers, Descriptor& file) {
     file = Descriptor{memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING)};
     if (!file) return fail_errno(errno, "memfd_create", "shared memory", DAT_RESOURCE_MEMORY);
-    if (ftruncate(file.get(), static_cast<off_t>(size)) != 0) return fail_errno(errno, "ftruncate", "shared memory", DAT_RESOURCE_MEMORY);
+    if (ftruncate(file.get(), static_cast<off_t>(size)) != 0)
+        return fail_errno(errno, "ftruncate", "shared memory", DAT_RESOURCE_MEMORY);
     DAPL_TRY(map(file, size, PROT_READ | PROT_WRITE));
     // Linux before 5.1 lacks this seal, and then only the peer's own mapping keeps it from writing.
     if (peers == Peers::read) fcntl(file.get(), F_ADD_SEALS, F_SEAL_FUTURE_WRITE);
-    if (fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) return fail_errno(errno, "fcntl", "shared memory");
+    if (fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+        return fail_errno(errno, "fcntl", "shared memory");
     return Status::ok();
 }
 
 Status SharedMemory::adopt(const Descriptor& file, size_t size, Peers peers) {
     struct stat status {};
     const int seals = fcntl(file.get(), F_GET_SEALS);
-    if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(file.get(), &status) != 0 || status.st_size != static_cast<off_t>(size)) {
-        return fail(error(DAT_INVALID_PARAMETER), "a peer's shared memory did not arrive, is not sealed, or has the wrong size");
+    if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(file.get(), &status) != 0 ||
+        status.st_size != static_cast<off_t>(size)) {
+        return fail(error(DAT_INVALID_PARAMETER),
+                    "a peer's shared memory did not arrive, is not sealed, or has the wrong size");
     }
     return map(file, size, peers == Peers::write ? PROT_READ | PROT_WRITE : PROT_READ);
 }

@@ -13,7 +13,10 @@ template <class Work>
 class WorkRing {
 public:
     explicit WorkRing(transport::QueueShape shape)
-        : mask_{std::bit_ceil(shape.depth) - 1}, stride_{shape.segments}, entries_{std::make_unique_for_overwrite<Entry[]>(mask_ + 1)}, segments_{std::make_unique_for_overwrite<transport::Segment[]>(size_t{mask_ + 1} * stride_)} {}
+        : mask_{std::bit_ceil(shape.depth) - 1},
+          stride_{shape.segments},
+          entries_{std::make_unique_for_overwrite<Entry[]>(mask_ + 1)},
+          segments_{std::make_unique_for_overwrite<transport::Segment[]>(size_t{mask_ + 1} * stride_)} {}
 
     [[nodiscard]] uint32_t size() const { return tail_ - head_; }
     [[nodiscard]] transport::QueueShape shape() const { return {mask_ + 1, stride_}; }

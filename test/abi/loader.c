@@ -6,7 +6,8 @@
 #include <dlfcn.h>
 
 static int open_and_close(const char* path, char* name) {
-    DAT_RETURN (*open_adapter)(DAT_NAME_PTR, DAT_COUNT, DAT_EVD_HANDLE*, DAT_IA_HANDLE*, DAT_UINT32, DAT_UINT32, DAT_BOOLEAN) = NULL;
+    DAT_RETURN (*open_adapter)
+    (DAT_NAME_PTR, DAT_COUNT, DAT_EVD_HANDLE*, DAT_IA_HANDLE*, DAT_UINT32, DAT_UINT32, DAT_BOOLEAN) = NULL;
     DAT_RETURN (*close_adapter)(DAT_IA_HANDLE, DAT_CLOSE_FLAGS) = NULL;
     DAT_EVD_HANDLE async_evd = NULL;
     DAT_IA_HANDLE ia = NULL;
@@ -14,7 +15,8 @@ static int open_and_close(const char* path, char* name) {
     if (registry == NULL) return 0;
     *(void**)&open_adapter = dlsym(registry, "dat_ia_openv");
     *(void**)&close_adapter = dlsym(registry, "dat_ia_close");
-    return open_adapter(name, 8, &async_evd, &ia, 2, 0, DAT_FALSE) == DAT_SUCCESS && close_adapter(ia, DAT_CLOSE_GRACEFUL_FLAG) == DAT_SUCCESS && dlclose(registry) == 0;
+    return open_adapter(name, 8, &async_evd, &ia, 2, 0, DAT_FALSE) == DAT_SUCCESS &&
+           close_adapter(ia, DAT_CLOSE_GRACEFUL_FLAG) == DAT_SUCCESS && dlclose(registry) == 0;
 }
 
 int main(int argc, char** argv) {

@@ -38,14 +38,17 @@ TEST_F(Adapter, RefusesBadArgumentsToOpenAndClose) {
 }
 
 TEST_F(Adapter, GracefulCloseWaitsForEveryObjectAndNamesThem) {
-    const std::string log = log_of([&] { EXPECT_DAT(dat_ia_close(node.ia, DAT_CLOSE_GRACEFUL_FLAG), DAT_INVALID_STATE, DAT_INVALID_STATE_IA_IN_USE); });
+    const std::string log = log_of([&] {
+        EXPECT_DAT(dat_ia_close(node.ia, DAT_CLOSE_GRACEFUL_FLAG), DAT_INVALID_STATE, DAT_INVALID_STATE_IA_IN_USE);
+    });
     EXPECT_TRUE(contains(log, "1 EP, 4 EVD, 1 PZ")) << log;
 
     must(dat_ep_free(node.ep));
     for (auto* evd : {node.arrivals, node.connections, node.receives, node.requests}) must(dat_evd_free(evd));
     must(dat_pz_free(node.pz));
     EXPECT_DAT(dat_ia_close(node.ia, DAT_CLOSE_GRACEFUL_FLAG), DAT_SUCCESS);
-    EXPECT_DAT(dat_ia_close(std::exchange(node.ia, nullptr), DAT_CLOSE_ABRUPT_FLAG), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_IA);
+    EXPECT_DAT(dat_ia_close(std::exchange(node.ia, nullptr), DAT_CLOSE_ABRUPT_FLAG), DAT_INVALID_HANDLE,
+               DAT_INVALID_HANDLE_IA);
 }
 
 TEST_F(Adapter, SharesAsyncAndConnectionEventsWithAnotherHandle) {
@@ -60,7 +63,8 @@ TEST_F(Adapter, SharesAsyncAndConnectionEventsWithAnotherHandle) {
 
     node.start_connect(ep, node);
     must(dat_cr_reject(node.next_request(), 0, nullptr));
-    EXPECT_EQ(expect_event(node.connections, DAT_CONNECTION_EVENT_PEER_REJECTED).event_data.connect_event_data.ep_handle, ep);
+    EXPECT_EQ(
+        expect_event(node.connections, DAT_CONNECTION_EVENT_PEER_REJECTED).event_data.connect_event_data.ep_handle, ep);
 
     // The handle whose EVDs are shared may go first.
     must(dat_ep_reset(ep));
@@ -72,7 +76,9 @@ TEST_F(Adapter, SharesAsyncAndConnectionEventsWithAnotherHandle) {
 
 TEST_F(Adapter, EveryHandleHasATypeAndAContext) {
     node.listen();
-    const std::vector<std::pair<DAT_HANDLE, DAT_HANDLE_TYPE>> handles{{node.ia, DAT_HANDLE_TYPE_IA}, {node.pz, DAT_HANDLE_TYPE_PZ}, {node.receives, DAT_HANDLE_TYPE_EVD}, {node.ep, DAT_HANDLE_TYPE_EP}, {node.psp, DAT_HANDLE_TYPE_PSP}, {node.buffer(8).lmr, DAT_HANDLE_TYPE_LMR}};
+    const std::vector<std::pair<DAT_HANDLE, DAT_HANDLE_TYPE>> handles{
+        {node.ia, DAT_HANDLE_TYPE_IA}, {node.pz, DAT_HANDLE_TYPE_PZ},   {node.receives, DAT_HANDLE_TYPE_EVD},
+        {node.ep, DAT_HANDLE_TYPE_EP}, {node.psp, DAT_HANDLE_TYPE_PSP}, {node.buffer(8).lmr, DAT_HANDLE_TYPE_LMR}};
     for (const auto& [handle, expected] : handles) must(dat_set_consumer_context(handle, cookie(100 + expected)));
     for (const auto& [handle, expected] : handles) {
         DAT_HANDLE_TYPE type{};
@@ -96,22 +102,31 @@ DAT_RETURN call_with(DAT_RETURN (*function)(DAT_HANDLE, Rest...), DAT_HANDLE han
 TEST_F(Adapter, EveryCallRefusesANullOrWrongHandle) {
     const auto check = [&](DAT_RETURN_SUBTYPE subtype, auto... functions) {
         DAT_HANDLE other_object = subtype == DAT_INVALID_HANDLE_PZ ? node.ep : node.pz;
-        for (DAT_HANDLE handle : {DAT_HANDLE_NULL, other_object, subtype == DAT_INVALID_HANDLE_IA ? node.ep : node.ia}) {
-            for (const DAT_RETURN actual : {call_with(functions, handle)...}) EXPECT_DAT(actual, DAT_INVALID_HANDLE, subtype);
+        for (DAT_HANDLE handle :
+             {DAT_HANDLE_NULL, other_object, subtype == DAT_INVALID_HANDLE_IA ? node.ep : node.ia}) {
+            for (const DAT_RETURN actual : {call_with(functions, handle)...})
+                EXPECT_DAT(actual, DAT_INVALID_HANDLE, subtype);
         }
     };
-    check(DAT_INVALID_HANDLE_IA, dat_ia_query, dat_ia_close, dat_pz_create, dat_lmr_create, dat_lmr_sync_rdma_read, dat_lmr_sync_rdma_write, dat_evd_create, dat_cno_create, dat_cno_fd_create, dat_psp_create, dat_psp_create_any, dat_rsp_create, dat_csp_create, dat_ep_create, dat_ep_create_with_srq, dat_srq_create);
+    check(DAT_INVALID_HANDLE_IA, dat_ia_query, dat_ia_close, dat_pz_create, dat_lmr_create, dat_lmr_sync_rdma_read,
+          dat_lmr_sync_rdma_write, dat_evd_create, dat_cno_create, dat_cno_fd_create, dat_psp_create,
+          dat_psp_create_any, dat_rsp_create, dat_csp_create, dat_ep_create, dat_ep_create_with_srq, dat_srq_create);
     check(DAT_INVALID_HANDLE_PZ, dat_pz_query, dat_pz_free, dat_rmr_create, dat_rmr_create_for_ep);
     check(DAT_INVALID_HANDLE_LMR, dat_lmr_query, dat_lmr_free);
     check(DAT_INVALID_HANDLE_RMR, dat_rmr_query, dat_rmr_bind, dat_rmr_free);
-    check(DAT_INVALID_HANDLE1, dat_evd_query, dat_evd_modify_cno, dat_evd_enable, dat_evd_disable, dat_evd_set_unwaitable, dat_evd_clear_unwaitable, dat_evd_wait, dat_evd_dequeue, dat_evd_resize, dat_evd_post_se, dat_evd_free);
+    check(DAT_INVALID_HANDLE1, dat_evd_query, dat_evd_modify_cno, dat_evd_enable, dat_evd_disable,
+          dat_evd_set_unwaitable, dat_evd_clear_unwaitable, dat_evd_wait, dat_evd_dequeue, dat_evd_resize,
+          dat_evd_post_se, dat_evd_free);
     check(DAT_INVALID_HANDLE_CNO, dat_cno_modify_agent, dat_cno_query, dat_cno_wait, dat_cno_trigger, dat_cno_free);
     check(DAT_INVALID_HANDLE_PSP, dat_psp_query, dat_psp_free);
     check(DAT_INVALID_HANDLE_RSP, dat_rsp_query, dat_rsp_free);
     check(DAT_INVALID_HANDLE_CSP, dat_csp_query, dat_csp_free);
     check(DAT_INVALID_HANDLE_CR, dat_cr_query, dat_cr_accept, dat_cr_reject, dat_cr_handoff);
     check(DAT_INVALID_HANDLE_SRQ, dat_srq_query, dat_srq_post_recv, dat_srq_resize, dat_srq_set_lw, dat_srq_free);
-    check(DAT_INVALID_HANDLE_EP, dat_ep_query, dat_ep_modify, dat_ep_get_status, dat_ep_recv_query, dat_ep_set_watermark, dat_ep_connect, dat_ep_dup_connect, dat_ep_common_connect, dat_ep_disconnect, dat_ep_reset, dat_ep_free, dat_ep_post_send, dat_ep_post_send_with_invalidate, dat_ep_post_recv, dat_ep_post_rdma_read, dat_ep_post_rdma_read_to_rmr, dat_ep_post_rdma_write);
+    check(DAT_INVALID_HANDLE_EP, dat_ep_query, dat_ep_modify, dat_ep_get_status, dat_ep_recv_query,
+          dat_ep_set_watermark, dat_ep_connect, dat_ep_dup_connect, dat_ep_common_connect, dat_ep_disconnect,
+          dat_ep_reset, dat_ep_free, dat_ep_post_send, dat_ep_post_send_with_invalidate, dat_ep_post_recv,
+          dat_ep_post_rdma_read, dat_ep_post_rdma_read_to_rmr, dat_ep_post_rdma_write);
 }
 
 TEST_F(Adapter, IsRelatedToNoOther) {
@@ -120,7 +135,8 @@ TEST_F(Adapter, IsRelatedToNoOther) {
     DAT_HA_RELATIONSHIP relationship = DAT_HA_UNKNOWN;
     must(dat_registry_providers_related(name.data(), name.data(), &relationship));
     EXPECT_EQ(relationship, DAT_HA_FALSE);
-    EXPECT_DAT(dat_registry_providers_related(name.data(), absent.data(), &relationship), DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
+    EXPECT_DAT(dat_registry_providers_related(name.data(), absent.data(), &relationship), DAT_PROVIDER_NOT_FOUND,
+               DAT_NAME_NOT_REGISTERED);
     EXPECT_BAD_ARGUMENT(dat_registry_providers_related(name.data(), name.data(), nullptr), 3);
 }
 
@@ -141,7 +157,8 @@ TEST(Reopening, FiveHundredTimesWithFewDescriptorsLeavesNothing) {
         const size_t descriptors = open_descriptors();
         for (int round = 1; round < 500; ++round) open_and_close();
         require(open_descriptors() == descriptors, "the descriptors are as after the first close");
-        require(eventually([&] { return running_threads() <= most_threads && service_threads() == 0; }), "the threads are as after the first close");
+        require(eventually([&] { return running_threads() <= most_threads && service_threads() == 0; }),
+                "the threads are as after the first close");
     }};
     EXPECT_EQ(child.wait(), 0);
 }
@@ -149,7 +166,8 @@ TEST(Reopening, FiveHundredTimesWithFewDescriptorsLeavesNothing) {
 TEST_F(Memory, ZoneInUseIsNotFreedAndSaysWhatHoldsIt) {
     const Buffer& buffer = node.buffer(64);
     node.buffer(64);
-    const std::string log = log_of([&] { EXPECT_DAT(dat_pz_free(node.pz), DAT_INVALID_STATE, DAT_INVALID_STATE_PZ_IN_USE); });
+    const std::string log =
+        log_of([&] { EXPECT_DAT(dat_pz_free(node.pz), DAT_INVALID_STATE, DAT_INVALID_STATE_PZ_IN_USE); });
     EXPECT_TRUE(contains(log, "1 EP, 2 LMR")) << log;
     EXPECT_DAT(dat_lmr_free(buffer.lmr), DAT_SUCCESS);
 
@@ -169,7 +187,9 @@ struct Registration {
 
     DAT_RETURN make(const Node& node, DAT_LMR_PARAM* param = nullptr) const {
         DAT_LMR_HANDLE lmr = nullptr;
-        const DAT_RETURN made = dat_lmr_create(node.ia, type, region, length, node.pz, static_cast<DAT_MEM_PRIV_FLAGS>(rights), DAT_VA_TYPE_VA, &lmr, nullptr, nullptr, nullptr, nullptr);
+        const DAT_RETURN made =
+            dat_lmr_create(node.ia, type, region, length, node.pz, static_cast<DAT_MEM_PRIV_FLAGS>(rights),
+                           DAT_VA_TYPE_VA, &lmr, nullptr, nullptr, nullptr, nullptr);
         return made == DAT_SUCCESS && param != nullptr ? dat_lmr_query(lmr, DAT_LMR_FIELD_ALL, param) : made;
     }
 };
@@ -188,7 +208,8 @@ TEST_F(Memory, RegionsOfEachTypeDescribeThemselves) {
     EXPECT_NE(param.lmr_context, buffer.local_key);
 
     char id[DAT_LMR_COOKIE_SIZE] = "a name";
-    must(Registration{DAT_MEM_TYPE_SHARED_VIRTUAL, {.for_shared_memory = {buffer.bytes.data(), &id}}}.make(node, &param));
+    must(Registration{DAT_MEM_TYPE_SHARED_VIRTUAL, {.for_shared_memory = {buffer.bytes.data(), &id}}}.make(node,
+                                                                                                           &param));
     EXPECT_STREQ(*param.region_desc.for_shared_memory.shared_memory_id, "a name");
     EXPECT_EQ(param.registered_address, buffer.local().virtual_address);
 

@@ -3,7 +3,9 @@
 namespace test {
 namespace {
 
-std::vector<uint8_t> bytes_at(const void* data, size_t size) { return {static_cast<const uint8_t*>(data), static_cast<const uint8_t*>(data) + size}; }
+std::vector<uint8_t> bytes_at(const void* data, size_t size) {
+    return {static_cast<const uint8_t*>(data), static_cast<const uint8_t*>(data) + size};
+}
 
 DAT_CR_PARAM query_request(DAT_CR_HANDLE cr) {
     DAT_CR_PARAM param{};
@@ -49,8 +51,10 @@ TEST_F(Connecting, CarriesTheMostPrivateDataBothWays) {
     EXPECT_EQ(request.remote_ia_address_ptr->sa_family, client.limits.ia_address_ptr->sa_family);
 
     must(dat_cr_accept(arrival.cr_handle, server.ep, static_cast<DAT_COUNT>(size), answer.data()));
-    const auto active = expect_event(client.connections, DAT_CONNECTION_EVENT_ESTABLISHED).event_data.connect_event_data;
-    const auto passive = expect_event(server.connections, DAT_CONNECTION_EVENT_ESTABLISHED).event_data.connect_event_data;
+    const auto active =
+        expect_event(client.connections, DAT_CONNECTION_EVENT_ESTABLISHED).event_data.connect_event_data;
+    const auto passive =
+        expect_event(server.connections, DAT_CONNECTION_EVENT_ESTABLISHED).event_data.connect_event_data;
     EXPECT_EQ(bytes_at(active.private_data, size), answer);
     EXPECT_EQ(passive.ep_handle, server.ep);
     EXPECT_EQ(passive.private_data_size, 0);
@@ -65,7 +69,8 @@ TEST_F(Connecting, RejectCarriesPrivateDataAndFlushesReceives) {
     DAT_CR_HANDLE cr = server.next_request();
     EXPECT_BAD_ARGUMENT(dat_cr_reject(cr, 1000, reason.data()), 2);
     must(dat_cr_reject(cr, 20, reason.data()));
-    const auto event = expect_event(client.connections, DAT_CONNECTION_EVENT_PEER_REJECTED).event_data.connect_event_data;
+    const auto event =
+        expect_event(client.connections, DAT_CONNECTION_EVENT_PEER_REJECTED).event_data.connect_event_data;
     EXPECT_EQ(bytes_at(event.private_data, 20), reason);
     EXPECT_EQ(next_completion(client.receives).status, DAT_DTO_ERR_FLUSHED);
     EXPECT_EQ(state_of(client.ep), DAT_EP_STATE_DISCONNECTED);
@@ -104,7 +109,8 @@ TEST_F(Connecting, BadArgumentsChangeNothing) {
     sockaddr_in6 nonsense{};
     nonsense.sin6_family = AF_UNIX;
     auto bytes = pattern(1000);
-    const auto attempt = [&](DAT_IA_ADDRESS_PTR to, DAT_TIMEOUT timeout, DAT_COUNT size, void* data, DAT_QOS qos = DAT_QOS_BEST_EFFORT) {
+    const auto attempt = [&](DAT_IA_ADDRESS_PTR to, DAT_TIMEOUT timeout, DAT_COUNT size, void* data,
+                             DAT_QOS qos = DAT_QOS_BEST_EFFORT) {
         return dat_ep_connect(client.ep, to, server.listen(), timeout, size, data, qos, DAT_CONNECT_DEFAULT_FLAG);
     };
     EXPECT_BAD_ARGUMENT(attempt(nullptr, patience, 0, nullptr), 2);
@@ -112,8 +118,10 @@ TEST_F(Connecting, BadArgumentsChangeNothing) {
     EXPECT_BAD_ARGUMENT(attempt(address, patience, client.provider.max_private_data_size + 1, bytes.data()), 5);
     EXPECT_BAD_ARGUMENT(attempt(address, patience, 4, nullptr), 6);
     EXPECT_DAT(attempt(address, patience, 0, nullptr, DAT_QOS_PREMIUM), DAT_MODEL_NOT_SUPPORTED);
-    EXPECT_DAT(attempt(reinterpret_cast<sockaddr*>(&nonsense), patience, 0, nullptr), DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
-    EXPECT_DAT(dat_ep_disconnect(client.ep, DAT_CLOSE_ABRUPT_FLAG), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_UNCONNECTED);
+    EXPECT_DAT(attempt(reinterpret_cast<sockaddr*>(&nonsense), patience, 0, nullptr), DAT_INVALID_ADDRESS,
+               DAT_INVALID_ADDRESS_UNSUPPORTED);
+    EXPECT_DAT(dat_ep_disconnect(client.ep, DAT_CLOSE_ABRUPT_FLAG), DAT_INVALID_STATE,
+               DAT_INVALID_STATE_EP_UNCONNECTED);
     EXPECT_BAD_ARGUMENT(dat_ep_disconnect(client.ep, static_cast<DAT_CLOSE_FLAGS>(7)), 2);
 
     must(attempt(address, patience, 0, nullptr));
@@ -132,8 +140,10 @@ TEST_F(Connecting, PublicServicePointHoldsItsQualifier) {
     must(dat_psp_query(server.psp, DAT_PSP_FIELD_ALL, &param));
     EXPECT_EQ(param.conn_qual, server.qualifier);
     EXPECT_EQ(param.evd_handle, server.arrivals);
-    EXPECT_EQ(dat_psp_create(server.ia, server.qualifier, server.arrivals, DAT_PSP_CONSUMER_FLAG, &other), DAT_RETURN{DAT_CONN_QUAL_IN_USE});
-    EXPECT_DAT(dat_psp_create(server.ia, 9, server.receives, DAT_PSP_CONSUMER_FLAG, &other), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EVD_CR);
+    EXPECT_EQ(dat_psp_create(server.ia, server.qualifier, server.arrivals, DAT_PSP_CONSUMER_FLAG, &other),
+              DAT_RETURN{DAT_CONN_QUAL_IN_USE});
+    EXPECT_DAT(dat_psp_create(server.ia, 9, server.receives, DAT_PSP_CONSUMER_FLAG, &other), DAT_INVALID_HANDLE,
+               DAT_INVALID_HANDLE_EVD_CR);
     EXPECT_BAD_ARGUMENT(dat_psp_create_any(server.ia, nullptr, server.arrivals, DAT_PSP_CONSUMER_FLAG, &other), 2);
 
     // A request and its connection outlive the service point, which can then be made again.
@@ -142,14 +152,16 @@ TEST_F(Connecting, PublicServicePointHoldsItsQualifier) {
     must(dat_psp_free(server.psp));
     must(dat_cr_accept(cr, server.ep, 0, nullptr));
     expect_established();
-    EXPECT_DAT(dat_psp_create(server.ia, server.qualifier, server.arrivals, DAT_PSP_CONSUMER_FLAG, &other), DAT_SUCCESS);
+    EXPECT_DAT(dat_psp_create(server.ia, server.qualifier, server.arrivals, DAT_PSP_CONSUMER_FLAG, &other),
+               DAT_SUCCESS);
 }
 
 TEST_F(Connecting, QualifierTooBigForAPortWorksAndClashesWithItself) {
     DAT_PSP_HANDLE other = nullptr;
     server.qualifier = (1ULL << 40) + free_qualifier();
     must(dat_psp_create(server.ia, server.qualifier, server.arrivals, DAT_PSP_CONSUMER_FLAG, &server.psp));
-    EXPECT_DAT(dat_psp_create(server.ia, server.qualifier, server.arrivals, DAT_PSP_CONSUMER_FLAG, &other), DAT_CONN_QUAL_IN_USE);
+    EXPECT_DAT(dat_psp_create(server.ia, server.qualifier, server.arrivals, DAT_PSP_CONSUMER_FLAG, &other),
+               DAT_CONN_QUAL_IN_USE);
     client.start_connect(client.ep, server);
     EXPECT_EQ(next_event(server.arrivals).event_data.cr_arrival_event_data.conn_qual, server.qualifier);
 }
@@ -161,7 +173,8 @@ TEST_F(Connecting, ReservedServicePointServesOneRequestWithItsEndpoint) {
     must(dat_rsp_query(rsp, DAT_RSP_FIELD_ALL, &param));
     EXPECT_EQ(param.ep_handle, server.ep);
     EXPECT_DAT(dat_ep_free(server.ep), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_RESERVED);
-    EXPECT_DAT(dat_rsp_create(server.ia, 9, server.ep, server.arrivals, &rsp), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_RESERVED);
+    EXPECT_DAT(dat_rsp_create(server.ia, 9, server.ep, server.arrivals, &rsp), DAT_INVALID_STATE,
+               DAT_INVALID_STATE_EP_RESERVED);
     must(dat_rsp_free(rsp));
     EXPECT_EQ(state_of(server.ep), DAT_EP_STATE_UNCONNECTED);
 
@@ -185,7 +198,10 @@ TEST_F(Connecting, ProviderMakesAnEndpointThatTheConsumerCompletes) {
     EXPECT_DAT(dat_cr_accept(cr, nullptr, 0, nullptr), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
 
     const DAT_EP_PARAM param = query(server.ep);
-    must(dat_ep_modify(made, DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE | DAT_EP_FIELD_REQUEST_EVD_HANDLE | DAT_EP_FIELD_CONNECT_EVD_HANDLE, &param));
+    must(dat_ep_modify(made,
+                       DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE | DAT_EP_FIELD_REQUEST_EVD_HANDLE |
+                           DAT_EP_FIELD_CONNECT_EVD_HANDLE,
+                       &param));
     must(dat_cr_accept(cr, nullptr, 0, nullptr));
     expect_established();
     expect_message_passes(client.ep, made);
@@ -234,7 +250,9 @@ TEST_F(Connecting, CommonServicePointIsReachedByItsAddressAlone) {
 TEST_F(Connecting, DuplicateGoesWhereItsModelWent) {
     DAT_EP_HANDLE second = client.make_ep();
     DAT_EP_HANDLE accepted = server.make_ep();
-    const auto duplicate = [&] { return dat_ep_dup_connect(second, client.ep, patience, 0, nullptr, DAT_QOS_BEST_EFFORT); };
+    const auto duplicate = [&] {
+        return dat_ep_dup_connect(second, client.ep, patience, 0, nullptr, DAT_QOS_BEST_EFFORT);
+    };
     EXPECT_DAT(duplicate(), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_UNCONNECTED);
     connect(client, client.ep, server, server.ep);
     must(duplicate());
@@ -271,16 +289,21 @@ TEST_F(Connecting, PeerThatFreesOrClosesIsSeenToDisconnect) {
     connect(client, client.ep, server, server.ep);
     connect(client, second, server, server.make_ep());
     must(dat_ep_free(server.ep));
-    EXPECT_EQ(expect_event(client.connections, DAT_CONNECTION_EVENT_DISCONNECTED).event_data.connect_event_data.ep_handle, client.ep);
+    EXPECT_EQ(
+        expect_event(client.connections, DAT_CONNECTION_EVENT_DISCONNECTED).event_data.connect_event_data.ep_handle,
+        client.ep);
     server.close();
-    EXPECT_EQ(expect_event(client.connections, DAT_CONNECTION_EVENT_DISCONNECTED).event_data.connect_event_data.ep_handle, second);
+    EXPECT_EQ(
+        expect_event(client.connections, DAT_CONNECTION_EVENT_DISCONNECTED).event_data.connect_event_data.ep_handle,
+        second);
 }
 
 using Endpoints = OneNode;
 
 TEST_F(Endpoints, BadCreationIsRefused) {
     DAT_EP_HANDLE ep = nullptr;
-    const auto make = [&](DAT_HANDLE pz, DAT_HANDLE receives, DAT_HANDLE requests, DAT_HANDLE connections, const DAT_EP_ATTR* attributes = nullptr) {
+    const auto make = [&](DAT_HANDLE pz, DAT_HANDLE receives, DAT_HANDLE requests, DAT_HANDLE connections,
+                          const DAT_EP_ATTR* attributes = nullptr) {
         return dat_ep_create(node.ia, pz, receives, requests, connections, attributes, &ep);
     };
     EXPECT_DAT(make(node.ep, nullptr, nullptr, nullptr), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_PZ);
@@ -288,7 +311,8 @@ TEST_F(Endpoints, BadCreationIsRefused) {
     EXPECT_DAT(make(node.pz, nullptr, node.arrivals, nullptr), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EVD_REQUEST);
     EXPECT_DAT(make(node.pz, nullptr, nullptr, node.arrivals), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EVD_CONN);
     EXPECT_BAD_ARGUMENT(dat_ep_create(node.ia, node.pz, nullptr, nullptr, nullptr, nullptr, nullptr), 7);
-    for (const auto field : {&DAT_EP_ATTR::max_recv_dtos, &DAT_EP_ATTR::max_request_iov, &DAT_EP_ATTR::max_rdma_read_in}) {
+    for (const auto field :
+         {&DAT_EP_ATTR::max_recv_dtos, &DAT_EP_ATTR::max_request_iov, &DAT_EP_ATTR::max_rdma_read_in}) {
         for (const DAT_COUNT value : {-1, INT32_MAX}) {
             DAT_EP_ATTR attributes = node.defaults();
             attributes.*field = value;
@@ -312,7 +336,9 @@ TEST_F(Endpoints, ModifyChangesWhatItMayAndNothingElse) {
     must(receive(node.ep, segment));
     EXPECT_DAT(receive(node.ep, segment), DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
 
-    EXPECT_DAT(dat_ep_modify(node.ep, DAT_EP_FIELD_EP_ATTR_ALL, &param), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_NOTREADY) << "it would lose the receives";
+    EXPECT_DAT(dat_ep_modify(node.ep, DAT_EP_FIELD_EP_ATTR_ALL, &param), DAT_INVALID_STATE,
+               DAT_INVALID_STATE_EP_NOTREADY)
+        << "it would lose the receives";
     DAT_COUNT buffers = 0;
     DAT_COUNT span = 0;
     must(dat_ep_recv_query(node.ep, &buffers, &span));
@@ -330,7 +356,8 @@ TEST_F(Endpoints, TakeDeepQueuesWithZeroedAttributes) {
     DAT_BOOLEAN requests_idle = DAT_FALSE;
     DAT_EP_STATE state = DAT_EP_STATE_CONNECTED;
     must(dat_ep_get_status(ep, &state, &receives_idle, &requests_idle));
-    EXPECT_EQ(std::tuple(state, receives_idle, requests_idle), std::tuple(DAT_EP_STATE_UNCONNECTED, DAT_FALSE, DAT_TRUE));
+    EXPECT_EQ(std::tuple(state, receives_idle, requests_idle),
+              std::tuple(DAT_EP_STATE_UNCONNECTED, DAT_FALSE, DAT_TRUE));
 }
 
 TEST_F(Connected, WatermarksWarnOnceAndThenBreak) {

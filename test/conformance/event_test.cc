@@ -17,7 +17,8 @@ DAT_RETURN post_software(DAT_EVD_HANDLE evd, uintptr_t value = 0) {
     return dat_evd_post_se(evd, &event);
 }
 
-DAT_RETURN wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout = patience, DAT_COUNT threshold = 1, DAT_COUNT* remaining = nullptr) {
+DAT_RETURN wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout = patience, DAT_COUNT threshold = 1,
+                DAT_COUNT* remaining = nullptr) {
     DAT_EVENT event{};
     DAT_COUNT unwanted = 0;
     return dat_evd_wait(evd, timeout, threshold, &event, remaining != nullptr ? remaining : &unwanted);
@@ -26,7 +27,9 @@ DAT_RETURN wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout = patience, DAT_COUNT th
 /// Returns once another thread is waiting on the EVD, which must be empty.
 void await_waiter(DAT_EVD_HANDLE evd) {
     DAT_EVENT event{};
-    require(eventually([&] { return gives(dat_evd_dequeue(evd, &event), DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_WAITER); }), "a thread waits");
+    require(eventually(
+                [&] { return gives(dat_evd_dequeue(evd, &event), DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_WAITER); }),
+            "a thread waits");
 }
 
 std::future<DAT_RETURN> wait_elsewhere(DAT_EVD_HANDLE evd, DAT_COUNT threshold = 1) {
@@ -35,7 +38,9 @@ std::future<DAT_RETURN> wait_elsewhere(DAT_EVD_HANDLE evd, DAT_COUNT threshold =
     return outcome;
 }
 
-bool is_still_waiting(const std::future<DAT_RETURN>& outcome) { return outcome.wait_for(std::chrono::microseconds{a_moment}) == std::future_status::timeout; }
+bool is_still_waiting(const std::future<DAT_RETURN>& outcome) {
+    return outcome.wait_for(std::chrono::microseconds{a_moment}) == std::future_status::timeout;
+}
 
 DAT_EVD_PARAM query_evd(DAT_EVD_HANDLE evd) {
     DAT_EVD_PARAM param{};
@@ -71,8 +76,10 @@ TEST_F(Events, BadArgumentsAreRefused) {
     DAT_EVENT event{};
     DAT_COUNT remaining = 0;
     EXPECT_BAD_ARGUMENT(dat_evd_create(node.ia, 0, nullptr, DAT_EVD_DTO_FLAG, &made), 2);
-    EXPECT_DAT(dat_evd_create(node.ia, INT32_MAX, nullptr, DAT_EVD_DTO_FLAG, &made), DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEVD);
-    EXPECT_DAT(dat_evd_create(node.ia, 1, node.pz, DAT_EVD_DTO_FLAG, &made), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_CNO);
+    EXPECT_DAT(dat_evd_create(node.ia, INT32_MAX, nullptr, DAT_EVD_DTO_FLAG, &made), DAT_INSUFFICIENT_RESOURCES,
+               DAT_RESOURCE_TEVD);
+    EXPECT_DAT(dat_evd_create(node.ia, 1, node.pz, DAT_EVD_DTO_FLAG, &made), DAT_INVALID_HANDLE,
+               DAT_INVALID_HANDLE_CNO);
     EXPECT_BAD_ARGUMENT(dat_evd_create(node.ia, 1, nullptr, static_cast<DAT_EVD_FLAGS>(2), &made), 4);
     EXPECT_BAD_ARGUMENT(dat_evd_create(node.ia, 1, nullptr, DAT_EVD_DTO_FLAG, nullptr), 5);
     EXPECT_BAD_ARGUMENT(wait(evd, 0, 0), 3);
@@ -146,7 +153,8 @@ TEST_F(Events, SignalInterruptsOnlyAWaitForCompletions) {
         auto outcome = task.get_future();
         std::thread thread{std::move(task)};
         await_waiter(waited);
-        for (int round = 0; round < (waited == evd ? 3 : 500) && is_still_waiting(outcome); ++round) pthread_kill(thread.native_handle(), SIGUSR1);
+        for (int round = 0; round < (waited == evd ? 3 : 500) && is_still_waiting(outcome); ++round)
+            pthread_kill(thread.native_handle(), SIGUSR1);
         if (waited == evd) must(post_software(evd));
         EXPECT_DAT(outcome.get(), waited == evd ? DAT_SUCCESS : DAT_INTERRUPTED_CALL);
         thread.join();
@@ -243,7 +251,9 @@ struct Waking : TwoNodes {
             DAT_EP_PARAM param{};
             param.ep_attr.request_completion_flags = request_flags;
             param.ep_attr.recv_completion_flags = receive_flags;
-            must(dat_ep_modify(node->ep, DAT_EP_FIELD_EP_ATTR_REQUEST_COMPLETION_FLAGS | DAT_EP_FIELD_EP_ATTR_RECV_COMPLETION_FLAGS, &param));
+            must(dat_ep_modify(
+                node->ep, DAT_EP_FIELD_EP_ATTR_REQUEST_COMPLETION_FLAGS | DAT_EP_FIELD_EP_ATTR_RECV_COMPLETION_FLAGS,
+                &param));
         }
         for (int count = 0; count < 8; ++count) must(receive(server.ep, server.buffer(8).local()));
         connect(client, client.ep, server, server.ep);
@@ -284,7 +294,8 @@ TEST_F(Waking, OverflowIsReportedAndLosesNoEvent) {
         expect_success(client.requests);
     }
     for (int count = 0; count < 6; ++count) expect_success(server.receives);
-    const auto report = expect_event(server.async_events, DAT_ASYNC_ERROR_EVD_OVERFLOW).event_data.asynch_error_event_data;
+    const auto report =
+        expect_event(server.async_events, DAT_ASYNC_ERROR_EVD_OVERFLOW).event_data.asynch_error_event_data;
     EXPECT_EQ(report.dat_handle, server.receives);
     EXPECT_TRUE(stays_empty(server.async_events));
 }
@@ -322,7 +333,8 @@ TEST(Cancellation, NoCallButAWaitActsOnIt) {
         };
         Node client;
         client.start_connect(client.ep, server);
-        must(dat_cr_accept(poll_for(server.arrivals).event_data.cr_arrival_event_data.cr_handle, server.ep, 0, nullptr));
+        must(
+            dat_cr_accept(poll_for(server.arrivals).event_data.cr_arrival_event_data.cr_handle, server.ep, 0, nullptr));
         poll_for(client.connections);
         must(send(client.ep, client.buffer(8).local()));
         poll_for(client.requests);

@@ -44,10 +44,17 @@ TEST_F(Extensions, AtomicsReturnTheEarlierValue) {
         EXPECT_EQ(std::pair(extension_of(event).type, extension_of(event).status), std::pair(type, DAT_OP_SUCCESS));
         return word_in(result);
     };
-    EXPECT_EQ(earlier(dat_ib_post_fetch_and_add(client.ep, 1ULL << 40, &local, cookie(0), &remote, plain), DAT_IB_FETCH_AND_ADD), 0U);
-    EXPECT_EQ(earlier(dat_ib_post_cmp_and_swap(client.ep, 5, 6, &local, cookie(0), &remote, plain), DAT_IB_CMP_AND_SWAP), 1ULL << 40);
-    EXPECT_EQ(earlier(dat_ib_post_cmp_and_swap(client.ep, 1ULL << 40, 7, &local, cookie(0), &remote, plain), DAT_IB_CMP_AND_SWAP), 1ULL << 40);
-    EXPECT_EQ(earlier(dat_ib_post_fetch_and_add(client.ep, 0, &local, cookie(0), &remote, plain), DAT_IB_FETCH_AND_ADD), 7U);
+    EXPECT_EQ(earlier(dat_ib_post_fetch_and_add(client.ep, 1ULL << 40, &local, cookie(0), &remote, plain),
+                      DAT_IB_FETCH_AND_ADD),
+              0U);
+    EXPECT_EQ(
+        earlier(dat_ib_post_cmp_and_swap(client.ep, 5, 6, &local, cookie(0), &remote, plain), DAT_IB_CMP_AND_SWAP),
+        1ULL << 40);
+    EXPECT_EQ(earlier(dat_ib_post_cmp_and_swap(client.ep, 1ULL << 40, 7, &local, cookie(0), &remote, plain),
+                      DAT_IB_CMP_AND_SWAP),
+              1ULL << 40);
+    EXPECT_EQ(earlier(dat_ib_post_fetch_and_add(client.ep, 0, &local, cookie(0), &remote, plain), DAT_IB_FETCH_AND_ADD),
+              7U);
 
     ++remote.virtual_address;
     EXPECT_BAD_ARGUMENT(dat_ib_post_fetch_and_add(client.ep, 1, &local, cookie(0), &remote, plain), 5);
@@ -69,7 +76,8 @@ TEST_F(Extensions, CountersCountAndReset) {
         must(dat_ib_query_counters(handle, which, &value, reset));
         return value;
     };
-    EXPECT_TRUE(contains(log_of([&] { must(dat_ib_print_counters(client.ep, DCNT_EP_ALL_COUNTERS, 0)); }), "DCNT_EP_POST_SEND_DATA = 30"));
+    EXPECT_TRUE(contains(log_of([&] { must(dat_ib_print_counters(client.ep, DCNT_EP_ALL_COUNTERS, 0)); }),
+                         "DCNT_EP_POST_SEND_DATA = 30"));
     EXPECT_EQ(counter(client.ep, DCNT_EP_POST_SEND, 1), 1U);
     EXPECT_EQ(counter(client.ep, DCNT_EP_POST_SEND, 0), 0U);
     EXPECT_EQ(counter(server.ia, DCNT_IA_SP_CR_ACCEPTED, 0), 1U);
@@ -82,7 +90,8 @@ TEST_F(Extensions, CountersCountAndReset) {
 }
 
 TEST_F(Extensions, CollectivesAreRefusedByName) {
-    const std::string log = log_of([&] { EXPECT_DAT(dat_ib_collective_barrier(client.ia, cookie(0), plain), DAT_MODEL_NOT_SUPPORTED); });
+    const std::string log =
+        log_of([&] { EXPECT_DAT(dat_ib_collective_barrier(client.ia, cookie(0), plain), DAT_MODEL_NOT_SUPPORTED); });
     EXPECT_TRUE(contains(log, "collectives")) << log;
     EXPECT_DAT(dat_extension_op(client.ia, 999), DAT_NOT_IMPLEMENTED);
 }
@@ -96,7 +105,8 @@ TEST(OpenQuery, GivesTheAttributesOfAnOpen) {
     EXPECT_EQ(provider.provider_name, adapter_name());
     EXPECT_DAT(dat_ib_close_query(ia), DAT_SUCCESS);
     EXPECT_DAT(dat_ib_close_query(ia), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_IA);
-    EXPECT_DAT(dat_ib_open_query("no such adapter", &ia, 0, nullptr, 0, nullptr), DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
+    EXPECT_DAT(dat_ib_open_query("no such adapter", &ia, 0, nullptr, 0, nullptr), DAT_PROVIDER_NOT_FOUND,
+               DAT_NAME_NOT_REGISTERED);
 }
 
 struct Datagrams : TwoNodes {
@@ -107,10 +117,12 @@ struct Datagrams : TwoNodes {
         far = server.make_ep(&attributes);
     }
 
-    static void expect_delivery(Node& from, DAT_EP_HANDLE sender, DAT_IB_ADDR_HANDLE destination, Node& to, DAT_EP_HANDLE receiver) {
+    static void expect_delivery(Node& from, DAT_EP_HANDLE sender, DAT_IB_ADDR_HANDLE destination, Node& to,
+                                DAT_EP_HANDLE receiver) {
         Buffer& inbox = to.buffer(140);
         must(receive(receiver, inbox.local()));
-        must(dat_ib_post_send_ud(sender, 9, from.buffer(pattern(100)).pieces(9).data(), &destination, cookie(0), plain));
+        must(
+            dat_ib_post_send_ud(sender, 9, from.buffer(pattern(100)).pieces(9).data(), &destination, cookie(0), plain));
         EXPECT_EQ(extension_of(expect_event(from.requests, DAT_IB_DTO_EVENT)).type, DAT_IB_UD_SEND);
         const DAT_EVENT arrived = expect_event(to.receives, DAT_IB_DTO_EVENT);
         EXPECT_EQ(extension_of(arrived).type, DAT_IB_UD_RECV);
@@ -155,24 +167,30 @@ TEST_F(Datagrams, RejectAndMisuseAreReported) {
     DAT_IB_ADDR_HANDLE destination = extension_of(resolve(client, near, server, far).first).remote_ah;
     DAT_LMR_TRIPLET too_long = client.buffer(std::stoi(client.named("DAT_IB_TRANSPORT_MTU")) + 1).local();
     EXPECT_DAT(dat_ib_post_send_ud(near, 1, &too_long, &destination, cookie(0), plain), DAT_LENGTH_ERROR);
-    EXPECT_DAT(dat_ib_post_send_ud(client.ep, 0, nullptr, &destination, cookie(0), plain), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
+    EXPECT_DAT(dat_ib_post_send_ud(client.ep, 0, nullptr, &destination, cookie(0), plain), DAT_INVALID_HANDLE,
+               DAT_INVALID_HANDLE_EP);
     EXPECT_DAT(send(near, too_long), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
 }
 
 /// The server binds a window into a region that the client could not reach by itself.
 struct Windows : Connected, testing::WithParamInterface<DAT_RMR_SCOPE> {
     void SetUp() override {
-        const DAT_RETURN made = GetParam() == DAT_RMR_SCOPE_EP ? dat_rmr_create_for_ep(server.pz, &rmr) : dat_rmr_create(server.pz, &rmr);
-        if (DAT_GET_TYPE(made) == DAT_MODEL_NOT_SUPPORTED) GTEST_SKIP() << "the device lacks memory windows of this scope";
+        const DAT_RETURN made =
+            GetParam() == DAT_RMR_SCOPE_EP ? dat_rmr_create_for_ep(server.pz, &rmr) : dat_rmr_create(server.pz, &rmr);
+        if (DAT_GET_TYPE(made) == DAT_MODEL_NOT_SUPPORTED)
+            GTEST_SKIP() << "the device lacks memory windows of this scope";
         must(made);
     }
 
     DAT_RMR_TRIPLET bind(size_t offset, size_t length) {
         const DAT_LMR_TRIPLET range = region.local(offset, length);
         DAT_RMR_TRIPLET window{range.virtual_address, range.segment_length, 0};
-        must(dat_rmr_bind(rmr, region.lmr, &range, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, server.ep, cookie(8), plain, &window.rmr_context));
-        const auto done = expect_event(server.requests, DAT_RMR_BIND_COMPLETION_EVENT).event_data.rmr_completion_event_data;
-        EXPECT_EQ(std::tuple(done.rmr_handle, done.user_cookie.as_64, done.status), std::tuple(rmr, 8U, DAT_RMR_BIND_SUCCESS));
+        must(dat_rmr_bind(rmr, region.lmr, &range, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, server.ep, cookie(8), plain,
+                          &window.rmr_context));
+        const auto done =
+            expect_event(server.requests, DAT_RMR_BIND_COMPLETION_EVENT).event_data.rmr_completion_event_data;
+        EXPECT_EQ(std::tuple(done.rmr_handle, done.user_cookie.as_64, done.status),
+                  std::tuple(rmr, 8U, DAT_RMR_BIND_SUCCESS));
         return window;
     }
 
@@ -194,12 +212,14 @@ struct Windows : Connected, testing::WithParamInterface<DAT_RMR_SCOPE> {
 TEST_P(Windows, OpenTheirRangeAndNoMore) {
     // It ends with its region, since soft-RoCE checks only that. The shm tests try a window's own ends.
     const DAT_RMR_TRIPLET window = bind(200, 100);
-    EXPECT_EQ(std::pair(query_window().rmr_context, query_window().rmr_scope), std::pair(window.rmr_context, GetParam()));
+    EXPECT_EQ(std::pair(query_window().rmr_context, query_window().rmr_scope),
+              std::pair(window.rmr_context, GetParam()));
     EXPECT_DAT(dat_lmr_free(region.lmr), DAT_INVALID_STATE, DAT_INVALID_STATE_LMR_IN_USE);
     EXPECT_EQ(write_to(window), DAT_DTO_SUCCESS);
     EXPECT_EQ(write_to(window, 101), DAT_DTO_ERR_REMOTE_ACCESS);
     next_event(server.connections);
-    EXPECT_TRUE(std::equal(region.bytes.begin() + 200, region.bytes.end(), pattern(100).begin()) && region.bytes[199] == 0);
+    EXPECT_TRUE(std::equal(region.bytes.begin() + 200, region.bytes.end(), pattern(100).begin()) &&
+                region.bytes[199] == 0);
     must(dat_rmr_free(rmr));
     EXPECT_DAT(dat_lmr_free(region.lmr), DAT_SUCCESS);
 }
@@ -238,7 +258,8 @@ TEST_P(Windows, RefuseBadBinds) {
     EXPECT_BAD_ARGUMENT(attempt(region, 301, server.ep), 3);
     EXPECT_DAT(attempt(region, 8, nullptr), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
     EXPECT_DAT(attempt(region, 8, server.make_ep()), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_UNCONNECTED);
-    EXPECT_DAT(attempt(server.buffer(8, DAT_MEM_PRIV_LOCAL_READ_FLAG), 8, server.ep), DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);
+    EXPECT_DAT(attempt(server.buffer(8, DAT_MEM_PRIV_LOCAL_READ_FLAG), 8, server.ep), DAT_PRIVILEGES_VIOLATION,
+               DAT_PRIVILEGES_RDMA_WRITE);
     EXPECT_BAD_ARGUMENT(dat_rmr_create(server.pz, nullptr), 2);
     EXPECT_EQ(query_window().lmr_triplet.segment_length, 0U);
 }
@@ -260,7 +281,8 @@ TEST_P(EndpointWindows, SendWithInvalidateRevokesThem) {
     must(receive(server.ep, server.buffer(8).local()));
     must(dat_ep_post_send_with_invalidate(client.ep, 1, &message, {}, plain, DAT_TRUE, window.rmr_context));
     const auto arrived = expect_success(server.receives);
-    EXPECT_EQ(std::pair(arrived.operation, arrived.rmr_context), std::pair(DAT_DTO_RECEIVE_WITH_INVALIDATE, window.rmr_context));
+    EXPECT_EQ(std::pair(arrived.operation, arrived.rmr_context),
+              std::pair(DAT_DTO_RECEIVE_WITH_INVALIDATE, window.rmr_context));
     expect_success(client.requests);
     EXPECT_EQ(query_window().lmr_triplet.segment_length, 0U);
     EXPECT_EQ(write_to(bind(0, 100)), DAT_DTO_SUCCESS);

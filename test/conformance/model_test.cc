@@ -31,12 +31,16 @@ DAT_RETURN_SUBTYPE subtype_of(DAT_EP_STATE state) {
 class Model : public TwoNodes, public testing::WithParamInterface<unsigned> {
 protected:
     Model() {
-        for (size_t index = 0; index < endpoints_.size(); ++index) make(endpoints_[index], index % 2 == 0 ? client : server);
+        for (size_t index = 0; index < endpoints_.size(); ++index)
+            make(endpoints_[index], index % 2 == 0 ? client : server);
     }
 
     void step() {
         using Step = void (Model::*)(ModelEndpoint&);
-        constexpr std::array<Step, 15> steps{&Model::start, &Model::start, &Model::accept, &Model::accept, &Model::accept, &Model::reject, &Model::post_receive, &Model::post_receive, &Model::post_send, &Model::post_send, &Model::disconnect, &Model::reset, &Model::reset, &Model::replace, &Model::use_dispatcher};
+        constexpr std::array<Step, 15> steps{
+            &Model::start,      &Model::start,        &Model::accept,       &Model::accept,    &Model::accept,
+            &Model::reject,     &Model::post_receive, &Model::post_receive, &Model::post_send, &Model::post_send,
+            &Model::disconnect, &Model::reset,        &Model::reset,        &Model::replace,   &Model::use_dispatcher};
         (this->*steps[pick(steps.size())])(endpoints_[pick(endpoints_.size())]);
         for (const ModelEndpoint& each : endpoints_) EXPECT_EQ(state_of(each.handle), each.state);
     }
@@ -56,17 +60,20 @@ private:
 
     /// Returns whether the call was allowed.
     static bool check(DAT_RETURN actual, const ModelEndpoint& endpoint, bool is_allowed) {
-        EXPECT_TRUE(is_allowed ? gives(actual, DAT_SUCCESS) : gives(actual, DAT_INVALID_STATE, subtype_of(endpoint.state)));
+        EXPECT_TRUE(is_allowed ? gives(actual, DAT_SUCCESS)
+                               : gives(actual, DAT_INVALID_STATE, subtype_of(endpoint.state)));
         return is_allowed;
     }
 
     static void expect_connection_event(const ModelEndpoint& endpoint, DAT_EVENT_NUMBER number) {
-        EXPECT_EQ(expect_event(endpoint.node->connections, number).event_data.connect_event_data.ep_handle, endpoint.handle);
+        EXPECT_EQ(expect_event(endpoint.node->connections, number).event_data.connect_event_data.ep_handle,
+                  endpoint.handle);
     }
 
     static void expect_receive(ModelEndpoint& endpoint, DAT_DTO_COMPLETION_STATUS status) {
         const auto done = next_completion(endpoint.node->receives);
-        EXPECT_EQ(std::tuple(done.ep_handle, done.user_cookie.as_64, done.status), std::tuple(endpoint.handle, endpoint.receives.front(), status));
+        EXPECT_EQ(std::tuple(done.ep_handle, done.user_cookie.as_64, done.status),
+                  std::tuple(endpoint.handle, endpoint.receives.front(), status));
         endpoint.receives.pop_front();
     }
 
@@ -88,16 +95,22 @@ private:
 
     void start(ModelEndpoint& endpoint) {
         Node& target = other_than(endpoint.node);
-        const DAT_RETURN actual = dat_ep_connect(endpoint.handle, target.limits.ia_address_ptr, target.listen(), DAT_TIMEOUT_INFINITE, 0, nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG);
+        const DAT_RETURN actual =
+            dat_ep_connect(endpoint.handle, target.limits.ia_address_ptr, target.listen(), DAT_TIMEOUT_INFINITE, 0,
+                           nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG);
         if (!check(actual, endpoint, endpoint.state == DAT_EP_STATE_UNCONNECTED)) return;
         endpoint.state = DAT_EP_STATE_ACTIVE_CONNECTION_PENDING;
         endpoint.request = target.next_request();
     }
 
     void accept(ModelEndpoint& endpoint) {
-        auto* caller = std::find_if(endpoints_.begin(), endpoints_.end(), [&](const auto& each) { return each.request != nullptr && each.node != endpoint.node; });
+        auto* caller = std::find_if(endpoints_.begin(), endpoints_.end(), [&](const auto& each) {
+            return each.request != nullptr && each.node != endpoint.node;
+        });
         if (caller == endpoints_.end()) return;
-        if (!check(dat_cr_accept(caller->request, endpoint.handle, 0, nullptr), endpoint, endpoint.state == DAT_EP_STATE_UNCONNECTED)) return;
+        if (!check(dat_cr_accept(caller->request, endpoint.handle, 0, nullptr), endpoint,
+                   endpoint.state == DAT_EP_STATE_UNCONNECTED))
+            return;
         caller->request = nullptr;
         caller->peer = &endpoint;
         endpoint.peer = caller;
@@ -125,23 +138,31 @@ private:
     void post_send(ModelEndpoint& endpoint) {
         const bool is_connected = endpoint.state == DAT_EP_STATE_CONNECTED;
         if (is_connected && endpoint.peer->receives.empty()) post_receive(*endpoint.peer);
-        if (!check(send(endpoint.handle, segment_of(endpoint.node)), endpoint, is_connected || endpoint.state == DAT_EP_STATE_DISCONNECTED)) return;
-        EXPECT_EQ(next_completion(endpoint.node->requests).status, is_connected ? DAT_DTO_SUCCESS : DAT_DTO_ERR_FLUSHED);
+        if (!check(send(endpoint.handle, segment_of(endpoint.node)), endpoint,
+                   is_connected || endpoint.state == DAT_EP_STATE_DISCONNECTED))
+            return;
+        EXPECT_EQ(next_completion(endpoint.node->requests).status,
+                  is_connected ? DAT_DTO_SUCCESS : DAT_DTO_ERR_FLUSHED);
         if (is_connected) expect_receive(*endpoint.peer, DAT_DTO_SUCCESS);
         messages_ += is_connected ? 1 : 0;
     }
 
     void disconnect(ModelEndpoint& endpoint) {
-        const DAT_RETURN actual = dat_ep_disconnect(endpoint.handle, pick(2) == 0 ? DAT_CLOSE_ABRUPT_FLAG : DAT_CLOSE_GRACEFUL_FLAG);
-        if (check(actual, endpoint, endpoint.state != DAT_EP_STATE_UNCONNECTED) && endpoint.state != DAT_EP_STATE_DISCONNECTED) {
+        const DAT_RETURN actual =
+            dat_ep_disconnect(endpoint.handle, pick(2) == 0 ? DAT_CLOSE_ABRUPT_FLAG : DAT_CLOSE_GRACEFUL_FLAG);
+        if (check(actual, endpoint, endpoint.state != DAT_EP_STATE_UNCONNECTED) &&
+            endpoint.state != DAT_EP_STATE_DISCONNECTED) {
             expect_end(endpoint, DAT_CONNECTION_EVENT_DISCONNECTED);
         }
     }
 
-    static bool is_idle(const ModelEndpoint& endpoint) { return endpoint.state == DAT_EP_STATE_UNCONNECTED || endpoint.state == DAT_EP_STATE_DISCONNECTED; }
+    static bool is_idle(const ModelEndpoint& endpoint) {
+        return endpoint.state == DAT_EP_STATE_UNCONNECTED || endpoint.state == DAT_EP_STATE_DISCONNECTED;
+    }
 
     void reset(ModelEndpoint& endpoint) {  // NOLINT(readability-convert-member-functions-to-static)
-        if (check(dat_ep_reset(endpoint.handle), endpoint, is_idle(endpoint))) endpoint.state = DAT_EP_STATE_UNCONNECTED;
+        if (check(dat_ep_reset(endpoint.handle), endpoint, is_idle(endpoint)))
+            endpoint.state = DAT_EP_STATE_UNCONNECTED;
     }
 
     void replace(ModelEndpoint& endpoint) {  // NOLINT(readability-convert-member-functions-to-static)
@@ -156,7 +177,8 @@ private:
         const size_t choice = pick(5);
         if (choice == 0) {
             const size_t length = 1 + pick(4);
-            EXPECT_EQ(DAT_GET_TYPE(dat_evd_resize(software_, static_cast<DAT_COUNT>(length))), length < queued_.size() ? DAT_INVALID_STATE : DAT_SUCCESS);
+            EXPECT_EQ(DAT_GET_TYPE(dat_evd_resize(software_, static_cast<DAT_COUNT>(length))),
+                      length < queued_.size() ? DAT_INVALID_STATE : DAT_SUCCESS);
             if (length >= queued_.size()) length_ = length;
         } else if (choice == 1) {
             EXPECT_DAT(dat_evd_dequeue(software_, &event), queued_.empty() ? DAT_QUEUE_EMPTY : DAT_SUCCESS);
@@ -185,7 +207,9 @@ TEST_P(Model, AgreesWithRandomCalls) {
     for (int count = 0; count < 500 && !HasFailure(); ++count) step();
     EXPECT_GT(messages_, 0U);
     for (const Node* node : {&client, &server}) {
-        for (DAT_EVD_HANDLE evd : {node->connections, node->receives, node->requests, node->arrivals, node->async_events}) EXPECT_TRUE(stays_empty(evd));
+        for (DAT_EVD_HANDLE evd :
+             {node->connections, node->receives, node->requests, node->arrivals, node->async_events})
+            EXPECT_TRUE(stays_empty(evd));
     }
 }
 

@@ -12,7 +12,8 @@ namespace {
 using Transfer = Connected;
 
 /// Reads as a consumer that spins on memory does. The device's write is no race to it.
-[[gnu::no_sanitize("thread")]] bool has_landed(const std::vector<uint8_t>& actual, const std::vector<uint8_t>& expected, bool& is_whole) {
+[[gnu::no_sanitize("thread")]] bool has_landed(const std::vector<uint8_t>& actual, const std::vector<uint8_t>& expected,
+                                               bool& is_whole) {
     const volatile uint8_t* bytes = actual.data();
     if (bytes[actual.size() - 1] != expected.back()) return false;
     is_whole = true;
@@ -35,11 +36,14 @@ TEST_F(Transfer, EachOperationMovesEverySize) {
         uint64_t value = 0;
         for (const DAT_DTOS operation : {DAT_DTO_SEND, DAT_DTO_RDMA_WRITE, DAT_DTO_RDMA_READ}) {
             const auto done = expect_success(client.requests);
-            EXPECT_EQ(std::tuple(done.ep_handle, done.user_cookie.as_64, done.operation, done.transfered_length), std::tuple(client.ep, ++value, operation, size));
+            EXPECT_EQ(std::tuple(done.ep_handle, done.user_cookie.as_64, done.operation, done.transfered_length),
+                      std::tuple(client.ep, ++value, operation, size));
         }
         const auto arrived = expect_success(server.receives);
-        EXPECT_EQ(std::tuple(arrived.user_cookie.as_64, arrived.operation, arrived.transfered_length), std::tuple(7U, DAT_DTO_RECEIVE, size));
-        EXPECT_TRUE(std::equal(source.bytes.begin(), source.bytes.end(), inbox.bytes.begin()) && inbox.bytes.back() == 0);
+        EXPECT_EQ(std::tuple(arrived.user_cookie.as_64, arrived.operation, arrived.transfered_length),
+                  std::tuple(7U, DAT_DTO_RECEIVE, size));
+        EXPECT_TRUE(std::equal(source.bytes.begin(), source.bytes.end(), inbox.bytes.begin()) &&
+                    inbox.bytes.back() == 0);
         EXPECT_TRUE(copy.bytes == source.bytes);
     }
 }
@@ -91,7 +95,9 @@ TEST_F(Transfer, BadPostsChangeNothing) {
     EXPECT_BAD_ARGUMENT(dat_ep_post_recv(client.ep, 1, nullptr, {}, plain), 3);
     EXPECT_BAD_ARGUMENT(dat_ep_post_rdma_write(client.ep, 1, &segment, {}, nullptr, plain), 5);
     EXPECT_BAD_ARGUMENT(dat_ep_post_rdma_read(client.ep, 1, &segment, {}, nullptr, plain), 5);
-    EXPECT_DAT(dat_ep_post_send(client.ep, std::min(9, client.limits.max_iov_segments_per_dto), too_long.data(), {}, plain), DAT_LENGTH_ERROR);
+    EXPECT_DAT(
+        dat_ep_post_send(client.ep, std::min(9, client.limits.max_iov_segments_per_dto), too_long.data(), {}, plain),
+        DAT_LENGTH_ERROR);
     EXPECT_DAT(send(client.make_ep(), segment), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_UNCONNECTED);
 
     must(receive(server.ep, server.buffer(8).local()));
@@ -119,7 +125,8 @@ TEST_F(Transfer, LaterCompletionStandsForSuppressedOnes) {
     Buffer& source = client.buffer(pattern(8));
     const DAT_RMR_TRIPLET target = server.buffer(8).remote();
     for (uint64_t round = 0; round < 10; ++round) {
-        for (int count = 0; count < 15; ++count) must(write(client.ep, source.local(), target, 99, DAT_COMPLETION_SUPPRESS_FLAG));
+        for (int count = 0; count < 15; ++count)
+            must(write(client.ep, source.local(), target, 99, DAT_COMPLETION_SUPPRESS_FLAG));
         must(write(client.ep, source.local(), target, round));
         EXPECT_EQ(expect_success(client.requests).user_cookie.as_64, round);
     }
@@ -148,7 +155,8 @@ TEST_F(Transfer, DataLandsLastByteLastWhileNeitherSideMakesACall) {
             must(is_send ? send(client.ep, source.local()) : write(client.ep, source.local(), target.remote()));
             bool is_whole = false;
             const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds{patience};
-            while (!has_landed(target.bytes, source.bytes, is_whole)) ASSERT_LT(std::chrono::steady_clock::now(), deadline);
+            while (!has_landed(target.bytes, source.bytes, is_whole))
+                ASSERT_LT(std::chrono::steady_clock::now(), deadline);
             EXPECT_TRUE(is_whole) << size;
             expect_success(client.requests);
             if (is_send) expect_success(server.receives);
@@ -167,7 +175,8 @@ TEST_F(Transfer, StackStaticAndMappedMemoryCanBeRegistered) {
             std::fill_n(static_cast<uint8_t*>(memory), 64, 0);
             DAT_LMR_HANDLE lmr = nullptr;
             DAT_RMR_TRIPLET target{0, 64, 0};
-            must(dat_lmr_create(server.ia, DAT_MEM_TYPE_VIRTUAL, {memory}, 64, server.pz, DAT_MEM_PRIV_ALL_FLAG, addressing, &lmr, nullptr, &target.rmr_context, nullptr, &target.virtual_address));
+            must(dat_lmr_create(server.ia, DAT_MEM_TYPE_VIRTUAL, {memory}, 64, server.pz, DAT_MEM_PRIV_ALL_FLAG,
+                                addressing, &lmr, nullptr, &target.rmr_context, nullptr, &target.virtual_address));
             EXPECT_EQ(target.virtual_address == 0, addressing == DAT_VA_TYPE_ZB);
             must(write(client.ep, source.local(), target));
             expect_success(client.requests);
@@ -262,7 +271,8 @@ TEST_P(Protection, RefusesTheAccessAndTouchesNothing) {
     DAT_PZ_HANDLE zone = server.pz;
     if (trespass == Trespass::other_zone) must(dat_pz_create(server.ia, &zone));
     const int withheld = is_write ? DAT_MEM_PRIV_REMOTE_WRITE_FLAG : DAT_MEM_PRIV_REMOTE_READ_FLAG;
-    Buffer& target = server.buffer(pattern(1000, 1), all_rights & ~(trespass == Trespass::missing_right ? withheld : 0), zone);
+    Buffer& target =
+        server.buffer(pattern(1000, 1), all_rights & ~(trespass == Trespass::missing_right ? withheld : 0), zone);
     DAT_RMR_TRIPLET remote = target.remote();
     if (trespass == Trespass::wrong_key) remote.rmr_context ^= 0x5A5A5A;
     if (trespass == Trespass::past_the_end) ++remote.virtual_address;
@@ -277,7 +287,11 @@ TEST_P(Protection, RefusesTheAccessAndTouchesNothing) {
     EXPECT_TRUE(target.bytes == pattern(1000, 1) && local.bytes == pattern(1000, 2));
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Protection, testing::Combine(testing::Values(Trespass::wrong_key, Trespass::past_the_end, Trespass::before_the_start, Trespass::missing_right, Trespass::other_zone, Trespass::freed_region), testing::Bool()));
+INSTANTIATE_TEST_SUITE_P(Each, Protection,
+                         testing::Combine(testing::Values(Trespass::wrong_key, Trespass::past_the_end,
+                                                          Trespass::before_the_start, Trespass::missing_right,
+                                                          Trespass::other_zone, Trespass::freed_region),
+                                          testing::Bool()));
 
 TEST_F(Transfer, ThreadsPostWhileAnotherWaits) {
     constexpr uint64_t each = 100;
@@ -285,10 +299,12 @@ TEST_F(Transfer, ThreadsPostWhileAnotherWaits) {
     const DAT_RMR_TRIPLET target = server.buffer(8).remote();
     const auto post = [&](uint64_t thread) {
         for (uint64_t index = 0; index < each; ++index) {
-            require(eventually([&] { return write(client.ep, source, target, thread * each + index) == DAT_SUCCESS; }), "the queue drains");
+            require(eventually([&] { return write(client.ep, source, target, thread * each + index) == DAT_SUCCESS; }),
+                    "the queue drains");
         }
     };
-    std::array threads{std::async(std::launch::async, post, 0), std::async(std::launch::async, post, 1), std::async(std::launch::async, post, 2)};
+    std::array threads{std::async(std::launch::async, post, 0), std::async(std::launch::async, post, 1),
+                       std::async(std::launch::async, post, 2)};
     std::array<uint64_t, 3> next{};
     for (uint64_t count = 0; count < 3 * each; ++count) {
         const uint64_t value = expect_success(client.requests).user_cookie.as_64;
@@ -307,7 +323,9 @@ struct SharedReceives : TwoNodes {
         }
     }
 
-    DAT_RETURN post(uint64_t value, DAT_COUNT segments = 1) { return dat_srq_post_recv(srq, segments, server.buffer(90).pieces(segments).data(), cookie(value)); }
+    DAT_RETURN post(uint64_t value, DAT_COUNT segments = 1) {
+        return dat_srq_post_recv(srq, segments, server.buffer(90).pieces(segments).data(), cookie(value));
+    }
 
     [[nodiscard]] DAT_SRQ_PARAM query_queue() const {
         DAT_SRQ_PARAM param{};
@@ -339,7 +357,8 @@ TEST_F(SharedReceives, RefuseBadCalls) {
     DAT_EP_HANDLE ep = nullptr;
     EXPECT_BAD_ARGUMENT(dat_srq_create(server.ia, server.pz, &attributes, &other), 3);
     EXPECT_DAT(dat_srq_create(server.ia, nullptr, &attributes, &other), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_PZ);
-    EXPECT_DAT(dat_ep_create_with_srq(server.ia, server.pz, server.receives, nullptr, nullptr, nullptr, nullptr, &ep), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_SRQ);
+    EXPECT_DAT(dat_ep_create_with_srq(server.ia, server.pz, server.receives, nullptr, nullptr, nullptr, nullptr, &ep),
+               DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_SRQ);
     EXPECT_BAD_ARGUMENT(post(0, 10), 2);
     EXPECT_BAD_ARGUMENT(dat_srq_set_lw(srq, 5), 2);
     EXPECT_BAD_ARGUMENT(dat_srq_resize(srq, 0), 2);
@@ -378,7 +397,9 @@ TEST_F(SharedReceives, SurviveADisconnectWhichIsAnnounced) {
     must(post(1));
     must(dat_ep_disconnect(senders[0], DAT_CLOSE_ABRUPT_FLAG));
     expect_event(server.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
-    EXPECT_EQ(expect_event(server.async_events, DAT_ASYNC_ERROR_EP_BROKEN).event_data.asynch_error_event_data.dat_handle, takers[0]);
+    EXPECT_EQ(
+        expect_event(server.async_events, DAT_ASYNC_ERROR_EP_BROKEN).event_data.asynch_error_event_data.dat_handle,
+        takers[0]);
     must(send(senders[1], message));
     EXPECT_EQ(expect_success(server.receives).user_cookie.as_64, 1U);
 }

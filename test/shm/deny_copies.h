@@ -23,7 +23,9 @@ inline bool deny_copies() {
         {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM},
     }};
     const sock_fprog program{filter.size(), filter.data()};
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) == 0 && syscall(SYS_process_vm_readv, getpid(), nullptr, 0, nullptr, 0, 0) == -1 && errno == EPERM;
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) == 0 &&
+           syscall(SYS_process_vm_readv, getpid(), nullptr, 0, nullptr, 0, 0) == -1 && errno == EPERM;
 }
 
 }  // namespace test

@@ -8,6 +8,7 @@
 #include <random>
 #include <thread>
 
+#include "providers/shm/layout.h"
 #include "test/shm/deny_copies.h"
 #include "test/support/fixtures.h"
 #include "test/support/remote.h"
@@ -138,11 +139,13 @@ TEST(ShmPeer, CopiesThatAreDeniedMidwayGoThroughTheRing) {
 
 /// A raw socket to the service point of `owner`. The caller closes it.
 int dial(uid_t owner, DAT_CONN_QUAL qualifier) {
-    const std::string name = std::string{'\0'} + "dapl-shm/" + std::to_string(owner) + "/service/" + std::to_string(qualifier);
+    const std::string name =
+        std::string{'\0'} + "dapl-shm/" + std::to_string(owner) + "/service/" + std::to_string(qualifier);
     sockaddr_un address{AF_UNIX, {}};
     name.copy(address.sun_path, name.size());
     const int raw = socket(AF_UNIX, SOCK_SEQPACKET, 0);
-    require(::connect(raw, reinterpret_cast<sockaddr*>(&address), offsetof(sockaddr_un, sun_path) + name.size()) == 0, "it listens");
+    require(::connect(raw, reinterpret_cast<sockaddr*>(&address), offsetof(sockaddr_un, sun_path) + name.size()) == 0,
+            "it listens");
     return raw;
 }
 
@@ -206,6 +209,9 @@ TEST(ShmPeer, GarbageInARingBreaksThatConnectionAndNoOther) {
             // Small values pass more of the checks than wild ones do.
             std::mt19937 random{seed};
             for (uint8_t& byte : find_rings()) byte = static_cast<uint8_t>(seed % 2 == 0 ? random() : random() % 8 / 6);
+            // Without its number, a slot would only look empty.
+            auto& slots = reinterpret_cast<dapl::shm::Rings*>(find_rings().data())->lanes[1].slots;
+            for (uint32_t index = 0; index < slots.size(); ++index) slots[index].sequence = index + 1;
             raise(SIGSTOP);
         }};
         Node client;
@@ -223,7 +229,8 @@ TEST(ShmPeer, GarbageInARingBreaksThatConnectionAndNoOther) {
             static_cast<void>(dat_evd_dequeue(client.requests, &event));
             return dat_evd_dequeue(client.connections, &event) == DAT_SUCCESS;
         }));
-        EXPECT_EQ(std::pair(event.event_number, event.event_data.connect_event_data.ep_handle), std::pair(DAT_CONNECTION_EVENT_BROKEN, client.ep));
+        EXPECT_EQ(std::pair(event.event_number, event.event_data.connect_event_data.ep_handle),
+                  std::pair(DAT_CONNECTION_EVENT_BROKEN, client.ep));
         must(receive(bystander.ep, bystander.buffer(100).local()));
         must(send(other, buffer.local()));
         expect_success(bystander.receives);

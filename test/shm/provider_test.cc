@@ -21,7 +21,8 @@ TEST_F(Shm, EveryAddressOfThisHostReachesItAndNoOther) {
     ifaddrs* first = nullptr;
     ASSERT_EQ(getifaddrs(&first), 0);
     for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
-        if (each->ifa_addr != nullptr && each->ifa_addr->sa_family == AF_INET) addresses.push_back(reinterpret_cast<sockaddr_in*>(each->ifa_addr)->sin_addr.s_addr);
+        if (each->ifa_addr != nullptr && each->ifa_addr->sa_family == AF_INET)
+            addresses.push_back(reinterpret_cast<sockaddr_in*>(each->ifa_addr)->sin_addr.s_addr);
     }
     freeifaddrs(first);
 
@@ -41,7 +42,8 @@ TEST_F(Shm, EveryAddressOfThisHostReachesItAndNoOther) {
 TEST_F(Shm, QualifiersUseAllSixtyFourBits) {
     std::array<DAT_PSP_HANDLE, 64> points{};
     const auto qualifier = [&](size_t bit) { return server.listen() ^ (1ULL << bit) ^ (1ULL << 50) ^ (1ULL << 51); };
-    for (size_t bit = 0; bit < points.size(); ++bit) must(dat_psp_create(server.ia, qualifier(bit), server.arrivals, DAT_PSP_CONSUMER_FLAG, &points[bit]));
+    for (size_t bit = 0; bit < points.size(); ++bit)
+        must(dat_psp_create(server.ia, qualifier(bit), server.arrivals, DAT_PSP_CONSUMER_FLAG, &points[bit]));
     for (const size_t bit : {0, 16, 32, 63}) {
         Card card = card_of(server);
         card.qualifier = qualifier(bit);
@@ -78,7 +80,8 @@ TEST_F(Shm, WindowEndsWhereItWasBoundInsideALargerRegion) {
     DAT_RMR_HANDLE rmr = nullptr;
     DAT_RMR_TRIPLET window{0, 100, 0};
     must(dat_rmr_create_for_ep(server.pz, &rmr));
-    must(dat_rmr_bind(rmr, region.lmr, &range, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_ZB, server.ep, {}, plain, &window.rmr_context));
+    must(dat_rmr_bind(rmr, region.lmr, &range, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_ZB, server.ep, {}, plain,
+                      &window.rmr_context));
     must(write(client.ep, client.buffer(pattern(100)).local(), window));
     must(write(client.ep, client.buffer(pattern(101, 2)).local(), window));
     expect_success(client.requests);
@@ -100,7 +103,8 @@ TEST_F(Shm, BurstOfDatagramsLargerThanASocketHoldsArrivesInOrder) {
         DAT_LMR_TRIPLET segment = source.local(0, 3000 + index);
         must(dat_ib_post_send_ud(near, 1, &segment, &destination, cookie(0), plain));
     }
-    for (unsigned index = 0; index < count; ++index) ASSERT_EQ(expect_success(server.receives).transfered_length, 3040 + index);
+    for (unsigned index = 0; index < count; ++index)
+        ASSERT_EQ(expect_success(server.receives).transfered_length, 3040 + index);
 }
 
 TEST(ShmResources, NeedsNoLockedMemory) {
@@ -127,11 +131,12 @@ TEST(ShmResources, IdleConnectionCostsUnder64KiBAndNoThread) {
         }
     };
     Remote remote{[&](Node& node, Buffer& memory) {
-        for (long index = 0; index < count; ++index, node.ep = node.make_ep()) {
-            accept_next(node);
-            exercise(node, node.ep, memory, false);
-        }
-    }, 1000};
+                      for (long index = 0; index < count; ++index, node.ep = node.make_ep()) {
+                          accept_next(node);
+                          exercise(node, node.ep, memory, false);
+                      }
+                  },
+                  1000};
     Node client;
     Buffer& buffer = client.buffer(1000);
     const long before = memory_figure("VmRSS");
@@ -182,7 +187,8 @@ void be_rank(uint8_t rank, uint8_t count, Card* cards, pthread_barrier_t* barrie
     for (int peers = count - 1; peers > 0; --peers) {
         for (DAT_EVD_HANDLE evd : {node.receives, node.requests, node.requests}) expect_success(evd);
     }
-    for (const auto& [buffer, peer] : arrivals) require(buffer->bytes == pattern(buffer->bytes.size(), peer), "the data is right");
+    for (const auto& [buffer, peer] : arrivals)
+        require(buffer->bytes == pattern(buffer->bytes.size(), peer), "the data is right");
     pthread_barrier_wait(barrier);
 }
 
@@ -192,7 +198,8 @@ TEST(ShmResources, SixtyFourProcessesExchangeDataAllToAll) {
         pthread_barrier_t barrier;
         std::array<Card, count> cards;
     };
-    auto* shared = static_cast<Shared*>(mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    auto* shared =
+        static_cast<Shared*>(mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
     pthread_barrierattr_t attributes;
     pthread_barrierattr_init(&attributes);
     pthread_barrierattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);

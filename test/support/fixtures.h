@@ -7,9 +7,12 @@
 
 namespace test {
 
-inline DAT_RETURN result(DAT_RETURN_TYPE type, DAT_RETURN_SUBTYPE subtype = DAT_NO_SUBTYPE) { return static_cast<DAT_RETURN>(type) | static_cast<DAT_RETURN>(subtype); }
+inline DAT_RETURN result(DAT_RETURN_TYPE type, DAT_RETURN_SUBTYPE subtype = DAT_NO_SUBTYPE) {
+    return static_cast<DAT_RETURN>(type) | static_cast<DAT_RETURN>(subtype);
+}
 
-inline testing::AssertionResult gives(DAT_RETURN actual, DAT_RETURN_TYPE type, DAT_RETURN_SUBTYPE subtype = DAT_NO_SUBTYPE) {
+inline testing::AssertionResult gives(DAT_RETURN actual, DAT_RETURN_TYPE type,
+                                      DAT_RETURN_SUBTYPE subtype = DAT_NO_SUBTYPE) {
     if ((actual & ~DAT_CLASS_ERROR) == result(type, subtype)) return testing::AssertionSuccess();
     return testing::AssertionFailure() << describe(actual) << ", in place of " << describe(result(type, subtype));
 }

@@ -51,7 +51,8 @@ DAT_DTO_COMPLETION_EVENT_DATA next_completion(DAT_EVD_HANDLE evd, const char* fi
 
 DAT_DTO_COMPLETION_EVENT_DATA expect_success(DAT_EVD_HANDLE evd, const char* file, int line) {
     const auto completion = next_completion(evd, file, line);
-    if (completion.status != DAT_DTO_SUCCESS) give_up(file, line, "completion status " + std::to_string(completion.status));
+    if (completion.status != DAT_DTO_SUCCESS)
+        give_up(file, line, "completion status " + std::to_string(completion.status));
     return completion;
 }
 
@@ -77,12 +78,14 @@ DAT_EP_STATE state_of(DAT_EP_HANDLE ep) { return query(ep).ep_state; }
 
 std::vector<uint8_t> pattern(size_t size, unsigned seed) {
     std::vector<uint8_t> bytes(size);
-    for (size_t at = 0; at < size; ++at) bytes[at] = static_cast<uint8_t>((at + at / 251 + size_t{seed} * 37) % 255 + 1);
+    for (size_t at = 0; at < size; ++at)
+        bytes[at] = static_cast<uint8_t>((at + at / 251 + size_t{seed} * 37) % 255 + 1);
     return bytes;
 }
 
 DAT_LMR_TRIPLET Buffer::local(size_t offset, std::optional<size_t> length) const {
-    return {reinterpret_cast<uintptr_t>(bytes.data()) + offset, static_cast<DAT_SEG_LENGTH>(length.value_or(bytes.size() - offset)), local_key};
+    return {reinterpret_cast<uintptr_t>(bytes.data()) + offset,
+            static_cast<DAT_SEG_LENGTH>(length.value_or(bytes.size() - offset)), local_key};
 }
 
 DAT_RMR_TRIPLET Buffer::remote(size_t offset, std::optional<size_t> length) const {
@@ -127,7 +130,8 @@ DAT_EVD_HANDLE Node::make_evd(int flags, DAT_COUNT length, DAT_CNO_HANDLE cno) c
 
 DAT_EP_HANDLE Node::make_ep(const DAT_EP_ATTR* with, DAT_SRQ_HANDLE srq) const {
     DAT_EP_HANDLE made = nullptr;
-    must(srq != nullptr ? dat_ep_create_with_srq(ia, pz, receives, requests, connections, srq, with, &made) : dat_ep_create(ia, pz, receives, requests, connections, with, &made));
+    must(srq != nullptr ? dat_ep_create_with_srq(ia, pz, receives, requests, connections, srq, with, &made)
+                        : dat_ep_create(ia, pz, receives, requests, connections, with, &made));
     return made;
 }
 
@@ -141,12 +145,15 @@ DAT_EP_ATTR Node::datagram_attributes() const {
 Buffer& Node::buffer(std::vector<uint8_t> bytes, int rights, DAT_PZ_HANDLE zone) {
     Buffer& made = buffers.emplace_back();
     made.bytes = std::move(bytes);
-    must(dat_lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, {made.bytes.data()}, made.bytes.size(), zone != nullptr ? zone : pz, static_cast<DAT_MEM_PRIV_FLAGS>(rights), DAT_VA_TYPE_VA, &made.lmr, &made.local_key, &made.remote_key, nullptr, nullptr));
+    must(dat_lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, {made.bytes.data()}, made.bytes.size(), zone != nullptr ? zone : pz,
+                        static_cast<DAT_MEM_PRIV_FLAGS>(rights), DAT_VA_TYPE_VA, &made.lmr, &made.local_key,
+                        &made.remote_key, nullptr, nullptr));
     return made;
 }
 
 std::string Node::named(const std::string& name) const {
-    for (const auto& each : std::span{provider.provider_specific_attr, static_cast<size_t>(provider.num_provider_specific_attr)}) {
+    for (const auto& each :
+         std::span{provider.provider_specific_attr, static_cast<size_t>(provider.num_provider_specific_attr)}) {
         if (each.name == name) return each.value;
     }
     return {};
@@ -157,8 +164,12 @@ DAT_CONN_QUAL Node::listen() {
     return qualifier;
 }
 
-void Node::start_connect(DAT_EP_HANDLE from, Node& server, std::span<const uint8_t> private_data, DAT_TIMEOUT timeout) const {
-    must(dat_ep_connect(from != nullptr ? from : ep, server.limits.ia_address_ptr, server.qualifier != 0 ? server.qualifier : server.listen(), timeout, static_cast<DAT_COUNT>(private_data.size()), const_cast<uint8_t*>(private_data.data()), DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+void Node::start_connect(DAT_EP_HANDLE from, Node& server, std::span<const uint8_t> private_data,
+                         DAT_TIMEOUT timeout) const {
+    must(dat_ep_connect(from != nullptr ? from : ep, server.limits.ia_address_ptr,
+                        server.qualifier != 0 ? server.qualifier : server.listen(), timeout,
+                        static_cast<DAT_COUNT>(private_data.size()), const_cast<uint8_t*>(private_data.data()),
+                        DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
 }
 
 DAT_CR_HANDLE Node::next_request() const { return next_event(arrivals).event_data.cr_arrival_event_data.cr_handle; }
@@ -176,7 +187,8 @@ std::pair<DAT_EVENT, DAT_EVENT> resolve(Node& client, DAT_EP_HANDLE client_ep, N
     client.start_connect(client_ep, server, question);
     const DAT_EVENT arrival = expect_event(server.arrivals, DAT_IB_UD_CONNECTION_REQUEST_EVENT);
     must(dat_cr_accept(arrival.event_data.cr_arrival_event_data.cr_handle, server_ep, 7, answer.data()));
-    return {expect_event(client.connections, DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED), expect_event(server.connections, DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED)};
+    return {expect_event(client.connections, DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED),
+            expect_event(server.connections, DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED)};
 }
 
 DAT_RETURN send(DAT_EP_HANDLE ep, DAT_LMR_TRIPLET segment, uint64_t value, int flags) {

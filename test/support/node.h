@@ -32,10 +32,13 @@ inline DAT_DTO_COOKIE cookie(uint64_t value) { return {.as_64 = value}; }
 /// Throws if none comes.
 DAT_EVENT next_event(DAT_EVD_HANDLE evd, const char* file = __builtin_FILE(), int line = __builtin_LINE());
 /// Throws if the next event is another.
-DAT_EVENT expect_event(DAT_EVD_HANDLE evd, int number, const char* file = __builtin_FILE(), int line = __builtin_LINE());
-DAT_DTO_COMPLETION_EVENT_DATA next_completion(DAT_EVD_HANDLE evd, const char* file = __builtin_FILE(), int line = __builtin_LINE());
+DAT_EVENT expect_event(DAT_EVD_HANDLE evd, int number, const char* file = __builtin_FILE(),
+                       int line = __builtin_LINE());
+DAT_DTO_COMPLETION_EVENT_DATA next_completion(DAT_EVD_HANDLE evd, const char* file = __builtin_FILE(),
+                                              int line = __builtin_LINE());
 /// Throws unless the next event is a successful completion.
-DAT_DTO_COMPLETION_EVENT_DATA expect_success(DAT_EVD_HANDLE evd, const char* file = __builtin_FILE(), int line = __builtin_LINE());
+DAT_DTO_COMPLETION_EVENT_DATA expect_success(DAT_EVD_HANDLE evd, const char* file = __builtin_FILE(),
+                                             int line = __builtin_LINE());
 bool stays_empty(DAT_EVD_HANDLE evd);
 DAT_IB_EXTENSION_EVENT_DATA extension_of(const DAT_EVENT& event);
 DAT_EP_STATE state_of(DAT_EP_HANDLE ep);
@@ -78,7 +81,8 @@ struct Node {
 
     /// Makes the node's PSP, if it has none.
     DAT_CONN_QUAL listen();
-    void start_connect(DAT_EP_HANDLE from, Node& server, std::span<const uint8_t> private_data = {}, DAT_TIMEOUT timeout = patience) const;
+    void start_connect(DAT_EP_HANDLE from, Node& server, std::span<const uint8_t> private_data = {},
+                       DAT_TIMEOUT timeout = patience) const;
     [[nodiscard]] DAT_CR_HANDLE next_request() const;
 
     std::list<Buffer> buffers;
@@ -103,7 +107,9 @@ std::pair<DAT_EVENT, DAT_EVENT> resolve(Node& client, DAT_EP_HANDLE client_ep, N
 // Posts of one segment.
 DAT_RETURN send(DAT_EP_HANDLE ep, DAT_LMR_TRIPLET segment, uint64_t value = 0, int flags = plain);
 DAT_RETURN receive(DAT_EP_HANDLE ep, DAT_LMR_TRIPLET segment, uint64_t value = 0, int flags = plain);
-DAT_RETURN write(DAT_EP_HANDLE ep, DAT_LMR_TRIPLET segment, DAT_RMR_TRIPLET remote, uint64_t value = 0, int flags = plain);
-DAT_RETURN read(DAT_EP_HANDLE ep, DAT_LMR_TRIPLET segment, DAT_RMR_TRIPLET remote, uint64_t value = 0, int flags = plain);
+DAT_RETURN write(DAT_EP_HANDLE ep, DAT_LMR_TRIPLET segment, DAT_RMR_TRIPLET remote, uint64_t value = 0,
+                 int flags = plain);
+DAT_RETURN read(DAT_EP_HANDLE ep, DAT_LMR_TRIPLET segment, DAT_RMR_TRIPLET remote, uint64_t value = 0,
+                int flags = plain);
 
 }  // namespace test

@@ -18,7 +18,8 @@ namespace test {
 namespace {
 
 size_t entries_in(const char* folder) {
-    return static_cast<size_t>(std::distance(std::filesystem::directory_iterator{folder}, std::filesystem::directory_iterator{}));
+    return static_cast<size_t>(
+        std::distance(std::filesystem::directory_iterator{folder}, std::filesystem::directory_iterator{}));
 }
 
 }  // namespace
@@ -62,11 +63,14 @@ Pipe::~Pipe() {
     for (const int end : ends_) close(end);
 }
 
-void Pipe::put_bytes(const void* bytes, size_t size) const { require(::write(ends_[1], bytes, size) == static_cast<ssize_t>(size), "the pipe takes it"); }
+void Pipe::put_bytes(const void* bytes, size_t size) const {
+    require(::write(ends_[1], bytes, size) == static_cast<ssize_t>(size), "the pipe takes it");
+}
 
 void Pipe::take_bytes(void* bytes, size_t size) const {
     pollfd readable{ends_[0], POLLIN, 0};
-    require(poll(&readable, 1, 3 * patience / 1000) == 1 && ::read(ends_[0], bytes, size) == static_cast<ssize_t>(size), "the other process answers");
+    require(poll(&readable, 1, 3 * patience / 1000) == 1 && ::read(ends_[0], bytes, size) == static_cast<ssize_t>(size),
+            "the other process answers");
 }
 
 Setting::Setting(const char* name, const std::string& value) : name_{name} {

@@ -24,7 +24,9 @@ inline Card card_of(Node& node, DAT_RMR_TRIPLET memory = {}) {
 }
 
 inline void start_connect(DAT_EP_HANDLE ep, Card card, std::span<const uint8_t> private_data = {}) {
-    must(dat_ep_connect(ep, reinterpret_cast<sockaddr*>(&card.address), card.qualifier, DAT_TIMEOUT_INFINITE, static_cast<DAT_COUNT>(private_data.size()), const_cast<uint8_t*>(private_data.data()), DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+    must(dat_ep_connect(ep, reinterpret_cast<sockaddr*>(&card.address), card.qualifier, DAT_TIMEOUT_INFINITE,
+                        static_cast<DAT_COUNT>(private_data.size()), const_cast<uint8_t*>(private_data.data()),
+                        DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
 }
 
 inline void accept_next(Node& node) {

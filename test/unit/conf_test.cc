@@ -8,28 +8,34 @@ namespace {
 
 using dat::parse_conf;
 
-const std::string clean = "# adapters\n"
+const std::string clean =
+    "# adapters\n"
     "first u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 \"ib0 0\" \"\"\n"
     "zweite-\u00FC\U0001F680 u1.2 threadsafe nondefault /lib/libdaplscm.so.1 mv_dapl.1.2 \"mlx4_0 1\" \"\"\n";
 
 std::string replaced(std::string text, const std::string& from, const std::string& to) {
-    for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) text.replace(at, from.size(), to);
+    for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+        text.replace(at, from.size(), to);
     return text;
 }
 
 std::string in_utf16(bool is_big_endian, bool has_mark) {
-    std::u16string text = u"\uFEFF# adapters\r\n"
+    std::u16string text =
+        u"\uFEFF# adapters\r\n"
         u"first u2.0 nonthreadsafe default libdaplofa.so.2\u00A0dapl.2.0 \u201Cib0 0\u201D \"\"\r\n"
         u"zweite-\u00FC\U0001F680 u1.2 threadsafe nondefault /lib/libdaplscm.so.1 mv_dapl.1.2 \"mlx4_0 1\" \"\"\r\n";
     std::string bytes;
     for (const char16_t unit : text.substr(has_mark ? 0 : 1)) {
-        for (const int shift : {is_big_endian ? 8 : 0, is_big_endian ? 0 : 8}) bytes += static_cast<char>(unit >> shift);
+        for (const int shift : {is_big_endian ? 8 : 0, is_big_endian ? 0 : 8})
+            bytes += static_cast<char>(unit >> shift);
     }
     return bytes;
 }
 
 TEST(Conf, ReadsEachField) {
-    const std::vector<dat::ConfEntry> expected{{"first", 2, 0, false, true, "libdaplofa.so.2", "ib0 0", 2}, {"zweite-\u00FC\U0001F680", 1, 2, true, false, "/lib/libdaplscm.so.1", "mlx4_0 1", 3}};
+    const std::vector<dat::ConfEntry> expected{
+        {"first", 2, 0, false, true, "libdaplofa.so.2", "ib0 0", 2},
+        {"zweite-\u00FC\U0001F680", 1, 2, true, false, "/lib/libdaplscm.so.1", "mlx4_0 1", 3}};
     EXPECT_EQ(parse_conf(clean).entries, expected);
     EXPECT_EQ(parse_conf(R"("a b" u2.0 threadsafe default x p.1.0 "#\"\\" "")").entries.at(0).parameters, R"(#"\)");
     EXPECT_TRUE(parse_conf("kernel k1.2 threadsafe default x p.1.0 \"\" \"\"").entries.empty());
@@ -88,7 +94,8 @@ TEST(Conf, BadLineCostsOnlyItselfAndNamesItsCause) {
 }
 
 TEST(Conf, FileThatIsEndlessOrUnreadableIsRefused) {
-    for (const auto& [path, cause] : {std::pair{"/dev/zero", "larger than"}, {"/no/such/file", "No such file"}, {"/", "directory"}}) {
+    for (const auto& [path, cause] :
+         {std::pair{"/dev/zero", "larger than"}, {"/no/such/file", "No such file"}, {"/", "directory"}}) {
         const dat::Conf conf = dat::read_conf(path).conf;
         ASSERT_EQ(conf.problems.size(), 1U);
         EXPECT_TRUE(contains(conf.problems[0].cause, cause)) << conf.problems[0].cause;
@@ -98,7 +105,8 @@ TEST(Conf, FileThatIsEndlessOrUnreadableIsRefused) {
 TEST(Conf, WithNoFileTheOneAdapterIsShm) {
     const auto entries = dat::read_conf("").conf.entries;
     ASSERT_EQ(entries.size(), 1U);
-    EXPECT_EQ(std::pair(entries[0].name, entries[0].library), std::pair(std::string{"ofa-v2-shm"}, std::string{"libdaplshm.so.2"}));
+    EXPECT_EQ(std::pair(entries[0].name, entries[0].library),
+              std::pair(std::string{"ofa-v2-shm"}, std::string{"libdaplshm.so.2"}));
 }
 
 TEST(Conf, DamageToOneLineNeverReachesTheNext) {

@@ -22,7 +22,9 @@ std::vector<std::string> listed() {
 }
 
 TEST(Registry, ListsDefaultLinesOfItsVersionOnceAndInOrder) {
-    const TemporaryConf conf{conf_line("b", shm) + conf_line("a", shm) + conf_line("b", "other") + "c u2.0 nonthreadsafe nondefault x p.1.0 \"\"\nd u1.2 nonthreadsafe default x p.1.0 \"\"\n"};
+    const TemporaryConf conf{
+        conf_line("b", shm) + conf_line("a", shm) + conf_line("b", "other") +
+        "c u2.0 nonthreadsafe nondefault x p.1.0 \"\"\nd u1.2 nonthreadsafe default x p.1.0 \"\"\n"};
     EXPECT_EQ(listed(), (std::vector<std::string>{"b", "a"}));
 
     DAT_PROVIDER_INFO first{};
@@ -44,7 +46,10 @@ TEST(Registry, ReportsABadLineOnceWithItsFileAndNumber) {
 }
 
 TEST(Registry, FailedOpenSaysWhy) {
-    const TemporaryConf conf{conf_line("a", shm) + conf_line("missing", "libabsent.so") + conf_line("plain", "libm.so.6") + conf_line("phi", "libdaplomcm.so.2") + conf_line("nowhere", shm, "absent0 0") + conf_line("empty", shm, "") + "off u2.0 nonthreadsafe nondefault x p.1.0 \"\"\n"};
+    const TemporaryConf conf{conf_line("a", shm) + conf_line("missing", "libabsent.so") +
+                             conf_line("plain", "libm.so.6") + conf_line("phi", "libdaplomcm.so.2") +
+                             conf_line("nowhere", shm, "absent0 0") + conf_line("empty", shm, "") +
+                             "off u2.0 nonthreadsafe nondefault x p.1.0 \"\"\n"};
     const Setting verbose{"DAPL_LOG", "info"};
     const auto check = [](auto open, DAT_RETURN_SUBTYPE subtype, const char* cause) {
         const std::string log = log_of([&] { EXPECT_DAT(open(), DAT_PROVIDER_NOT_FOUND, subtype); });
@@ -78,7 +83,9 @@ TEST(Registry, FirstLibraryThatLoadsWins) {
 }
 
 TEST(Registry, ThreadSafetySelectsAmongLinesOfOneName) {
-    const TemporaryConf conf{conf_line("a", shm, "absent0 0") + "a u2.0 threadsafe default libdaplshm.so.2 dapl.2.0 \"lo 0\"\nb u2.0 threadsafe default libdaplshm.so.2 dapl.2.0 \"lo 0\"\n"};
+    const TemporaryConf conf{conf_line("a", shm, "absent0 0") +
+                             "a u2.0 threadsafe default libdaplshm.so.2 dapl.2.0 \"lo 0\"\nb u2.0 threadsafe default "
+                             "libdaplshm.so.2 dapl.2.0 \"lo 0\"\n"};
     EXPECT_DAT(try_open("a", 2, 0, DAT_TRUE), DAT_SUCCESS);
     EXPECT_DAT(try_open("a"), DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE);
     EXPECT_EQ(Node{"b"}.provider.is_thread_safe, DAT_TRUE) << "it serves a program that asks for less";
@@ -136,7 +143,8 @@ TEST(Registry, OldDebugVariablesSilenceAndTrace) {
 }
 
 TEST(Strerror, NamesTypesAndSubtypes) {
-    EXPECT_EQ(describe(DAT_CLASS_ERROR | result(DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_SHUTDOWN)), "DAT_INVALID_STATE DAT_INVALID_STATE_SRQ_SHUTDOWN");
+    EXPECT_EQ(describe(DAT_CLASS_ERROR | result(DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_SHUTDOWN)),
+              "DAT_INVALID_STATE DAT_INVALID_STATE_SRQ_SHUTDOWN");
     EXPECT_EQ(describe(DAT_NOT_IMPLEMENTED), "DAT_NOT_IMPLEMENTED ");
     const char* type = nullptr;
     const char* subtype = nullptr;

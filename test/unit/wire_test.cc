@@ -10,7 +10,10 @@ using namespace dapl::openib::wire;
 using State = StreamResult::State;
 
 Message sample() {
-    Message message{9, Kind::reply, 0x010203, 0x040506, 0x0708090A, 0x0B0C0D0E, 0x11121314, 0x15161718, 4, 2, 5, {0, 0x2122, 0x23242526, {0x27}, 0x2829, 3, 2}, {0, 0x3132}, {0, 0, 0, {0x41}}};
+    Message message{
+        9,           Kind::reply,      0x010203, 0x040506, 0x0708090A, 0x0B0C0D0E,
+        0x11121314,  0x15161718,       4,        2,        5,          {0, 0x2122, 0x23242526, {0x27}, 0x2829, 3, 2},
+        {0, 0x3132}, {0, 0, 0, {0x41}}};
     const std::array<uint8_t, 3> data{0x51, 0x52, 0x53};
     message.set_private_data(data);
     return message;
@@ -22,9 +25,20 @@ std::vector<uint8_t> bytes_of(const Message& message, size_t header = header_siz
 }
 
 TEST(Wire, FieldsAreWhereTheReferencesCompilerPutsThem) {
-    std::vector<uint8_t> expected{0, 9, 0, 2, 2, 3, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 0, 3, 0, 0, 0x11, 0x12, 0x13, 0x14, 0x15, 0x16, 0x17, 0x18, 4, 1, 4, 2, 5, 0, 0, 0, 0, 0, 0x21, 0x22, 0x23, 0x24, 0x25, 0x26, 0x27};
+    std::vector<uint8_t> expected{0,  9, 0, 2, 2, 3,    5,    6,    7,    8,    9,    10,   11,   12,   13,
+                                  14, 0, 3, 0, 0, 0x11, 0x12, 0x13, 0x14, 0x15, 0x16, 0x17, 0x18, 4,    1,
+                                  4,  2, 5, 0, 0, 0,    0,    0,    0x21, 0x22, 0x23, 0x24, 0x25, 0x26, 0x27};
     expected.resize(151);
-    for (const auto& [at, byte] : {std::pair{60, 0x28}, {61, 0x29}, {62, 3}, {63, 2}, {66, 0x31}, {67, 0x32}, {100, 0x41}, {148, 0x51}, {149, 0x52}, {150, 0x53}}) {
+    for (const auto& [at, byte] : {std::pair{60, 0x28},
+                                   {61, 0x29},
+                                   {62, 3},
+                                   {63, 2},
+                                   {66, 0x31},
+                                   {67, 0x32},
+                                   {100, 0x41},
+                                   {148, 0x51},
+                                   {149, 0x52},
+                                   {150, 0x53}}) {
         expected[at] = byte;
     }
     EXPECT_EQ(bytes_of(sample()), expected);
@@ -52,7 +66,8 @@ TEST(Wire, RequestThatTheReferenceRetriesIsRecognisedByItsLength) {
 
 TEST(Wire, StreamIsIncompleteUntilItsLastByte) {
     const auto bytes = bytes_of(sample());
-    for (size_t size = 0; size < bytes.size(); ++size) ASSERT_EQ(decode_stream({bytes.data(), size}, false).state, State::incomplete);
+    for (size_t size = 0; size < bytes.size(); ++size)
+        ASSERT_EQ(decode_stream({bytes.data(), size}, false).state, State::incomplete);
     EXPECT_EQ(decode_stream(bytes, false).size, bytes.size());
 }
 

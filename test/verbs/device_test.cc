@@ -30,10 +30,14 @@ TEST(Posts, OfEveryLengthLeakNothingWhetherTheDeviceTakesThemOrNot) {
     for (const DAT_COUNT count : {0, 1, 8, 9, most}) {
         auto outgoing = client.buffer(1000).pieces(count);
         auto incoming = server.buffer(1000).pieces(count);
-        const auto check = [&](const std::string& operation, DAT_RETURN_SUBTYPE resource, DAT_EVD_HANDLE completions, auto post) {
+        const auto check = [&](const std::string& operation, DAT_RETURN_SUBTYPE resource, DAT_EVD_HANDLE completions,
+                               auto post) {
             for (const int reason : {ENOMEM, -EINVAL}) {
                 shim::refusal = reason;
-                const std::string log = log_of([&] { EXPECT_TRUE(reason == ENOMEM ? gives(post(), DAT_INSUFFICIENT_RESOURCES, resource) : gives(post(), DAT_INVALID_PARAMETER)); });
+                const std::string log = log_of([&] {
+                    EXPECT_TRUE(reason == ENOMEM ? gives(post(), DAT_INSUFFICIENT_RESOURCES, resource)
+                                                 : gives(post(), DAT_INVALID_PARAMETER));
+                });
                 EXPECT_EQ(log, "dapl: " + operation + " failed on rxe0: " + std::strerror(std::abs(reason)) + '\n');
             }
             // The queues hold one request, so this shows that the refused ones gave their room back.
@@ -42,18 +46,25 @@ TEST(Posts, OfEveryLengthLeakNothingWhetherTheDeviceTakesThemOrNot) {
             if (completions != nullptr) expect_success(completions);
         };
         DAT_LMR_TRIPLET* out = outgoing.data();
-        check("ibv_post_recv", DAT_RESOURCE_TEP, nullptr, [&] { return dat_ep_post_recv(to, count, incoming.data(), {}, plain); });
-        check("ibv_post_send (send)", DAT_RESOURCE_TEP, client.requests, [&] { return dat_ep_post_send(from, count, out, {}, plain); });
+        check("ibv_post_recv", DAT_RESOURCE_TEP, nullptr,
+              [&] { return dat_ep_post_recv(to, count, incoming.data(), {}, plain); });
+        check("ibv_post_send (send)", DAT_RESOURCE_TEP, client.requests,
+              [&] { return dat_ep_post_send(from, count, out, {}, plain); });
         expect_success(server.receives);
-        check("ibv_post_send (RDMA write)", DAT_RESOURCE_TEP, client.requests, [&] { return dat_ep_post_rdma_write(from, count, out, {}, &target, plain); });
-        check("ibv_post_send (RDMA read)", DAT_RESOURCE_TEP, client.requests, [&] { return dat_ep_post_rdma_read(from, count, out, {}, &target, plain); });
-        check("ibv_post_srq_recv", DAT_RESOURCE_SRQ, nullptr, [&] { return dat_srq_post_recv(srq, std::min(count, 27), incoming.data(), {}); });
+        check("ibv_post_send (RDMA write)", DAT_RESOURCE_TEP, client.requests,
+              [&] { return dat_ep_post_rdma_write(from, count, out, {}, &target, plain); });
+        check("ibv_post_send (RDMA read)", DAT_RESOURCE_TEP, client.requests,
+              [&] { return dat_ep_post_rdma_read(from, count, out, {}, &target, plain); });
+        check("ibv_post_srq_recv", DAT_RESOURCE_SRQ, nullptr,
+              [&] { return dat_srq_post_recv(srq, std::min(count, 27), incoming.data(), {}); });
     }
 }
 
 /// A third device, for a test to ruin.
 struct SpareDevice : testing::Test {
-    SpareDevice() { run("ip link add spare type dummy && ip address add 203.0.113.1/24 dev spare && ip link set spare up"); }
+    SpareDevice() {
+        run("ip link add spare type dummy && ip address add 203.0.113.1/24 dev spare && ip link set spare up");
+    }
     ~SpareDevice() override { EXPECT_EQ(std::system("rdma link delete rxe9 2>/dev/null; ip link delete spare"), 0); }
 
     static void expect_refusal(const char* name, DAT_RETURN_TYPE type, DAT_RETURN_SUBTYPE subtype, const char* cause) {
@@ -61,7 +72,9 @@ struct SpareDevice : testing::Test {
         EXPECT_TRUE(contains(log, cause)) << log;
     }
 
-    TemporaryConf conf{conf_line("cma", "libdaplofa.so.2", "spare 0") + conf_line("scm", "libdaploscm.so.2", "rxe9 1") + conf_line("ucm", "libdaploucm.so.2", "rxe9 1") + conf_line("port", "libdaploscm.so.2", "rxe9 2")};
+    TemporaryConf conf{conf_line("cma", "libdaplofa.so.2", "spare 0") + conf_line("scm", "libdaploscm.so.2", "rxe9 1") +
+                       conf_line("ucm", "libdaploucm.so.2", "rxe9 1") +
+                       conf_line("port", "libdaploscm.so.2", "rxe9 2")};
 };
 
 TEST_F(SpareDevice, FailedOpenSaysWhy) {
@@ -80,7 +93,8 @@ TEST_F(SpareDevice, LinkThatGoesDownIsAnAsyncEvent) {
     run("rdma link add rxe9 type rxe netdev spare");
     const Node node{"scm"};
     run("ip link set spare down");
-    const auto report = expect_event(node.async_events, DAT_ASYNC_ERROR_IA_CATASTROPHIC).event_data.asynch_error_event_data;
+    const auto report =
+        expect_event(node.async_events, DAT_ASYNC_ERROR_IA_CATASTROPHIC).event_data.asynch_error_event_data;
     EXPECT_EQ(std::pair(report.dat_handle, report.reason), std::pair(node.ia, DAT_COUNT{DAT_IA_OTHER_ERROR}));
 }
 
@@ -100,7 +114,9 @@ TEST(DeviceFaults, OverrunIsAnAsyncEventAndBreaksTheConnection) {
         must(send(client.ep, message));
         next_completion(client.requests);
     }
-    EXPECT_EQ(expect_event(server.async_events, DAT_ASYNC_ERROR_EVD_OVERFLOW).event_data.asynch_error_event_data.dat_handle, server.receives);
+    EXPECT_EQ(
+        expect_event(server.async_events, DAT_ASYNC_ERROR_EVD_OVERFLOW).event_data.asynch_error_event_data.dat_handle,
+        server.receives);
     expect_event(server.connections, DAT_CONNECTION_EVENT_BROKEN);
 }
 
@@ -112,10 +128,13 @@ TEST(DeviceFaults, LockedMemoryLimitIsNamed) {
         std::vector<uint8_t> bytes(1 << 20);
         DAT_LMR_HANDLE lmr = nullptr;
         const std::string log = log_of([&] {
-            const DAT_RETURN actual = dat_lmr_create(node.ia, DAT_MEM_TYPE_VIRTUAL, {bytes.data()}, bytes.size(), node.pz, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, nullptr, nullptr, nullptr, nullptr);
+            const DAT_RETURN actual =
+                dat_lmr_create(node.ia, DAT_MEM_TYPE_VIRTUAL, {bytes.data()}, bytes.size(), node.pz,
+                               DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, nullptr, nullptr, nullptr, nullptr);
             require(gives(actual, DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY_REGION), describe(actual));
         });
-        require(contains(log, "cannot register 1024 KiB on rxe0: the locked-memory limit is 64 KiB (raise ulimit -l)"), log);
+        require(contains(log, "cannot register 1024 KiB on rxe0: the locked-memory limit is 64 KiB (raise ulimit -l)"),
+                log);
     }};
     EXPECT_EQ(child.wait(), 0);
 }

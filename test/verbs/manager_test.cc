@@ -34,7 +34,8 @@ TEST(Qualifiers, MapToPortsAsTheReferencesDo) {
         DAT_CONN_QUAL big;
         DAT_CONN_QUAL same;
     };
-    for (const auto& [adapter, big, same] : {Case{"cma", 100'000, 37'531}, Case{"scm", 100'000, 34'464}, Case{"ucm", 100'000, 34'464}}) {
+    for (const auto& [adapter, big, same] :
+         {Case{"cma", 100'000, 37'531}, Case{"scm", 100'000, 34'464}, Case{"ucm", 100'000, 34'464}}) {
         Node client{adapter};
         Node server{adapter};
         DAT_PSP_HANDLE psp = nullptr;
@@ -67,7 +68,8 @@ TEST(Roce, SettingsShapeThePathAndTheSmallerMtuWins) {
             Node small{adapter};
             connect_and_exchange(client_is_smaller ? small : large, client_is_smaller ? large : small);
             const ibv_qp_attr path = shim::last_path();
-            EXPECT_EQ(std::tuple(path.path_mtu, path.ah_attr.grh.hop_limit, path.min_rnr_timer), std::tuple(IBV_MTU_1024, 7, 16));
+            EXPECT_EQ(std::tuple(path.path_mtu, path.ah_attr.grh.hop_limit, path.min_rnr_timer),
+                      std::tuple(IBV_MTU_1024, 7, 16));
         }
     }
 }
@@ -140,9 +142,13 @@ public:
     RawPeer& operator=(const RawPeer&) = delete;
 
     void dial(Node& server) const { require(at_port_of(::connect, server, server.listen()), "it listens"); }
-    void listen(const Node& node, DAT_CONN_QUAL qualifier) const { require(at_port_of(::bind, node, qualifier) && ::listen(descriptor_, 4) == 0, "the port is free"); }
+    void listen(const Node& node, DAT_CONN_QUAL qualifier) const {
+        require(at_port_of(::bind, node, qualifier) && ::listen(descriptor_, 4) == 0, "the port is free");
+    }
     [[nodiscard]] RawPeer accept() const { return RawPeer{::accept(descriptor_, nullptr, nullptr)}; }
-    void say(wire::Bytes bytes) const { require(::send(descriptor_, bytes.data(), bytes.size(), MSG_NOSIGNAL) == std::ssize(bytes), "it is sent"); }
+    void say(wire::Bytes bytes) const {
+        require(::send(descriptor_, bytes.data(), bytes.size(), MSG_NOSIGNAL) == std::ssize(bytes), "it is sent");
+    }
     [[nodiscard]] std::vector<uint8_t> hear() const {
         std::vector<uint8_t> bytes(1000);
         bytes.resize(std::max<ssize_t>(recv(descriptor_, bytes.data(), bytes.size(), 0), 0));
@@ -151,7 +157,9 @@ public:
 
     static wire::Encoded message(uint16_t version, wire::Kind kind) {
         wire::Message message{version, kind};
-        message.source = {.queue_number = 1000, .gid = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 255, 255, 192, 0, 2, 1}, .queue_type = IBV_QPT_RC};
+        message.source = {.queue_number = 1000,
+                          .gid = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 255, 255, 192, 0, 2, 1},
+                          .queue_type = IBV_QPT_RC};
         message.set_private_data(pattern(10));
         return wire::encode(message, version < 8 ? 150 : 148);
     }
@@ -203,7 +211,8 @@ TEST(Scm, TriesTheLongHeaderWhenAnOldServerHangsUp) {
     const RawPeer peer = listener.accept();
     EXPECT_EQ(peer.hear().size(), 150U);
     peer.say(RawPeer::message(6, wire::Kind::reply).bytes());
-    const auto established = expect_event(client.connections, DAT_CONNECTION_EVENT_ESTABLISHED).event_data.connect_event_data;
+    const auto established =
+        expect_event(client.connections, DAT_CONNECTION_EVENT_ESTABLISHED).event_data.connect_event_data;
     EXPECT_EQ(std::memcmp(established.private_data, pattern(10).data(), 10), 0);
     EXPECT_EQ(peer.hear(), (std::vector<uint8_t>{0, 9, 0, 5}));
 }

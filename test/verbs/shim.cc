@@ -80,7 +80,8 @@ int post_lossily(ibv_qp* qp, ibv_send_wr* work, ibv_send_wr** refused) {
 }
 
 int post_send(ibv_qp* qp, ibv_send_wr* work, ibv_send_wr** refused) {
-    if (qp->qp_context == nullptr) return is_lossy ? post_lossily(qp, work, refused) : real_ops.post_send(qp, work, refused);
+    if (qp->qp_context == nullptr)
+        return is_lossy ? post_lossily(qp, work, refused) : real_ops.post_send(qp, work, refused);
     return refusal != 0 ? refuse(work, refused) : real_ops.post_send(qp, work, refused);
 }
 
@@ -88,7 +89,9 @@ int post_recv(ibv_qp* qp, ibv_recv_wr* work, ibv_recv_wr** refused) {
     return refusal != 0 && qp->qp_context != nullptr ? refuse(work, refused) : real_ops.post_recv(qp, work, refused);
 }
 
-int post_srq_recv(ibv_srq* srq, ibv_recv_wr* work, ibv_recv_wr** refused) { return refusal != 0 ? refuse(work, refused) : real_ops.post_srq_recv(srq, work, refused); }
+int post_srq_recv(ibv_srq* srq, ibv_recv_wr* work, ibv_recv_wr** refused) {
+    return refusal != 0 ? refuse(work, refused) : real_ops.post_srq_recv(srq, work, refused);
+}
 
 }  // namespace
 
@@ -126,7 +129,9 @@ ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
     return REAL(ibv_create_ah)(pd, attr);
 }
 
-int ibv_query_gid(ibv_context* context, uint8_t port_num, int index, ibv_gid* gid) { return REAL(ibv_query_gid)(context, port_num, has_lids() ? routable_gid : index, gid); }
+int ibv_query_gid(ibv_context* context, uint8_t port_num, int index, ibv_gid* gid) {
+    return REAL(ibv_query_gid)(context, port_num, has_lids() ? routable_gid : index, gid);
+}
 
 int ibv_query_port(ibv_context* context, uint8_t port_num, _compat_ibv_port_attr* port_attr) {
     const int result = REAL(ibv_query_port)(context, port_num, port_attr);

@@ -25,8 +25,8 @@ typedef DAT_HANDLE DAT_CR_HANDLE;
 typedef DAT_HANDLE DAT_EP_HANDLE;
 typedef DAT_HANDLE DAT_SRQ_HANDLE;
 
-typedef char *DAT_NAME_PTR;
-typedef DAT_SOCK_ADDR *DAT_IA_ADDRESS_PTR;
+typedef char* DAT_NAME_PTR;
+typedef DAT_SOCK_ADDR* DAT_IA_ADDRESS_PTR;
 typedef DAT_UINT64 DAT_CONN_QUAL;
 typedef DAT_UINT64 DAT_PORT_QUAL;
 typedef DAT_UINT64 DAT_VADDR;
@@ -42,10 +42,7 @@ typedef int DAT_EXTENDED_OP;
 #define DAT_TIMEOUT_INFINITE ((DAT_TIMEOUT)0xFFFFFFFF)
 #define DAT_VALUE_UNKNOWN ((DAT_COUNT)(-2))
 
-typedef enum dat_boolean {
-    DAT_FALSE,
-    DAT_TRUE
-} DAT_BOOLEAN;
+typedef enum dat_boolean { DAT_FALSE, DAT_TRUE } DAT_BOOLEAN;
 
 typedef enum dat_handle_type {
     DAT_HANDLE_TYPE_CR,
@@ -74,14 +71,11 @@ typedef DAT_CONTEXT DAT_DTO_COOKIE;
 typedef DAT_CONTEXT DAT_RMR_COOKIE;
 
 typedef struct dat_named_attr {
-    const char *name;
-    const char *value;
+    const char* name;
+    const char* value;
 } DAT_NAMED_ATTR;
 
-typedef enum dat_close_flags {
-    DAT_CLOSE_ABRUPT_FLAG,
-    DAT_CLOSE_GRACEFUL_FLAG
-} DAT_CLOSE_FLAGS;
+typedef enum dat_close_flags { DAT_CLOSE_ABRUPT_FLAG, DAT_CLOSE_GRACEFUL_FLAG } DAT_CLOSE_FLAGS;
 
 #define DAT_CLOSE_DEFAULT DAT_CLOSE_ABRUPT_FLAG
 
@@ -91,10 +85,7 @@ typedef struct dat_pz_param {
     DAT_IA_HANDLE ia_handle;
 } DAT_PZ_PARAM;
 
-typedef enum dat_pz_param_mask {
-    DAT_PZ_FIELD_IA_HANDLE = 0x01,
-    DAT_PZ_FIELD_ALL = 0x01
-} DAT_PZ_PARAM_MASK;
+typedef enum dat_pz_param_mask { DAT_PZ_FIELD_IA_HANDLE = 0x01, DAT_PZ_FIELD_ALL = 0x01 } DAT_PZ_PARAM_MASK;
 
 /* A range of registered memory in this process. */
 typedef struct dat_lmr_triplet {
@@ -124,16 +115,9 @@ typedef enum dat_mem_priv_flags {
 #define DAT_MEM_PRIV_WRITE_FLAG 0x30
 
 /* Whether a region is addressed by virtual address, or from zero. */
-typedef enum dat_va_type {
-    DAT_VA_TYPE_VA,
-    DAT_VA_TYPE_ZB
-} DAT_VA_TYPE;
+typedef enum dat_va_type { DAT_VA_TYPE_VA, DAT_VA_TYPE_ZB } DAT_VA_TYPE;
 
-typedef enum dat_mem_type {
-    DAT_MEM_TYPE_VIRTUAL,
-    DAT_MEM_TYPE_LMR,
-    DAT_MEM_TYPE_SHARED_VIRTUAL
-} DAT_MEM_TYPE;
+typedef enum dat_mem_type { DAT_MEM_TYPE_VIRTUAL, DAT_MEM_TYPE_LMR, DAT_MEM_TYPE_SHARED_VIRTUAL } DAT_MEM_TYPE;
 
 #define DAT_LMR_COOKIE_SIZE 40
 typedef char (*DAT_LMR_COOKIE)[DAT_LMR_COOKIE_SIZE];
@@ -179,11 +163,7 @@ typedef enum dat_lmr_param_mask {
     DAT_LMR_FIELD_ALL = 0x7FF
 } DAT_LMR_PARAM_MASK;
 
-typedef enum dat_rmr_scope {
-    DAT_RMR_SCOPE_EP,
-    DAT_RMR_SCOPE_PZ,
-    DAT_RMR_SCOPE_ANY
-} DAT_RMR_SCOPE;
+typedef enum dat_rmr_scope { DAT_RMR_SCOPE_EP, DAT_RMR_SCOPE_PZ, DAT_RMR_SCOPE_ANY } DAT_RMR_SCOPE;
 
 typedef struct dat_rmr_param {
     DAT_IA_HANDLE ia_handle;
@@ -208,7 +188,8 @@ typedef enum dat_rmr_param_mask {
 
 /* Endpoints. */
 
-/* SUPPRESS: no event on success. UNSIGNALLED: an event that wakes nobody. SOLICITED_WAIT: wakes a receiver that waits only for such messages. BARRIER_FENCE: starts after earlier RDMA reads. */
+/* SUPPRESS: no event on success. UNSIGNALLED: an event that wakes nobody. SOLICITED_WAIT: wakes a receiver that waits
+ * only for such messages. BARRIER_FENCE: starts after earlier RDMA reads. */
 typedef enum dat_completion_flags {
     DAT_COMPLETION_DEFAULT_FLAG = 0x00,
     DAT_COMPLETION_SUPPRESS_FLAG = 0x01,
@@ -235,10 +216,7 @@ typedef enum dat_connect_flags {
 
 #define DAT_CONNECT_MULTIPATH_REQUESTED_FLAG DAT_CONNECT_MULTIPATH_FLAG
 
-typedef enum dat_service_type {
-    DAT_SERVICE_TYPE_RC,
-    DAT_SERVICE_TYPE_EXTENSION_BASE
-} DAT_SERVICE_TYPE;
+typedef enum dat_service_type { DAT_SERVICE_TYPE_RC, DAT_SERVICE_TYPE_EXTENSION_BASE } DAT_SERVICE_TYPE;
 
 typedef struct dat_ep_attr {
     DAT_SERVICE_TYPE service_type;
@@ -257,9 +235,9 @@ typedef struct dat_ep_attr {
     DAT_COUNT max_rdma_read_iov;
     DAT_COUNT max_rdma_write_iov;
     DAT_COUNT ep_transport_specific_count;
-    DAT_NAMED_ATTR *ep_transport_specific;
+    DAT_NAMED_ATTR* ep_transport_specific;
     DAT_COUNT ep_provider_specific_count;
-    DAT_NAMED_ATTR *ep_provider_specific;
+    DAT_NAMED_ATTR* ep_provider_specific;
 } DAT_EP_ATTR;
 
 typedef enum dat_ep_state {
@@ -339,11 +317,7 @@ typedef DAT_UINT64 DAT_EP_PARAM_MASK;
 #define DAT_HW_DEFAULT DAT_WATERMARK_INFINITE
 #define DAT_SRQ_LW_DEFAULT 0
 
-typedef enum dat_srq_state {
-    DAT_SRQ_STATE_ERROR,
-    DAT_SRQ_STATE_OPERATIONAL,
-    DAT_SRQ_STATE_SHUTDOWN
-} DAT_SRQ_STATE;
+typedef enum dat_srq_state { DAT_SRQ_STATE_ERROR, DAT_SRQ_STATE_OPERATIONAL, DAT_SRQ_STATE_SHUTDOWN } DAT_SRQ_STATE;
 
 typedef struct dat_srq_attr {
     DAT_COUNT max_recv_dtos;
@@ -377,10 +351,7 @@ typedef enum dat_srq_param_mask {
 /* Service points and connection requests. */
 
 /* Who makes the EP for a request. */
-typedef enum dat_psp_flags {
-    DAT_PSP_CONSUMER_FLAG,
-    DAT_PSP_PROVIDER_FLAG
-} DAT_PSP_FLAGS;
+typedef enum dat_psp_flags { DAT_PSP_CONSUMER_FLAG, DAT_PSP_PROVIDER_FLAG } DAT_PSP_FLAGS;
 
 typedef struct dat_psp_param {
     DAT_IA_HANDLE ia_handle;
@@ -414,7 +385,7 @@ typedef enum dat_rsp_param_mask {
 
 typedef struct dat_csp_param {
     DAT_IA_HANDLE ia_handle;
-    DAT_COMM *comm;
+    DAT_COMM* comm;
     DAT_IA_ADDRESS_PTR address_ptr;
     DAT_EVD_HANDLE evd_handle;
 } DAT_CSP_PARAM;
@@ -545,10 +516,7 @@ typedef struct dat_asynch_error_event_data {
     DAT_COUNT reason; /* from the list below for that kind of handle */
 } DAT_ASYNCH_ERROR_EVENT_DATA;
 
-typedef enum ia_async_error_reason {
-    DAT_IA_CATASTROPHIC_ERROR,
-    DAT_IA_OTHER_ERROR
-} DAT_IA_ASYNC_ERROR_REASON;
+typedef enum ia_async_error_reason { DAT_IA_CATASTROPHIC_ERROR, DAT_IA_OTHER_ERROR } DAT_IA_ASYNC_ERROR_REASON;
 
 typedef enum ep_async_error_reason {
     DAT_EP_TRANSFER_TO_ERROR,
@@ -556,10 +524,7 @@ typedef enum ep_async_error_reason {
     DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT
 } DAT_EP_ASYNC_ERROR_REASON;
 
-typedef enum evd_async_error_reason {
-    DAT_EVD_OVERFLOW_ERROR,
-    DAT_EVD_OTHER_ERROR
-} DAT_EVD_ASYNC_ERROR_REASON;
+typedef enum evd_async_error_reason { DAT_EVD_OVERFLOW_ERROR, DAT_EVD_OTHER_ERROR } DAT_EVD_ASYNC_ERROR_REASON;
 
 typedef enum srq_async_error_reason {
     DAT_SRQ_TRANSFER_TO_ERROR,
@@ -567,17 +532,11 @@ typedef enum srq_async_error_reason {
     DAT_SRQ_LOW_WATERMARK_EVENT
 } DAT_SRQ_ASYNC_ERROR_REASON;
 
-typedef enum lmr_async_error_reason {
-    DAT_LMR_OTHER_ERROR
-} DAT_LMR_ASYNC_ERROR_REASON;
+typedef enum lmr_async_error_reason { DAT_LMR_OTHER_ERROR } DAT_LMR_ASYNC_ERROR_REASON;
 
-typedef enum rmr_async_error_reason {
-    DAT_RMR_OTHER_ERROR
-} DAT_RMR_ASYNC_ERROR_REASON;
+typedef enum rmr_async_error_reason { DAT_RMR_OTHER_ERROR } DAT_RMR_ASYNC_ERROR_REASON;
 
-typedef enum pz_async_error_reason {
-    DAT_PZ_OTHER_ERROR
-} DAT_PZ_ASYNC_ERROR_REASON;
+typedef enum pz_async_error_reason { DAT_PZ_OTHER_ERROR } DAT_PZ_ASYNC_ERROR_REASON;
 
 typedef struct dat_software_event_data {
     DAT_PVOID pointer;
@@ -655,11 +614,7 @@ typedef struct dat_os_wait_proxy_agent {
 #define DAT_OS_WAIT_PROXY_AGENT_NULL (__extension__(DAT_OS_WAIT_PROXY_AGENT){NULL, NULL})
 #endif
 
-typedef enum dat_proxy_type {
-    DAT_PROXY_TYPE_NONE,
-    DAT_PROXY_TYPE_AGENT,
-    DAT_PROXY_TYPE_FD
-} DAT_PROXY_TYPE;
+typedef enum dat_proxy_type { DAT_PROXY_TYPE_NONE, DAT_PROXY_TYPE_AGENT, DAT_PROXY_TYPE_FD } DAT_PROXY_TYPE;
 
 typedef struct dat_cno_param {
     DAT_IA_HANDLE ia_handle;
@@ -685,11 +640,7 @@ typedef enum dat_cno_param_mask {
 #define DAT_OPEN_EXTENSION_BASE 0x1000
 #define DAT_CLOSE_EXTENSION_BASE 0x2000
 
-typedef enum dat_extension {
-    DAT_EXTENSION_NONE,
-    DAT_EXTENSION_IB,
-    DAT_EXTENSION_IW
-} DAT_EXTENSION;
+typedef enum dat_extension { DAT_EXTENSION_NONE, DAT_EXTENSION_IB, DAT_EXTENSION_IW } DAT_EXTENSION;
 
 typedef struct dat_ia_attr {
     char adapter_name[DAT_NAME_MAX_LENGTH];
@@ -727,9 +678,9 @@ typedef struct dat_ia_attr {
     DAT_EXTENSION extension_supported;
     DAT_COUNT extension_version;
     DAT_COUNT num_transport_attr;
-    DAT_NAMED_ATTR *transport_attr;
+    DAT_NAMED_ATTR* transport_attr;
     DAT_COUNT num_vendor_attr;
-    DAT_NAMED_ATTR *vendor_attr;
+    DAT_NAMED_ATTR* vendor_attr;
 } DAT_IA_ATTR;
 
 typedef DAT_UINT64 DAT_IA_ATTR_MASK;
@@ -782,11 +733,7 @@ typedef DAT_UINT64 DAT_IA_ATTR_MASK;
 #define max_mtu_size max_message_size
 #define max_rdma_read_per_ep max_rdma_read_per_ep_in
 
-typedef enum dat_iov_ownership {
-    DAT_IOV_CONSUMER,
-    DAT_IOV_PROVIDER_NOMOD,
-    DAT_IOV_PROVIDER_MOD
-} DAT_IOV_OWNERSHIP;
+typedef enum dat_iov_ownership { DAT_IOV_CONSUMER, DAT_IOV_PROVIDER_NOMOD, DAT_IOV_PROVIDER_MOD } DAT_IOV_OWNERSHIP;
 
 typedef enum dat_ep_creator_for_psp {
     DAT_PSP_CREATES_EP_NEVER,
@@ -794,10 +741,7 @@ typedef enum dat_ep_creator_for_psp {
     DAT_PSP_CREATES_EP_ALWAYS
 } DAT_EP_CREATOR_FOR_PSP;
 
-typedef enum dat_pz_support {
-    DAT_PZ_UNIQUE,
-    DAT_PZ_SHAREABLE
-} DAT_PZ_SUPPORT;
+typedef enum dat_pz_support { DAT_PZ_UNIQUE, DAT_PZ_SHAREABLE } DAT_PZ_SUPPORT;
 
 typedef DAT_UINT32 DAT_HA_LB;
 #define DAT_HA_LB_NONE ((DAT_HA_LB)0)
@@ -835,7 +779,7 @@ typedef struct dat_provider_attr {
     DAT_BOOLEAN ha_supported;
     DAT_HA_LB ha_loadbalancing;
     DAT_COUNT num_provider_specific_attr;
-    DAT_NAMED_ATTR *provider_specific_attr;
+    DAT_NAMED_ATTR* provider_specific_attr;
 } DAT_PROVIDER_ATTR;
 
 typedef DAT_UINT64 DAT_PROVIDER_ATTR_MASK;

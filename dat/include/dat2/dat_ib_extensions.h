@@ -63,10 +63,7 @@ typedef enum dat_ib_event_number {
     DAT_IB_COLLECTIVE_EVENT
 } DAT_IB_EVENT_NUMBER;
 
-typedef enum dat_ib_return {
-    DAT_IB_ERR = DAT_EXTENSION_BASE,
-    DAT_IB_COLLECTIVE_ERR
-} DAT_IB_RETURN;
+typedef enum dat_ib_return { DAT_IB_ERR = DAT_EXTENSION_BASE, DAT_IB_COLLECTIVE_ERR } DAT_IB_RETURN;
 
 typedef enum dat_ib_dtos {
     DAT_IB_DTO_RDMA_WRITE_IMMED = DAT_DTO_EXTENSION_BASE,
@@ -93,9 +90,7 @@ typedef enum dat_ib_mem_priv_flags {
     DAT_IB_MEM_PRIV_REMOTE_ATOMIC = DAT_MEM_PRIV_EXTENSION_BASE
 } DAT_IB_MEM_PRIV_FLAGS;
 
-typedef enum dat_ib_service_type {
-    DAT_IB_SERVICE_TYPE_UD = DAT_SERVICE_TYPE_EXTENSION_BASE
-} DAT_IB_SERVICE_TYPE;
+typedef enum dat_ib_service_type { DAT_IB_SERVICE_TYPE_UD = DAT_SERVICE_TYPE_EXTENSION_BASE } DAT_IB_SERVICE_TYPE;
 
 /* What an extension event holds in its event_extension_data. */
 
@@ -131,15 +126,11 @@ typedef enum dat_ib_ext_type {
     DAT_IB_COLLECTIVE_BARRIER_STATUS
 } DAT_IB_EXT_TYPE;
 
-typedef enum dat_ib_status {
-    DAT_OP_SUCCESS,
-    DAT_IB_OP_ERR,
-    DAT_IB_COLL_COMP_ERR
-} DAT_IB_STATUS;
+typedef enum dat_ib_status { DAT_OP_SUCCESS, DAT_IB_OP_ERR, DAT_IB_COLL_COMP_ERR } DAT_IB_STATUS;
 
 /* Where a datagram goes. */
 typedef struct dat_ib_addr_handle {
-    struct ibv_ah *ah;
+    struct ibv_ah* ah;
     DAT_UINT32 qpn;
     DAT_SOCK_ADDR6 ia_addr;
 } DAT_IB_ADDR_HANDLE;
@@ -166,14 +157,14 @@ typedef struct dat_ib_extension_event_data {
     DAT_CONTEXT context; /* for dat_ib_ud_cm_free */
 } DAT_IB_EXTENSION_EVENT_DATA;
 
-static __inline__ DAT_RETURN dat_strerror_extension(DAT_IB_RETURN result, const char **text) {
-    const char *subtype = NULL;
+static __inline__ DAT_RETURN dat_strerror_extension(DAT_IB_RETURN result, const char** text) {
+    const char* subtype = NULL;
     if (DAT_GET_TYPE(result) != DAT_IB_ERR) return dat_strerror(result, text, &subtype);
     *text = "DAT_IB_ERR";
     return DAT_SUCCESS;
 }
 
-static __inline__ DAT_RETURN dat_strerror_ext_status(DAT_IB_STATUS status, const char **text) {
+static __inline__ DAT_RETURN dat_strerror_ext_status(DAT_IB_STATUS status, const char** text) {
     if (status != DAT_OP_SUCCESS && status != DAT_IB_OP_ERR) {
         *text = "unknown extension status";
         return DAT_INVALID_PARAMETER;
@@ -183,21 +174,34 @@ static __inline__ DAT_RETURN dat_strerror_ext_status(DAT_IB_STATUS status, const
 }
 
 /* Atomics work on an aligned 8-byte word, and put its earlier value into the local segment. */
-#define dat_ib_post_fetch_and_add(ep, addend, segments, cookie, remote, flags) dat_extension_op(ep, DAT_IB_FETCH_AND_ADD_OP, (DAT_UINT64)(addend), (DAT_LMR_TRIPLET *)(segments), (cookie), (const DAT_RMR_TRIPLET *)(remote), (DAT_COMPLETION_FLAGS)(flags))
-#define dat_ib_post_cmp_and_swap(ep, expected, desired, segments, cookie, remote, flags) dat_extension_op(ep, DAT_IB_CMP_AND_SWAP_OP, (DAT_UINT64)(expected), (DAT_UINT64)(desired), (DAT_LMR_TRIPLET *)(segments), (cookie), (const DAT_RMR_TRIPLET *)(remote), (DAT_COMPLETION_FLAGS)(flags))
+#define dat_ib_post_fetch_and_add(ep, addend, segments, cookie, remote, flags)                                  \
+    dat_extension_op(ep, DAT_IB_FETCH_AND_ADD_OP, (DAT_UINT64)(addend), (DAT_LMR_TRIPLET*)(segments), (cookie), \
+                     (const DAT_RMR_TRIPLET*)(remote), (DAT_COMPLETION_FLAGS)(flags))
+#define dat_ib_post_cmp_and_swap(ep, expected, desired, segments, cookie, remote, flags)        \
+    dat_extension_op(ep, DAT_IB_CMP_AND_SWAP_OP, (DAT_UINT64)(expected), (DAT_UINT64)(desired), \
+                     (DAT_LMR_TRIPLET*)(segments), (cookie), (const DAT_RMR_TRIPLET*)(remote),  \
+                     (DAT_COMPLETION_FLAGS)(flags))
 
 /* An RDMA write that also completes one of the peer's receives, handing it 32 bits. */
-#define dat_ib_post_rdma_write_immed(ep, count, segments, cookie, remote, immediate, flags) dat_extension_op(ep, DAT_IB_RDMA_WRITE_IMMED_OP, (DAT_COUNT)(count), (DAT_LMR_TRIPLET *)(segments), (cookie), (const DAT_RMR_TRIPLET *)(remote), (DAT_UINT32)(immediate), (DAT_COMPLETION_FLAGS)(flags))
+#define dat_ib_post_rdma_write_immed(ep, count, segments, cookie, remote, immediate, flags)                      \
+    dat_extension_op(ep, DAT_IB_RDMA_WRITE_IMMED_OP, (DAT_COUNT)(count), (DAT_LMR_TRIPLET*)(segments), (cookie), \
+                     (const DAT_RMR_TRIPLET*)(remote), (DAT_UINT32)(immediate), (DAT_COMPLETION_FLAGS)(flags))
 
 /* Datagrams. A received one starts 40 bytes into its buffer. */
-#define dat_ib_post_send_ud(ep, count, segments, destination, cookie, flags) dat_extension_op(ep, DAT_IB_UD_SEND_OP, (DAT_COUNT)(count), (DAT_LMR_TRIPLET *)(segments), (DAT_IB_ADDR_HANDLE *)(destination), (cookie), (DAT_COMPLETION_FLAGS)(flags))
+#define dat_ib_post_send_ud(ep, count, segments, destination, cookie, flags)                  \
+    dat_extension_op(ep, DAT_IB_UD_SEND_OP, (DAT_COUNT)(count), (DAT_LMR_TRIPLET*)(segments), \
+                     (DAT_IB_ADDR_HANDLE*)(destination), (cookie), (DAT_COMPLETION_FLAGS)(flags))
 #define dat_ib_post_recv_ud dat_ep_post_recv
 /* The context of an established event, as a DAT_CONTEXT or its as_ptr. Frees its private data. */
 #define dat_ib_ud_cm_free(ep, context) dat_extension_op(ep, DAT_IB_UD_CM_FREE_OP, (context))
-#define dat_ib_ud_ah_free(ep, destination) dat_extension_op(ep, DAT_IB_UD_AH_FREE_OP, (DAT_IB_ADDR_HANDLE *)(destination))
+#define dat_ib_ud_ah_free(ep, destination) \
+    dat_extension_op(ep, DAT_IB_UD_AH_FREE_OP, (DAT_IB_ADDR_HANDLE*)(destination))
 
 /* An adapter's attributes, through a handle that is good for nothing but closing. */
-#define dat_ib_open_query(name, ia, ia_mask, ia_attr, provider_mask, provider_attr) dat_extension_op(DAT_HANDLE_NULL, DAT_IB_OPEN_QUERY_OP, (const char *)(name), (DAT_HANDLE *)(ia), (DAT_IA_ATTR_MASK)(ia_mask), (DAT_IA_ATTR *)(ia_attr), (DAT_PROVIDER_ATTR_MASK)(provider_mask), (DAT_PROVIDER_ATTR *)(provider_attr))
+#define dat_ib_open_query(name, ia, ia_mask, ia_attr, provider_mask, provider_attr)                                 \
+    dat_extension_op(DAT_HANDLE_NULL, DAT_IB_OPEN_QUERY_OP, (const char*)(name), (DAT_HANDLE*)(ia),                 \
+                     (DAT_IA_ATTR_MASK)(ia_mask), (DAT_IA_ATTR*)(ia_attr), (DAT_PROVIDER_ATTR_MASK)(provider_mask), \
+                     (DAT_PROVIDER_ATTR*)(provider_attr))
 #define dat_ib_close_query(ia) dat_extension_op(ia, DAT_IB_CLOSE_QUERY_OP)
 
 /* Counters of an IA, an EP or an EVD. The last value of each list selects the whole array. */
@@ -333,14 +337,12 @@ typedef enum dat_evd_counters {
     DCNT_EVD_ALL_COUNTERS
 } DAT_EVD_COUNTERS;
 
-typedef enum dat_ia_counter_type {
-    DCNT_IA_CM,
-    DCNT_IA_LNK,
-    DCNT_IA_DIAG
-} DAT_IA_COUNTER_TYPE;
+typedef enum dat_ia_counter_type { DCNT_IA_CM, DCNT_IA_LNK, DCNT_IA_DIAG } DAT_IA_COUNTER_TYPE;
 
-#define dat_ib_query_counters(handle, counter, values, reset) dat_extension_op(handle, DAT_IB_QUERY_COUNTERS_OP, (int)(counter), (DAT_UINT64 *)(values), (int)(reset))
-#define dat_ib_print_counters(handle, counter, reset) dat_extension_op(handle, DAT_IB_PRINT_COUNTERS_OP, (int)(counter), (int)(reset))
+#define dat_ib_query_counters(handle, counter, values, reset) \
+    dat_extension_op(handle, DAT_IB_QUERY_COUNTERS_OP, (int)(counter), (DAT_UINT64*)(values), (int)(reset))
+#define dat_ib_print_counters(handle, counter, reset) \
+    dat_extension_op(handle, DAT_IB_PRINT_COUNTERS_OP, (int)(counter), (int)(reset))
 #define dat_ib_start_counter(handle, type) dat_extension_op(handle, DAT_IB_START_COUNTERS_OP, (int)(type))
 #define dat_ib_stop_counter(handle, type) dat_extension_op(handle, DAT_IB_STOP_COUNTERS_OP, (int)(type))
 
@@ -371,7 +373,7 @@ typedef enum dat_ia_counter_type {
 #define DAT_IB_COLL_BARRIER "DAT_COLL_BARRIER"
 
 typedef DAT_HANDLE DAT_IB_COLLECTIVE_HANDLE;
-typedef void *DAT_IB_COLLECTIVE_MEMBER;
+typedef void* DAT_IB_COLLECTIVE_MEMBER;
 typedef unsigned int DAT_IB_COLLECTIVE_RANK;
 typedef unsigned int DAT_IB_COLLECTIVE_ID;
 
@@ -412,35 +414,61 @@ typedef enum dat_ib_collective_reduce_data_op {
 typedef struct dat_ib_collective_group {
     int local_size;
     int local_rank;
-    int *local_ranks;
+    int* local_ranks;
     int external_size;
     int external_rank;
-    int *external_ranks;
-    int *intranode_table;
-    int *internode_table;
+    int* external_ranks;
+    int* intranode_table;
+    int* internode_table;
     int is_comm_world;
 } DAT_IB_COLLECTIVE_GROUP;
 
-#define dat_ib_collective_create_member(ia, progress, member, size) dat_extension_op(ia, DAT_IB_COLLECTIVE_CREATE_MEMBER_OP, (progress), (member), (size))
+#define dat_ib_collective_create_member(ia, progress, member, size) \
+    dat_extension_op(ia, DAT_IB_COLLECTIVE_CREATE_MEMBER_OP, (progress), (member), (size))
 #define dat_ib_collective_free_member(ia, member) dat_extension_op(ia, DAT_IB_COLLECTIVE_FREE_MEMBER_OP, (member))
-#define dat_ib_collective_create_group(members, size, self, id, info, evd, pz, context) dat_extension_op(evd, DAT_IB_COLLECTIVE_CREATE_GROUP_OP, members, size, self, id, info, pz, context)
+#define dat_ib_collective_create_group(members, size, self, id, info, evd, pz, context) \
+    dat_extension_op(evd, DAT_IB_COLLECTIVE_CREATE_GROUP_OP, members, size, self, id, info, pz, context)
 #define dat_ib_collective_free_group(group) dat_extension_op(group, DAT_IB_COLLECTIVE_FREE_GROUP_OP)
-#define dat_ib_collective_set_clock(group, value, context) dat_extension_op(group, DAT_IB_COLLECTIVE_SET_CLOCK_OP, (value), (context))
+#define dat_ib_collective_set_clock(group, value, context) \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_SET_CLOCK_OP, (value), (context))
 #define dat_ib_collective_read_clock(group, value) dat_extension_op(group, DAT_IB_COLLECTIVE_READ_CLOCK_OP, (value))
-#define dat_ib_collective_scatter(group, out, out_size, in, in_size, root, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_SCATTER_OP, (out), (out_size), (in), (in_size), (root), (context), (flags))
-#define dat_ib_collective_scatterv(group, out, out_sizes, offsets, in, in_size, root, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_SCATTERV_OP, (out), (out_sizes), (offsets), (in), (in_size), (root), (context), (flags))
-#define dat_ib_collective_gather(group, out, out_size, in, in_size, root, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_GATHER_OP, (out), (out_size), (in), (in_size), (root), (context), (flags))
-#define dat_ib_collective_gatherv(group, out, out_size, in, in_sizes, offsets, root, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_GATHERV_OP, (out), (out_size), (in), (in_sizes), (offsets), (root), (context), (flags))
-#define dat_ib_collective_allgather(group, out, out_size, in, in_size, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_ALLGATHER_OP, (out), (out_size), (in), (in_size), (context), (flags))
-#define dat_ib_collective_allgatherv(group, out, out_size, in, in_sizes, offsets, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_ALLGATHERV_OP, (out), (out_size), (in), (in_sizes), (offsets), (context), (flags))
-#define dat_ib_collective_alltoall(group, out, out_size, in, in_size, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_ALLTOALL_OP, (out), (out_size), (in), (in_size), (context), (flags))
-#define dat_ib_collective_alltoallv(group, out, out_sizes, out_offsets, in, in_sizes, in_offsets, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_ALLTOALLV_OP, (out), (out_sizes), (out_offsets), (in), (in_sizes), (in_offsets), (context), (flags))
-#define dat_ib_collective_reduce(group, out, out_size, in, in_size, op, type, root, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_REDUCE_OP, (out), (out_size), (in), (in_size), (op), (type), (root), (context), (flags))
-#define dat_ib_collective_allreduce(group, out, out_size, in, in_size, op, type, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_ALLREDUCE_OP, (out), (out_size), (in), (in_size), (op), (type), (context), (flags))
-#define dat_ib_collective_reduce_scatter(group, out, out_size, in, in_sizes, op, type, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_REDUCE_SCATTER_OP, (out), (out_size), (in), (in_sizes), (op), (type), (context), (flags))
-#define dat_ib_collective_scan(group, out, out_size, in, in_size, op, type, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_SCAN_OP, (out), (out_size), (in), (in_size), (op), (type), (context), (flags))
-#define dat_ib_collective_broadcast(group, buffer, size, root, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_BROADCAST_OP, (buffer), (size), (root), (context), (flags))
-#define dat_ib_collective_barrier(group, context, flags) dat_extension_op(group, DAT_IB_COLLECTIVE_BARRIER_OP, (context), (flags))
+#define dat_ib_collective_scatter(group, out, out_size, in, in_size, root, context, flags)                       \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_SCATTER_OP, (out), (out_size), (in), (in_size), (root), (context), \
+                     (flags))
+#define dat_ib_collective_scatterv(group, out, out_sizes, offsets, in, in_size, root, context, flags)              \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_SCATTERV_OP, (out), (out_sizes), (offsets), (in), (in_size), (root), \
+                     (context), (flags))
+#define dat_ib_collective_gather(group, out, out_size, in, in_size, root, context, flags) \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_GATHER_OP, (out), (out_size), (in), (in_size), (root), (context), (flags))
+#define dat_ib_collective_gatherv(group, out, out_size, in, in_sizes, offsets, root, context, flags)              \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_GATHERV_OP, (out), (out_size), (in), (in_sizes), (offsets), (root), \
+                     (context), (flags))
+#define dat_ib_collective_allgather(group, out, out_size, in, in_size, context, flags) \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_ALLGATHER_OP, (out), (out_size), (in), (in_size), (context), (flags))
+#define dat_ib_collective_allgatherv(group, out, out_size, in, in_sizes, offsets, context, flags)            \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_ALLGATHERV_OP, (out), (out_size), (in), (in_sizes), (offsets), \
+                     (context), (flags))
+#define dat_ib_collective_alltoall(group, out, out_size, in, in_size, context, flags) \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_ALLTOALL_OP, (out), (out_size), (in), (in_size), (context), (flags))
+#define dat_ib_collective_alltoallv(group, out, out_sizes, out_offsets, in, in_sizes, in_offsets, context, flags) \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_ALLTOALLV_OP, (out), (out_sizes), (out_offsets), (in), (in_sizes),  \
+                     (in_offsets), (context), (flags))
+#define dat_ib_collective_reduce(group, out, out_size, in, in_size, op, type, root, context, flags)                \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_REDUCE_OP, (out), (out_size), (in), (in_size), (op), (type), (root), \
+                     (context), (flags))
+#define dat_ib_collective_allreduce(group, out, out_size, in, in_size, op, type, context, flags)              \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_ALLREDUCE_OP, (out), (out_size), (in), (in_size), (op), (type), \
+                     (context), (flags))
+#define dat_ib_collective_reduce_scatter(group, out, out_size, in, in_sizes, op, type, context, flags)              \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_REDUCE_SCATTER_OP, (out), (out_size), (in), (in_sizes), (op), (type), \
+                     (context), (flags))
+#define dat_ib_collective_scan(group, out, out_size, in, in_size, op, type, context, flags)                         \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_SCAN_OP, (out), (out_size), (in), (in_size), (op), (type), (context), \
+                     (flags))
+#define dat_ib_collective_broadcast(group, buffer, size, root, context, flags) \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_BROADCAST_OP, (buffer), (size), (root), (context), (flags))
+#define dat_ib_collective_barrier(group, context, flags) \
+    dat_extension_op(group, DAT_IB_COLLECTIVE_BARRIER_OP, (context), (flags))
 
 #ifdef __cplusplus
 }

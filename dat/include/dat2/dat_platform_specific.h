@@ -12,7 +12,7 @@
 typedef uint32_t DAT_UINT32;
 typedef uint64_t DAT_UINT64;
 __extension__ typedef unsigned long long DAT_UVERYLONG;
-typedef void *DAT_PVOID;
+typedef void* DAT_PVOID;
 typedef int DAT_COUNT;
 typedef int DAT_FD;
 typedef DAT_UINT64 DAT_PADDR;

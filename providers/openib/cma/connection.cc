@@ -8,12 +8,15 @@ using transport::Ending;
 
 Status Local::create_id(rdma_port_space space, EventTarget* target, OwnedId& id) const {
     rdma_cm_id* made = nullptr;
-    if (rdma_create_id(channel, &made, target, space) != 0) return fail_errno(errno, "rdma_create_id", address.text().c_str());
+    if (rdma_create_id(channel, &made, target, space) != 0)
+        return fail_errno(errno, "rdma_create_id", address.text().c_str());
     id.reset(made);
     return Status::ok();
 }
 
-Status Connection::check(const char* operation, int result) const { return local_.device.port().check(operation, result); }
+Status Connection::check(const char* operation, int result) const {
+    return local_.device.port().check(operation, result);
+}
 
 void Connection::begin(const transport::Offer& offer) {
     observer_ = &offer.observer;
@@ -49,17 +52,20 @@ Status Connection::resolve_address() {
     --tries_left_;
     Address source = local_.address;
     sockaddr* bound = source.family() == peer().address.family() ? &source.any : nullptr;
-    return check("rdma_resolve_addr", rdma_resolve_addr(id_.get(), bound, &peer().address.any, local_.address_resolution.timeout_ms));
+    return check("rdma_resolve_addr",
+                 rdma_resolve_addr(id_.get(), bound, &peer().address.any, local_.address_resolution.timeout_ms));
 }
 
 Status Connection::resolve_route() {
     const Port& port = local_.device.port();
     if (std::strcmp(id_->verbs->device->name, port.name()) != 0 || id_->port_num != port.number()) {
-        return fail(error(DAT_INVALID_ADDRESS), "the route to %s leaves by %s, not by %s", peer().address.text().c_str(), id_->verbs->device->name, port.name());
+        return fail(error(DAT_INVALID_ADDRESS), "the route to %s leaves by %s, not by %s",
+                    peer().address.text().c_str(), id_->verbs->device->name, port.name());
     }
     --tries_left_;
     if (uint8_t service = local_.type_of_service; service != 0) {
-        DAPL_TRY(check("rdma_set_option", rdma_set_option(id_.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &service, sizeof service)));
+        DAPL_TRY(check("rdma_set_option",
+                       rdma_set_option(id_.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &service, sizeof service)));
     }
     return check("rdma_resolve_route", rdma_resolve_route(id_.get(), local_.route_resolution.timeout_ms));
 }
@@ -73,9 +79,7 @@ void Connection::on_event(Event& event) {
     const bool may_retry = event.status == -ETIMEDOUT && tries_left_ > 0;
     switch (event.type) {
         case RDMA_CM_EVENT_ADDR_ERROR: return may_retry ? proceed(resolve_address()) : end(Ending::unreachable);
-        case RDMA_CM_EVENT_ADDR_RESOLVED:
-            tries_left_ = local_.route_resolution.tries;
-            return proceed(resolve_route());
+        case RDMA_CM_EVENT_ADDR_RESOLVED: tries_left_ = local_.route_resolution.tries; return proceed(resolve_route());
         case RDMA_CM_EVENT_ROUTE_ERROR: return may_retry ? proceed(resolve_route()) : end(Ending::unreachable);
         case RDMA_CM_EVENT_ROUTE_RESOLVED:
             peer().local_port = ntohs(rdma_get_src_port(id_.get()));

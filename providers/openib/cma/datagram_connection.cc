@@ -20,7 +20,9 @@ DatagramConnection::~DatagramConnection() {
 template <class Send>
 Status DatagramConnection::send(uint8_t kind, const char* operation, Send call) {
     const Port& port = local_.device.port();
-    const wire::QueueAddress own{.lid = port.attributes().lid, .queue_number = queue_pair_ != nullptr ? queue_pair_->number() : 0, .gid = port.preferred_gid(local_.address)};
+    const wire::QueueAddress own{.lid = port.attributes().lid,
+                                 .queue_number = queue_pair_ != nullptr ? queue_pair_->number() : 0,
+                                 .gid = port.preferred_gid(local_.address)};
     std::array<uint8_t, header_size + short_private_data> bytes{kind, static_cast<uint8_t>(private_data_.size())};
     std::copy_n(own.encode().begin(), wire::QueueAddress::size, &bytes[address_offset]);
     std::copy_n(private_data_.bytes().begin(), private_data_.size(), &bytes[header_size]);
@@ -52,7 +54,8 @@ Status DatagramConnection::read_request(const Event& request) {
 
 Status DatagramConnection::accept(const transport::Offer& offer) {
     if (offer.private_data.size() > short_private_data) {
-        return fail(invalid_argument(3), "the answer to a datagram endpoint carries up to %u bytes of private data", short_private_data);
+        return fail(invalid_argument(3), "the answer to a datagram endpoint carries up to %u bytes of private data",
+                    short_private_data);
     }
     begin(offer);
     owes_answer_ = false;

@@ -6,10 +6,13 @@ namespace dapl::openib::cma {
 namespace {
 
 /// The reference's mapping, which a peer must share.
-uint16_t port_for(uint64_t qualifier) { return static_cast<uint16_t>(qualifier > UINT16_MAX ? 33534 + qualifier % 32001 : qualifier); }
+uint16_t port_for(uint64_t qualifier) {
+    return static_cast<uint16_t>(qualifier > UINT16_MAX ? 33534 + qualifier % 32001 : qualifier);
+}
 
 Resolution resolution(const char* timeout, const char* tries) {
-    return {static_cast<int>(dat::setting(timeout, 4000, 1, INT32_MAX)), static_cast<int>(dat::setting(tries, 15, 0, INT32_MAX))};
+    return {static_cast<int>(dat::setting(timeout, 4000, 1, INT32_MAX)),
+            static_cast<int>(dat::setting(tries, 15, 0, INT32_MAX))};
 }
 
 /// Owns an id that listens for connections, and one for datagram endpoints.
@@ -34,7 +37,9 @@ private:
     void on_event(Event& event) override {
         if (!event.request) return;
         std::unique_ptr<transport::Connection> request;
-        const Status made = event.request->ps == RDMA_PS_UDP ? transport::make<DatagramConnection>(request, std::tie(local_), event) : transport::make<ReliableConnection>(request, std::tie(local_), event);
+        const Status made = event.request->ps == RDMA_PS_UDP
+                                ? transport::make<DatagramConnection>(request, std::tie(local_), event)
+                                : transport::make<ReliableConnection>(request, std::tie(local_), event);
         if (made) observer_.on_request(std::move(request));
     }
 
@@ -49,7 +54,8 @@ public:
     static constexpr const char* name = "CMA";
     static constexpr uint32_t inline_default = 64;
 
-    explicit RdmaManager(Device& device) : local_{device}, watch_{device.host().reactor(), call<&RdmaManager::on_readable>(this)} {}
+    explicit RdmaManager(Device& device)
+        : local_{device}, watch_{device.host().reactor(), call<&RdmaManager::on_readable>(this)} {}
 
     Status open(const std::vector<std::string>& parameters) {
         DAPL_TRY(find_local_address(parameters[0], local_.address));
@@ -75,15 +81,18 @@ public:
         capabilities.reject_private_data = short_private_data;
     }
 
-    Status listen(uint64_t qualifier, transport::ListenerObserver& observer, std::unique_ptr<transport::Listener>& listener) override {
+    Status listen(uint64_t qualifier, transport::ListenerObserver& observer,
+                  std::unique_ptr<transport::Listener>& listener) override {
         if (qualifier == 0) return fail(invalid_argument(2), "qualifier 0 stands for no port");
         return transport::make<Listener>(listener, std::tie(local_, observer), port_for(qualifier));
     }
 
-    Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer, std::unique_ptr<transport::Connection>& connection) override {
+    Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
+                   std::unique_ptr<transport::Connection>& connection) override {
         if (!address.is_ip()) return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
         const Address target = address.with_port(port_for(qualifier));
-        if (verbs_queue_pair(offer).is_datagram()) return transport::make<DatagramConnection>(connection, std::tie(local_), target, offer);
+        if (verbs_queue_pair(offer).is_datagram())
+            return transport::make<DatagramConnection>(connection, std::tie(local_), target, offer);
         return transport::make<ReliableConnection>(connection, std::tie(local_), target, offer);
     }
 
@@ -94,9 +103,11 @@ private:
         OwnedId probe;
         DAPL_TRY(local_.create_id(RDMA_PS_TCP, nullptr, probe));
         const bool is_bound = rdma_bind_addr(probe.get(), &local_.address.any) == 0;
-        if (!is_bound && errno != ENODEV && errno != EADDRNOTAVAIL) return fail_errno(errno, "rdma_bind_addr", interface.c_str());
+        if (!is_bound && errno != ENODEV && errno != EADDRNOTAVAIL)
+            return fail_errno(errno, "rdma_bind_addr", interface.c_str());
         if (!is_bound || probe->verbs == nullptr) {
-            return fail(no_device, "no RDMA device has the address of %s, %s (see rdma link)", interface.c_str(), local_.address.text().c_str());
+            return fail(no_device, "no RDMA device has the address of %s, %s (see rdma link)", interface.c_str(),
+                        local_.address.text().c_str());
         }
         return local_.device.port().open(probe->verbs->device->name, probe->port_num);
     }
@@ -111,7 +122,12 @@ private:
         // Both members of the union start with the private data.
         const rdma_conn_param& parameters = raw->param.conn;
         const size_t size = parameters.private_data != nullptr ? parameters.private_data_len : 0;
-        event = {raw->event, raw->status, transport::PrivateData{{static_cast<const uint8_t*>(parameters.private_data), size}}, parameters.responder_resources, parameters.initiator_depth, nullptr};
+        event = {raw->event,
+                 raw->status,
+                 transport::PrivateData{{static_cast<const uint8_t*>(parameters.private_data), size}},
+                 parameters.responder_resources,
+                 parameters.initiator_depth,
+                 nullptr};
         if (raw->event != RDMA_CM_EVENT_CONNECT_REQUEST) return static_cast<EventTarget*>(raw->id->context);
         event.request.reset(raw->id);
         return static_cast<EventTarget*>(raw->listen_id->context);
@@ -130,6 +146,7 @@ private:
 }  // namespace
 }  // namespace dapl::openib::cma
 
-dapl::Status dapl::transport::open_device(Host& host, const std::vector<std::string>& parameters, std::unique_ptr<Device>& device) {
+dapl::Status dapl::transport::open_device(Host& host, const std::vector<std::string>& parameters,
+                                          std::unique_ptr<Device>& device) {
     return openib::open_with<openib::cma::RdmaManager>(host, parameters, device);
 }

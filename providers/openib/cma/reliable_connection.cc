@@ -59,7 +59,8 @@ Status ReliableConnection::accept(const transport::Offer& offer) {
     reads_in_ = requested_in_;
     reads_out_ = requested_out_;
     rdma_conn_param reply = parameters();
-    if (has_ended_ || !start_queue_pair(true) || !check("rdma_accept", rdma_accept(id_.get(), &reply))) end(Ending::broken);
+    if (has_ended_ || !start_queue_pair(true) || !check("rdma_accept", rdma_accept(id_.get(), &reply)))
+        end(Ending::broken);
     return Status::ok();
 }
 
@@ -80,7 +81,8 @@ void ReliableConnection::on_answer(const Event& event) {
     }
 
     // On iWARP the kernel starts the queue pair, and there is no separate response.
-    if (event.type == RDMA_CM_EVENT_CONNECT_RESPONSE && (!start_queue_pair(false) || !check("rdma_establish", rdma_establish(id_.get())))) {
+    if (event.type == RDMA_CM_EVENT_CONNECT_RESPONSE &&
+        (!start_queue_pair(false) || !check("rdma_establish", rdma_establish(id_.get())))) {
         return end(Ending::refused);
     }
     peer().private_data = event.private_data;

@@ -34,7 +34,10 @@ Address name_of(const Descriptor& socket) {
 }  // namespace
 
 Connection::Connection(Device& device, const Address& local_address)
-    : device_{device}, local_address_{local_address}, watch_{device.host().reactor(), call<&Connection::on_ready>(this)}, timer_{device.host().reactor(), call<&Connection::on_timer>(this)} {}
+    : device_{device},
+      local_address_{local_address},
+      watch_{device.host().reactor(), call<&Connection::on_ready>(this)},
+      timer_{device.host().reactor(), call<&Connection::on_timer>(this)} {}
 
 void Connection::begin(const transport::Offer& offer) {
     const Port& port = device_.port();
@@ -69,7 +72,8 @@ Status Connection::dial() {
     if (!socket_) return fail_errno(errno, "socket", device_.port().name());
     configure(socket_);
     state_ = State::dialling;
-    if (::connect(socket_.get(), &target_.any, target_.size()) == 0 || errno == EINPROGRESS) return watch_.start(socket_.get(), EPOLLOUT);
+    if (::connect(socket_.get(), &target_.any, target_.size()) == 0 || errno == EINPROGRESS)
+        return watch_.start(socket_.get(), EPOLLOUT);
     on_dialled(errno);
     return Status::ok();
 }
@@ -211,11 +215,15 @@ void Connection::end(Ending ending) {
 }
 
 bool Connection::send(const wire::Message& message) {
-    return send(wire::encode(message, message.version < wire::version_with_short_header ? wire::padded_header_size : wire::header_size).bytes());
+    return send(wire::encode(message, message.version < wire::version_with_short_header ? wire::padded_header_size
+                                                                                        : wire::header_size)
+                    .bytes());
 }
 
 // The socket's buffer is all but empty, so a short write is a failure.
-bool Connection::send(wire::Bytes bytes) { return ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) == std::ssize(bytes); }
+bool Connection::send(wire::Bytes bytes) {
+    return ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) == std::ssize(bytes);
+}
 
 void Connection::drop_socket() {
     watch_.stop();

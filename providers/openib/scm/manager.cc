@@ -22,7 +22,8 @@ Status choose_address(Address& address) {
             return Status::ok();
         }
     }
-    return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED), "no interface but loopback has an IPv4 address (set DAPL_SCM_NETDEV to choose one)");
+    return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
+                "no interface but loopback has an IPv4 address (set DAPL_SCM_NETDEV to choose one)");
 }
 
 class SocketManager final : public Manager {
@@ -34,7 +35,9 @@ public:
 
     Status open(const std::vector<std::string>& parameters) {
         DAPL_TRY(device_.port().open(parameters));
-        if (device_.port().is_iwarp()) return fail(not_supported, "%s is an iWARP device, which only libdaplofa.so.2 can connect", device_.port().name());
+        if (device_.port().is_iwarp())
+            return fail(not_supported, "%s is an iWARP device, which only libdaplofa.so.2 can connect",
+                        device_.port().name());
         return choose_address(address_);
     }
 
@@ -43,20 +46,26 @@ public:
         describe_wire(capabilities);
     }
 
-    Status listen(uint64_t qualifier, transport::ListenerObserver& observer, std::unique_ptr<transport::Listener>& listener) override {
-        if (port_for(qualifier) == 0) return fail(invalid_argument(2), "qualifier %lu stands for TCP port 0", qualifier);
+    Status listen(uint64_t qualifier, transport::ListenerObserver& observer,
+                  std::unique_ptr<transport::Listener>& listener) override {
+        if (port_for(qualifier) == 0)
+            return fail(invalid_argument(2), "qualifier %lu stands for TCP port 0", qualifier);
         auto adopt = [this](Descriptor socket, transport::SocketService& service) {
             std::unique_ptr<transport::Connection> connection;
-            static_cast<void>(transport::make<Connection>(connection, std::tie(device_, address_), std::move(socket), service));
+            static_cast<void>(
+                transport::make<Connection>(connection, std::tie(device_, address_), std::move(socket), service));
             return connection;
         };
         const Address address = address_.with_port(port_for(qualifier));
-        return transport::make<transport::SocketService>(listener, std::tie(device_.host().reactor(), observer, adopt), SOCK_STREAM, address.any, address.size());
+        return transport::make<transport::SocketService>(listener, std::tie(device_.host().reactor(), observer, adopt),
+                                                         SOCK_STREAM, address.any, address.size());
     }
 
-    Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer, std::unique_ptr<transport::Connection>& connection) override {
+    Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
+                   std::unique_ptr<transport::Connection>& connection) override {
         if (!address.is_ip()) return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
-        return transport::make<Connection>(connection, std::tie(device_, address_), address.with_port(port_for(qualifier)), offer);
+        return transport::make<Connection>(connection, std::tie(device_, address_),
+                                           address.with_port(port_for(qualifier)), offer);
     }
 
 private:
@@ -67,6 +76,7 @@ private:
 }  // namespace
 }  // namespace dapl::openib::scm
 
-dapl::Status dapl::transport::open_device(Host& host, const std::vector<std::string>& parameters, std::unique_ptr<Device>& device) {
+dapl::Status dapl::transport::open_device(Host& host, const std::vector<std::string>& parameters,
+                                          std::unique_ptr<Device>& device) {
     return openib::open_with<openib::scm::SocketManager>(host, parameters, device);
 }

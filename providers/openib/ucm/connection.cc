@@ -18,14 +18,17 @@ void Connection::start(const Key& key, const wire::QueueAddress& remote, const G
     peer().port = key.remote_port;
     peer().local_port = key.local_port;
 
-    auto exchange = std::make_unique<Exchange>(local_, key, local_.device.port().route_to(remote.lid, gid), outgoing, *this);
+    auto exchange =
+        std::make_unique<Exchange>(local_, key, local_.device.port().route_to(remote.lid, gid), outgoing, *this);
     local_.exchanges[key] = std::move(exchange);
 }
 
 Status Connection::open(const wire::QueueAddress& target, uint16_t port, const transport::Offer& offer) {
     Key key{0, port, target.queue_number, target.lid};
     for (uint32_t tries = 0; key.local_port == 0 || local_.exchanges.contains(key); ++tries) {
-        if (tries > UINT16_MAX) return fail(out_of(DAT_RESOURCE_TEP), "every port to this peer is in use, or was within DAPL_UCM_WAIT_TIME");
+        if (tries > UINT16_MAX)
+            return fail(out_of(DAT_RESOURCE_TEP),
+                        "every port to this peer is in use, or was within DAPL_UCM_WAIT_TIME");
         key.local_port = static_cast<uint16_t>(++local_.next_id);
     }
 
@@ -45,7 +48,8 @@ Status Connection::open(const wire::QueueAddress& target, uint16_t port, const t
 Status Connection::open(const wire::Message& request) {
     request_ = request;
     note_message(request, peer());
-    start(Key::of_incoming(request), request.source, sender_gid(local_.device.port(), request), answer_to(request, local_));
+    start(Key::of_incoming(request), request.source, sender_gid(local_.device.port(), request),
+          answer_to(request, local_));
     return Status::ok();
 }
 

@@ -19,8 +19,14 @@ wire::Message answer_to(const wire::Message& incoming, const Local& local) {
     return answer;
 }
 
-Exchange::Exchange(Local& local, const Key& key, const transport::Route& route, const wire::Message& outgoing, Connection& connection)
-    : local_{local}, key_{key}, route_{route}, outgoing_{outgoing}, connection_{&connection}, timer_{local.device.host().reactor(), call<&Exchange::on_timer>(this)} {
+Exchange::Exchange(Local& local, const Key& key, const transport::Route& route, const wire::Message& outgoing,
+                   Connection& connection)
+    : local_{local},
+      key_{key},
+      route_{route},
+      outgoing_{outgoing},
+      connection_{&connection},
+      timer_{local.device.host().reactor(), call<&Exchange::on_timer>(this)} {
     outgoing_.source_id = ++local.next_id;
     connection.exchange_ = this;
 }
@@ -49,7 +55,8 @@ void Exchange::request(const Handshake& handshake) {
 }
 
 void Exchange::reply(Handshake& handshake, const wire::Message& request) {
-    if (handshake.answer(request, outgoing_, connection_->peer())) return repeat_until_answered(State::replying, local_.reply);
+    if (handshake.answer(request, outgoing_, connection_->peer()))
+        return repeat_until_answered(State::replying, local_.reply);
     reject(Kind::reject, {});
     end(Ending::broken);
 }

@@ -23,7 +23,8 @@ struct Key {
     uint16_t remote_lid;
 
     static Key of_incoming(const wire::Message& message) {
-        return {static_cast<uint16_t>(message.target_port), static_cast<uint16_t>(message.source_port), message.source_queue, message.source.lid};
+        return {static_cast<uint16_t>(message.target_port), static_cast<uint16_t>(message.source_port),
+                message.source_queue, message.source.lid};
     }
     auto operator<=>(const Key&) const = default;
 };
@@ -48,7 +49,8 @@ wire::Message answer_to(const wire::Message& incoming, const Local& local);
 class Exchange {
 public:
     /// `outgoing` is addressed, and the exchange fills in the rest.
-    Exchange(Local& local, const Key& key, const transport::Route& route, const wire::Message& outgoing, Connection& connection);
+    Exchange(Local& local, const Key& key, const transport::Route& route, const wire::Message& outgoing,
+             Connection& connection);
     ~Exchange();
     Exchange(const Exchange&) = delete;
     Exchange& operator=(const Exchange&) = delete;

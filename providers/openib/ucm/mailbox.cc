@@ -13,7 +13,14 @@ constexpr size_t most_address_handles = 4096;
 }  // namespace
 
 Mailbox::Mailbox(Device& device, std::function<void(const wire::Message&)> on_message)
-    : device_{device}, on_message_{std::move(on_message)}, zone_{device}, region_{zone_}, sends_{device.port(), *this}, receives_{device.port(), *this}, queue_pair_{device}, watch_{device.host().reactor(), call<&Mailbox::on_readable>(this)} {}
+    : device_{device},
+      on_message_{std::move(on_message)},
+      zone_{device},
+      region_{zone_},
+      sends_{device.port(), *this},
+      receives_{device.port(), *this},
+      queue_pair_{device},
+      watch_{device.host().reactor(), call<&Mailbox::on_readable>(this)} {}
 
 Mailbox::~Mailbox() {
     const auto deadline = Clock::now() + 100ms;
@@ -39,7 +46,8 @@ Status Mailbox::open(uint32_t depth) {
 }
 
 Status Mailbox::post_receive(uint32_t index) {
-    const transport::Segment segment{reinterpret_cast<uintptr_t>(&buffers_[index]), sizeof(Buffer), region_.local_key()};
+    const transport::Segment segment{reinterpret_cast<uintptr_t>(&buffers_[index]), sizeof(Buffer),
+                                     region_.local_key()};
     return queue_pair_.post_receive(index, {&segment, 1});
 }
 
@@ -60,7 +68,8 @@ void Mailbox::complete(const transport::Completion& completion) {
 
     std::optional<wire::Message> message;
     if (completion.status == DAT_DTO_SUCCESS && completion.length >= transport::datagram_header_size) {
-        message = wire::decode_datagram(wire::Bytes{buffers_[completion.id]}.first(completion.length).subspan(transport::datagram_header_size));
+        message = wire::decode_datagram(
+            wire::Bytes{buffers_[completion.id]}.first(completion.length).subspan(transport::datagram_header_size));
     }
     static_cast<void>(post_receive(static_cast<uint32_t>(completion.id)));
     if (!message) return count(DCNT_IA_CM_ERR_UNEXPECTED);
@@ -97,8 +106,15 @@ bool Mailbox::send(const transport::Route& route, const wire::Message& message) 
     Buffer& buffer = buffers_[depth_ + index];
     const wire::Encoded encoded = wire::encode(message);
     std::copy_n(encoded.storage.begin(), encoded.size, buffer.begin());
-    const transport::Segment segment{reinterpret_cast<uintptr_t>(&buffer), static_cast<uint32_t>(encoded.size), region_.local_key()};
-    if (queue_pair_.post({.operation = transport::Operation::send_datagram, .signalled = true, .length = segment.segment_length, .id = depth_ + index, .segments = {&segment, 1}, .remote_key = message.target_queue, .destination = handle.get()})) {
+    const transport::Segment segment{reinterpret_cast<uintptr_t>(&buffer), static_cast<uint32_t>(encoded.size),
+                                     region_.local_key()};
+    if (queue_pair_.post({.operation = transport::Operation::send_datagram,
+                          .signalled = true,
+                          .length = segment.segment_length,
+                          .id = depth_ + index,
+                          .segments = {&segment, 1},
+                          .remote_key = message.target_queue,
+                          .destination = handle.get()})) {
         sending_to_[index] = std::move(handle);
         ++sends_posted_;
     }

@@ -8,13 +8,22 @@ uint8_t clamped(uint32_t reads) { return static_cast<uint8_t>(std::min<uint32_t>
 }  // namespace
 
 Handshake::Handshake(const Port& port, uint16_t lid, const Gid& gid, const transport::Offer& offer)
-    : port_{port}, queue_pair_{verbs_queue_pair(offer)}, lid_{lid}, gid_{gid}, reads_in_{clamped(offer.reads_in)}, reads_out_{clamped(offer.reads_out)}, private_data_{offer.private_data} {}
+    : port_{port},
+      queue_pair_{verbs_queue_pair(offer)},
+      lid_{lid},
+      gid_{gid},
+      reads_in_{clamped(offer.reads_in)},
+      reads_out_{clamped(offer.reads_out)},
+      private_data_{offer.private_data} {}
 
 void Handshake::fill(wire::Message& message, wire::Kind kind, const Gid& gid) const {
     message.kind = kind;
     message.reads_in = reads_in_;
     message.mtu = port_.mtu();
-    message.source = {.lid = lid_, .queue_number = queue_pair_.number(), .gid = gid, .queue_type = static_cast<uint8_t>(queue_pair_.qp()->qp_type)};
+    message.source = {.lid = lid_,
+                      .queue_number = queue_pair_.number(),
+                      .gid = gid,
+                      .queue_type = static_cast<uint8_t>(queue_pair_.qp()->qp_type)};
     message.set_private_data(private_data_.bytes());
 }
 
@@ -34,7 +43,9 @@ Status Handshake::answer(const wire::Message& request, wire::Message& reply, tra
     return Status::ok();
 }
 
-Status Handshake::finish(const wire::Message& reply, transport::Peer& peer) { return join(reply, reply.source.gid, peer); }
+Status Handshake::finish(const wire::Message& reply, transport::Peer& peer) {
+    return join(reply, reply.source.gid, peer);
+}
 
 ibv_mtu Handshake::agreed_mtu(const wire::Message& message) const {
     return message.mtu != 0 ? std::min(static_cast<ibv_mtu>(message.mtu), port_.mtu()) : port_.assumed_mtu();
@@ -48,7 +59,8 @@ Status Handshake::join(const wire::Message& message, const Gid& remote_gid, tran
     peer.queue_number = message.source.queue_number;
     if (is_datagram()) return Status::ok();
 
-    const uint8_t reads_out = message.version >= wire::version_with_reads ? std::min(reads_out_, message.reads_in) : reads_out_;
+    const uint8_t reads_out =
+        message.version >= wire::version_with_reads ? std::min(reads_out_, message.reads_in) : reads_out_;
     return queue_pair_.connect({peer.route, peer.queue_number, agreed_mtu(message), reads_in_, reads_out});
 }
 
@@ -63,7 +75,8 @@ void note_message(const wire::Message& message, transport::Peer& peer) {
 }
 
 void describe_wire(transport::Capabilities& capabilities) {
-    capabilities.request_private_data = capabilities.reply_private_data = capabilities.reject_private_data = wire::max_private_data;
+    capabilities.request_private_data = capabilities.reply_private_data = capabilities.reject_private_data =
+        wire::max_private_data;
 }
 
 }  // namespace dapl::openib

@@ -14,14 +14,17 @@ using boost::endian::store_big_u32;
 
 constexpr uint8_t largest_mtu = 5;
 
-bool carries_private_data(Kind kind) { return kind == Kind::request || kind == Kind::reply || kind == Kind::consumer_reject; }
+bool carries_private_data(Kind kind) {
+    return kind == Kind::request || kind == Kind::reply || kind == Kind::consumer_reject;
+}
 
 /// `bytes` holds at least the header.
 std::optional<Message> decode_header(Bytes bytes) {
     Message message;
     message.version = load_big_u16(bytes.data());
     message.kind = static_cast<Kind>(load_big_u16(&bytes[2]));
-    if (message.version < oldest_version || message.kind < Kind::request || message.kind > Kind::disconnect_reply) return std::nullopt;
+    if (message.version < oldest_version || message.kind < Kind::request || message.kind > Kind::disconnect_reply)
+        return std::nullopt;
     const uint16_t private_size = carries_private_data(message.kind) ? load_big_u16(&bytes[16]) : 0;
     if (private_size > max_private_data) return std::nullopt;
     message.private_size = static_cast<uint8_t>(private_size);
@@ -48,7 +51,8 @@ std::optional<Message> decode_header(Bytes bytes) {
 }  // namespace
 
 QueueAddress QueueAddress::decode(std::span<const uint8_t, size> bytes) {
-    QueueAddress address{0, load_big_u16(&bytes[2]), load_big_u32(&bytes[4]), {}, load_big_u16(&bytes[24]), bytes[26], bytes[27]};
+    QueueAddress address{
+        0, load_big_u16(&bytes[2]), load_big_u32(&bytes[4]), {}, load_big_u16(&bytes[24]), bytes[26], bytes[27]};
     std::memcpy(&address.family, bytes.data(), sizeof address.family);
     std::copy_n(&bytes[8], address.gid.size(), address.gid.begin());
     return address;
@@ -118,7 +122,8 @@ StreamResult decode_stream(Bytes bytes, bool is_padded) {
     // After a refused attempt, the reference pads its next request whatever version it claims. It
     // sends nothing more until it is answered, so the two extra bytes give that away.
     const bool is_retry = message->kind == Kind::request && bytes.size() == padded_header_size + message->private_size;
-    const size_t header = is_padded || is_retry || message->version < version_with_short_header ? padded_header_size : header_size;
+    const size_t header =
+        is_padded || is_retry || message->version < version_with_short_header ? padded_header_size : header_size;
     const size_t size = header + message->private_size;
     if (bytes.size() < size) return {State::incomplete, {}, 0};
     message->set_private_data(bytes.subspan(header, message->private_size));

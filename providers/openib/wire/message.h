@@ -59,9 +59,9 @@ struct Message {
     uint8_t reads_in{};
     uint8_t retries{};
     uint8_t mtu{};  ///< An ibv_mtu, or 0.
-    QueueAddress source;
-    QueueAddress target;
-    QueueAddress other_source;  ///< The reference leaves it empty. We offer a second GID in it.
+    QueueAddress source{};
+    QueueAddress target{};
+    QueueAddress other_source{};  ///< The reference leaves it empty. We offer a second GID in it.
     uint8_t private_size{};
     std::array<uint8_t, max_private_data> private_data{};
 
