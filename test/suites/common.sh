@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# What the suites share. Each result is one line of $OUT/results: pass, FAIL or skip, a name, a reason.
+
+export LD_LIBRARY_PATH=$BUILD/.libs DAT_OVERRIDE=$SOURCE/dat/dat.conf
+DEBIAN_LIBRARIES=/usr/lib/$(uname -m)-linux-gnu
+export DEBIAN_LIBRARIES
+
+record() { # result, name, reason
+  echo "$1 $2${3:+: $3}" >>"$OUT/results"
+}
+
+# Shows how many results of each kind a step added, and the end of its log if it failed.
+report() { # name, log, lines of results before it, second that it began
+  local added
+  added=$(tail -n "+$(($3 + 1))" "$OUT/results" | cut -d' ' -f1 | sort | uniq -c | xargs)
+  printf '%-44s %s (%d s)\n' "$1" "$added" $((SECONDS - $4))
+  [[ $added != *FAIL* ]] || grep -vE '^(pass|\[ +(OK|RUN) +\]|\[-+\]|$)' "$2" | tail -n 40
+}
+
+step() { # judge, name, command...
+  local judge=$1 name=$2 log=$OUT/${2//[ \/]/-}.log before began=$SECONDS
+  shift 2
+  before=$(wc -l <"$OUT/results")
+  "$@" >"$log" 2>&1 </dev/null
+  "$judge" "$name" "$log" $?
+  report "$name" "$log" "$before" "$began"
+}
+
+# One test, which passes with status 0. With 77 it is skipped, and its last line says why.
+check() { step judge_status "$@"; }
+judge_status() { # name, log, status
+  case $3 in
+    0) record pass "$1" ;;
+    77) record skip "$1" "$(tail -n 1 "$2")" ;;
+    *) record FAIL "$1" "status $3" ;;
+  esac
+}
+
+# A GoogleTest program. A crash, a hang or a sanitizer's report at exit is a failure of its own.
+gtest() { step judge_gtest "$1" timeout -k 5 600 env "${@:2}"; }
+judge_gtest() {
+  awk -v name="$1" '
+    /: Skipped$/ { getline reason }
+    /^\[       OK \].* ms\)$/ { print "pass " name " " $4 }
+    /^\[  SKIPPED \].* ms\)$/ { print "skip " name " " $4 ": " reason }
+    /^\[  FAILED  \].* ms\)$/ { print "FAIL " name " " $4 }' "$2" >>"$OUT/results"
+  if ! grep -qE '^\[  FAILED  \].* ms\)$' "$2" && { [ "$3" != 0 ] || ! grep -q '^\[  PASSED  \]' "$2"; }; then
+    record FAIL "$1" "status $3"
+  fi
+}
+
+# Debian's DAPL tools. The settings are those of test/acceptance/stock-tools.
+stock() { # name, settings..., the runner and its arguments
+  command -v dapltest >/dev/null || { record skip "$1" "dapl2-utils is not installed"; return; }
+  local logs=$OUT/${1// /-}
+  mkdir -p -m 777 "$logs"
+  step judge_stock "$1" env OUT="$logs" SERVER_LOADS="$BUILD/.libs $BUILD/.libs" \
+    CLIENT_LOADS="$BUILD/.libs $BUILD/.libs" "${@:2}"
+}
+judge_stock() {
+  awk -v name="$1" '$1 == "pass" || $1 == "FAIL" { print $1 " " name " " $3 }' "$2" >>"$OUT/results"
+  grep -q '^FAIL' "$2" || [ "$3" = 0 ] || record FAIL "$1" "status $3"
+}
+
+# Runs a GoogleTest program on the libraries that ./bootstrap built with a sanitizer.
+sanitized() { # asan or tsan, name, settings..., command...
+  local libraries=$BUILD/../$1/.libs
+  [ -e "$libraries/libdat2.so.2" ] || { record skip "$2" "there is no $1 build (./bootstrap check makes it)"; return; }
+  gtest "$2" LD_LIBRARY_PATH="$libraries" LD_PRELOAD="$(gcc -print-file-name="lib$1.so")" \
+    UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=die_after_fork=0 "${@:3}"
+}
+
+# Runs `datctl ping` as a server and as a client, each with its own settings.
+ping_pair() { # adapter, server's settings, client's settings
+  local server_settings client_settings log server address
+  read -ra server_settings <<<"$2"
+  read -ra client_settings <<<"$3"
+  log=$(mktemp)
+  timeout 120 env "${server_settings[@]}" "$BUILD/.libs/datctl" ping "$1" --serve --once >"$log" 2>&1 &
+  server=$!
+  until address=$(grep -o -- '--to .*' "$log"); do
+    kill -0 $server 2>/dev/null || { cat "$log"; return 1; }
+    sleep 0.1
+  done
+  read -ra address <<<"$address"
+  timeout 120 env "${client_settings[@]}" "$BUILD/.libs/datctl" ping "$1" "${address[@]}" || { kill $server; cat "$log"; return 1; }
+  wait $server
+}
