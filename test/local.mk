@@ -1,9 +1,20 @@
 EXTRA_DIST += \
+	test/run \
+	test/suites/common.sh \
+	test/suites/fuzz \
+	test/suites/guest \
+	test/suites/host \
+	test/suites/interop \
+	test/suites/lint \
+	test/suites/sanitizers \
 	test/abi/compare \
 	test/abi/exports \
+	test/abi/install \
+	test/abi/privileged \
 	test/acceptance/stock-tools \
 	test/lab/guest.dat.conf \
 	test/lab/rdma-guest \
+	test/bench/compare \
 	test/fuzz/conf_fuzzer.cc \
 	test/fuzz/message_fuzzer.cc
 

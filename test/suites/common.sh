@@ -53,7 +53,7 @@ judge_gtest() {
 stock() { # name, settings..., the runner and its arguments
   command -v dapltest >/dev/null || { record skip "$1" "dapl2-utils is not installed"; return; }
   local logs=$OUT/${1// /-}
-  mkdir -p -m 777 "$logs"
+  mkdir -p "$logs"
   step judge_stock "$1" env OUT="$logs" SERVER_LOADS="$BUILD/.libs $BUILD/.libs" \
     CLIENT_LOADS="$BUILD/.libs $BUILD/.libs" "${@:2}"
 }
