@@ -37,6 +37,6 @@ WARNINGS="-Wall -Wextra -Wpedantic -Wformat=2 -Wno-format-nonliteral"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
-AC_CONFIG_FILES([Makefile dat/dat2.pc])
+AC_CONFIG_FILES([Makefile dat/dat2.pc dat/dat.pc])
 AC_OUTPUT
 AC_MSG_NOTICE([openib providers: $with_verbs, datctl: $with_datctl, tests: $with_tests, benchmarks: $with_benchmarks])

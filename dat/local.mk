@@ -1,6 +1,7 @@
 dat2includedir = $(includedir)/dat2
 dat2include_HEADERS = \
 	dat/include/dat2/dat.h \
+	dat/include/dat2/dat_base.h \
 	dat/include/dat2/dat_error.h \
 	dat/include/dat2/dat_ib_extensions.h \
 	dat/include/dat2/dat_platform_specific.h \
@@ -11,11 +12,21 @@ dat2include_HEADERS = \
 	dat/include/dat2/udat_config.h \
 	dat/include/dat2/udat_redirection.h \
 	dat/include/dat2/udat_vendor_specific.h
-pkgconfig_DATA = dat/dat2.pc
+datincludedir = $(includedir)/dat
+datinclude_HEADERS = \
+	dat/include/dat/dat.h \
+	dat/include/dat/dat_error.h \
+	dat/include/dat/dat_platform_specific.h \
+	dat/include/dat/dat_registry.h \
+	dat/include/dat/dat_types.h \
+	dat/include/dat/udat.h \
+	dat/include/dat/udat_config.h
+pkgconfig_DATA = dat/dat2.pc dat/dat.pc
 
 noinst_LTLIBRARIES += libcommon.la libconf.la
 libcommon_la_SOURCES = \
 	dat/common/boundary.h \
+	dat/common/for_version1.h \
 	dat/common/log.cc \
 	dat/common/log.h \
 	dat/common/result_code.h \
@@ -48,6 +59,21 @@ libdat2_la_LDFLAGS = $(AM_LDFLAGS) -version-info 2:0:0 -Wl,--version-script=$(sr
 	-Wl,--enable-new-dtags,-rpath,'$$ORIGIN'
 EXTRA_libdat2_la_DEPENDENCIES = dat/registry/libdat2.map
 EXTRA_DIST += dat/registry/libdat2.map dat/dat.conf
+
+lib_LTLIBRARIES += libdat.la
+libdat_la_SOURCES = \
+	dat/v1/adapter_calls.cc \
+	dat/v1/endpoint_calls.cc \
+	dat/v1/event_calls.cc \
+	dat/v1/memory_calls.cc \
+	dat/v1/plain_calls.cc \
+	dat/v1/transfer_calls.cc \
+	dat/v1/translation.h
+libdat_la_LIBADD = libdat2.la -ldl
+libdat_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -Wl,--version-script=$(srcdir)/dat/v1/libdat.map \
+	-Wl,--enable-new-dtags,-rpath,'$$ORIGIN'
+EXTRA_libdat_la_DEPENDENCIES = dat/v1/libdat.map
+EXTRA_DIST += dat/v1/libdat.map
 
 # An administrator's dat.conf is never overwritten, and is removed only if it is still ours.
 install-data-local:

@@ -1,4 +1,9 @@
 EXTRA_DIST += \
+	doc/architecture.md \
+	doc/compatibility.md \
+	doc/configuration.md \
+	doc/shm.md \
+	doc/testing.md \
 	test/run \
 	test/suites/common.sh \
 	test/suites/fuzz \
@@ -7,6 +12,7 @@ EXTRA_DIST += \
 	test/suites/interop \
 	test/suites/lint \
 	test/suites/sanitizers \
+	test/suites/tsan.supp \
 	test/abi/compare \
 	test/abi/exports \
 	test/abi/install \
@@ -22,7 +28,7 @@ EXTRA_DIST += \
 test_ldflags = $(AM_LDFLAGS) -no-install
 test_libs = libsupport.la libdat2.la -lgtest_main $(TESTS_LIBS)
 # The code under test is in the libraries, and optimising the tests only slows the build.
-test/conformance/%.o test/unit/%.o test/shm/%.o test/verbs/%.o: CXXFLAGS += -O0
+test/conformance/%.o test/embedding/%.o test/unit/%.o test/shm/%.o test/verbs/%.o: CXXFLAGS += -O0
 AM_CPPFLAGS += $(TESTS_CFLAGS)
 
 check_PROGRAMS += test/example test/loader test/without-copies
@@ -62,6 +68,21 @@ test_conformance_test_SOURCES = \
 	test/conformance/transfer_test.cc
 test_conformance_test_LDFLAGS = $(test_ldflags)
 test_conformance_test_LDADD = $(test_libs)
+
+# This one has the DAT 1.2 headers, so it cannot share the others' helpers.
+check_PROGRAMS += test/conformance1-test
+test_conformance1_test_SOURCES = \
+	test/conformance/v1/node.h \
+	test/conformance/v1/translation_test.cc
+test_conformance1_test_LDFLAGS = $(test_ldflags)
+test_conformance1_test_LDADD = libsupport.la libdat.la -lgtest_main $(TESTS_LIBS) -ldl
+
+# It replaces malloc and free, as an MPI stack does.
+check_PROGRAMS += test/embedding-test
+test_embedding_test_SOURCES = \
+	test/embedding/host_process_test.cc
+test_embedding_test_LDFLAGS = $(test_ldflags)
+test_embedding_test_LDADD = $(test_libs)
 
 test_shm_test_SOURCES = \
 	test/shm/peer_test.cc \

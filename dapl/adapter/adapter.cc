@@ -127,13 +127,13 @@ void Adapter::destroy(Object& child) {
     child.unlink();
 }
 
-uint32_t Adapter::local_key_of(uint32_t remote_key) {
+LocalRegion* Adapter::find_region(DAT_UINT32 DAT_LMR_PARAM::*context, DAT_UINT32 value) {
     const std::scoped_lock lock{children_lock_};
-    for (const Object& each : children_[DAT_HANDLE_TYPE_LMR]) {
-        const DAT_LMR_PARAM& param = static_cast<const LocalRegion&>(each).describe();
-        if (param.rmr_context == remote_key) return param.lmr_context;
+    for (Object& each : children_[DAT_HANDLE_TYPE_LMR]) {
+        auto& region = static_cast<LocalRegion&>(each);
+        if (region.describe().*context == value) return &region;
     }
-    return 0;
+    return nullptr;
 }
 
 void Adapter::post_async(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason) {

@@ -14,6 +14,8 @@
 
 namespace dapl {
 
+class LocalRegion;
+
 /// One line of dat.conf, as the registry passed it.
 struct AdapterLine {
     DAT_PROVIDER table{};
@@ -59,10 +61,11 @@ public:
     List<Object, Adapter>& children(Kind kind) { return children_[kind]; }
 
     size_t& waiting_requests() { return waiting_requests_; }
+    transport::Unconfirmed& unconfirmed() { return unconfirmed_; }
     /// Takes a handle that may have been freed.
     EventDispatcher* find_dispatcher(DAT_EVD_HANDLE evd);
-    /// The local key of the LMR that has this remote key, or 0.
-    uint32_t local_key_of(uint32_t remote_key);
+    /// The LMR that has `value` as that one of its two contexts, or null.
+    LocalRegion* find_region(DAT_UINT32 DAT_LMR_PARAM::*context, DAT_UINT32 value);
 
     /// Null unless the handle is one of this adapter's objects.
     template <class T>
@@ -94,6 +97,7 @@ private:
     EventRoute async_route_;
     std::shared_ptr<Inbox> inbox_;
     size_t waiting_requests_{};
+    transport::Unconfirmed unconfirmed_;
     bool is_closing_{};
 
     // dat_lmr_free takes this, maybe from inside malloc, so nothing is allocated or freed under it.

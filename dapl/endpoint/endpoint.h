@@ -101,6 +101,7 @@ private:
     uint64_t remote_qualifier_{};
     bool is_active_side_{};
     bool has_reported_break_{};
+    bool was_left_by_peer_{};
 
     Timer timer_;  ///< The connect timeout, or the next look at a graceful disconnect.
     Clock::time_point drain_deadline_;

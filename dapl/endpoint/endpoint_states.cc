@@ -57,6 +57,12 @@ DAT_EVENT_NUMBER event_of(transport::Ending ending, DAT_EP_STATE state) {
     return ending == Ending::unreachable ? DAT_CONNECTION_EVENT_UNREACHABLE : DAT_CONNECTION_EVENT_NON_PEER_REJECTED;
 }
 
+/// A peer that confirms one connection and then ends another is seen to do so in that order.
+/// Consumers count their ESTABLISHED events before they look for any other.
+void catch_up(transport::Unconfirmed& connections) {
+    for (auto next = connections.begin(); next != connections.end();) (next++)->catch_up();
+}
+
 /// Takes an EP to a pending state, and back again unless that is committed.
 class Attempt {
 public:
@@ -153,6 +159,7 @@ Status Endpoint::accept(std::unique_ptr<transport::Connection>& request, transpo
         DAPL_TRY(request->accept(offer(*this, private_data)));
         attempt.commit();
         connection_ = std::move(request);
+        adapter().unconfirmed().push_back(*connection_);
         remote_address_ = connection_->peer().address;
         remote_qualifier_ = connection_->peer().port;
     }
@@ -165,6 +172,7 @@ void Endpoint::on_established() {
     if (!next || ending_.is_linked()) return;
     state_ = *next;
     timer_.stop();
+    if (connection_) connection_->leave_unconfirmed();
     adapter().count(is_active_side_ ? DCNT_IA_CM_ACTIVE_EST : DCNT_IA_CM_PASSIVE_EST);
     post_connection_event(DAT_CONNECTION_EVENT_ESTABLISHED, is_active_side_);
     check_watermarks(posted_receives());
@@ -174,6 +182,7 @@ void Endpoint::on_ended(transport::Ending ending) {
     if (ending == transport::Ending::disconnected) adapter().count(DCNT_IA_CM_DREQ_RX);
     if (ending == transport::Ending::rejected) adapter().count(DCNT_IA_CM_USER_REJ_RX);
     if (ending == transport::Ending::refused) adapter().count(DCNT_IA_CM_ERR_REFUSED);
+    if (state_ == DAT_EP_STATE_CONNECTED) was_left_by_peer_ = true;
     end_soon(event_of(ending, state_));
 }
 
@@ -241,6 +250,8 @@ void Endpoint::end() {
     state_ = DAT_EP_STATE_DISCONNECTED;
     queue_pair_->stop();
     connection_->close();
+    connection_->leave_unconfirmed();
+    if (std::exchange(was_left_by_peer_, false)) catch_up(adapter().unconfirmed());
     flush_work();
     post_connection_event(ending_event_, ending_event_ == DAT_CONNECTION_EVENT_PEER_REJECTED);
 

@@ -1,6 +1,7 @@
 #include "dapl/endpoint/endpoint.h"
 #include "dapl/entry/entry.h"
 #include "dapl/memory/remote_region.h"
+#include "dat/common/for_version1.h"
 
 namespace dapl::entry {
 namespace {
@@ -68,8 +69,11 @@ DAT_RETURN bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* r
         if (endpoint == nullptr) return bad_handle(DAT_HANDLE_TYPE_EP);
         if (range == nullptr) return invalid_argument(3);
         DAT_RMR_CONTEXT unwanted = 0;
-        return window.bind({window.adapter().child<LocalRegion>(lmr), *range, privileges, va_type}, *endpoint, cookie,
-                           flags, context != nullptr ? *context : unwanted);
+        LocalRegion* region = lmr == dat::lmr_of_the_range()
+                                  ? window.adapter().find_region(&DAT_LMR_PARAM::lmr_context, range->lmr_context)
+                                  : window.adapter().child<LocalRegion>(lmr);
+        return window.bind({region, *range, privileges, va_type}, *endpoint, cookie, flags,
+                           context != nullptr ? *context : unwanted);
     });
 }
 

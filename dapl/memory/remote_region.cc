@@ -93,8 +93,10 @@ Status RemoteRegion::translate(Adapter& adapter, const DAT_RMR_TRIPLET& remote, 
     const RemoteRegion* region = find_bound(adapter, remote.rmr_context);
     if (region == nullptr) {
         // Then it is an LMR's own context, and the device checks it.
-        local = {remote.virtual_address, remote.segment_length, adapter.local_key_of(remote.rmr_context)};
-        return local.lmr_context != 0 ? Status::ok() : error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_WRITE);
+        const LocalRegion* own = adapter.find_region(&DAT_LMR_PARAM::rmr_context, remote.rmr_context);
+        if (own == nullptr) return error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_WRITE);
+        local = {remote.virtual_address, remote.segment_length, own->describe().lmr_context};
+        return Status::ok();
     }
 
     const DAT_RMR_PARAM& param = region->param_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "dapl/support/address.h"
+#include "dapl/support/list.h"
 #include "dapl/transport/queues.h"
 
 namespace dapl::transport {
@@ -65,7 +66,7 @@ struct Offer {
 
 /// Between datagram queue pairs, it only tells each side the other's route.
 /// Destroying it closes it, and refuses it if it is a request that has not been answered.
-class Connection : public Resource {
+class Connection : public Resource, public ListHook<ConnectionObserver> {
 public:
     /// Only for a request. If its sender has gone meanwhile, the observer hears that it ended.
     virtual Status accept(const Offer& offer) = 0;
@@ -73,11 +74,19 @@ public:
     /// Tells the peer, without waiting for it. The observer hears nothing more.
     virtual void close() = 0;
 
+    /// Takes in the peer's confirmation of an accept, if that has arrived. For managers that read
+    /// each connection apart, and so can see a peer's doings out of order.
+    virtual void catch_up() {}
+
     Peer& peer() { return peer_; }
+    void leave_unconfirmed() { ListHook<ConnectionObserver>::unlink(); }
 
 private:
     Peer peer_;
 };
+
+/// Connections that this side has accepted, and whose peers have yet to confirm.
+using Unconfirmed = List<Connection, ConnectionObserver>;
 
 class ListenerObserver {
 public:

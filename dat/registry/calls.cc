@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "dat/common/boundary.h"
+#include "dat/common/for_version1.h"
 #include "dat/registry/dispatch.h"
 #include "dat/registry/registry.h"
 
@@ -88,9 +89,9 @@ DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list argum
     });
 }
 
-DAT_RETURN list_providers(DAT_COUNT room, DAT_COUNT* count, DAT_PROVIDER_INFO** list) {
+DAT_RETURN list_providers(DAT_UINT32 major_version, DAT_COUNT room, DAT_COUNT* count, DAT_PROVIDER_INFO** list) {
     if (count == nullptr) return invalid_argument(2);
-    const auto infos = Registry::instance().list(DAT_VERSION_MAJOR);
+    const auto infos = Registry::instance().list(major_version);
     *count = static_cast<DAT_COUNT>(infos.size());
     if (room <= 0) return invalid_argument(1);
     if (list == nullptr) return invalid_argument(3);
@@ -150,8 +151,12 @@ DAT_RETURN dat_extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, ...) {
     return result;
 }
 
+DAT_RETURN dapl_list_providers(DAT_UINT32 major_version, DAT_COUNT room, DAT_COUNT* count, DAT_PROVIDER_INFO* list[]) {
+    return at_boundary([&] { return dat::list_providers(major_version, room, count, list); });
+}
+
 DAT_RETURN dat_registry_list_providers(DAT_COUNT room, DAT_COUNT* count, DAT_PROVIDER_INFO* list[]) {
-    return at_boundary([&] { return dat::list_providers(room, count, list); });
+    return dapl_list_providers(DAT_VERSION_MAJOR, room, count, list);
 }
 
 DAT_RETURN dat_registry_add_provider(const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {

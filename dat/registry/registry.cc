@@ -23,15 +23,23 @@ DAT_PROVIDER_INFO info_of(const ConfEntry& entry) {
 }
 
 /// How near a line comes to what was asked for, worst first.
-enum class Fit { other_name, not_default, other_major, other_minor, not_thread_safe, safer, exact };
+enum class Fit { other_name, not_default, other_major, other_minor, not_thread_safe, newer_safer, newer, safer, exact };
+
+/// A DAT 1.2 program is translated to 2.0, so it can use those lines too.
+bool is_translated(const DAT_PROVIDER_INFO& offered, unsigned major_version, unsigned minor_version) {
+    return major_version == 1 && minor_version == 2 && offered.dapl_version_major == 2 &&
+           offered.dapl_version_minor == 0;
+}
 
 Fit fit_of(const ConfEntry& entry, const DAT_PROVIDER_INFO& wanted) {
     if (entry.name != wanted.ia_name) return Fit::other_name;
     if (!entry.is_default) return Fit::not_default;
-    if (entry.major_version != wanted.dapl_version_major) return Fit::other_major;
-    if (entry.minor_version != wanted.dapl_version_minor) return Fit::other_minor;
-    if (entry.thread_safe == (wanted.is_thread_safe != DAT_FALSE)) return Fit::exact;
-    return entry.thread_safe ? Fit::safer : Fit::not_thread_safe;
+    const bool is_newer = is_translated(info_of(entry), wanted.dapl_version_major, wanted.dapl_version_minor);
+    if (!is_newer && entry.major_version != wanted.dapl_version_major) return Fit::other_major;
+    if (!is_newer && entry.minor_version != wanted.dapl_version_minor) return Fit::other_minor;
+    if (entry.thread_safe == (wanted.is_thread_safe != DAT_FALSE)) return is_newer ? Fit::newer : Fit::exact;
+    if (!entry.thread_safe) return Fit::not_thread_safe;
+    return is_newer ? Fit::newer_safer : Fit::safer;
 }
 
 struct Miss {
@@ -105,7 +113,11 @@ std::vector<DAT_PROVIDER_INFO> Registry::list(unsigned major_version) {
     const std::scoped_lock lock{mutex_};
     was_listed_ = true;
     std::vector<DAT_PROVIDER_INFO> infos;
-    const auto add_once = [&](const DAT_PROVIDER_INFO& info) {
+    const auto add_once = [&](DAT_PROVIDER_INFO info) {
+        if (is_translated(info, major_version, 2)) {
+            info.dapl_version_major = 1;
+            info.dapl_version_minor = 2;
+        }
         const auto is_same = [&](const DAT_PROVIDER_INFO& other) { return same_adapter(info, other); };
         if (info.dapl_version_major == major_version && std::none_of(infos.begin(), infos.end(), is_same)) {
             infos.push_back(info);
@@ -122,7 +134,8 @@ Registration* Registry::load(const ConfEntry& entry, std::string& cause) {
     const auto info = info_of(entry);
     if (Registration* loaded = find(info)) return loaded;
 
-    Library library = Library::load(entry.library, cause);
+    Library library = entry.major_version == 1 ? Library::load_for_version1(entry.library, cause)
+                                               : Library::load(entry.library, cause);
     if (!library) return nullptr;
     library.initialise(info, entry.parameters);
     Registration* registration = find(info);
@@ -142,7 +155,7 @@ DAT_RETURN Registry::acquire(const DAT_PROVIDER_INFO& wanted, Registration*& reg
     for (const auto& entry : file.conf.entries) best = std::max(best, fit_of(entry, wanted));
 
     registration = find(wanted);
-    if (registration == nullptr && best < Fit::safer) {
+    if (registration == nullptr && best < Fit::newer_safer) {
         const Miss& miss = misses.at(static_cast<size_t>(best));
         report_failed_open(wanted.ia_name, (std::string{miss.cause} + file.name()).c_str());
         return error(DAT_PROVIDER_NOT_FOUND, miss.subtype);

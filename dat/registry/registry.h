@@ -30,7 +30,7 @@ public:
     DAT_RETURN add(const DAT_PROVIDER& table, const DAT_PROVIDER_INFO& info);
     DAT_RETURN remove(const DAT_PROVIDER_INFO& info);
 
-    /// The default lines of this major version, in file order, then the self-registered providers.
+    /// The default lines that serve this major version, in file order, then the self-registered providers.
     std::vector<DAT_PROVIDER_INFO> list(unsigned major_version);
 
     /// Loads the provider if need be, and counts one open on it. A failure is reported.

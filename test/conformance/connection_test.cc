@@ -76,6 +76,32 @@ TEST_F(Connecting, RejectCarriesPrivateDataAndFlushesReceives) {
     EXPECT_EQ(state_of(client.ep), DAT_EP_STATE_DISCONNECTED);
 }
 
+TEST_F(Connecting, ConfirmationsComeBeforeALaterDisconnectOfTheSamePeer) {
+    constexpr int count = 20;
+    const int rounds = adapter_name() == "ofa-v2-shm" ? 100 : 3;
+    for (int round = 0; round < rounds; ++round) {
+        std::vector<DAT_EP_HANDLE> active;
+        std::vector<DAT_EP_HANDLE> passive;
+        for (int index = 0; index < count; ++index) {
+            client.start_connect(active.emplace_back(client.make_ep()), server);
+            passive.push_back(server.make_ep());
+        }
+        for (DAT_EP_HANDLE ep : passive) must(dat_cr_accept(server.next_request(), ep, 0, nullptr));
+        for (int index = 0; index < count; ++index) expect_event(client.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
+        for (DAT_EP_HANDLE ep : active) must(dat_ep_disconnect(ep, DAT_CLOSE_ABRUPT_FLAG));
+
+        for (int index = 0; index < count; ++index)
+            ASSERT_EQ(next_event(server.connections).event_number, DAT_CONNECTION_EVENT_ESTABLISHED);
+        for (int index = 0; index < count; ++index) {
+            expect_event(server.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+            expect_event(client.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+        }
+        for (const auto& side : {active, passive}) {
+            for (DAT_EP_HANDLE ep : side) must(dat_ep_free(ep));
+        }
+    }
+}
+
 TEST_F(Connecting, NobodyListeningIsANonPeerReject) {
     free_qualifier();
     client.start_connect(client.ep, server);

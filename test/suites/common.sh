@@ -14,7 +14,7 @@ report() { # name, log, lines of results before it, second that it began
   local added
   added=$(tail -n "+$(($3 + 1))" "$OUT/results" | cut -d' ' -f1 | sort | uniq -c | xargs)
   printf '%-44s %s (%d s)\n' "$1" "$added" $((SECONDS - $4))
-  [[ $added != *FAIL* ]] || grep -vE '^(pass|\[ +(OK|RUN) +\]|\[-+\]|$)' "$2" | tail -n 40
+  [[ $added != *FAIL* ]] || grep -vE '^(pass|\[ +(OK|RUN) +\]|\[-+\]|$)' "$2" | uniq | tail -n 40
 }
 
 step() { # judge, name, command...
@@ -67,7 +67,7 @@ sanitized() { # asan or tsan, name, settings..., command...
   local libraries=$BUILD/../$1/.libs
   [ -e "$libraries/libdat2.so.2" ] || { record skip "$2" "there is no $1 build (./bootstrap check makes it)"; return; }
   gtest "$2" LD_LIBRARY_PATH="$libraries" LD_PRELOAD="$(gcc -print-file-name="lib$1.so")" \
-    UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=die_after_fork=0 "${@:3}"
+    UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="die_after_fork=0 suppressions=$SOURCE/test/suites/tsan.supp" "${@:3}"
 }
 
 # Runs `datctl ping` as a server and as a client, each with its own settings.

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "dat/common/for_version1.h"
 #include "test/support/fixtures.h"
 #include "test/support/temporary_conf.h"
 
@@ -34,6 +35,24 @@ TEST(Registry, ListsDefaultLinesOfItsVersionOnceAndInOrder) {
     EXPECT_EQ(count, 1);
     EXPECT_BAD_ARGUMENT(dat_registry_list_providers(2, &count, room.data()), 3);
     EXPECT_BAD_ARGUMENT(dat_registry_list_providers(2, nullptr, room.data()), 2);
+}
+
+TEST(Registry, Version1UsesItsOwnLinesFirstAndThenThoseOfVersion2) {
+    const TemporaryConf conf{"old u1.2 nonthreadsafe default libdaplshm.so.2 dapl.1.2 \"lo 0\" \"\"\n" +
+                             conf_line("old", "libabsent.so") + conf_line("new", "libdaplshm.so.2") +
+                             "cma u1.2 nonthreadsafe default /usr/lib64/libdaplcma.so.1 dapl.1.2 \"absent0 0\" \"\"\n"
+                             "scm u1.2 nonthreadsafe default libdaplscm.so.1 dapl.1.2 \"absent0 1\" \"\"\n"};
+    EXPECT_EQ(try_open("old", 1, 2), DAT_SUCCESS);
+    EXPECT_EQ(try_open("new", 1, 2), DAT_SUCCESS);
+    EXPECT_DAT(try_open("new", 1, 1), DAT_PROVIDER_NOT_FOUND, DAT_MAJOR_NOT_FOUND);
+    EXPECT_DAT(try_open("cma"), DAT_PROVIDER_NOT_FOUND, DAT_MAJOR_NOT_FOUND);
+    const Setting level{"DAPL_LOG", "debug"};
+    EXPECT_TRUE(contains(log_of([] { try_open("cma", 1, 2); }), "absent0"));
+    EXPECT_TRUE(contains(log_of([] { try_open("scm", 1, 2); }), "absent0"));
+
+    DAT_COUNT count = 0;
+    EXPECT_BAD_ARGUMENT(dapl_list_providers(1, 0, &count, nullptr), 1);
+    EXPECT_EQ(count, 4);
 }
 
 TEST(Registry, ReportsABadLineOnceWithItsFileAndNumber) {

@@ -28,7 +28,8 @@ ibv_qp_attr path;
 
 template <class Function>
 Function* real(const char* name) {
-    return reinterpret_cast<Function*>(dlvsym(RTLD_NEXT, name, "IBVERBS_1.1"));
+    static void* const library = dlopen("libibverbs.so.1", RTLD_NOW);
+    return reinterpret_cast<Function*>(dlvsym(library, name, "IBVERBS_1.1"));
 }
 #define REAL(name) real<decltype(name)>(#name)
 

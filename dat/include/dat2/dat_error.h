@@ -1,19 +1,8 @@
-/* A DAT_RETURN is a class, a type and a subtype, or-ed together. Compare DAT_GET_TYPE(result). */
+/* The types and subtypes of a DAT 2.0 result. */
 #ifndef DAT2_DAT_ERROR_H
 #define DAT2_DAT_ERROR_H
 
-#include <dat2/dat_platform_specific.h>
-
-typedef DAT_UINT32 DAT_RETURN;
-
-#define DAT_CLASS_SUCCESS 0x00000000
-#define DAT_CLASS_WARNING 0x40000000
-#define DAT_CLASS_ERROR 0x80000000
-#define DAT_TYPE_MASK 0x3FFF0000
-#define DAT_SUBTYPE_MASK 0x0000FFFF
-#define DAT_GET_TYPE(result) (DAT_TYPE_MASK & (DAT_UINT32)(result))
-#define DAT_GET_SUBTYPE(result) (DAT_SUBTYPE_MASK & (DAT_UINT32)(result))
-#define DAT_IS_WARNING(result) (DAT_CLASS_WARNING & (DAT_UINT32)(result))
+#include <dat2/dat_base.h>
 
 typedef enum dat_return_type {
     DAT_SUCCESS = 0x000000,

@@ -23,6 +23,9 @@ public:
     Status accept(const transport::Offer& offer) override;
     void reject(transport::Bytes private_data) override;
     void close() override;
+    void catch_up() override {
+        if (state_ == State::awaiting_ready) on_ready();
+    }
 
 private:
     enum class State { dialling, awaiting_reply, awaiting_request, asked, awaiting_ready, connected, closed };

@@ -1,0 +1,108 @@
+// What an MPI process does around the library. DAPL_TEST_ADAPTER names the adapter.
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <atomic>
+
+#include "test/support/fixtures.h"
+#include "test/support/remote.h"
+
+namespace {
+
+/// Every allocation and release, in any thread, frees one of these, as a registration cache might.
+std::vector<DAT_LMR_HANDLE>* cached_regions = nullptr;
+std::atomic<long> regions_left;
+std::atomic<long> regions_freed;
+
+void evict() {
+    static thread_local bool is_inside = false;
+    if (regions_left <= 0 || std::exchange(is_inside, true)) return;
+    if (const long index = --regions_left; index >= 0 && dat_lmr_free((*cached_regions)[index]) == DAT_SUCCESS)
+        ++regions_freed;
+    is_inside = false;
+}
+
+}  // namespace
+
+extern "C" {
+
+void* real_malloc(size_t size) asm("__libc_malloc");
+void real_free(void* block) asm("__libc_free");
+
+void* malloc(size_t size) {
+    evict();
+    return real_malloc(size);
+}
+
+void free(void* block) {
+    evict();
+    real_free(block);
+}
+
+int munmap(void* address, size_t length) {
+    evict();
+    return static_cast<int>(syscall(SYS_munmap, address, length));
+}
+}
+
+namespace test {
+namespace {
+
+void exchange(Node& client, DAT_EP_HANDLE from, Node& server, DAT_EP_HANDLE to, Buffer& source) {
+    Buffer& target = server.buffer(source.bytes.size());
+    must(receive(to, target.local()));
+    must(dat_ep_post_send(from, 12, source.pieces(12).data(), {}, plain));
+    expect_success(client.requests);
+    expect_success(server.receives);
+    require(target.bytes == source.bytes, "the data differs");
+}
+
+TEST_F(TwoNodes, AllocatorMayFreeRegionsFromInsideAnyCall) {
+    std::vector<DAT_LMR_HANDLE> regions(2000);
+    for (size_t index = 0; index < regions.size(); ++index)
+        regions[index] = (index % 2 == 0 ? client : server).buffer(8).lmr;
+    cached_regions = &regions;
+    regions_left = std::ssize(regions);
+    while (regions_left > 0) {
+        DAT_EP_HANDLE from = client.make_ep();
+        DAT_EP_HANDLE to = server.make_ep();
+        connect(client, from, server, to);
+        Buffer& source = client.buffer(pattern(100'000));
+        exchange(client, from, server, to, source);
+        must(dat_ep_disconnect(from, DAT_CLOSE_GRACEFUL_FLAG));
+        expect_event(client.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+        expect_event(server.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+        for (DAT_EP_HANDLE ep : {from, to}) must(dat_ep_free(ep));
+        must(dat_lmr_free(source.lmr));
+    }
+    EXPECT_TRUE(eventually([&] { return regions_freed == std::ssize(regions); }));
+}
+
+TEST_F(Connected, OtherProgramsRunBesideItAndInheritNoDescriptor) {
+    Buffer& source = client.buffer(pattern(100'000));
+    EXPECT_EQ(std::system("! ls -l /proc/self/fd | grep -E 'memfd|eventfd|eventpoll|pidfd|infiniband'"), 0);
+    EXPECT_EQ(pclose(popen("true", "r")), 0);
+    // This one runs the exit handlers, with a copy of every object.
+    Child child{[] { std::exit(0); }};
+    source.bytes[0] ^= 1;
+    EXPECT_EQ(child.wait(), 0);
+    exchange(client, client.ep, server, server.ep, source);
+}
+
+TEST(Exit, WithEverythingOpenIsCleanAndEndsTheConnection) {
+    Remote remote{[](Node& node, Buffer& memory) {
+        accept_next(node);
+        must(receive(node.ep, memory.local()));
+        expect_success(node.receives);
+        std::exit(0);
+    }};
+    Node client;
+    remote.connect(client);
+    must(send(client.ep, client.buffer(8).local()));
+    EXPECT_EQ(remote.child.wait(), 0);
+    const auto number = next_event(client.connections).event_number;
+    EXPECT_TRUE(number == DAT_CONNECTION_EVENT_DISCONNECTED || number == DAT_CONNECTION_EVENT_BROKEN) << number;
+}
+
+}  // namespace
+}  // namespace test
