@@ -1,5 +1,7 @@
 #include "dapl/endpoint/endpoint.h"
 
+#include <cinttypes>
+
 #include "dapl/transfer/shared_receive_queue.h"
 
 namespace dapl {
@@ -29,6 +31,8 @@ Endpoint::Endpoint(Adapter& adapter)
       ending_{adapter.reactor(), call<&Endpoint::end>(this)} {}
 
 Endpoint::~Endpoint() {
+    log(Level::info, "an EP on %s posted %" PRIu64 " sends, %" PRIu64 " RDMA writes and %" PRIu64 " RDMA reads",
+        adapter().name(), counters_[DCNT_EP_POST_SEND], counters_[DCNT_EP_POST_WRITE], counters_[DCNT_EP_POST_READ]);
     release_queue_pair();
     datagram_peers_.free_address_handles();
 }

@@ -89,6 +89,17 @@ TEST_F(Connected, OtherProgramsRunBesideItAndInheritNoDescriptor) {
     exchange(client, client.ep, server, server.ep, source);
 }
 
+TEST(Logging, AtInfoEachEndpointSaysWhatWentThroughIt) {
+    const Setting level{"DAPL_LOG", "info"};
+    const std::string log = log_of([] {
+        Node client;
+        Node server;
+        connect(client, client.ep, server, server.ep);
+        exchange(client, client.ep, server, server.ep, client.buffer(pattern(100)));
+    });
+    EXPECT_TRUE(contains(log, "posted 1 sends, 0 RDMA writes and 0 RDMA reads")) << log;
+}
+
 TEST(Exit, WithEverythingOpenIsCleanAndEndsTheConnection) {
     Remote remote{[](Node& node, Buffer& memory) {
         accept_next(node);
