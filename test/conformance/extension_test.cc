@@ -93,7 +93,18 @@ TEST_F(Extensions, CollectivesAreRefusedByName) {
     const std::string log =
         log_of([&] { EXPECT_DAT(dat_ib_collective_barrier(client.ia, cookie(0), plain), DAT_MODEL_NOT_SUPPORTED); });
     EXPECT_TRUE(contains(log, "collectives")) << log;
+    for (int operation = DAT_IB_COLLECTIVE_CREATE_MEMBER_OP; operation <= DAT_IB_COLLECTIVE_BARRIER_OP; ++operation) {
+        log_of([&] { EXPECT_DAT(dat_extension_op(client.ia, operation), DAT_MODEL_NOT_SUPPORTED); });
+    }
     EXPECT_DAT(dat_extension_op(client.ia, 999), DAT_NOT_IMPLEMENTED);
+}
+
+TEST(ExtensionErrors, HaveNames) {
+    const char* text = nullptr;
+    must(dat_strerror_extension(DAT_IB_ERR, &text));
+    EXPECT_STREQ(text, "DAT_IB_ERR");
+    must(dat_strerror_ext_status(DAT_IB_OP_ERR, &text));
+    EXPECT_STREQ(text, "DAT_IB_OP_ERR");
 }
 
 TEST(OpenQuery, GivesTheAttributesOfAnOpen) {
