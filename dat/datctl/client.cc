@@ -32,8 +32,10 @@ Client::Client(const std::string& adapter, const Location& server) : session_{ad
     session_.renew_endpoint();
     sockaddr_in6 address = server.address;
     const auto timeout = static_cast<DAT_TIMEOUT>(std::chrono::microseconds{patience}.count());
-    check("dat_ep_connect", dat_ep_connect(session_.ep(), reinterpret_cast<sockaddr*>(&address), server.qualifier,
-                                           timeout, 0, nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+    // The reference's ucm gives a client only as much private data as it sent.
+    check("dat_ep_connect",
+          dat_ep_connect(session_.ep(), reinterpret_cast<sockaddr*>(&address), server.qualifier, timeout,
+                         sizeof remote_, &remote_, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
 
     DAT_EVENT event{};
     DAT_COUNT remaining = 0;

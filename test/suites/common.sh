@@ -62,6 +62,17 @@ judge_stock() {
   grep -q '^FAIL' "$2" || [ "$3" = 0 ] || record FAIL "$1" "status $3"
 }
 
+stock_cases() { # adapter in the guest
+  local name
+  for name in $("$SOURCE/test/acceptance/stock-tools" --list); do
+    if [[ $1 != ucm || $name =~ ^dtest($|-|x|cm)|limits ]]; then
+      echo "$name"
+    else
+      record skip "stock tools on ucm $name" "the tool names its server by IP address alone, without the queue pair"
+    fi
+  done
+}
+
 # Runs a GoogleTest program on the libraries that ./bootstrap built with a sanitizer.
 sanitized() { # asan or tsan, name, settings..., command...
   local libraries=$BUILD/../$1/.libs

@@ -9,8 +9,6 @@
 #include <random>
 #include <vector>
 
-#undef ibv_query_port
-
 namespace test::shim {
 
 std::atomic<int> refusal;
@@ -23,6 +21,7 @@ namespace {
 constexpr int routable_gid = 1;
 
 ibv_context_ops real_ops;
+decltype(verbs_context::query_port) real_query_port;
 std::mutex mutex;
 ibv_qp_attr path;
 
@@ -90,6 +89,16 @@ int post_recv(ibv_qp* qp, ibv_recv_wr* work, ibv_recv_wr** refused) {
     return refusal != 0 && qp->qp_context != nullptr ? refuse(work, refused) : real_ops.post_recv(qp, work, refused);
 }
 
+int query_port(ibv_context* context, uint8_t port, ibv_port_attr* attributes, size_t size) {
+    const int result = real_query_port(context, port, attributes, size);
+    ibv_gid gid{};
+    // The LID is the one that our ucm makes of the same address.
+    if (result == 0 && has_lids() && ibv_query_gid(context, port, 0, &gid) == 0) {
+        attributes->lid = static_cast<uint16_t>(gid.raw[14] << 8 | gid.raw[15]);
+    }
+    return result;
+}
+
 int post_srq_recv(ibv_srq* srq, ibv_recv_wr* work, ibv_recv_wr** refused) {
     return refusal != 0 ? refuse(work, refused) : real_ops.post_srq_recv(srq, work, refused);
 }
@@ -109,7 +118,11 @@ ibv_context* ibv_open_device(ibv_device* device) {
     ibv_context* context = REAL(ibv_open_device)(device);
     if (context == nullptr) return nullptr;
     static std::once_flag once;
-    std::call_once(once, [&] { real_ops = context->ops; });
+    std::call_once(once, [&] {
+        real_ops = context->ops;
+        real_query_port = verbs_get_ctx(context)->query_port;
+    });
+    verbs_get_ctx(context)->query_port = query_port;
     context->ops.post_send = post_send;
     context->ops.post_recv = post_recv;
     context->ops.post_srq_recv = post_srq_recv;
@@ -132,14 +145,4 @@ ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
 
 int ibv_query_gid(ibv_context* context, uint8_t port_num, int index, ibv_gid* gid) {
     return REAL(ibv_query_gid)(context, port_num, has_lids() ? routable_gid : index, gid);
-}
-
-int ibv_query_port(ibv_context* context, uint8_t port_num, _compat_ibv_port_attr* port_attr) {
-    const int result = REAL(ibv_query_port)(context, port_num, port_attr);
-    ibv_gid gid{};
-    // The LID is the one that our ucm makes of the same address.
-    if (result == 0 && has_lids() && ibv_query_gid(context, port_num, 0, &gid) == 0) {
-        reinterpret_cast<ibv_port_attr*>(port_attr)->lid = static_cast<uint16_t>(gid.raw[14] << 8 | gid.raw[15]);
-    }
-    return result;
 }
