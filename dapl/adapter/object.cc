@@ -30,8 +30,9 @@ std::string Object::describe_users() const {
 Status Object::check_unused(DAT_RETURN_SUBTYPE subtype) const {
     const std::string users = describe_users();
     if (users.empty()) return Status::ok();
-    log(Level::warn, "cannot free the %s on %s: it is still used by %s", kind_names[kind()], provider->device_name,
-        users.c_str());
+    // Consumers routinely try to free EVDs that are in use, the async one above all.
+    log(kind() == DAT_HANDLE_TYPE_EVD ? Level::info : Level::warn, "cannot free the %s on %s: it is still used by %s",
+        kind_names[kind()], provider->device_name, users.c_str());
     return invalid_state(subtype);
 }
 
