@@ -163,6 +163,14 @@ Status EventDispatcher::block(DAT_TIMEOUT timeout) {
     }
 }
 
+/// MPI ranks poll without pause. With more ranks than processors, the peer that one is waiting for
+/// may need this very processor.
+void EventDispatcher::give_way() {
+    if (!adapter().capabilities().has_peers_on_this_host) return;
+    const Reactor::Unlocked unlocked{adapter().reactor()};
+    std::this_thread::yield();
+}
+
 void EventDispatcher::spin(const Deadline& deadline) {
     const Clock::duration limit = adapter().capabilities().spin_before_sleep;
     if (!completions_ || limit == Clock::duration::zero()) return;

@@ -53,10 +53,13 @@ public:
             while (completions_ && completions_->poll() && events_.empty()) {}
             if (events_.empty()) {
                 ++counters_[DCNT_EVD_DEQUEUE_NOT_FOUND];
-                return nothing(DAT_QUEUE_EMPTY);
+                const Status empty = nothing(DAT_QUEUE_EMPTY);
+                if (++empty_polls_ % polls_before_yield == 0) give_way();
+                return empty;
             }
         }
         ++counters_[DCNT_EVD_DEQUEUE_FOUND];
+        empty_polls_ = 0;
         take(event);
         return Status::ok();
     }
@@ -74,6 +77,7 @@ public:
     Status arm();
 
 private:
+    static constexpr uint32_t polls_before_yield = 256;
     /// On an EVD of completions, the reference leaves the error class out of the results that mean
     /// "no event", and consumers compare them with ==.
     [[nodiscard]] DAT_RETURN nothing(DAT_RETURN_TYPE type) const {
@@ -94,6 +98,7 @@ private:
     Status check_wait(DAT_COUNT threshold) const;
     Status block(DAT_TIMEOUT timeout);
     void spin(const Deadline& deadline);
+    void give_way();
     void acknowledge();
 
     EventQueue events_;
@@ -112,6 +117,7 @@ private:
     bool is_enabled_ = true;
     bool is_waitable_ = true;
     bool has_overflowed_{};
+    uint32_t empty_polls_{};
 };
 
 }  // namespace dapl

@@ -54,6 +54,7 @@ transport::Capabilities capabilities_at(const Address& address) {
     capabilities.mtu = DatagramQueuePair::mtu;
     capabilities.datagrams = capabilities.atomics = capabilities.immediate_data = true;
     capabilities.zone_windows = capabilities.queue_windows = true;
+    capabilities.has_peers_on_this_host = true;
     capabilities.spin_before_sleep = std::chrono::microseconds{dat::setting("DAPL_SHM_SPIN_US", 20, 0, 1000000)};
     capabilities.named = {{"DAT_IB_PROVIDER_NAME", "SHM"}};
     return capabilities;
