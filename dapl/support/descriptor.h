@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "dapl/support/status.h"
+#include "dat/common/boundary.h"
 
 namespace dapl {
 
@@ -24,7 +25,9 @@ public:
         return *this;
     }
     ~Descriptor() {
-        if (number_ >= 0) syscall(SYS_close, number_);
+        if (number_ < 0) return;
+        const dat::NoCancellation no_cancellation;
+        close(number_);
     }
 
     explicit operator bool() const { return number_ >= 0; }
