@@ -13,6 +13,7 @@ namespace {
 std::vector<DAT_LMR_HANDLE>* cached_regions = nullptr;
 std::atomic<long> regions_left;
 std::atomic<long> regions_freed;
+thread_local int yields = 0;
 
 void evict() {
     static thread_local bool is_inside = false;
@@ -37,6 +38,11 @@ void* malloc(size_t size) {
 void free(void* block) {
     evict();
     real_free(block);
+}
+
+int sched_yield() {
+    ++yields;
+    return static_cast<int>(syscall(SYS_sched_yield));
 }
 
 int munmap(void* address, size_t length) {
@@ -87,6 +93,17 @@ TEST_F(Connected, OtherProgramsRunBesideItAndInheritNoDescriptor) {
     source.bytes[0] ^= 1;
     EXPECT_EQ(child.wait(), 0);
     exchange(client, client.ep, server, server.ep, source);
+}
+
+TEST_F(OneNode, EndlessPollingGivesWayOnlyWherePeersShareTheProcessors) {
+    DAT_EVENT event{};
+    yields = 0;
+    for (int poll = 0; poll < 1024; ++poll) EXPECT_DAT(dat_evd_dequeue(node.receives, &event), DAT_QUEUE_EMPTY);
+    EXPECT_EQ(yields, node.named("DAT_IB_PROVIDER_NAME") == "SHM" ? 4 : 0);
+}
+
+TEST_F(OneNode, FreeingTheAsyncDispatcherIsRefusedQuietly) {
+    EXPECT_EQ(log_of([&] { EXPECT_EQ(DAT_GET_TYPE(dat_evd_free(node.async_events)), DAT_INVALID_STATE); }), "");
 }
 
 TEST(Logging, AtInfoEachEndpointSaysWhatWentThroughIt) {
