@@ -10,9 +10,9 @@ namespace dapl {
 
 namespace {
 
-/// Each kind comes before those that it uses.
+/// Each kind comes before those that it uses. A bound window holds on to its queue pair.
 constexpr std::array destruction_order{DAT_HANDLE_TYPE_CR,  DAT_HANDLE_TYPE_PSP, DAT_HANDLE_TYPE_RSP,
-                                       DAT_HANDLE_TYPE_CSP, DAT_HANDLE_TYPE_EP,  DAT_HANDLE_TYPE_RMR,
+                                       DAT_HANDLE_TYPE_CSP, DAT_HANDLE_TYPE_RMR, DAT_HANDLE_TYPE_EP,
                                        DAT_HANDLE_TYPE_SRQ, DAT_HANDLE_TYPE_LMR, DAT_HANDLE_TYPE_PZ,
                                        DAT_HANDLE_TYPE_EVD, DAT_HANDLE_TYPE_CNO};
 
