@@ -13,7 +13,26 @@ bin_PROGRAMS =
 check_PROGRAMS =
 EXTRA_PROGRAMS =
 CLEANFILES =
-EXTRA_DIST = README.md bootstrap
+dist_man_MANS = doc/dat.conf.5 doc/dapl.7
+dist_doc_DATA = \
+	doc/architecture.md \
+	doc/compatibility.md \
+	doc/contributing.md \
+	doc/example.c \
+	doc/mpi.md \
+	doc/ofi.md \
+	doc/performance.md \
+	doc/performance.svg \
+	doc/providers.md \
+	doc/reliability.md \
+	doc/replacing.md \
+	doc/shm.md \
+	doc/troubleshooting.md
+EXTRA_DIST = README.md .ci .clang-format .clang-tidy bootstrap build-aux/debian build-aux/make-deb dapl-ng.spec
+
+.PHONY: deb
+deb: dist
+	$(srcdir)/build-aux/make-deb $(distdir).tar.gz
 
 include dat/local.mk
 include dapl/local.mk

@@ -28,15 +28,18 @@ AC_DEFUN([DAPL_OPTIONAL], [
   AM_CONDITIONAL([WITH_$2], [test "$with_$1" = yes])])
 
 DAPL_OPTIONAL([verbs], [VERBS], [libibverbs >= 1.11 librdmacm], [the openib providers])
-DAPL_OPTIONAL([datctl], [DATCTL], [CLI11], [the datctl tool])
+DAPL_OPTIONAL([ofi], [OFI], [libfabric >= 1.10], [the ofi provider])
+DAPL_OPTIONAL([datctl], [DATCTL], [CLI11 nlohmann_json], [the datctl tool])
 DAPL_OPTIONAL([tests], [TESTS], [gtest], [the test programs])
 DAPL_OPTIONAL([benchmarks], [BENCHMARKS], [benchmark], [the benchmarks])
+AC_CHECK_HEADER([valgrind/callgrind.h])
+AM_CONDITIONAL([WITH_CALLGRIND], [test "$ac_cv_header_valgrind_callgrind_h$with_verbs" = yesyes])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNINGS="-Wall -Wextra -Wpedantic -Wformat=2 -Wno-format-nonliteral"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
-AC_CONFIG_FILES([Makefile dat/dat2.pc dat/dat.pc])
+AC_CONFIG_FILES([Makefile dat/dat2.pc dat/dat.pc dapl-ng.spec:build-aux/dapl-ng.spec.in])
 AC_OUTPUT
-AC_MSG_NOTICE([openib providers: $with_verbs, datctl: $with_datctl, tests: $with_tests, benchmarks: $with_benchmarks])
+AC_MSG_NOTICE([openib providers: $with_verbs, ofi: $with_ofi, datctl: $with_datctl, tests: $with_tests, benchmarks: $with_benchmarks])

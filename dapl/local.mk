@@ -5,6 +5,10 @@ libcore_la_SOURCES = \
 	dapl/adapter/adapter.h \
 	dapl/adapter/attributes.cc \
 	dapl/adapter/attributes.h \
+	dapl/adapter/handle.cc \
+	dapl/adapter/handle.h \
+	dapl/adapter/leak_report.cc \
+	dapl/adapter/leak_report.h \
 	dapl/adapter/object.cc \
 	dapl/adapter/object.h \
 	dapl/connection/connection_request.cc \
@@ -21,6 +25,7 @@ libcore_la_SOURCES = \
 	dapl/entry/adapter_calls.cc \
 	dapl/entry/connection_calls.cc \
 	dapl/entry/counter_names.h \
+	dapl/entry/data_calls.h \
 	dapl/entry/endpoint_calls.cc \
 	dapl/entry/entry.h \
 	dapl/entry/event_calls.cc \
@@ -45,6 +50,8 @@ libcore_la_SOURCES = \
 	dapl/memory/remote_region.h \
 	dapl/support/address.cc \
 	dapl/support/address.h \
+	dapl/support/biased_lock.cc \
+	dapl/support/biased_lock.h \
 	dapl/support/descriptor.h \
 	dapl/support/list.h \
 	dapl/support/lock.cc \
@@ -53,16 +60,19 @@ libcore_la_SOURCES = \
 	dapl/support/reactor.h \
 	dapl/support/socket_listener.cc \
 	dapl/support/socket_listener.h \
+	dapl/support/stable_pool.h \
 	dapl/support/status.cc \
 	dapl/support/status.h \
 	dapl/transfer/endpoint_completions.cc \
 	dapl/transfer/endpoint_posts.cc \
+	dapl/transfer/endpoint_posts.h \
 	dapl/transfer/post.h \
 	dapl/transfer/shared_receive_queue.cc \
 	dapl/transfer/shared_receive_queue.h \
 	dapl/transfer/work_queue.cc \
 	dapl/transfer/work_queue.h \
 	dapl/transfer/work_table.h \
+	dapl/transport/arrivals.h \
 	dapl/transport/connection.h \
 	dapl/transport/device.h \
 	dapl/transport/memory.h \

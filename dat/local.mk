@@ -27,6 +27,7 @@ noinst_LTLIBRARIES += libcommon.la libconf.la
 libcommon_la_SOURCES = \
 	dat/common/boundary.h \
 	dat/common/for_version1.h \
+	dat/common/known_settings.h \
 	dat/common/log.cc \
 	dat/common/log.h \
 	dat/common/result_code.h \
@@ -84,25 +85,40 @@ install-data-local:
 uninstall-local:
 	if cmp -s $(srcdir)/dat/dat.conf '$(DESTDIR)$(sysconfdir)/dat.conf'; then rm '$(DESTDIR)$(sysconfdir)/dat.conf'; fi
 
-# datctl is a plain consumer. Its client and server are the benchmarks' too.
-noinst_LTLIBRARIES += libsession.la
-libsession_la_SOURCES = \
-	dat/datctl/session.cc \
-	dat/datctl/session.h \
-	dat/datctl/client.cc \
-	dat/datctl/client.h \
-	dat/datctl/server.cc \
-	dat/datctl/server.h
-
 if WITH_DATCTL
 bin_PROGRAMS += datctl
 datctl_SOURCES = \
+	dat/datctl/check.cc \
+	dat/datctl/client.cc \
+	dat/datctl/client.h \
 	dat/datctl/commands.h \
+	dat/datctl/conf.cc \
+	dat/datctl/diagnosis.cc \
+	dat/datctl/diagnosis.h \
+	dat/datctl/figures.cc \
+	dat/datctl/figures.h \
+	dat/datctl/files.cc \
+	dat/datctl/files.h \
+	dat/datctl/info.cc \
+	dat/datctl/list.cc \
+	dat/datctl/machine.cc \
+	dat/datctl/machine.h \
 	dat/datctl/main.cc \
 	dat/datctl/measure.cc \
 	dat/datctl/measure.h \
+	dat/datctl/output.cc \
+	dat/datctl/output.h \
+	dat/datctl/perf.cc \
 	dat/datctl/ping.cc \
+	dat/datctl/server.cc \
+	dat/datctl/server.h \
+	dat/datctl/session.cc \
+	dat/datctl/session.h \
+	dat/datctl/setting_diagnosis.cc \
 	dat/datctl/sides.cc \
-	dat/datctl/sides.h
-datctl_LDADD = libsession.la libdat2.la
+	dat/datctl/sides.h \
+	dat/datctl/survey.cc \
+	dat/datctl/survey.h
+datctl_LDADD = libconf.la libcommon.la libdat2.la -ldl
+dist_man_MANS += doc/datctl.1
 endif

@@ -1,34 +1,27 @@
 EXTRA_DIST += \
-	doc/architecture.md \
-	doc/compatibility.md \
-	doc/configuration.md \
-	doc/shm.md \
-	doc/testing.md \
-	test/run \
-	test/suites/common.sh \
-	test/suites/fuzz \
-	test/suites/guest \
-	test/suites/host \
-	test/suites/interop \
-	test/suites/lint \
-	test/suites/sanitizers \
-	test/suites/tsan.supp \
 	test/abi/compare \
 	test/abi/exports \
-	test/abi/install \
 	test/abi/privileged \
-	test/acceptance/stock-tools \
-	test/lab/guest.dat.conf \
-	test/lab/rdma-guest \
+	test/acceptance \
 	test/bench/compare \
-	test/fuzz/conf_fuzzer.cc \
-	test/fuzz/message_fuzzer.cc
+	test/bench/report.awk \
+	test/coverage \
+	test/fuzz \
+	test/install \
+	test/lab \
+	test/run \
+	test/soak/no-resources \
+	test/soak/valgrind-dtest \
+	test/soak/valgrind.supp \
+	test/suites
 
 # Test programs run from the build tree, so they need no wrapper script.
 test_ldflags = $(AM_LDFLAGS) -no-install
+# The path makes libtool build a shared library. It is not installed.
+preload_ldflags = $(AM_LDFLAGS) -avoid-version -rpath $(libdir)
 test_libs = libsupport.la libdat2.la -lgtest_main $(TESTS_LIBS)
 # The code under test is in the libraries, and optimising the tests only slows the build.
-test/conformance/%.o test/embedding/%.o test/unit/%.o test/shm/%.o test/verbs/%.o: CXXFLAGS += -O0
+test/conformance/%.o test/embedding/%.o test/unit/%.o test/shm/%.o test/verbs/%.o test/faults/%.o test/ofi/%.o test/datctl/%.o: CXXFLAGS += -O0
 AM_CPPFLAGS += $(TESTS_CFLAGS)
 
 check_PROGRAMS += test/example test/loader test/without-copies
@@ -61,18 +54,21 @@ test_unit_test_LDADD = libconf.la libcommon.la libwire.la $(test_libs)
 
 test_conformance_test_SOURCES = \
 	test/conformance/adapter_test.cc \
+	test/conformance/busy_thread_test.cc \
 	test/conformance/connection_test.cc \
 	test/conformance/event_test.cc \
 	test/conformance/extension_test.cc \
 	test/conformance/model_test.cc \
+	test/conformance/plain_ppoll.cc \
 	test/conformance/transfer_test.cc
-test_conformance_test_LDFLAGS = $(test_ldflags)
-test_conformance_test_LDADD = $(test_libs)
+test_conformance_test_LDFLAGS = $(test_ldflags) -Wl,--export-dynamic-symbol=ppoll
+test_conformance_test_LDADD = $(test_libs) -ldl
 
 # This one has the DAT 1.2 headers, so it cannot share the others' helpers.
 check_PROGRAMS += test/conformance1-test
 test_conformance1_test_SOURCES = \
 	test/conformance/v1/node.h \
+	test/conformance/v1/plain_calls_test.cc \
 	test/conformance/v1/translation_test.cc
 test_conformance1_test_LDFLAGS = $(test_ldflags)
 test_conformance1_test_LDADD = libsupport.la libdat.la -lgtest_main $(TESTS_LIBS) -ldl
@@ -84,33 +80,95 @@ test_embedding_test_SOURCES = \
 test_embedding_test_LDFLAGS = $(test_ldflags)
 test_embedding_test_LDADD = $(test_libs)
 
+check_PROGRAMS += test/race-test test/outside-test test/soak-server
+test_race_test_SOURCES = test/faults/race_test.cc
+test_race_test_LDFLAGS = $(test_ldflags)
+test_race_test_LDADD = $(test_libs)
+test_outside_test_SOURCES = test/faults/outside_test.cc
+test_outside_test_LDFLAGS = $(test_ldflags)
+test_outside_test_LDADD = $(test_libs)
+test_soak_server_SOURCES = test/soak/soak.cc
+test_soak_server_LDFLAGS = $(test_ldflags)
+test_soak_server_LDADD = libsupport.la libdat2.la
+
 test_shm_test_SOURCES = \
 	test/shm/peer_test.cc \
 	test/shm/provider_test.cc
 test_shm_test_LDFLAGS = $(test_ldflags)
 test_shm_test_LDADD = $(test_libs)
 
+if WITH_OFI
+check_PROGRAMS += test/ofi-test
+test_ofi_test_SOURCES = test/ofi/network_test.cc test/ofi/provider_test.cc
+test_ofi_test_LDFLAGS = $(test_ldflags)
+test_ofi_test_LDADD = $(test_libs)
+endif
+
+if WITH_DATCTL
+check_PROGRAMS += test/datctl-test
+test_datctl_test_SOURCES = test/datctl/check_test.cc test/datctl/command.h test/datctl/report_test.cc
+test_datctl_test_LDFLAGS = $(test_ldflags)
+test_datctl_test_LDADD = $(test_libs)
+endif
+
 if WITH_VERBS
-check_LTLIBRARIES += libverbs-shim.la
+check_LTLIBRARIES += libverbs-shim.la libtest-device.la
+libtest_device_la_SOURCES = \
+	test/device/connections.cc \
+	test/device/contexts.cc \
+	test/device/ledger.cc \
+	test/device/resources.cc \
+	test/device/work.cc \
+	test/device/device.h \
+	test/device/objects.h
+libtest_device_la_LDFLAGS = $(preload_ldflags)
 libverbs_shim_la_SOURCES = test/verbs/shim.cc test/verbs/shim.h
 libverbs_shim_la_LIBADD = $(VERBS_LIBS) -ldl
-# The path makes libtool build a shared library. It is not installed.
-libverbs_shim_la_LDFLAGS = $(AM_LDFLAGS) -avoid-version -rpath $(libdir)
+libverbs_shim_la_LDFLAGS = $(preload_ldflags)
 
 check_PROGRAMS += test/verbs-test
 test_verbs_test_SOURCES = \
 	test/verbs/device_test.cc \
 	test/verbs/manager_test.cc
 test_verbs_test_LDFLAGS = $(test_ldflags)
-test_verbs_test_LDADD = libverbs-shim.la libwire.la $(test_libs)
+test_verbs_test_LDADD = libverbs-shim.la libwire.la $(test_libs) $(VERBS_LIBS)
+
+check_PROGRAMS += test/device-test test/sweep-test test/sweep1-test
+test_device_test_SOURCES = test/faults/completion_test.cc test/faults/device_test.cc
+test_device_test_LDFLAGS = $(test_ldflags)
+test_device_test_LDADD = libtest-device.la $(test_libs)
+
+# The libraries must find the functions that these two replace.
+sweep_sources = test/faults/injection.cc test/faults/injection.h test/faults/sweep.cc test/faults/sweep.h
+if WITH_OFI
+sweep_sources += test/faults/fabric_injection.cc
+endif
+test_sweep_test_SOURCES = test/faults/sweep_test.cc $(sweep_sources)
+test_sweep_test_LDFLAGS = $(test_ldflags) -export-dynamic
+test_sweep_test_LDADD = libtest-device.la $(test_libs) -ldl
+test_sweep1_test_SOURCES = test/faults/sweep1_test.cc $(sweep_sources)
+test_sweep1_test_LDFLAGS = $(test_ldflags) -export-dynamic
+test_sweep1_test_LDADD = libtest-device.la $(test_conformance1_test_LDADD)
 endif
 endif
 
 if WITH_BENCHMARKS
-check_PROGRAMS += test/transport-bench
-test_transport_bench_SOURCES = test/bench/transport_bench.cc
+if WITH_TESTS
+check_PROGRAMS += test/transport-bench test/call-bench
+test_transport_bench_SOURCES = test/bench/floors.cc test/bench/pair.h test/bench/transport_bench.cc
 test_transport_bench_LDFLAGS = $(test_ldflags)
-test_transport_bench_LDADD = libsession.la libdat2.la $(BENCHMARKS_LIBS)
+test_transport_bench_LDADD = libsupport.la libdat2.la
+test_call_bench_SOURCES = test/bench/call_bench.cc
+test_call_bench_LDFLAGS = $(test_ldflags)
+test_call_bench_LDADD = libsupport.la libdat2.la $(BENCHMARKS_LIBS)
+
+if WITH_CALLGRIND
+check_PROGRAMS += test/call-counts
+test_call_counts_SOURCES = test/bench/call_counts.cc
+test_call_counts_LDFLAGS = $(test_ldflags)
+test_call_counts_LDADD = libtest-device.la libsupport.la libdat2.la
+endif
+endif
 endif
 
 # libFuzzer comes with Clang, whichever compiler builds the rest.
@@ -125,14 +183,20 @@ test/message-fuzzer: test/fuzz/message_fuzzer.cc providers/openib/wire/message.c
 
 run_tests = $(srcdir)/test/run -b $(abs_builddir)
 
-.PHONY: test-programs fuzzers fuzz interop bench
+.PHONY: test-programs fuzzers fuzz interop soak bench packages
 test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
 fuzzers: $(fuzzers)
 check-local: test-programs
-	$(run_tests) host
+	$(run_tests) host ofi faults
 fuzz: fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(run_tests) fuzz
 interop: test-programs
 	$(run_tests) interop
+soak: test-programs
+	GUEST_SECONDS=3600 $(run_tests) soak guest-soak
 bench: test-programs
 	$(srcdir)/test/bench/compare $(abs_builddir)
+packages: deb
+	$(srcdir)/test/install/fresh-root $(abs_srcdir) $(abs_builddir)
+clean-local:
+	rm -rf logs bench.json

@@ -35,17 +35,34 @@ constexpr std::array<LifeCounters, 8> life_counters{{
 
 }  // namespace
 
-Adapter::Adapter(const AdapterLine& line) : Object{*this, &line.table, handle_kind}, line_{line} {}
+Adapter::Adapter(const AdapterLine& line)
+    : OwnedAnchor{make_anchor(line.table)}, Object{*this, *get(), handle_kind}, line_{line}, reactor_{anchor().lock} {}
 
-Adapter::~Adapter() {
-    reactor_.stop();
+void Adapter::revoke_handles() {
+    revoke();
+    if (own_async_) own_async_->revoke();
+    const std::scoped_lock lock{children_lock_};
+    for (auto& list : children_) {
+        for (Object& each : list) each.revoke();
+    }
+}
 
+void Adapter::send_callers_away() {
+    while (anchor().visitors > 0) std::this_thread::sleep_for(std::chrono::microseconds{50});
     const std::scoped_lock lock{reactor_};
-    is_closing_ = true;
+    revoke_handles();  // A visitor may have made an LMR.
     if (own_async_) own_async_->dismiss_waiter();
     for (Object& each : children_[DAT_HANDLE_TYPE_EVD]) static_cast<EventDispatcher&>(each).dismiss_waiter();
     for (Object& each : children_[DAT_HANDLE_TYPE_CNO]) static_cast<Notifier&>(each).dismiss_waiters();
+}
 
+Adapter::~Adapter() {
+    // The waiters go first, since a CNO's agent may be one, on the service thread.
+    send_callers_away();
+    reactor_.stop();
+
+    const std::scoped_lock lock{reactor_};
+    revoke_handles();  // The service thread may have made a CR.
     if (inbox_) inbox_->close();
     async_route_ = {};
     own_async_.reset();
@@ -94,12 +111,14 @@ EventDispatcher* Adapter::find_dispatcher(DAT_EVD_HANDLE evd) {
     return nullptr;
 }
 
-Status Adapter::check_close(DAT_CLOSE_FLAGS flags) {
+Status Adapter::begin_close(DAT_CLOSE_FLAGS flags) {
     if (flags != DAT_CLOSE_ABRUPT_FLAG && flags != DAT_CLOSE_GRACEFUL_FLAG) return invalid_argument(2);
     if (reactor_.is_this_thread()) {
         return fail(invalid_state(DAT_INVALID_STATE_IA_IN_USE), "a CNO agent cannot close its own adapter, %s", name());
     }
-    return flags == DAT_CLOSE_GRACEFUL_FLAG ? check_unused(DAT_INVALID_STATE_IA_IN_USE) : Status::ok();
+    if (flags == DAT_CLOSE_GRACEFUL_FLAG) DAPL_TRY(check_unused(DAT_INVALID_STATE_IA_IN_USE));
+    revoke_handles();
+    return Status::ok();
 }
 
 DAT_IA_HANDLE Adapter::public_handle() {
@@ -119,6 +138,7 @@ void Adapter::link(Object& child) {
 
 void Adapter::destroy(Object& child) {
     const std::unique_ptr<Object> owner{&child};
+    child.revoke();
     for (const auto& each : life_counters) {
         if (each.kind == child.kind()) count(each.freed);
     }
@@ -141,6 +161,12 @@ void Adapter::post_async(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT 
     event.event_number = number;
     event.event_data.asynch_error_event_data = {subject, reason};
     async_route_.post(event);
+}
+
+void Adapter::complete(const transport::Completion& completion) {
+    const WorkTable::Slot& slot = work_.slot_of(completion.id);
+    if (slot.queue != nullptr) return slot.queue->retire(completion);
+    if (slot.shared != nullptr) slot.shared->retire(completion);
 }
 
 void Adapter::fault(transport::Fault fault, void* owner) {

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "dapl/adapter/attributes.h"
-#include "dapl/adapter/object.h"
+#include "dapl/adapter/leak_report.h"
 #include "dapl/events/event_route.h"
 #include "dapl/events/wait_queue.h"
 #include "dapl/transfer/work_table.h"
@@ -23,7 +23,7 @@ struct AdapterLine {
     std::vector<std::string> parameters;
 };
 
-class Adapter final : public Object, public transport::Host {
+class Adapter final : private OwnedAnchor, public Object, public transport::Host {
 public:
     static constexpr Kind handle_kind = DAT_HANDLE_TYPE_IA;
 
@@ -33,14 +33,14 @@ public:
 
     /// `async_evd` is null to have one made, or an earlier adapter's to share it.
     Status open(DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd);
-    Status check_close(DAT_CLOSE_FLAGS flags);
+    /// If it succeeds, every handle has been revoked, and the caller destroys the adapter.
+    Status begin_close(DAT_CLOSE_FLAGS flags);
 
     transport::Device& device() { return *device_; }
     [[nodiscard]] const transport::Capabilities& capabilities() const { return *capabilities_; }
     [[nodiscard]] const DAT_IA_ATTR& limits() const { return capabilities_->limits; }
     Attributes& attributes() { return *attributes_; }
     [[nodiscard]] const char* name() const { return line_.info.ia_name; }
-    [[nodiscard]] bool is_closing() const { return is_closing_; }
     /// The handle that the consumer knows it by.
     DAT_IA_HANDLE public_handle();
     [[nodiscard]] DAT_EVD_HANDLE async_handle() const {
@@ -70,20 +70,22 @@ public:
     /// Null unless the handle is one of this adapter's objects.
     template <class T>
     T* child(DAT_HANDLE handle) {
-        T* object = object_of<T>(handle);
-        return object != nullptr && &object->adapter() == this ? object : nullptr;
+        const Handle* found = Handle::from(handle);
+        return found != nullptr && found->is(T::handle_kind, anchor()) ? static_cast<T*>(found->object) : nullptr;
     }
 
     void post_async(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason);
 
     Reactor& reactor() override { return reactor_; }
-    void complete(const transport::Completion& completion) override { work_.complete(completion); }
+    void complete(const transport::Completion& completion) override;
     void fault(transport::Fault fault, void* owner) override;
     void count(DAT_IA_COUNTERS counter) override { counters_[counter].fetch_add(1, std::memory_order_relaxed); }
 
 private:
     Status open_async(DAT_COUNT length, DAT_EVD_HANDLE evd);
     void link(Object& child);
+    void revoke_handles();
+    void send_callers_away();
 
     const AdapterLine& line_;
     Reactor reactor_;
@@ -98,7 +100,7 @@ private:
     std::shared_ptr<Inbox> inbox_;
     size_t waiting_requests_{};
     transport::Unconfirmed unconfirmed_;
-    bool is_closing_{};
+    LeakReport leak_report_{*this};
 
     // dat_lmr_free takes this, maybe from inside malloc, so nothing is allocated or freed under it.
     Lock children_lock_;

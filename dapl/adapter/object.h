@@ -1,72 +1,48 @@
 // What every DAT object has: its handle, its place in its adapter, and a count of what uses it.
 #pragma once
 
-#include <dat2/dat_registry.h>
-
 #include <array>
 #include <atomic>
-#include <string>
 #include <utility>
 
-#include "dapl/support/list.h"
-#include "dapl/support/status.h"
+#include "dapl/adapter/handle.h"
 
 namespace dapl {
 
 class Adapter;
 
-using Kind = DAT_HANDLE_TYPE;
-inline constexpr size_t kind_count = DAT_HANDLE_TYPE_EXTENSION_BASE;
-
-/// What a DAT handle points at. The registry reads the first word, so this has no virtual table.
-struct Handle {
-    /// Sets our objects apart from another provider's, which keep other things here.
-    static constexpr uint32_t signature = 0xDA9100;
-
-    const DAT_PROVIDER* provider;
-    uint32_t tag;  ///< The signature plus the kind, while the object lives.
-};
-
 /// Its adapter owns it from adopt() on. The counts may change without the adapter's lock.
-class Object : public Handle, public ListHook<Adapter> {
+class Object : public ListHook<Adapter> {
 public:
-    Object(Adapter& adapter, const DAT_PROVIDER* table, Kind kind);
+    Object(Adapter& adapter, Anchor& anchor, Kind kind);
     Object(Adapter& adapter, Kind kind);
-    virtual ~Object();
+    virtual ~Object() = default;
     Object(const Object&) = delete;
     Object& operator=(const Object&) = delete;
 
-    DAT_HANDLE handle() { return static_cast<Handle*>(this); }
-    [[nodiscard]] Kind kind() const { return static_cast<Kind>(tag - signature); }
+    DAT_HANDLE handle() { return handle_.get(); }
+    /// From now on, calls with its handle are refused.
+    void revoke() { handle_->revoke(); }
+    [[nodiscard]] Kind kind() const { return kind_; }
+    [[nodiscard]] Anchor& anchor() const { return *handle_->anchor; }
     [[nodiscard]] Adapter& adapter() const { return adapter_; }
     std::atomic<DAT_CONTEXT>& context() { return context_; }
 
     void count_user(Kind kind, int change) { users_[kind] += change; }
     [[nodiscard]] int users(Kind kind) const { return users_[kind]; }
     /// Like "2 EP, 1 LMR". Empty if there are none.
-    [[nodiscard]] std::string describe_users() const;
+    using Users = std::array<char, 192>;
+    [[nodiscard]] Users describe_users() const;
     /// Fails with `subtype`, and logs the users, if there are any.
     Status check_unused(DAT_RETURN_SUBTYPE subtype) const;
 
 private:
     Adapter& adapter_;
+    OwnedHandle handle_;
+    Kind kind_;
     std::atomic<DAT_CONTEXT> context_{};
     std::array<std::atomic<int>, kind_count> users_{};
 };
-
-/// Null unless the handle is a live object of ours.
-inline Object* any_object(DAT_HANDLE handle) {
-    // Smaller values are null, an index of the registry's, or one of DAT's special handles.
-    if (reinterpret_cast<uintptr_t>(handle) < 4096) return nullptr;
-    auto* header = static_cast<Handle*>(handle);
-    return header->tag - Handle::signature < kind_count ? static_cast<Object*>(header) : nullptr;
-}
-
-template <class T>
-T* object_of(DAT_HANDLE handle, Kind kind = T::handle_kind) {
-    Object* object = any_object(handle);
-    return object != nullptr && object->kind() == kind ? static_cast<T*>(object) : nullptr;
-}
 
 inline DAT_HANDLE handle_of(Object* object) { return object != nullptr ? object->handle() : nullptr; }
 

@@ -3,11 +3,15 @@
 #include <cstring>
 
 #include "dapl/connection/connection_request.h"
+#include "dat/common/settings.h"
 
 namespace dapl {
 
 ServicePoint::ServicePoint(Kind kind, EventDispatcher& events, DAT_PSP_FLAGS flags)
-    : Object{events.adapter(), kind}, events_{&events, kind}, flags_{flags} {}
+    : Object{events.adapter(), kind},
+      events_{&events, kind},
+      flags_{flags},
+      backlog_{static_cast<size_t>(dat::setting("DAPL_CR_BACKLOG", 4096))} {}
 
 ServicePoint::~ServicePoint() {
     if (reserved_ != nullptr) reserved_->hold(DAT_EP_STATE_UNCONNECTED);
@@ -96,9 +100,10 @@ ServicePoint* ServicePoint::find(Adapter& adapter, uint64_t qualifier) {
 
 void ServicePoint::on_request(std::unique_ptr<transport::Connection> request) {
     adapter().count(request->peer().is_datagram ? DCNT_IA_CM_AH_REQ_RX : DCNT_IA_CM_REQ_RX);
-    if (adapter().waiting_requests() >= backlog) {
+    if (adapter().waiting_requests() >= backlog_) {
         adapter().count(DCNT_IA_CM_ERR_REQ_FULLQ);
-        log(Level::info, "refused a connection on %s: %zu requests are waiting", adapter().name(), backlog);
+        log(Level::info, "refused a connection on %s: %zu requests are waiting (DAPL_CR_BACKLOG)", adapter().name(),
+            backlog_);
     } else if (deliver(request)) {
         return;
     }

@@ -8,9 +8,6 @@ namespace dapl {
 
 class ServicePoint final : public Object, private transport::ListenerObserver {
 public:
-    /// The most requests that may wait for an answer on one adapter. Further ones are refused.
-    static constexpr size_t backlog = 4096;
-
     ServicePoint(Kind kind, EventDispatcher& events, DAT_PSP_FLAGS flags = DAT_PSP_CONSUMER_FLAG);
     ~ServicePoint() override;
 
@@ -37,6 +34,7 @@ private:
 
     Use<EventDispatcher> events_;
     DAT_PSP_FLAGS flags_;
+    size_t backlog_;  ///< The most requests that may wait for an answer on the adapter. Further ones are refused.
     uint64_t qualifier_{};
     Endpoint* reserved_{};
     DAT_EP_HANDLE reserved_handle_{};

@@ -55,16 +55,19 @@ Status Endpoint::replace_queues(const EndpointSetup& setup) {
         const DAT_EP_ATTR& attributes = setup.attributes;
         const transport::QueuePairSetup wanted = setup.queue_pair(this, adapter().limits());
         if (setup.request_events != nullptr) {
-            requests = std::make_unique<WorkQueue>(*this, *setup.request_events, attributes.max_request_dtos,
-                                                   wakes_of(attributes.request_completion_flags, false));
+            requests =
+                std::make_unique<WorkQueue>(*this, *setup.request_events, attributes.max_request_dtos,
+                                            wakes_of(attributes.request_completion_flags, false), wanted.is_datagram);
         }
         if (setup.receive_events != nullptr) {
-            receives = std::make_unique<WorkQueue>(*this, *setup.receive_events, wanted.receives.depth,
-                                                   wakes_of(attributes.recv_completion_flags, true));
+            receives =
+                std::make_unique<WorkQueue>(*this, *setup.receive_events, wanted.receives.depth,
+                                            wakes_of(attributes.recv_completion_flags, true), wanted.is_datagram);
         }
         DAPL_TRY(adapter().device().create_queue_pair(wanted, queue_pair));
         if (setup.shared_queue != nullptr) setup.shared_queue->attach(queue_pair->number(), *this);
         request_depth_ = wanted.requests.depth;
+        most_request_bytes_ = wanted.is_datagram ? adapter().capabilities().mtu : adapter().limits().max_message_size;
     }
 
     release_queue_pair();
@@ -89,7 +92,14 @@ Status Endpoint::configure(const EndpointSetup& setup) {
     // Consumers zero the attributes that they do not know, so 0 cannot mean a watermark here.
     if (setup.shared_queue != nullptr && setup.attributes.srq_soft_hw > 0)
         soft_watermark_ = setup.attributes.srq_soft_hw;
+    find_usual_posts();
     return Status::ok();
+}
+
+void Endpoint::find_usual_posts() {
+    const bool has_watermarks = std::min(soft_watermark_, hard_watermark_) != UINT32_MAX;
+    usual_request_segments_ = requests_ && !is_datagram() ? queue_pair_->request_segments() : 0;
+    usual_receive_segments_ = receives_ && !has_watermarks ? queue_pair_->receive_segments() : 0;
 }
 
 Status Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param) {
@@ -134,6 +144,7 @@ Status Endpoint::set_watermarks(DAT_COUNT soft, DAT_COUNT hard) {
     setup_.attributes.srq_soft_hw = soft;
     soft_watermark_ = static_cast<uint32_t>(soft);
     hard_watermark_ = static_cast<uint32_t>(hard);
+    find_usual_posts();
     check_watermarks(posted_receives());
     return Status::ok();
 }

@@ -55,17 +55,29 @@ public:
     // Data transfer.
 
     /// The caller fills in the operation and its remote side.
-    Status post(transport::Request& request, Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    Status post(const transport::Request& request, Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
     Status post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    /// True only for a post that needs no further check, and may go straight to its submit_*().
+    bool is_usual_request(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint64_t& length) const;
+    bool is_usual_receive(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint64_t& length) const;
+    template <class QueuePair>
+    Status submit_request(transport::Request request, transport::Segments segments, uint32_t length,
+                          DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    template <class QueuePair>
+    Status submit_receive(transport::Segments segments, uint32_t length, DAT_DTO_COOKIE cookie,
+                          DAT_COMPLETION_FLAGS flags);
     Status post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie,
                      DAT_COMPLETION_FLAGS flags);
     void collect();
+    /// Writes the event of a plain completion.
+    void describe_plain(const WorkRecord& record, uint32_t received, DAT_EVENT& event);
     void on_completion(const WorkQueue& queue, const WorkRecord& record, const transport::Completion& completion);
     void on_shared_receive(DAT_DTO_COOKIE cookie, const transport::Completion& completion);
 
 private:
     Status replace_queues(const EndpointSetup& setup);
     void release_queue_pair();
+    void find_usual_posts();
     void check_watermarks(uint32_t buffers);
 
     Status check_ready() const;
@@ -80,11 +92,10 @@ private:
     void post_connection_event(DAT_EVENT_NUMBER number, bool with_private_data);
 
     Status check_request();
+    template <class QueuePair>
     Status submit(transport::Request& request, const WorkRecord& record);
     /// An empty write that nobody hears of, whose completion stands for all before it.
     Status post_marker();
-    [[nodiscard]] static WorkRecord record_for(const WorkQueue& queue, transport::Operation operation,
-                                               DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
     void describe_receive(const transport::Completion& completion, DAT_EVENT& event);
     void on_failure(const WorkRecord& record, DAT_DTO_COMPLETION_STATUS status);
 
@@ -95,6 +106,9 @@ private:
     std::unique_ptr<WorkQueue> receives_;
     std::unique_ptr<transport::QueuePair> queue_pair_;
     uint32_t request_depth_{};  ///< Of the queue pair, with what room it has for a marker.
+    uint32_t most_request_bytes_{};
+    uint32_t usual_request_segments_{};  ///< Either is 0 where no post is usual.
+    uint32_t usual_receive_segments_{};
     std::unique_ptr<transport::Connection> connection_;
     DatagramPeers datagram_peers_;
     Address remote_address_;

@@ -187,6 +187,8 @@ void Endpoint::on_ended(transport::Ending ending) {
 }
 
 void Endpoint::break_connection() {
+    // A peer that refuses our work then leaves, and we may hear of that before we see the failure.
+    if (was_left_by_peer_) ending_event_ = DAT_CONNECTION_EVENT_BROKEN;
     if (!is_datagram()) end_soon(event_of(transport::Ending::broken, state_));
 }
 
@@ -251,8 +253,9 @@ void Endpoint::end() {
     queue_pair_->stop();
     connection_->close();
     connection_->leave_unconfirmed();
-    if (std::exchange(was_left_by_peer_, false)) catch_up(adapter().unconfirmed());
+    if (was_left_by_peer_) catch_up(adapter().unconfirmed());
     flush_work();
+    was_left_by_peer_ = false;
     post_connection_event(ending_event_, ending_event_ == DAT_CONNECTION_EVENT_PEER_REJECTED);
 
     // This is how the reference says that the EP takes no more from its SRQ, and consumers wait for it.
@@ -296,6 +299,7 @@ Status Endpoint::reset() {
 
     collect();
     DAPL_TRY(replace_queues(setup_));
+    find_usual_posts();
     state_ = *next;
     remote_address_ = {};
     remote_qualifier_ = 0;

@@ -6,7 +6,7 @@ namespace {
 DAT_RETURN open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia) {
     return dat::at_boundary([&] {
         const HeldFailure held;
-        dat::configure_log("DAPL_DBG_TYPE", "DAPL_DBG_DEST");
+        dat::configure_log(dat::Logger::provider);
         const AdapterLine* line = name != nullptr ? find_line(name) : nullptr;
         if (line == nullptr) return invalid_argument(1);
         if (async_evd == nullptr) return invalid_argument(3);
@@ -21,9 +21,12 @@ DAT_RETURN open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async
 
 DAT_RETURN close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags) {
     return dat::at_boundary([&] {
-        const DAT_RETURN result = on<Adapter>(ia, [&](Adapter& adapter) { return adapter.check_close(flags); });
-        if (result == DAT_SUCCESS) delete object_of<Adapter>(ia);
-        return result;
+        std::unique_ptr<Adapter> closing;  // It goes once the lock is free.
+        return on<Adapter>(ia, [&](Adapter& adapter) {
+            DAPL_TRY(adapter.begin_close(flags));
+            closing.reset(&adapter);
+            return Status::ok();
+        });
     });
 }
 
@@ -52,10 +55,12 @@ DAT_RETURN is_related(DAT_IA_HANDLE ia, DAT_NAME_PTR /*name*/, DAT_BOOLEAN* rela
 
 template <class Body>
 DAT_RETURN on_any(DAT_HANDLE handle, bool has_argument, Body body) {
-    Object* object = any_object(handle);
-    if (object == nullptr) return invalid_handle(DAT_INVALID_HANDLE1);
+    const Handle* found = Handle::from(handle);
+    if (found == nullptr) return invalid_handle(DAT_INVALID_HANDLE1);
+    const Anchor::Visit visit{*found->anchor};
+    if (Handle::from(handle) == nullptr) return invalid_handle(DAT_INVALID_HANDLE1);
     if (!has_argument) return invalid_argument(2);
-    body(*object);
+    body(*found->object);
     return DAT_SUCCESS;
 }
 

@@ -16,6 +16,8 @@ void add_event_calls(DAT_PROVIDER& table);
 void add_connection_calls(DAT_PROVIDER& table);
 void add_endpoint_calls(DAT_PROVIDER& table);
 void add_transfer_calls(DAT_PROVIDER& table);
+/// Each provider library defines this one, with data_calls.h.
+void add_data_calls(DAT_PROVIDER& table);
 
 DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list arguments);
 
@@ -34,11 +36,24 @@ constexpr DAT_RETURN bad_handle(Kind kind) {
 /// Runs `body(object)` under the lock. This is for the data path and the waits, which take care of
 /// thread cancellation themselves.
 template <class T, Kind kind = T::handle_kind, class Body>
-[[gnu::always_inline]] inline DAT_RETURN on_data_path(DAT_HANDLE handle, Body body) {
-    T* object = object_of<T>(handle, kind);
-    if (object == nullptr) return bad_handle(kind);
-    const std::scoped_lock lock{object->adapter().reactor()};
-    return dat::without_exceptions([&] { return Status{body(*object)}.code(); });
+DAT_RETURN on_data_path(DAT_HANDLE handle, Body body) {
+    const Handle* found = Handle::from(handle);
+    if (found == nullptr) return bad_handle(kind);
+    Anchor& anchor = *found->anchor;
+    const std::scoped_lock lock{anchor.lock};
+    if (!found->is(kind, anchor)) return bad_handle(kind);
+    return dat::without_exceptions([&] { return Status{body(static_cast<T&>(*found->object))}.code(); });
+}
+
+/// Runs `body(object)` without the lock. The adapter stays open meanwhile.
+template <class T, class Body>
+DAT_RETURN visit(DAT_HANDLE handle, Body body) {
+    const Handle* found = Handle::from(handle);
+    if (found == nullptr) return bad_handle(T::handle_kind);
+    Anchor& anchor = *found->anchor;
+    const Anchor::Visit visit{anchor};
+    if (!found->is(T::handle_kind, anchor)) return bad_handle(T::handle_kind);
+    return dat::at_boundary([&] { return Status{body(static_cast<T&>(*found->object))}.code(); });
 }
 
 template <class T, Kind kind = T::handle_kind, class Body>

@@ -23,17 +23,17 @@ DAT_RETURN create_dispatcher(DAT_IA_HANDLE ia, DAT_COUNT length, DAT_CNO_HANDLE 
     });
 }
 
-DAT_RETURN free_dispatcher(DAT_EVD_HANDLE evd) {
-    return free_if<EventDispatcher>(evd, [](EventDispatcher& events) {
-        DAPL_TRY(events.check_unused(DAT_INVALID_STATE_EVD_IN_USE));
-        events.dismiss_waiter();
+/// `dismiss` lets go of the lock until the object's waiters have left.
+template <class T, DAT_RETURN_SUBTYPE in_use, auto dismiss>
+DAT_RETURN free_waitable(DAT_HANDLE handle) {
+    return on<T>(handle, [](T& object) {
+        DAPL_TRY(object.check_unused(in_use));
+        const Anchor::Visit visit{object.anchor()};
+        object.revoke();
+        (object.*dismiss)();
+        object.adapter().destroy(object);
         return Status::ok();
     });
-}
-
-DAT_RETURN dequeue(DAT_EVD_HANDLE evd, DAT_EVENT* event) {
-    return on_data_path<EventDispatcher>(
-        evd, [&](EventDispatcher& events) { return event != nullptr ? events.dequeue(*event) : invalid_argument(2); });
 }
 
 DAT_RETURN wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT* event, DAT_COUNT* remaining) {
@@ -88,21 +88,15 @@ void add_notifier_calls(DAT_PROVIDER& table) {
         return on<Notifier>(
             cno, [&](Notifier& notifier) { return evd != nullptr ? notifier.take(*evd) : invalid_argument(2); });
     };
-    table.cno_free_func = [](DAT_CNO_HANDLE cno) {
-        return free_if<Notifier>(cno, [](Notifier& notifier) {
-            DAPL_TRY(notifier.check_unused(DAT_INVALID_STATE_CNO_IN_USE));
-            notifier.dismiss_waiters();
-            return Status::ok();
-        });
-    };
+    table.cno_free_func = free_waitable<Notifier, DAT_INVALID_STATE_CNO_IN_USE, &Notifier::dismiss_waiters>;
 }
 
 }  // namespace
 
 void add_event_calls(DAT_PROVIDER& table) {
     table.evd_create_func = create_dispatcher;
-    table.evd_free_func = free_dispatcher;
-    table.evd_dequeue_func = dequeue;
+    table.evd_free_func =
+        free_waitable<EventDispatcher, DAT_INVALID_STATE_EVD_IN_USE, &EventDispatcher::dismiss_waiter>;
     table.evd_wait_func = wait;
     table.evd_enable_func = set_enabled<true>;
     table.evd_disable_func = set_enabled<false>;

@@ -19,12 +19,6 @@ DAT_RETURN create_region(DAT_IA_HANDLE ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIP
                          DAT_PZ_HANDLE pz, DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type, DAT_LMR_HANDLE* lmr,
                          DAT_LMR_CONTEXT* lmr_context, DAT_RMR_CONTEXT* rmr_context, DAT_VLEN* registered_length,
                          DAT_VADDR* registered_address) {
-    auto* adapter = object_of<Adapter>(ia);
-    if (adapter == nullptr) return bad_handle(DAT_HANDLE_TYPE_IA);
-    auto* zone = adapter->child<ProtectionZone>(pz);
-    if (zone == nullptr) return bad_handle(DAT_HANDLE_TYPE_PZ);
-    if (lmr == nullptr) return invalid_argument(8);
-
     const auto open = [&](LocalRegion& region) {
         DAPL_TRY(region.open(type, description, length, privileges, va_type));
         const DAT_LMR_PARAM& param = region.describe();
@@ -34,16 +28,19 @@ DAT_RETURN create_region(DAT_IA_HANDLE ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIP
         if (registered_address != nullptr) *registered_address = param.registered_address;
         return Status::ok();
     };
-    return dat::at_boundary([&] { return create(std::make_unique<LocalRegion>(*zone), *lmr, open).code(); });
+    return visit<Adapter>(ia, [&](Adapter& adapter) -> Status {
+        auto* zone = adapter.child<ProtectionZone>(pz);
+        if (zone == nullptr) return bad_handle(DAT_HANDLE_TYPE_PZ);
+        if (lmr == nullptr) return invalid_argument(8);
+        return create(std::make_unique<LocalRegion>(*zone), *lmr, open);
+    });
 }
 
 DAT_RETURN free_region(DAT_LMR_HANDLE lmr) {
-    auto* region = object_of<LocalRegion>(lmr);
-    if (region == nullptr) return bad_handle(DAT_HANDLE_TYPE_LMR);
-    return dat::at_boundary([&] {
-        const Status status = region->release();
-        if (status) region->adapter().destroy(*region);
-        return status.code();
+    return visit<LocalRegion>(lmr, [](LocalRegion& region) {
+        DAPL_TRY(region.release());
+        region.adapter().destroy(region);
+        return Status::ok();
     });
 }
 

@@ -37,7 +37,7 @@ DAT_RETURN add_line(const DAT_PROVIDER_INFO& info, const char* parameters) {
     line->parameters = words_of(parameters != nullptr ? parameters : "");
     line->table.device_name = line->info.ia_name;
     for (const auto add : {add_adapter_calls, add_memory_calls, add_event_calls, add_connection_calls,
-                           add_endpoint_calls, add_transfer_calls}) {
+                           add_endpoint_calls, add_transfer_calls, add_data_calls}) {
         add(line->table);
     }
     line->table.handle_extendedop_func = extension;

@@ -1,5 +1,6 @@
+// The posts and the dequeue with every check, and the SRQ.
 #include "dapl/endpoint/endpoint.h"
-#include "dapl/entry/entry.h"
+#include "dapl/entry/data_calls.h"
 #include "dapl/memory/remote_region.h"
 #include "dapl/transfer/shared_receive_queue.h"
 
@@ -18,39 +19,15 @@ DAT_RETURN send_with_invalidate(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPL
     });
 }
 
-DAT_RETURN send(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
-                DAT_COMPLETION_FLAGS flags) {
-    return send_with_invalidate(ep, count, triplets, cookie, flags, DAT_FALSE, 0);
-}
-
-DAT_RETURN receive(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
-                   DAT_COMPLETION_FLAGS flags) {
-    return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) {
-        return endpoint.post_receive({count, triplets}, cookie, flags);
-    });
-}
-
-/// As with the reference, the local segments give the length, and the remote one is not looked at.
-template <Operation operation>
-DAT_RETURN rdma(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
-                const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
-    return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) -> Status {
-        if (remote == nullptr) return invalid_argument(5);
-        Request request{
-            .operation = operation, .remote_address = remote->virtual_address, .remote_key = remote->rmr_context};
-        return endpoint.post(request, {count, triplets}, cookie, flags);
-    });
-}
-
 DAT_RETURN read_to_rmr(DAT_EP_HANDLE ep, const DAT_RMR_TRIPLET* local, DAT_DTO_COOKIE cookie,
                        const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
-    DAT_LMR_TRIPLET segment{};
-    const DAT_RETURN result = on<Endpoint>(ep, [&](Endpoint& endpoint) -> Status {
+    return on<Endpoint>(ep, [&](Endpoint& endpoint) -> Status {
         if (local == nullptr) return invalid_argument(2);
         if (remote == nullptr) return invalid_argument(4);
-        return RemoteRegion::translate(endpoint.adapter(), *local, segment);
+        DAT_LMR_TRIPLET segment{};
+        DAPL_TRY(RemoteRegion::translate(endpoint.adapter(), *local, segment));
+        return endpoint.post(rdma_request(Operation::read, *remote), {1, &segment}, cookie, flags);
     });
-    return result != DAT_SUCCESS ? result : rdma<Operation::read>(ep, 1, &segment, cookie, remote, flags);
 }
 
 void add_shared_queue_calls(DAT_PROVIDER& table) {
@@ -85,12 +62,33 @@ void add_shared_queue_calls(DAT_PROVIDER& table) {
 
 }  // namespace
 
+DAT_RETURN checked_send(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                        DAT_COMPLETION_FLAGS flags) {
+    return send_with_invalidate(ep, count, triplets, cookie, flags, DAT_FALSE, 0);
+}
+
+DAT_RETURN checked_receive(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                           DAT_COMPLETION_FLAGS flags) {
+    return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) {
+        return endpoint.post_receive({count, triplets}, cookie, flags);
+    });
+}
+
+DAT_RETURN checked_rdma(Operation operation, DAT_EP_HANDLE ep, Buffers buffers, DAT_DTO_COOKIE cookie,
+                        const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
+    return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) {
+        return remote != nullptr ? endpoint.post(rdma_request(operation, *remote), buffers, cookie, flags)
+                                 : invalid_argument(5);
+    });
+}
+
+DAT_RETURN checked_dequeue(DAT_EVD_HANDLE evd, DAT_EVENT* event) {
+    return on_data_path<EventDispatcher>(
+        evd, [&](EventDispatcher& events) { return event != nullptr ? events.dequeue(*event) : invalid_argument(2); });
+}
+
 void add_transfer_calls(DAT_PROVIDER& table) {
-    table.ep_post_send_func = send;
     table.ep_post_send_with_invalidate_func = send_with_invalidate;
-    table.ep_post_recv_func = receive;
-    table.ep_post_rdma_write_func = rdma<Operation::write>;
-    table.ep_post_rdma_read_func = rdma<Operation::read>;
     table.ep_post_rdma_read_to_rmr_func = read_to_rmr;
     add_shared_queue_calls(table);
 }

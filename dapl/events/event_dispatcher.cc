@@ -14,7 +14,8 @@ EventDispatcher::EventDispatcher(Adapter& adapter, DAT_EVD_FLAGS flags)
     : Object{adapter, handle_kind},
       flags_{flags},
       waiters_{adapter.reactor(), adapter.bells()},
-      watch_{adapter.reactor(), call<&EventDispatcher::acknowledge>(this)} {}
+      watch_{adapter.reactor(), call<&EventDispatcher::acknowledge>(this)},
+      retry_{adapter.reactor(), call<&EventDispatcher::arm_for_notifier>(this)} {}
 
 EventDispatcher::~EventDispatcher() {
     if (notifier_) notifier_->detach(*this);
@@ -104,20 +105,23 @@ Status EventDispatcher::arm() {
     return Status::ok();
 }
 
+void EventDispatcher::arm_for_notifier() {
+    if (notifier_ && !arm()) retry_.start(transport::CompletionQueue::arm_retry_delay);
+    collect();
+}
+
 void EventDispatcher::acknowledge() {
     if (!completions_) return;
     const bool has_fired = completions_->acknowledge();
     if (completions_->descriptor() < 0) watch_.stop();
     if (!has_fired) return;
     ++counters_[DCNT_EVD_DTO_CALLBACK];
-    if (notifier_) static_cast<void>(arm());  // A failure is logged, and there is no caller to tell.
-    collect();
+    arm_for_notifier();
     if (streams(Wakes::if_solicited) > 0 && !events_.empty()) notify();
 }
 
 Status EventDispatcher::check_wait(DAT_COUNT threshold) const {
     if (threshold <= 0 || static_cast<uint32_t>(threshold) > length_) return invalid_argument(3);
-    if (waiters_.is_dismissed() || adapter().is_closing()) return error(DAT_ABORT);
     if (waiters_.has_visitors()) return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
     if (!is_waitable_) return invalid_state(DAT_INVALID_STATE_EVD_UNWAITABLE);
     if (threshold > 1 && streams(Wakes::if_solicited) > 0) return invalid_state(DAT_INVALID_STATE_EVD_CONFIG_SOLICITED);
@@ -163,12 +167,11 @@ Status EventDispatcher::block(DAT_TIMEOUT timeout) {
     }
 }
 
-/// MPI ranks poll without pause. With more ranks than processors, the peer that one is waiting for
-/// may need this very processor.
-void EventDispatcher::give_way() {
-    if (!adapter().capabilities().has_peers_on_this_host) return;
-    const Reactor::Unlocked unlocked{adapter().reactor()};
-    std::this_thread::yield();
+Status EventDispatcher::dequeue(DAT_EVENT& event) {
+    if (waiters_.has_visitors()) return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
+    ++counters_[DCNT_EVD_DEQUEUE];
+    while (events_.empty() && completions_ && completions_->poll()) {}
+    return take_queued(event);
 }
 
 void EventDispatcher::spin(const Deadline& deadline) {

@@ -46,21 +46,18 @@ public:
         while (completions_ && completions_->poll()) {}
     }
 
-    Status dequeue(DAT_EVENT& event) {
-        if (waiters_.has_visitors()) return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
+    Status dequeue(DAT_EVENT& event);
+
+    /// True where a dequeue would go to the completion queue.
+    [[nodiscard]] bool is_usual_dequeue() const { return !waiters_.has_visitors() && events_.empty() && completions_; }
+    /// `Completions` is the class of that queue. `describe(id, length)` may write the event of a completion
+    /// straight into `event`, and returns whether it did.
+    template <class Completions, class Describe>
+    Status poll(DAT_EVENT& event, Describe describe) {
         ++counters_[DCNT_EVD_DEQUEUE];
-        if (events_.empty()) {
-            while (completions_ && completions_->poll() && events_.empty()) {}
-            if (events_.empty()) {
-                ++counters_[DCNT_EVD_DEQUEUE_NOT_FOUND];
-                const Status empty = nothing(DAT_QUEUE_EMPTY);
-                if (++empty_polls_ % polls_before_yield == 0) give_way();
-                return empty;
-            }
-        }
+        if (!static_cast<Completions&>(*completions_).take(describe)) return take_queued(event);
+        event.evd_handle = handle();
         ++counters_[DCNT_EVD_DEQUEUE_FOUND];
-        empty_polls_ = 0;
-        take(event);
         return Status::ok();
     }
 
@@ -77,17 +74,26 @@ public:
     Status arm();
 
 private:
-    static constexpr uint32_t polls_before_yield = 256;
     /// On an EVD of completions, the reference leaves the error class out of the results that mean
     /// "no event", and consumers compare them with ==.
     [[nodiscard]] DAT_RETURN nothing(DAT_RETURN_TYPE type) const {
         return completions_ ? DAT_RETURN{type} : error(type);
     }
 
-    void take(DAT_EVENT& event) {
+    [[gnu::noinline]] void take(DAT_EVENT& event) {
         events_.pop(event);
         if (notifier_ || has_overflowed_) [[unlikely]]
             after_take();
+    }
+
+    Status take_queued(DAT_EVENT& event) {
+        if (events_.empty()) {
+            ++counters_[DCNT_EVD_DEQUEUE_NOT_FOUND];
+            return nothing(DAT_QUEUE_EMPTY);
+        }
+        ++counters_[DCNT_EVD_DEQUEUE_FOUND];
+        take(event);
+        return Status::ok();
     }
 
     void after_take();
@@ -98,7 +104,7 @@ private:
     Status check_wait(DAT_COUNT threshold) const;
     Status block(DAT_TIMEOUT timeout);
     void spin(const Deadline& deadline);
-    void give_way();
+    void arm_for_notifier();
     void acknowledge();
 
     EventQueue events_;
@@ -108,6 +114,7 @@ private:
     WaitQueue waiters_;
     Use<Notifier> notifier_;
     Watch watch_;  ///< On the completion queue, while there is a notifier.
+    Timer retry_;
     std::array<uint64_t, DCNT_EVD_ALL_COUNTERS> counters_{};
     std::array<int, 3> streams_{};
     uint32_t threshold_{};
@@ -117,7 +124,6 @@ private:
     bool is_enabled_ = true;
     bool is_waitable_ = true;
     bool has_overflowed_{};
-    uint32_t empty_polls_{};
 };
 
 }  // namespace dapl

@@ -39,10 +39,13 @@ void Inbox::deliver() {
 }
 
 bool EventRoute::lead_to(Adapter& from, DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag) {
-    auto* target = object_of<EventDispatcher>(evd);
+    const Handle* found = Handle::from(evd);
     // Another provider library has a copy of this code, which may be of another version.
-    const bool is_usable =
-        target != nullptr && target->provider->ia_open_func == from.provider->ia_open_func && target->takes(flag);
+    const Anchor* anchor = found != nullptr ? found->anchor.load() : nullptr;
+    const bool is_ours = anchor != nullptr && anchor->ia_open_func == from.anchor().ia_open_func &&
+                         found->is(DAT_HANDLE_TYPE_EVD, *anchor);
+    auto* target = is_ours ? static_cast<EventDispatcher*>(found->object) : nullptr;
+    const bool is_usable = is_ours && target->takes(flag);
     if (evd != nullptr && !is_usable) return false;
 
     const bool is_foreign = is_usable && &target->adapter() != &from;

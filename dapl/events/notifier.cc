@@ -83,7 +83,7 @@ Status Notifier::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd) {
     evd = nullptr;
     for (;;) {
         // DAT ends the wait with a null EVD when nothing is left that could trigger it.
-        if (waiters_.is_dismissed() || adapter().is_closing() || (had_dispatchers && attached_.empty())) {
+        if (waiters_.is_dismissed() || (had_dispatchers && attached_.empty())) {
             return Status::ok();
         }
         if (const Status taken = take(evd); !taken.is(DAT_QUEUE_EMPTY)) return taken;

@@ -1,4 +1,4 @@
-// A mutex whose uncontended path is inline: every post and poll takes one.
+// A mutex that needs no construction, and that a thread cannot be cancelled in.
 #pragma once
 
 #include <atomic>

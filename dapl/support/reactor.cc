@@ -54,6 +54,13 @@ Status Watch::start(int descriptor, uint32_t events) {
     return Status::ok();
 }
 
+void Watch::change(uint32_t events) {
+    epoll_event event{};
+    event.events = events;
+    event.data.fd = descriptor_;
+    epoll_ctl(reactor_.epoll_.get(), EPOLL_CTL_MOD, descriptor_, &event);
+}
+
 void Watch::stop() {
     if (!is_linked()) return;
     epoll_ctl(reactor_.epoll_.get(), EPOLL_CTL_DEL, descriptor_, nullptr);
@@ -71,10 +78,12 @@ void Timer::start(Clock::duration delay) {
 }
 
 void Deferred::start() {
-    if (!is_linked()) reactor_.deferred_.push_back(*this);
+    if (!is_linked()) reactor_.lock_.deferred_.push_back(*this);
+    reactor_.lock_.has_deferred_ = true;
 }
 
 Status Reactor::open() {
+    BiasedLock::prepare_process();
     epoll_ = Descriptor{epoll_create1(EPOLL_CLOEXEC)};
     if (!epoll_) return fail_errno(errno, "epoll_create1", "this process");
     DAPL_TRY(bell_.open());
@@ -104,15 +113,11 @@ void Reactor::stop() {
 
 void Reactor::serve() {
     pthread_setname_np(pthread_self(), "dapl-service");
+    BiasedLock::never_favour_this_thread();
     const std::scoped_lock lock{*this};
     std::array<epoll_event, 32> events{};
     while (!is_stopping_) {
-        const int timeout = milliseconds_to_sleep();
-        int count = 0;
-        {
-            const Unlocked unlocked{*this};
-            count = epoll_wait(epoll_.get(), events.data(), events.size(), timeout);
-        }
+        const int count = sleep(events);
         asleep_until_ = Clock::time_point::min();
 
         // A watch may have gone since the kernel reported it, so each is looked up afresh.
@@ -132,6 +137,29 @@ int Reactor::milliseconds_to_sleep() {
     return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT32_MAX));
 }
 
+int Reactor::sleep(std::span<epoll_event> events) {
+    constexpr uint32_t polls_of_a_busy_thread = 32;
+    constexpr std::chrono::milliseconds longest_excuse{50};
+
+    int timeout = milliseconds_to_sleep();
+    const PollCount* polls = timers_.empty() ? nullptr : timers_.begin()->polls_;
+    if (polls != nullptr) {
+        asleep_until_ += longest_excuse;
+        if (const auto next = ++timers_.begin(); next != timers_.end())
+            asleep_until_ = std::min(asleep_until_, next->due_);
+    }
+    const Clock::time_point latest = asleep_until_;
+
+    const Unlocked unlocked{*this};
+    for (;; timeout = 1) {
+        const uint32_t before = polls != nullptr ? polls->value() : 0;
+        const int count = epoll_wait(epoll_.get(), events.data(), static_cast<int>(events.size()), timeout);
+        if (count != 0 || polls == nullptr || polls->value() - before < polls_of_a_busy_thread ||
+            Clock::now() >= latest)
+            return count;
+    }
+}
+
 void Reactor::run_timers() {
     const auto now = Clock::now();
     while (!timers_.empty() && timers_.begin()->due_ <= now) {
@@ -143,16 +171,23 @@ void Reactor::run_timers() {
 
 void Reactor::run(Callback callback) {
     run_guarded(callback);
-    run_deferred();
+    lock_.run_deferred();
 }
 
-void Reactor::run_deferred() noexcept {
+void AdapterLock::run_deferred() noexcept {
     const dat::NoCancellation no_cancellation;
     while (!deferred_.empty()) {
         Deferred& first = deferred_.front();
         first.stop();
         run_guarded(first.callback_);
     }
+    has_deferred_ = false;
+}
+
+DAT_RETURN AdapterLock::run_deferred_and_leave(DAT_RETURN result) noexcept {
+    run_deferred();
+    leave();
+    return result;
 }
 
 }  // namespace dapl

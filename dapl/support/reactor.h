@@ -6,11 +6,12 @@
 
 #include <boost/intrusive/set.hpp>
 #include <chrono>
+#include <span>
 #include <thread>
 
+#include "dapl/support/biased_lock.h"
 #include "dapl/support/descriptor.h"
 #include "dapl/support/list.h"
-#include "dapl/support/lock.h"
 
 namespace dapl {
 
@@ -42,6 +43,8 @@ public:
     Watch& operator=(const Watch&) = delete;
 
     Status start(int descriptor, uint32_t events = EPOLLIN);
+    /// Changes what a started watch waits for. Unlike a new start, it needs no memory.
+    void change(uint32_t events);
     void stop();
 
 private:
@@ -51,10 +54,23 @@ private:
     int descriptor_ = -1;
 };
 
+/// Counts a consumer's polls, under the lock. The service thread reads it without.
+class PollCount {
+public:
+    void add() { count_.store(value() + 1, std::memory_order_relaxed); }
+    [[nodiscard]] uint32_t value() const { return count_.load(std::memory_order_relaxed); }
+
+private:
+    std::atomic<uint32_t> count_{};
+};
+
 /// Calls back once on the service thread, after a delay.
 class Timer : public SetHook {
 public:
-    Timer(Reactor& reactor, Callback callback) : reactor_{reactor}, callback_{callback} {}
+    /// A timer that stands in for a poller is put off while `polls` grows quickly, since taking the
+    /// lock from a busy thread costs that one dearly. `polls` must outlive the service thread.
+    Timer(Reactor& reactor, Callback callback, const PollCount* polls = nullptr)
+        : reactor_{reactor}, callback_{callback}, polls_{polls} {}
     Timer(const Timer&) = delete;
     Timer& operator=(const Timer&) = delete;
 
@@ -66,6 +82,7 @@ private:
     friend class Reactor;
     Reactor& reactor_;
     Callback callback_;
+    const PollCount* polls_;
     Clock::time_point due_;
 };
 
@@ -81,14 +98,45 @@ public:
     void stop() { unlink(); }
 
 private:
-    friend class Reactor;
+    friend class AdapterLock;
     Reactor& reactor_;
     Callback callback_;
 };
 
+/// Runs what has been deferred before it lets go.
+class AdapterLock : private BiasedLock {
+public:
+    using BiasedLock::enter;
+    using BiasedLock::lock;
+    using BiasedLock::start_over;
+
+    /// After enter(), where nothing has been done.
+    void back_out() { leave(); }
+    /// After enter(). It passes on the result of the call, which need then be kept nowhere.
+    DAT_RETURN leave_with(DAT_RETURN result) {
+        if (has_deferred_) [[unlikely]]
+            return run_deferred_and_leave(result);
+        leave();
+        return result;
+    }
+    void unlock() {
+        if (has_deferred_) [[unlikely]]
+            run_deferred();
+        BiasedLock::unlock();
+    }
+    [[gnu::cold]] void run_deferred() noexcept;
+
+private:
+    friend class Deferred;
+    [[gnu::cold]] DAT_RETURN run_deferred_and_leave(DAT_RETURN result) noexcept;
+
+    bool has_deferred_{};
+    List<Deferred> deferred_;
+};
+
 class Reactor {
 public:
-    Reactor() = default;
+    explicit Reactor(AdapterLock& lock) : lock_{lock} {}
     ~Reactor() { stop(); }
     Reactor(const Reactor&) = delete;
     Reactor& operator=(const Reactor&) = delete;
@@ -101,11 +149,7 @@ public:
     [[nodiscard]] bool is_this_thread() const { return thread_.get_id() == std::this_thread::get_id(); }
 
     void lock() { lock_.lock(); }
-    void unlock() {
-        if (!deferred_.empty()) [[unlikely]]
-            run_deferred();
-        lock_.unlock();
-    }
+    void unlock() { lock_.unlock(); }
 
     /// Lets go of the lock while it lives.
     class Unlocked {
@@ -138,12 +182,12 @@ private:
 
     void serve();
     int milliseconds_to_sleep();
+    /// Gives up the lock meanwhile. Returns what epoll_wait does.
+    int sleep(std::span<epoll_event> events);
     void run_timers();
     void run(Callback callback);
-    void run_deferred() noexcept;
 
-    Lock lock_;
-    List<Deferred> deferred_;
+    AdapterLock& lock_;
     Set<Watch, ByDescriptor> watches_;
     Set<Timer, ByDue> timers_;
     Descriptor epoll_;

@@ -1,4 +1,4 @@
-// How an EP turns completions into events.
+// How an EP turns completions into events, where they are not plain.
 #include <cstring>
 
 #include "dapl/endpoint/endpoint.h"
@@ -103,7 +103,7 @@ void Endpoint::on_completion(const WorkQueue& queue, const WorkRecord& record, c
     queue.dispatcher().post(!succeeded || (record.report == Report::notify && !is_unsolicited), [&](DAT_EVENT& event) {
         if (record.operation == Operation::bind) [[unlikely]] {
             event.event_number = DAT_RMR_BIND_COMPLETION_EVENT;
-            event.event_data.rmr_completion_event_data = {record.rmr, record.cookie, completion.status};
+            event.event_data.rmr_completion_event_data = {queue.rmr_of(record), record.cookie, completion.status};
             return;
         }
         event.event_number = DAT_DTO_COMPLETION_EVENT;
@@ -116,7 +116,7 @@ void Endpoint::on_completion(const WorkQueue& queue, const WorkRecord& record, c
 }
 
 void Endpoint::on_shared_receive(DAT_DTO_COOKIE cookie, const Completion& completion) {
-    on_completion(*receives_, {cookie, nullptr, 0, Operation::receive, Report::notify, true}, completion);
+    on_completion(*receives_, {cookie, 0, Operation::receive, Report::notify, true, WorkRecord::not_plain}, completion);
     // Messages arrive one at a time, so an EP holds at most one buffer of its SRQ.
     check_watermarks(1);
 }

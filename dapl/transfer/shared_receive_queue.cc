@@ -6,7 +6,7 @@ namespace dapl {
 
 SharedReceiveQueue::SharedReceiveQueue(ProtectionZone& zone)
     : Object{zone.adapter(), handle_kind},
-      WorkSource{zone.adapter().work()},
+      WorkSource{zone.adapter().work(), nullptr, this},
       zone_{&zone, handle_kind},
       first_sequence_{next_sequence_} {}
 
@@ -70,8 +70,8 @@ DAT_DTO_COOKIE SharedReceiveQueue::take(uint32_t index) {
     return records_[index].cookie;
 }
 
-void SharedReceiveQueue::retire(uint32_t sequence, const transport::Completion& completion) {
-    const uint32_t index = sequence - first_sequence_;
+void SharedReceiveQueue::retire(const transport::Completion& completion) {
+    const uint32_t index = static_cast<uint32_t>(completion.id) - first_sequence_;
     if (index >= records_.size() || !records_[index].is_posted) return;
     const DAT_DTO_COOKIE cookie = take(index);
     if (const auto found = endpoints_.find(completion.queue_number); found != endpoints_.end()) {

@@ -28,7 +28,8 @@ public:
     void attach(uint32_t queue_number, Endpoint& endpoint) { endpoints_[queue_number] = &endpoint; }
     void detach(uint32_t queue_number) { endpoints_.erase(queue_number); }
 
-    void retire(uint32_t sequence, const transport::Completion& completion) override;
+    /// Ignores a receive that is not outstanding.
+    void retire(const transport::Completion& completion);
     void on_low_watermark();
     void on_device_error();
 

@@ -1,14 +1,17 @@
 #include "dapl/transfer/work_queue.h"
 
-#include "dapl/endpoint/endpoint.h"
+#include "dapl/transfer/endpoint_posts.h"
 
 namespace dapl {
 
-WorkQueue::WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t depth, EventDispatcher::Wakes wakes)
-    : WorkSource{endpoint.adapter().work()},
+WorkQueue::WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t depth, EventDispatcher::Wakes wakes,
+                     bool is_datagram)
+    : WorkSource{endpoint.adapter().work(), this, nullptr},
       endpoint_{endpoint},
       dispatcher_{dispatcher},
       wakes_{wakes},
+      plain_receive_{is_datagram || wakes == EventDispatcher::Wakes::if_solicited ? WorkRecord::not_plain
+                                                                                  : uint8_t{DAT_DTO_RECEIVE}},
       depth_{depth},
       mask_{std::bit_ceil(depth + spare_depth) - 1},
       oldest_{next_sequence_},
@@ -19,14 +22,20 @@ WorkQueue::WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t d
 
 WorkQueue::~WorkQueue() { dispatcher_.count_stream(wakes_, -1); }
 
-void WorkQueue::retire(uint32_t sequence, const transport::Completion& completion) {
-    if (sequence - oldest_ >= size()) return;
+void WorkQueue::retire(const transport::Completion& completion) {
+    const bool has_news = completion.status != DAT_DTO_SUCCESS || completion.arrival != transport::Arrival::message;
+    if (const WorkRecord* plain = has_news ? nullptr : retire_plainly(completion.id)) {
+        return dispatcher_.post(true,
+                                [&](DAT_EVENT& event) { endpoint_.describe_plain(*plain, completion.length, event); });
+    }
+    const auto sequence = static_cast<uint32_t>(completion.id);
+    if (!is_outstanding(sequence)) return;
     oldest_ = sequence + 1;
     endpoint_.on_completion(*this, at(sequence), completion);
 }
 
 void WorkQueue::flush() {
-    while (size() > 0) retire(oldest_, {.status = DAT_DTO_ERR_FLUSHED});
+    while (size() > 0) retire({.id = oldest_, .status = DAT_DTO_ERR_FLUSHED});
 }
 
 }  // namespace dapl

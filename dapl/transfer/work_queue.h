@@ -15,11 +15,14 @@ struct WorkRecord {
     enum class Report : uint8_t { notify, quietly, on_failure, never };
 
     DAT_DTO_COOKIE cookie;
-    DAT_RMR_HANDLE rmr;  ///< For a bind. Otherwise null.
-    uint32_t length;     ///< For a bind, its key.
+    uint32_t length;  ///< For a bind, its key.
     transport::Operation operation;
     Report report;
     bool is_signalled;
+    /// The DAT_DTOS of work whose success wakes a waiter with an event that has no extension.
+    uint8_t plain_operation;
+
+    static constexpr uint8_t not_plain = UINT8_MAX;
 };
 
 class WorkQueue final : public WorkSource {
@@ -27,7 +30,8 @@ public:
     /// The marker before a graceful disconnect takes no room of the consumer's.
     static constexpr uint32_t spare_depth = 1;
 
-    WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t depth, EventDispatcher::Wakes wakes);
+    WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t depth, EventDispatcher::Wakes wakes,
+              bool is_datagram);
     ~WorkQueue();
 
     [[nodiscard]] uint32_t size() const { return next_sequence_ - oldest_; }
@@ -37,6 +41,34 @@ public:
     [[nodiscard]] EventDispatcher& dispatcher() const { return dispatcher_; }
     [[nodiscard]] EventDispatcher::Wakes wakes() const { return wakes_; }
     WorkRecord& newest() { return at(next_sequence_ - 1); }
+
+    void name_next_bind(DAT_RMR_HANDLE rmr) {
+        rmrs_.resize(mask_ + 1);
+        rmrs_[next_sequence_ & mask_] = rmr;
+    }
+    [[nodiscard]] DAT_RMR_HANDLE rmr_of(const WorkRecord& bind) const { return rmrs_[&bind - records_.get()]; }
+    [[nodiscard]] Endpoint& endpoint() const { return endpoint_; }
+
+    [[nodiscard]] WorkRecord record_for(transport::Operation operation, DAT_DTO_COOKIE cookie, uint32_t length,
+                                        DAT_COMPLETION_FLAGS flags) const {
+        using enum transport::Operation;
+        using Report = WorkRecord::Report;
+        WorkRecord record{cookie, length, operation, Report::notify, true, WorkRecord::not_plain};
+        if (operation != receive && (flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0) {
+            record.report = Report::on_failure;
+            record.is_signalled = false;
+        } else if ((flags & DAT_COMPLETION_UNSIGNALLED_FLAG) != 0 &&
+                   wakes_ == EventDispatcher::Wakes::unless_unsignalled) {
+            record.report = Report::quietly;
+        } else if (operation == receive) {
+            record.plain_operation = plain_receive_;
+        } else if (operation == send || operation == write || operation == read) {
+            record.plain_operation = operation == send    ? DAT_DTO_SEND
+                                     : operation == write ? DAT_DTO_RDMA_WRITE
+                                                          : DAT_DTO_RDMA_READ;
+        }
+        return record;
+    }
 
     /// A record at the back of the queue, which is taken out again unless it is committed.
     class Reservation {
@@ -56,6 +88,13 @@ public:
             if (is_signalled_) queue_->last_signalled_ = sequence_;
             queue_ = nullptr;
         }
+        /// Commits it, and reports it as flushed.
+        Status flush() {
+            WorkQueue& queue = *queue_;
+            commit();
+            queue.flush();
+            return Status::ok();
+        }
 
     private:
         WorkQueue* queue_;
@@ -63,23 +102,29 @@ public:
         bool is_signalled_;
     };
 
-    void retire(uint32_t sequence, const transport::Completion& completion) override;
+    /// Ignores work that is not outstanding.
+    void retire(const transport::Completion& completion);
+    /// For work that has succeeded with no news but its length. Null, with nothing done, unless it is plain.
+    const WorkRecord* retire_plainly(transport::WorkId id);
     /// Reports all that is outstanding as flushed.
-    void flush();
+    [[gnu::cold]] void flush();
     /// Forgets it without a report.
     void clear() { oldest_ = next_sequence_; }
 
 private:
+    [[nodiscard]] bool is_outstanding(uint32_t sequence) const { return sequence - oldest_ < size(); }
     [[nodiscard]] WorkRecord& at(uint32_t sequence) const { return records_[sequence & mask_]; }
 
     Endpoint& endpoint_;
     EventDispatcher& dispatcher_;
     EventDispatcher::Wakes wakes_;
+    uint8_t plain_receive_;
     uint32_t depth_;
     uint32_t mask_;
     uint32_t oldest_;
     uint32_t last_signalled_;
     std::unique_ptr<WorkRecord[]> records_;
+    std::vector<DAT_RMR_HANDLE> rmrs_;  ///< Beside the records, from the first bind on.
 };
 
 }  // namespace dapl

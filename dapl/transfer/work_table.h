@@ -10,7 +10,28 @@
 
 namespace dapl {
 
-class WorkTable;
+class SharedReceiveQueue;
+class WorkQueue;
+
+class WorkTable {
+public:
+    /// At most one of the two queues is set.
+    struct alignas(32) Slot {
+        WorkQueue* queue{};
+        SharedReceiveQueue* shared{};
+        uint32_t next_sequence{};
+        uint32_t next_vacant = UINT32_MAX;
+    };
+
+    /// The id must have come from a WorkSource of this table.
+    [[nodiscard]] const Slot& slot_of(transport::WorkId id) const { return slots_[id >> 32]; }
+
+private:
+    friend class WorkSource;
+
+    std::vector<Slot> slots_;
+    uint32_t first_vacant_ = UINT32_MAX;
+};
 
 /// A queue of posted work. It has a slot in the table while it lives.
 class WorkSource {
@@ -18,60 +39,37 @@ public:
     WorkSource(const WorkSource&) = delete;
     WorkSource& operator=(const WorkSource&) = delete;
 
-    /// Must ignore a sequence number that is not outstanding.
-    virtual void retire(uint32_t sequence, const transport::Completion& completion) = 0;
-
 protected:
-    explicit WorkSource(WorkTable& table);
+    WorkSource(WorkTable& table, WorkQueue* queue, SharedReceiveQueue* shared);
     ~WorkSource();
 
-    [[nodiscard]] transport::WorkId id_of(uint32_t sequence) const { return uint64_t{slot_} << 32 | sequence; }
+    [[nodiscard]] transport::WorkId id_of(uint32_t sequence) const { return first_id_ | sequence; }
 
     /// The lowest number not yet used, by this queue or by earlier holders of its slot.
     uint32_t next_sequence_{};
 
 private:
     WorkTable& table_;
-    uint32_t slot_{};
+    transport::WorkId first_id_{};
 };
 
-class WorkTable {
-public:
-    void complete(const transport::Completion& completion) {
-        const uint64_t slot = completion.id >> 32;
-        if (slot >= slots_.size() || slots_[slot].source == nullptr) return;
-        slots_[slot].source->retire(static_cast<uint32_t>(completion.id), completion);
-    }
-
-private:
-    friend class WorkSource;
-    static constexpr uint32_t none = UINT32_MAX;
-
-    struct Slot {
-        WorkSource* source{};
-        uint32_t next_sequence{};
-        uint32_t next_vacant = none;
-    };
-
-    std::vector<Slot> slots_;
-    uint32_t first_vacant_ = none;
-};
-
-inline WorkSource::WorkSource(WorkTable& table) : table_{table} {
-    if (table.first_vacant_ == WorkTable::none) {
+inline WorkSource::WorkSource(WorkTable& table, WorkQueue* queue, SharedReceiveQueue* shared) : table_{table} {
+    if (table.first_vacant_ == UINT32_MAX) {
         table.slots_.emplace_back();
         table.first_vacant_ = static_cast<uint32_t>(table.slots_.size() - 1);
     }
-    slot_ = table.first_vacant_;
-    WorkTable::Slot& slot = table.slots_[slot_];
+    first_id_ = uint64_t{table.first_vacant_} << 32;
+    WorkTable::Slot& slot = table.slots_[table.first_vacant_];
     table.first_vacant_ = slot.next_vacant;
-    slot.source = this;
+    slot.queue = queue;
+    slot.shared = shared;
     next_sequence_ = slot.next_sequence;
 }
 
 inline WorkSource::~WorkSource() {
-    table_.slots_[slot_] = {nullptr, next_sequence_, table_.first_vacant_};
-    table_.first_vacant_ = slot_;
+    const auto index = static_cast<uint32_t>(first_id_ >> 32);
+    table_.slots_[index] = {nullptr, nullptr, next_sequence_, table_.first_vacant_};
+    table_.first_vacant_ = index;
 }
 
 }  // namespace dapl

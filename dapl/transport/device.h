@@ -27,7 +27,6 @@ struct Capabilities {
     bool zone_windows{};
     bool queue_windows{};
     bool flushes_work{};  ///< Whether a stopped queue pair reports its own flushes, a moment later.
-    bool has_peers_on_this_host{};
     std::chrono::microseconds spin_before_sleep{};
     std::vector<std::pair<std::string, std::string>> named;  ///< More provider-specific attributes.
 };

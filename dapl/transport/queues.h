@@ -1,12 +1,20 @@
 // A transport's work and completion queues. They are used under the adapter's lock.
 #pragma once
 
+#include <chrono>
+
 #include "dapl/transport/memory.h"
 
 namespace dapl::transport {
 
 /// Completions reach the core through Host::complete(). A transport may deliver them at any time,
-/// and must deliver them in poll().
+/// and must deliver them in poll(). For dat_evd_dequeue, its final class also has:
+///
+///     static constexpr bool is_in_software;  // Then one poll serves every queue, and peers may need the core.
+///     template <class Offer> bool take(Offer offer);
+///
+/// take() acts as poll(), but may first pass a success that has no other news to `offer(id, length)`.
+/// It returns true if that did.
 class CompletionQueue : public Resource {
 public:
     /// Delivers at least one completion if there is any. Returns whether more may be ready.
@@ -16,6 +24,8 @@ public:
     /// Says that nobody may poll for a while. The next completion must then make descriptor()
     /// readable, or be delivered from the service thread.
     virtual Status arm(bool solicited_only) = 0;
+    /// Where nobody can be told that arm() has failed, it is tried again after this.
+    static constexpr std::chrono::milliseconds arm_retry_delay{20};
     /// -1 for a queue that the service thread delivers for, and once the device has gone.
     [[nodiscard]] virtual int descriptor() const { return -1; }
     /// Makes the descriptor quiet again. Returns whether it had fired.

@@ -32,7 +32,7 @@ private:
 
 /// Only allocation throws here. The unwinding of a cancelled thread is no std::exception, and passes.
 template <class Body>
-[[gnu::always_inline]] inline DAT_RETURN without_exceptions(Body body) {
+DAT_RETURN without_exceptions(Body body) {
     try {
         return body();
     } catch (const std::exception&) {

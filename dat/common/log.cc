@@ -1,6 +1,5 @@
 #include "dat/common/log.h"
 
-#include <strings.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -27,22 +26,17 @@ Level level_of_mask(long mask) {
     return mask == 1 ? Level::error : Level::silent;
 }
 
-Level chosen_level(const char* mask_variable) {
-    constexpr std::array names{"silent", "error", "warn", "info", "debug"};
-    if (const char* name = text_setting("DAPL_LOG")) {
-        for (size_t level = 0; level < names.size(); ++level) {
-            if (strcasecmp(name, names[level]) == 0) return static_cast<Level>(level);
-        }
-        report_bad_setting("DAPL_LOG", "error, warn, info or debug");
-    }
-    return level_of_mask(setting(mask_variable, 3, 0, 0xFFFFFFFF));
-}
-
 }  // namespace
 
-void configure_log(const char* mask_variable, const char* destination_variable) {
-    destinations = setting(destination_variable, to_stream, 0, to_stream | to_syslog);
-    log_level = chosen_level(mask_variable);
+void configure_log(Logger logger) {
+    // Each library has its own copy of this. The registry has named a bad DAPL_LOG already.
+    const bool is_registry = logger == Logger::registry;
+    destinations = is_registry ? setting("DAT_DBG_DEST", to_stream) : setting("DAPL_DBG_DEST", to_stream);
+    const char* name = text_setting("DAPL_LOG");
+    const auto level = name != nullptr ? parse_setting(*find_setting("DAPL_LOG"), name) : std::nullopt;
+    log_level = level ? static_cast<Level>(*level)
+                      : level_of_mask(is_registry ? setting("DAT_DBG_TYPE", 3) : setting("DAPL_DBG_TYPE", 3));
+    if (is_registry) setting("DAPL_LOG", 0);
 }
 
 void vlog(Level level, const char* format, va_list arguments) {

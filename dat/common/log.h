@@ -8,8 +8,9 @@ namespace dat {
 
 enum class Level { silent, error, warn, info, debug };
 
-/// Reads DAPL_LOG, or else the reference's `mask_variable`, and `destination_variable`.
-void configure_log(const char* mask_variable, const char* destination_variable);
+enum class Logger { registry, provider };
+/// Reads DAPL_LOG, or else the reference's variables: DAT_DBG_* for the registry, and DAPL_DBG_* for a provider.
+void configure_log(Logger logger);
 
 inline std::atomic<Level> log_level{Level::warn};
 

@@ -10,8 +10,8 @@
 
 namespace dat {
 
-/// Holds its segments on the stack up to 8, and on the heap beyond. It leaves out empty ones: DAT
-/// ignores them, and some cards would read their length as 2 GiB.
+/// A copy for triplets that a transport cannot take as they are: on the stack up to 8, and on the heap
+/// beyond. It leaves out empty ones, which DAT ignores and some cards would read as 2 GiB.
 class SegmentList {
 public:
     static constexpr size_t stack_capacity = 8;
@@ -27,7 +27,7 @@ public:
             if (triplet.segment_length == 0) continue;
             first_[count_++] = {triplet.virtual_address, static_cast<DAT_SEG_LENGTH>(triplet.segment_length),
                                 triplet.lmr_context};
-            length_ += std::min<uint64_t>(triplet.segment_length, uint64_t{UINT32_MAX} + 1);
+            length_bits_ |= triplet.segment_length;
         }
     }
 
@@ -35,16 +35,15 @@ public:
     SegmentList& operator=(const SegmentList&) = delete;
 
     [[nodiscard]] std::span<DAT_LMR_TRIPLET> segments() const { return {first_, count_}; }
-
-    /// The sum of the lengths. It is above UINT32_MAX if any of them did not fit its segment.
-    [[nodiscard]] uint64_t length() const { return length_; }
+    /// False where a length of DAT 1.2 did not fit its segment.
+    [[nodiscard]] bool is_whole() const { return length_bits_ <= UINT32_MAX; }
 
 private:
     std::array<DAT_LMR_TRIPLET, stack_capacity> stack_;
     std::unique_ptr<DAT_LMR_TRIPLET[]> heap_;
     DAT_LMR_TRIPLET* first_ = stack_.data();
     size_t count_{};
-    uint64_t length_{};
+    uint64_t length_bits_{};
 };
 
 }  // namespace dat

@@ -27,30 +27,47 @@ bool is_first_report(std::string_view name, std::string_view value) {
 
 }  // namespace
 
-const char* text_setting(const char* name) {
-    const char* value = secure_getenv(name);
+const char* text_setting(SettingName name) {
+    const char* value = secure_getenv(name.known.name);
     return value != nullptr && *value != '\0' ? value : nullptr;
 }
 
-long setting(const char* name, long fallback, long lowest, long highest) {
-    const char* text = text_setting(name);
-    if (text == nullptr) return fallback;
-
+std::optional<long> parse_setting(const KnownSetting& known, const char* text) {
+    using Type = KnownSetting::Type;
+    if (known.type == Type::level) {
+        for (size_t level = 0; level < log_level_names.size(); ++level) {
+            if (strcasecmp(text, log_level_names[level]) == 0) return level;
+        }
+        return std::nullopt;
+    }
     char* end = nullptr;
     const long value = std::strtol(text, &end, 0);
     const bool is_number = end != text && end[std::strspn(end, " \t\r\n")] == '\0';
-    if (is_number && value >= lowest && value <= highest) return value;
-
-    std::array<char, 64> expected{};
-    std::snprintf(expected.data(), expected.size(), "a number from %ld to %ld", lowest, highest);
-    report_bad_setting(name, expected.data());
-    return fallback;
+    const bool is_taken = is_number && value >= known.lowest && value <= known.highest &&
+                          (known.type != Type::power_of_two || (value & (value - 1)) == 0);
+    return is_taken ? std::optional{value} : std::nullopt;
 }
 
-void report_bad_setting(const char* name, const char* expected) {
+std::array<char, 64> describe_values(const KnownSetting& known) {
+    std::array<char, 64> text{"silent, error, warn, info or debug"};
+    if (known.type == KnownSetting::Type::level) return text;
+    std::snprintf(text.data(), text.size(), "a %s from %ld to %ld",
+                  known.type == KnownSetting::Type::number ? "number" : "power of two", known.lowest, known.highest);
+    return text;
+}
+
+long setting(SettingName name, long fallback) {
+    const char* text = text_setting(name);
+    if (text == nullptr) return fallback;
+    const auto value = parse_setting(name.known, text);
+    if (!value) report_bad_setting(name, describe_values(name.known).data());
+    return value.value_or(fallback);
+}
+
+void report_bad_setting(SettingName name, const char* expected) {
     const char* value = text_setting(name);
-    if (value == nullptr || !is_first_report(name, value)) return;
-    log(Level::warn, "ignoring %s=%s and using the default: expected %s", name, value, expected);
+    if (value == nullptr || !is_first_report(name.known.name, value)) return;
+    log(Level::warn, "ignoring %s=%s and using the default: expected %s", name.known.name, value, expected);
 }
 
 }  // namespace dat

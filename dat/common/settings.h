@@ -1,15 +1,30 @@
 // Settings from the environment, which a set-uid program does not take. Any thread may read them.
 #pragma once
 
+#include <optional>
+
+#include "dat/common/known_settings.h"
+
 namespace dat {
 
-/// Null where the variable is unset or empty.
-const char* text_setting(const char* name);
+/// A name that is not in known_settings does not compile.
+struct SettingName {
+    consteval SettingName(const char* name) : known{*find_setting(name)} {}  // NOLINT(google-explicit-constructor)
+    const KnownSetting& known;
+};
 
-/// A decimal, octal or hexadecimal number. A bad value is reported, and gives `fallback`.
-long setting(const char* name, long fallback, long lowest, long highest);
+/// Null where the variable is unset or empty.
+const char* text_setting(SettingName name);
+
+/// A bad value is reported, and gives `fallback`.
+long setting(SettingName name, long fallback);
+
+/// A decimal, octal or hexadecimal number, or the index of a level. Nothing if the setting does not take it.
+std::optional<long> parse_setting(const KnownSetting& known, const char* text);
+/// Like "a number from 0 to 7".
+std::array<char, 64> describe_values(const KnownSetting& known);
 
 /// Warns once for each variable and value.
-void report_bad_setting(const char* name, const char* expected);
+void report_bad_setting(SettingName name, const char* expected);
 
 }  // namespace dat

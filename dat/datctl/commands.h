@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace datctl {
 
@@ -17,6 +19,20 @@ struct Sides {
     uint64_t qualifier = default_qualifier;
 };
 
-int ping(const Sides& sides);
+struct PerfPlan {
+    std::vector<std::string> operations{"send", "write", "read"};
+    std::vector<uint32_t> sizes{8, 64, 512, 4096, 32768, 262144, 1048576};
+    double seconds = 0.2;
+    std::string csv;
+    std::string svg;
+};
+
+int list(bool as_json);
+int info(const std::string& name, bool as_json);
+int check_machine(bool as_json);
+/// With no destination it prints. An empty one is the file that the registry reads.
+int conf(const std::optional<std::string>& destination);
+int ping(const Sides& sides, bool as_json);
+int perf(const Sides& sides, const PerfPlan& plan, bool as_json);
 
 }  // namespace datctl

@@ -3,45 +3,117 @@
 #include <cstdio>
 
 #include "dat/datctl/commands.h"
+#include "dat/datctl/session.h"
 
 namespace {
 
 constexpr int failed = 1;
 constexpr int misused = 2;
 
-void add_sides(CLI::App& command, datctl::Sides& sides) {
-    command.add_option("ADAPTER", sides.adapter, "A name from dat.conf")->required();
-    auto* serve = command.add_flag("--serve", sides.serve, "Be the server only, until SIGTERM or SIGINT");
-    command.add_flag("--once", sides.once, "Stop serving after one client")->needs(serve);
-    command.add_option("--to", sides.to, "Be the client only, of the server at this host or address")->excludes(serve);
-    command.add_option("--qualifier", sides.qualifier, "The server's connection qualifier; 0 lets it choose")
-        ->capture_default_str();
-}
+class Program {
+public:
+    Program() {
+        program_.set_version_flag("--version", PACKAGE_STRING);
+        program_.footer("Exit status: 0 if all is well, 1 if not, 2 for bad usage.");
+        program_.require_subcommand(1);
 
-int run(int count, char** arguments) {
-    CLI::App program{"Looks at DAT adapters, and tries them.", "datctl"};
-    program.set_version_flag("--version", PACKAGE_STRING);
-    program.footer("Exit status: 0 if all is well, 1 if not, 2 for bad usage.");
-    program.require_subcommand(1);
-
-    datctl::Sides sides;
-    auto* ping = program.add_subcommand("ping", "Check the data of send, RDMA write and RDMA read, and time them");
-    ping->footer("Example: datctl ping ofa-v2-shm");
-    add_sides(*ping, sides);
-
-    try {
-        program.parse(count, arguments);
-    } catch (const CLI::ParseError& problem) {
-        return program.exit(problem) == 0 ? 0 : misused;
+        add_report("list", "Show each adapter of dat.conf, and whether it opens", "",
+                   [this] { return datctl::list(as_json_); });
+        add_adapter(add_report("info", "Show an adapter's attributes and limits", " ofa-v2-shm",
+                               [this] { return datctl::info(sides_.adapter, as_json_); }));
+        add_report("check", "Say what is wrong with this machine's set-up, and how to fix it", "",
+                   [this] { return datctl::check_machine(as_json_); });
+        add_conf();
+        add_sides(add_report("ping", "Check the data of send, RDMA write and RDMA read, and time them", " ofa-v2-shm",
+                             [this] { return datctl::ping(sides_, as_json_); }));
+        add_perf();
     }
-    return datctl::ping(sides);
-}
+
+    int run(int count, char** arguments) {
+        try {
+            program_.parse(count, arguments);
+        } catch (const CLI::ParseError& problem) {
+            return program_.exit(problem) == 0 ? 0 : misused;
+        }
+        const int status = command_();
+        if (!std::cout.flush() || std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+            throw datctl::Failure{"cannot write to standard output"};
+        return status;
+    }
+
+private:
+    CLI::App& add(const std::string& name, const char* purpose, const char* example,
+                  const std::function<int()>& command) {
+        return *program_.add_subcommand(name, purpose)
+                    ->footer("Example: datctl " + name + example)
+                    ->callback([=, this] { command_ = command; });
+    }
+
+    CLI::App& add_report(const std::string& name, const char* purpose, const char* example,
+                         const std::function<int()>& command) {
+        CLI::App& added = add(name, purpose, example, command);
+        added.add_flag("--json", as_json_, "Print JSON");
+        return added;
+    }
+
+    void add_adapter(CLI::App& command) {
+        command.add_option("ADAPTER", sides_.adapter, "A name from dat.conf")->required();
+    }
+
+    void add_sides(CLI::App& command) {
+        add_adapter(command);
+        auto* serve = command.add_flag("--serve", sides_.serve, "Be the server only, until SIGTERM or SIGINT");
+        command.add_flag("--once", sides_.once, "Stop serving after one client")->needs(serve);
+        command.add_option("--to", sides_.to, "Be the client only, of the server at this host or address")
+            ->excludes(serve);
+        command.add_option("--qualifier", sides_.qualifier, "The server's connection qualifier; 0 lets it choose")
+            ->capture_default_str();
+    }
+
+    void add_conf() {
+        CLI::App& conf = add("conf", "Print a dat.conf for the devices that this machine has", " --write",
+                             [this] { return datctl::conf(writes_ ? std::optional{file_} : std::nullopt); });
+        auto* write = conf.add_flag("--write", writes_, "Replace the file that programs read, and keep a backup");
+        conf.add_option("FILE", file_, "Replace this one instead")->needs(write);
+    }
+
+    void add_perf() {
+        CLI::App& perf = add_report("perf", "Measure latency, bandwidth and message rate by size",
+                                    " ofa-v2-shm --sizes 8,4096 --svg plot.svg", [this] {
+                                        std::sort(plan_.sizes.begin(), plan_.sizes.end());
+                                        return datctl::perf(sides_, plan_, as_json_);
+                                    });
+        add_sides(perf);
+        perf.add_option("--operations", plan_.operations, "Those to measure")
+            ->delimiter(',')
+            ->check(CLI::IsMember(datctl::PerfPlan{}.operations))
+            ->allow_extra_args(false);
+        perf.add_option("--sizes", plan_.sizes, "In bytes")
+            ->delimiter(',')
+            ->check(CLI::Range(1U, datctl::Session::largest_message))
+            ->capture_default_str()
+            ->allow_extra_args(false);
+        perf.add_option("--seconds", plan_.seconds, "For each figure")
+            ->check(CLI::Range(0.001, 3.0))
+            ->capture_default_str();
+        perf.add_option("--csv", plan_.csv, "Save the results in this file");
+        perf.add_option("--svg", plan_.svg, "Plot them in this file");
+    }
+
+    CLI::App program_{"Looks at DAT adapters, and tries them.", "datctl"};
+    std::function<int()> command_;
+    datctl::Sides sides_;
+    datctl::PerfPlan plan_;
+    std::string file_;
+    bool writes_{};
+    bool as_json_{};
+};
 
 }  // namespace
 
 int main(int count, char** arguments) {
     try {
-        return run(count, arguments);
+        return Program{}.run(count, arguments);
     } catch (const std::exception& failure) {
         std::fflush(stdout);
         std::fprintf(stderr, "datctl: %s\n", failure.what());

@@ -2,14 +2,15 @@
 
 #include <endian.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <boost/endian/conversion.hpp>
+#include <chrono>
 #include <cstdio>
+#include <optional>
 
 namespace datctl {
 
@@ -28,7 +29,8 @@ bool Server::await(DAT_EVD_HANDLE evd, DAT_EVENT& event, const volatile std::sig
     while (stop == 0) {
         const DAT_RETURN result = dat_evd_wait(evd, between_looks, 1, &event, &remaining);
         if (result == DAT_SUCCESS) return true;
-        if (DAT_GET_TYPE(result) != DAT_TIMEOUT_EXPIRED) give_up("dat_evd_wait", result);
+        if (DAT_GET_TYPE(result) != DAT_TIMEOUT_EXPIRED && DAT_GET_TYPE(result) != DAT_INTERRUPTED_CALL)
+            give_up("dat_evd_wait", result);
     }
     return false;
 }
@@ -53,11 +55,18 @@ void Server::answer(const volatile std::sig_atomic_t& stop) {
     DAT_DTO_COMPLETION_EVENT_DATA completion{};
     DAT_EVENT ending{};
     uint64_t unanswered = 0;
+    // A client that has stopped must not keep the next ones waiting, and on ucm a dead one is never reported.
+    constexpr std::chrono::seconds patience{15};
+    std::optional<std::chrono::steady_clock::time_point> silent_since;
     for (uint32_t answers = 0; stop == 0;) {
         if (!session_.poll(completion)) {
-            if (dat_evd_dequeue(session_.connections(), &ending) == DAT_SUCCESS) return;
+            if (!silent_since) silent_since = std::chrono::steady_clock::now();
+            if (dat_evd_dequeue(session_.connections(), &ending) == DAT_SUCCESS ||
+                std::chrono::steady_clock::now() > *silent_since + patience)
+                return;
             continue;
         }
+        silent_since.reset();
         if (completion.status != DAT_DTO_SUCCESS) return;
         if (completion.user_cookie.as_64 != Session::a_receive) continue;
 
@@ -75,22 +84,13 @@ void Server::answer(const volatile std::sig_atomic_t& stop) {
     }
 }
 
-void pin_to(int cpu) {
-    if (cpu < 0) return;
-    cpu_set_t set;
-    CPU_ZERO(&set);
-    CPU_SET(cpu, &set);
-    if (sched_setaffinity(0, sizeof set, &set) != 0) throw Failure{"cannot run on CPU " + std::to_string(cpu)};
-}
-
-ChildServer::ChildServer(const std::string& adapter, int cpu) {
+ChildServer::ChildServer(const std::string& adapter) {
     std::array<int, 2> ends{};
     std::fflush(nullptr);
     if (pipe2(ends.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0) throw Failure{"cannot start a server process"};
     if (pid_ == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         try {
-            pin_to(cpu);
             Server server{adapter, 0};
             const std::sig_atomic_t never_set = 0;
             if (write(ends[1], &server.location(), sizeof(Location)) > 0) server.serve_one(never_set);

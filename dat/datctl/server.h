@@ -30,8 +30,7 @@ private:
 /// Owns a child process that serves one client. Make it before opening any adapter.
 class ChildServer {
 public:
-    /// `cpu` is the one to pin it to, or -1.
-    explicit ChildServer(const std::string& adapter, int cpu = -1);
+    explicit ChildServer(const std::string& adapter);
     ~ChildServer();
     ChildServer(const ChildServer&) = delete;
     ChildServer& operator=(const ChildServer&) = delete;
@@ -44,7 +43,5 @@ private:
     pid_t pid_{};
     Location location_;
 };
-
-void pin_to(int cpu);
 
 }  // namespace datctl

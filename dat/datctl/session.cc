@@ -16,13 +16,22 @@ namespace {
 constexpr std::string_view raw_prefix = "raw:";
 using RawAddress = std::array<uint8_t, sizeof(sockaddr_in6)>;
 
+}  // namespace
+
 sockaddr_in6 widen(const sockaddr& address) {
     sockaddr_in6 wide{};
     std::memcpy(&wide, &address, address.sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof wide);
     return wide;
 }
 
-}  // namespace
+OpenAdapter open_adapter(const std::string& name) {
+    DAT_EVD_HANDLE async_events = nullptr;
+    DAT_IA_HANDLE ia = nullptr;
+    const DAT_RETURN result = dat_ia_open(name.c_str(), 8, &async_events, &ia);
+    if (result != DAT_SUCCESS)
+        throw Failure{"dat_ia_open gave " + describe(result) + ": see datctl list, and datctl check"};
+    return OpenAdapter{ia};
+}
 
 std::string describe(DAT_RETURN result) {
     const char* type = "";
@@ -67,11 +76,8 @@ sockaddr_in6 parse_address(const std::string& text) {
     return widen(*first->ai_addr);
 }
 
-Session::Session(const std::string& adapter) : memory_{static_cast<uint8_t*>(std::calloc(3, largest_message))} {
-    DAT_EVD_HANDLE async_events = nullptr;
-    DAT_IA_HANDLE opened = nullptr;
-    check("dat_ia_open", dat_ia_open(adapter.c_str(), 8, &async_events, &opened));
-    ia_.reset(opened);
+Session::Session(const std::string& adapter)
+    : memory_{static_cast<uint8_t*>(std::calloc(3, largest_message))}, ia_{open_adapter(adapter)} {
     check("dat_ia_query", dat_ia_query(ia(), nullptr, DAT_IA_FIELD_ALL, &limits_, 0, nullptr));
     check("dat_pz_create", dat_pz_create(ia(), &pz_));
 

@@ -23,6 +23,14 @@ inline void check(const char* call, DAT_RETURN result) {
     if (result != DAT_SUCCESS) give_up(call, result);
 }
 
+struct Close {
+    void operator()(void* ia) const { dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG); }
+};
+using OpenAdapter = std::unique_ptr<void, Close>;
+OpenAdapter open_adapter(const std::string& name);
+
+sockaddr_in6 widen(const sockaddr& address);
+
 /// Where a server listens.
 struct Location {
     sockaddr_in6 address{};
@@ -86,15 +94,12 @@ public:
     bool poll(DAT_DTO_COMPLETION_EVENT_DATA& completion) const;
 
 private:
-    struct Close {
-        void operator()(void* ia) const { dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG); }
-    };
     struct Free {
         void operator()(uint8_t* memory) const { std::free(memory); }
     };
 
     std::unique_ptr<uint8_t, Free> memory_;
-    std::unique_ptr<void, Close> ia_;
+    OpenAdapter ia_;
     DAT_IA_ATTR limits_{};
     DAT_PZ_HANDLE pz_{};
     DAT_LMR_CONTEXT local_key_{};

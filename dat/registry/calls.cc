@@ -49,7 +49,7 @@ template <class Close>
 DAT_RETURN close_adapter(DAT_IA_HANDLE ia, Close close) {
     const OpenAdapter adapter = find_adapter(ia);
     if (adapter.object == nullptr) return error(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_IA);
-    const DAT_RETURN result = close(*adapter.registration->table, adapter.object);
+    const DAT_RETURN result = close(table_of(adapter.object), adapter.object);
     if (result == DAT_SUCCESS) {
         erase_adapter(adapter.index);
         Registry::instance().release(*adapter.registration);

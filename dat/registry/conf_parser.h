@@ -24,6 +24,13 @@ struct ConfEntry {
     bool operator==(const ConfEntry&) const = default;
 };
 
+/// The library to load for it. On a u1.2 line, the reference's old providers stand for our present ones.
+inline std::string library_of(const ConfEntry& entry) {
+    const std::string_view file = std::string_view{entry.library}.substr(entry.library.rfind('/') + 1);
+    if (entry.major_version == 1 && file.starts_with("libdaplcma.so")) return "libdaplofa.so.2";
+    return entry.major_version == 1 && file.starts_with("libdaplscm.so") ? "libdaploscm.so.2" : entry.library;
+}
+
 struct ConfProblem {
     size_t line{};  ///< 0 where the whole file is at fault.
     std::string cause;

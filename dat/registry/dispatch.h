@@ -8,10 +8,16 @@
 
 namespace dat {
 
+/// Atomic, because our providers may be reusing a handle that the consumer has freed.
+inline const DAT_PROVIDER& table_of(DAT_HANDLE handle) {
+    return *__atomic_load_n(static_cast<DAT_PROVIDER**>(handle), __ATOMIC_RELAXED);
+}
+
 template <auto Entry, DAT_RETURN_SUBTYPE Invalid, class... Arguments>
 DAT_RETURN forward(DAT_HANDLE handle, Arguments... arguments) {
-    if (is_index(handle)) return error(DAT_INVALID_HANDLE, Invalid);
-    const auto call = DAT_HANDLE_TO_PROVIDER(handle)->*Entry;
+    if (is_index(handle)) [[unlikely]]
+        return error(DAT_INVALID_HANDLE, Invalid);
+    const auto call = table_of(handle).*Entry;
     return call != nullptr ? call(handle, arguments...) : error(DAT_NOT_IMPLEMENTED);
 }
 

@@ -46,10 +46,6 @@ Library Library::load(const std::string& name, std::string& cause) {
 }
 
 Library Library::load_for_version1(const std::string& name, std::string& cause) {
-    const std::string_view file = std::string_view{name}.substr(name.rfind('/') + 1);
-    if (file.starts_with("libdaplcma.so")) return load("libdaplofa.so.2", cause);
-    if (file.starts_with("libdaplscm.so")) return load("libdaploscm.so.2", cause);
-
     Library library = load(name, cause);
     if (library && library.find<void*>("dapl_extensions") == nullptr) {
         cause = name + " is a provider of DAT 1.2 itself, and only those of 2.0 can be loaded";

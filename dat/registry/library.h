@@ -12,7 +12,7 @@ class Library {
 public:
     /// On failure the result is false, and `cause` says why.
     static Library load(const std::string& name, std::string& cause);
-    /// The same for a u1.2 line. The reference's old providers stand for our present ones.
+    /// The same for a u1.2 line.
     static Library load_for_version1(const std::string& name, std::string& cause);
 
     explicit operator bool() const { return handle_ != nullptr; }

@@ -22,7 +22,7 @@ DAT_PROVIDER_INFO info_of(const ConfEntry& entry) {
     return info;
 }
 
-/// How near a line comes to what was asked for, worst first.
+/// How near a line comes to what was asked for, worst first. Its own version counts before its thread safety.
 enum class Fit { other_name, not_default, other_major, other_minor, not_thread_safe, newer_safer, newer, safer, exact };
 
 /// A DAT 1.2 program is translated to 2.0, so it can use those lines too.
@@ -67,7 +67,7 @@ Registry& Registry::instance() {
 }
 
 const ConfFile& Registry::conf() {
-    configure_log("DAT_DBG_TYPE", "DAT_DBG_DEST");
+    configure_log(Logger::registry);
     const std::string path = conf_path();
     if (conf_ && conf_->was_read && conf_->path == path) return *conf_;
 
@@ -134,7 +134,7 @@ Registration* Registry::load(const ConfEntry& entry, std::string& cause) {
     const auto info = info_of(entry);
     if (Registration* loaded = find(info)) return loaded;
 
-    Library library = entry.major_version == 1 ? Library::load_for_version1(entry.library, cause)
+    Library library = entry.major_version == 1 ? Library::load_for_version1(library_of(entry), cause)
                                                : Library::load(entry.library, cause);
     if (!library) return nullptr;
     library.initialise(info, entry.parameters);

@@ -1,4 +1,6 @@
 // Endpoints, shared receive queues and connection requests.
+#include <tuple>
+
 #include "dat/v1/translation.h"
 
 namespace dat::v1_calls {
@@ -36,6 +38,20 @@ To translate(const From& from) {
               from.ep_provider_specific};
 }
 
+/// Either way. The field that only DAT 2.0 has stays empty.
+template <class To, class From>
+To translate_param(const From& from) {
+    To to{};
+    const auto fields = [](auto& param) {
+        return std::tie(param.ia_handle, param.ep_state, param.local_ia_address_ptr, param.local_port_qual,
+                        param.remote_ia_address_ptr, param.remote_port_qual, param.pz_handle, param.recv_evd_handle,
+                        param.request_evd_handle, param.connect_evd_handle, param.srq_handle);
+    };
+    fields(to) = fields(from);
+    to.ep_attr = translate<decltype(to.ep_attr)>(from.ep_attr);
+    return to;
+}
+
 /// `position` is that of the attributes among the arguments.
 template <class Create>
 DAT_RETURN create(const v1::DAT_EP_ATTR* attributes, int position, Create create_with) {
@@ -63,20 +79,8 @@ DAT_V1_CALL(ep_create_with_srq, DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HAND
 }
 
 DAT_V1_CALL(ep_query, DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK mask, v1::DAT_EP_PARAM* param) {
-    return v1::translate_query(dat_ep_query, ep, (mask & ~all_fields) == 0, param, [](const DAT_EP_PARAM& from) {
-        return v1::DAT_EP_PARAM{from.ia_handle,
-                                from.ep_state,
-                                from.local_ia_address_ptr,
-                                from.local_port_qual,
-                                from.remote_ia_address_ptr,
-                                from.remote_port_qual,
-                                from.pz_handle,
-                                from.recv_evd_handle,
-                                from.request_evd_handle,
-                                from.connect_evd_handle,
-                                from.srq_handle,
-                                translate<v1::DAT_EP_ATTR>(from.ep_attr)};
-    });
+    return v1::translate_query(dat_ep_query, ep, (mask & ~all_fields) == 0, param,
+                               translate_param<v1::DAT_EP_PARAM, DAT_EP_PARAM>);
 }
 
 DAT_V1_CALL(ep_modify, DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK mask, const v1::DAT_EP_PARAM* param) {
@@ -87,19 +91,7 @@ DAT_V1_CALL(ep_modify, DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK mask, const v1::DAT_E
         ((mask & DAT_EP_FIELD_EP_ATTR_MAX_RDMA_SIZE) != 0 && !v1::fits(from.ep_attr.max_rdma_size))) {
         return result_of(invalid_argument(3));
     }
-    const DAT_EP_PARAM translated{from.ia_handle,
-                                  from.ep_state,
-                                  {},
-                                  from.local_ia_address_ptr,
-                                  from.local_port_qual,
-                                  from.remote_ia_address_ptr,
-                                  from.remote_port_qual,
-                                  from.pz_handle,
-                                  from.recv_evd_handle,
-                                  from.request_evd_handle,
-                                  from.connect_evd_handle,
-                                  from.srq_handle,
-                                  translate<DAT_EP_ATTR>(from.ep_attr)};
+    const auto translated = translate_param<DAT_EP_PARAM>(from);
     return result_of(dat_ep_modify(ep, (mask & ~moved_fields) | (mask & moved_fields) << 1, &translated));
 }
 

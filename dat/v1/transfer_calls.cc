@@ -1,6 +1,4 @@
 // The calls that take segments. They go through the same list as those of DAT 2.0.
-#include <algorithm>
-
 #include "dat/common/boundary.h"
 #include "dat/common/segment_list.h"
 #include "dat/v1/translation.h"
@@ -18,11 +16,9 @@ template <class Post>
 DAT_RETURN with_segments(uint64_t count, const v1::DAT_LMR_TRIPLET* triplets, Post post) {
     if (count > most_segments) return result_of(invalid_argument(2));
     if (triplets == nullptr) return result_of(post(static_cast<DAT_COUNT>(count), nullptr));
-    const std::span given{triplets, static_cast<size_t>(count)};
-    if (!std::all_of(given.begin(), given.end(), [](const auto& each) { return v1::fits(each.segment_length); }))
-        return v1::too_long;
     return result_of(without_exceptions([&] {
-        const SegmentList list{given};
+        const SegmentList list{std::span{triplets, static_cast<size_t>(count)}};
+        if (!list.is_whole()) return v1::too_long;
         return post(static_cast<DAT_COUNT>(list.segments().size()), list.segments().data());
     }));
 }

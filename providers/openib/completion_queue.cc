@@ -24,20 +24,17 @@ DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
     }
 }
 
-transport::Completion completion_of(const ibv_wc& entry, unsigned invalidated) {
-    transport::Completion completion{.id = entry.wr_id, .queue_number = entry.qp_num, .length = entry.byte_len};
-    if (entry.status != IBV_WC_SUCCESS) [[unlikely]] {
-        completion.status = status_of(entry.status);
-    } else if ((entry.wc_flags & (IBV_WC_WITH_IMM | invalidated)) != 0) [[unlikely]] {
-        completion.immediate = entry.imm_data;
-        completion.arrival =
-            entry.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? Arrival::write_immediate : Arrival::message_immediate;
-        if ((entry.wc_flags & invalidated) != 0) completion.arrival = Arrival::message_invalidate;
-    }
+}  // namespace
+
+transport::Completion CompletionQueue::completion_of(const ibv_wc& entry) const {
+    transport::Completion completion{entry.wr_id, status_of(entry.status), entry.qp_num, entry.byte_len};
+    if (entry.status != IBV_WC_SUCCESS || (entry.wc_flags & unusual_flags_) == 0) return completion;
+    completion.immediate = entry.imm_data;
+    completion.arrival =
+        entry.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? Arrival::write_immediate : Arrival::message_immediate;
+    if ((entry.wc_flags & unusual_flags_ & ~IBV_WC_WITH_IMM) != 0) completion.arrival = Arrival::message_invalidate;
     return completion;
 }
-
-}  // namespace
 
 /// An overrun destroys a queue, so there is some room for what consumers forget: flushes, and the
 /// core's markers.
@@ -48,7 +45,7 @@ int CompletionQueue::size_for(uint32_t length) const {
 Status CompletionQueue::open(void* owner, uint32_t length) {
     // Soft-RoCE passes on the kernel's bit for an invalidation, which here means a good checksum.
     constexpr unsigned checksums = IBV_DEVICE_UD_IP_CSUM | IBV_DEVICE_RC_IP_CSUM | IBV_DEVICE_RAW_IP_CSUM;
-    if ((port_.device().device_cap_flags & checksums) == 0) invalidation_flags_ |= IBV_WC_IP_CSUM_OK;
+    if ((port_.device().device_cap_flags & checksums) == 0) unusual_flags_ |= IBV_WC_IP_CSUM_OK;
 
     channel_.reset(ibv_create_comp_channel(port_.context()));
     if (!channel_) return port_.failed("ibv_create_comp_channel", errno, DAT_RESOURCE_TEVD);
@@ -57,10 +54,15 @@ Status CompletionQueue::open(void* owner, uint32_t length) {
     return cq_ ? Status::ok() : port_.failed("ibv_create_cq", errno, DAT_RESOURCE_TEVD);
 }
 
+void CompletionQueue::deliver_from(const ibv_wc& entry) {
+    host_.complete(completion_of(entry));
+    while (poll()) {}
+}
+
 bool CompletionQueue::poll() {
     std::array<ibv_wc, 16> entries;
     const int count = ibv_poll_cq(cq(), entries.size(), entries.data());
-    for (int index = 0; index < count; ++index) host_.complete(completion_of(entries[index], invalidation_flags_));
+    for (int index = 0; index < count; ++index) host_.complete(completion_of(entries[index]));
     return count == entries.size();
 }
 

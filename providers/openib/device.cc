@@ -9,15 +9,20 @@ namespace dapl::openib {
 
 using transport::Fault;
 
+constexpr std::chrono::seconds removal_interval{1};
+
 Device::Device(transport::Host& host)
-    : host_{host}, async_watch_{host.reactor(), call<&Device::on_async_event>(this)} {}
+    : host_{host},
+      async_watch_{host.reactor(), call<&Device::on_async_event>(this)},
+      removal_timer_{host.reactor(), call<&Device::look_for_removal>(this)} {}
 
 Status Device::start(std::unique_ptr<Manager> manager, const char* manager_name, uint32_t inline_default) {
     manager_ = std::move(manager);
     capabilities_ = capabilities_of(port_, manager_name);
     manager_->describe(capabilities_);
-    inline_limit_ = dat::setting("DAPL_MAX_INLINE", inline_default, 0, 65535);
+    inline_limit_ = dat::setting("DAPL_MAX_INLINE", inline_default);
     DAPL_TRY(make_nonblocking(port_.context()->async_fd, port_.name()));
+    if (!port_.is_mellanox()) removal_timer_.start(removal_interval);
     return async_watch_.start(port_.context()->async_fd);
 }
 
@@ -41,8 +46,12 @@ Status Device::create_queue_pair(const transport::QueuePairSetup& setup,
     return transport::make<QueuePair>(queue_pair, std::tie(*this), setup);
 }
 
+/// Mellanox's drivers announce a removal. Some others, soft-RoCE among them, only wait for their users to close.
+void Device::look_for_removal() { port_.has_gone() ? lose_device() : removal_timer_.start(removal_interval); }
+
 void Device::lose_device() {
     async_watch_.stop();
+    removal_timer_.stop();
     log(Level::error, "%s has failed or been removed", port_.name());
     host_.fault(Fault::device_lost, nullptr);
 }

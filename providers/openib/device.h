@@ -39,6 +39,7 @@ public:
 
 private:
     void on_async_event();
+    void look_for_removal();
     void lose_device();
 
     transport::Host& host_;
@@ -47,6 +48,7 @@ private:
     std::atomic<uint32_t> inline_limit_{};
     OwnedCq unused_queue_;
     Watch async_watch_;
+    Timer removal_timer_;
     std::unique_ptr<Manager> manager_;
 };
 

@@ -1,5 +1,7 @@
 #include "providers/openib/port.h"
 
+#include <unistd.h>
+
 #include <bit>
 #include <charconv>
 #include <cstring>
@@ -68,6 +70,7 @@ Status Port::open_context(const std::string& device) {
 
 Status Port::open(const std::string& device, uint8_t number) {
     DAPL_TRY(open_context(device));
+    was_in_sysfs_ = is_in_sysfs();
     DAPL_TRY(check("ibv_query_device", ibv_query_device(context(), &device_)));
     if (number == 0 || number > device_.phys_port_cnt) {
         return fail(no_device, "%s has no port %u: it has %u", name(), number, device_.phys_port_cnt);
@@ -83,25 +86,22 @@ Status Port::open(const std::string& device, uint8_t number) {
     return read_gids();
 }
 
+bool Port::is_in_sysfs() const { return access(context_->device->dev_path, F_OK) == 0 || errno != ENOENT; }
+
 void Port::read_settings() {
-    const auto byte = [](const char* name, long fallback, long highest) {
-        return static_cast<uint8_t>(dat::setting(name, fallback, 0, highest));
+    const auto byte = [](dat::SettingName name, long fallback) {
+        return static_cast<uint8_t>(dat::setting(name, fallback));
     };
-    settings_ = {byte("DAPL_ACK_TIMER", 20, 31),   byte("DAPL_ACK_RETRY", 7, 7),
-                 byte("DAPL_RNR_TIMER", 12, 31),   byte("DAPL_RNR_RETRY", 7, 7),
-                 byte("DAPL_HOP_LIMIT", 255, 255), byte("DAPL_TCLASS", 0, 255),
-                 byte("DAPL_IB_SL", 0, 15),        byte("DAPL_GLOBAL_ROUTING", 0, 255) != 0};
+    settings_ = {byte("DAPL_ACK_TIMER", 20), byte("DAPL_ACK_RETRY", 7),          byte("DAPL_RNR_TIMER", 12),
+                 byte("DAPL_RNR_RETRY", 7),  byte("DAPL_HOP_LIMIT", 255),        byte("DAPL_TCLASS", 0),
+                 byte("DAPL_IB_SL", 0),      byte("DAPL_GLOBAL_ROUTING", 0) != 0};
 
     mtu_ = attributes_.active_mtu;
-    const auto bytes = static_cast<unsigned>(dat::setting("DAPL_IB_MTU", 0, 256, 4096));
-    has_chosen_mtu_ = std::has_single_bit(bytes);
-    if (has_chosen_mtu_) {
-        mtu_ = std::min(mtu_, static_cast<ibv_mtu>(std::countr_zero(bytes / 128)));
-    } else {
-        dat::report_bad_setting("DAPL_IB_MTU", "256, 512, 1024, 2048 or 4096");
-    }
+    const auto bytes = static_cast<unsigned>(dat::setting("DAPL_IB_MTU", 0));
+    has_chosen_mtu_ = bytes != 0;
+    if (has_chosen_mtu_) mtu_ = std::min(mtu_, static_cast<ibv_mtu>(std::countr_zero(bytes / 128)));
 
-    const long wanted = dat::setting("DAPL_IB_PKEY", 0, 0, 0xFFFF);
+    const long wanted = dat::setting("DAPL_IB_PKEY", 0);
     for (uint16_t index = 0; wanted != 0 && index < attributes_.pkey_tbl_len; ++index) {
         __be16 pkey = 0;
         if (ibv_query_pkey(context(), number_, index, &pkey) == 0 && ntohs(pkey) == wanted) {
@@ -114,7 +114,7 @@ void Port::read_settings() {
 
 Status Port::read_gids() {
     // InfiniBand has many valid entries, and needs only the first. RoCE has one for each IP address.
-    const long chosen = dat::setting("DAPL_IB_GID_INDEX", -1, 0, 255);
+    const long chosen = dat::setting("DAPL_IB_GID_INDEX", -1);
     const auto read = [&](long index) {
         ibv_gid_entry entry{};
         if (ibv_query_gid_ex(context(), number_, index, &entry, 0) == 0) gids_.push_back(entry);

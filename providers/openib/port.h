@@ -33,6 +33,9 @@ public:
     [[nodiscard]] const ibv_port_attr& attributes() const { return attributes_; }
     [[nodiscard]] const PathSettings& settings() const { return settings_; }
     [[nodiscard]] bool is_iwarp() const { return context_->device->transport_type == IBV_TRANSPORT_IWARP; }
+    [[nodiscard]] bool is_mellanox() const { return device_.vendor_id == 0x02C9 || device_.vendor_id == 0x15B3; }
+    /// Whether the device has left sysfs since it was opened.
+    [[nodiscard]] bool has_gone() const { return was_in_sysfs_ && !is_in_sysfs(); }
     [[nodiscard]] bool is_ethernet() const { return attributes_.link_layer == IBV_LINK_LAYER_ETHERNET; }
     [[nodiscard]] uint16_t pkey_index() const { return pkey_index_; }
     [[nodiscard]] ibv_mtu mtu() const { return mtu_; }
@@ -55,7 +58,8 @@ public:
         return fail_errno(number < 0 ? errno : number, operation, name(), resource);
     }
     /// A post returns its reason, negated by some drivers, and errno is stale.
-    Status refused(const char* operation, int result, DAT_RETURN_SUBTYPE resource = DAT_RESOURCE_TEP) const {
+    [[gnu::cold, gnu::noinline]] Status refused(const char* operation, int result,
+                                                DAT_RETURN_SUBTYPE resource = DAT_RESOURCE_TEP) const {
         return fail_errno(std::abs(result), operation, name(), resource);
     }
     Status check(const char* operation, int result) const {
@@ -66,6 +70,7 @@ private:
     Status open_context(const std::string& device);
     Status read_gids();
     void read_settings();
+    [[nodiscard]] bool is_in_sysfs() const;
     [[nodiscard]] const ibv_gid_entry& entry_towards(const Gid& peer) const;
     static Gid gid_of(const ibv_gid_entry& entry);
 
@@ -77,6 +82,7 @@ private:
     uint16_t pkey_index_{};
     ibv_mtu mtu_{};
     bool has_chosen_mtu_{};
+    bool was_in_sysfs_{};
     std::vector<ibv_gid_entry> gids_;  ///< Those that may be used, in order of index. Never empty.
 };
 

@@ -7,29 +7,21 @@ namespace {
 
 using transport::Operation;
 
-struct Opcode {
-    ibv_wr_opcode value;
-    bool carries_data;
-    const char* failure;
-};
-
-/// Indexed by Operation.
-constexpr std::array<Opcode, 9> opcodes{{
-    {IBV_WR_SEND, true, "ibv_post_send (send)"},
-    {IBV_WR_SEND_WITH_INV, true, "ibv_post_send (send with invalidate)"},
-    {IBV_WR_SEND, true, "ibv_post_send (datagram)"},
-    {IBV_WR_RDMA_WRITE, true, "ibv_post_send (RDMA write)"},
-    {IBV_WR_RDMA_WRITE_WITH_IMM, true, "ibv_post_send (RDMA write with immediate data)"},
-    {IBV_WR_RDMA_READ, false, "ibv_post_send (RDMA read)"},
-    {IBV_WR_ATOMIC_FETCH_AND_ADD, false, "ibv_post_send (fetch-and-add)"},
-    {IBV_WR_ATOMIC_CMP_AND_SWP, false, "ibv_post_send (compare-and-swap)"},
-    {IBV_WR_BIND_MW, false, "ibv_post_send (RMR bind)"},
-}};
+template <class Work, auto Post>
+int without_cancellation(ibv_qp* qp, Work* work, Work** refused) {
+    const dat::NoCancellation no_cancellation;
+    return Post(qp, work, refused);
+}
 
 }  // namespace
 
 Status QueuePair::open(const transport::QueuePairSetup& setup) {
     DAPL_TRY(create(setup));
+    // Software devices post with write(), which is a cancellation point, and some cards' drivers do now
+    // and then. Mellanox's never do.
+    const bool is_direct = device_.port().is_mellanox();
+    post_send_ = is_direct ? qp_->context->ops.post_send : &without_cancellation<ibv_send_wr, ibv_post_send>;
+    post_receive_ = is_direct ? qp_->context->ops.post_recv : &without_cancellation<ibv_recv_wr, ibv_post_recv>;
     return initialise();
 }
 
@@ -113,40 +105,8 @@ void QueuePair::stop() {
     ibv_modify_qp(qp(), &attributes, IBV_QP_STATE);  // It fails only where the device has gone.
 }
 
-Status QueuePair::post(const transport::Request& request) {
-    const Opcode& opcode = opcodes[static_cast<size_t>(request.operation)];
-    ibv_send_wr work;  // Only the fields that its opcode uses are set.
-    work.wr_id = request.id;
-    work.next = nullptr;
-    work.sg_list = verbs_segments(request.segments);
-    work.num_sge = static_cast<int>(request.segments.size());
-    work.opcode = opcode.value;
-    work.send_flags = (request.signalled ? IBV_SEND_SIGNALED : 0) | (request.solicited ? IBV_SEND_SOLICITED : 0) |
-                      (request.fenced ? IBV_SEND_FENCE : 0);
-    if (opcode.carries_data && request.length - 1 < std::min(inline_limit_, device_.inline_limit()))
-        work.send_flags |= IBV_SEND_INLINE;
-    work.imm_data = request.immediate;
-
-    // Software devices post with write(), which is a cancellation point.
-    const dat::NoCancellation no_cancellation;
-    switch (request.operation) {
-        case Operation::send_invalidate: work.invalidate_rkey = request.remote_key; break;
-        case Operation::send_datagram:
-            work.wr.ud = {static_cast<AddressHandle*>(request.destination)->ah(), request.remote_key, datagram_qkey};
-            break;
-        case Operation::fetch_add:
-        case Operation::compare_swap:
-            work.wr.atomic = {request.remote_address, request.operand, request.swap, request.remote_key};
-            break;
-        case Operation::bind: return post_bind(*request.binding, work);
-        default: work.wr.rdma = {request.remote_address, request.remote_key};
-    }
-    ibv_send_wr* refused = nullptr;
-    const int result = ibv_post_send(qp(), &work, &refused);
-    return result == 0 ? Status::ok() : device_.port().refused(opcode.failure, result);
-}
-
 Status QueuePair::post_bind(const transport::Binding& binding, ibv_send_wr& work) {
+    const dat::NoCancellation no_cancellation;
     auto& window = static_cast<Window&>(*binding.window);
     // An unbind needs no region, but soft-RoCE reads its key all the same.
     ibv_mr no_region{};
@@ -166,6 +126,7 @@ Status QueuePair::post_bind(const transport::Binding& binding, ibv_send_wr& work
     // with the peer's doing so, and soft-RoCE in Linux 6.1 panics on a second invalidation.
     Window fresh;
     DAPL_TRY(fresh.open(device_.port(), window.mw()->pd, IBV_MW_TYPE_2));
+    work.imm_data = 0;  // Soft-RoCE refuses a bind that has any.
     work.bind_mw = {fresh.mw(), ibv_inc_rkey(fresh.key()), info};
     if (binding.region == nullptr) {
         // There is nothing to bind, and an empty write brings the completion in its turn.
@@ -179,14 +140,6 @@ Status QueuePair::post_bind(const transport::Binding& binding, ibv_send_wr& work
     if (binding.region != nullptr) fresh.mw()->rkey = work.bind_mw.rkey;
     window.swap(fresh);
     return Status::ok();
-}
-
-Status QueuePair::post_receive(transport::WorkId id, transport::Segments segments) {
-    ibv_recv_wr work = verbs_receive(id, segments);
-    ibv_recv_wr* refused = nullptr;
-    const dat::NoCancellation no_cancellation;
-    const int result = ibv_post_recv(qp(), &work, &refused);
-    return result == 0 ? Status::ok() : device_.port().refused("ibv_post_recv", result);
 }
 
 }  // namespace dapl::openib

@@ -16,6 +16,25 @@ struct Path {
     uint8_t reads_out{};
 };
 
+struct Opcode {
+    ibv_wr_opcode value;
+    bool carries_data;
+    const char* failure;
+};
+
+/// Indexed by Operation.
+inline constexpr std::array<Opcode, 9> opcodes{{
+    {IBV_WR_SEND, true, "ibv_post_send (send)"},
+    {IBV_WR_SEND_WITH_INV, true, "ibv_post_send (send with invalidate)"},
+    {IBV_WR_SEND, true, "ibv_post_send (datagram)"},
+    {IBV_WR_RDMA_WRITE, true, "ibv_post_send (RDMA write)"},
+    {IBV_WR_RDMA_WRITE_WITH_IMM, true, "ibv_post_send (RDMA write with immediate data)"},
+    {IBV_WR_RDMA_READ, false, "ibv_post_send (RDMA read)"},
+    {IBV_WR_ATOMIC_FETCH_AND_ADD, false, "ibv_post_send (fetch-and-add)"},
+    {IBV_WR_ATOMIC_CMP_AND_SWP, false, "ibv_post_send (compare-and-swap)"},
+    {IBV_WR_BIND_MW, false, "ibv_post_send (RMR bind)"},
+}};
+
 class QueuePair final : public transport::QueuePair {
 public:
     explicit QueuePair(Device& device) : device_{device} {}
@@ -27,7 +46,12 @@ public:
     Status connect(const Path& path);
 
     Status post(const transport::Request& request) override;
-    Status post_receive(transport::WorkId id, transport::Segments segments) override;
+    Status post_receive(transport::WorkId id, transport::Segments segments) override {
+        ibv_recv_wr work = verbs_receive(id, segments);
+        ibv_recv_wr* refused;
+        const int result = post_receive_(qp(), &work, &refused);
+        return result == 0 ? Status::ok() : device_.port().refused("ibv_post_recv", result);
+    }
     void stop() override;
 
 private:
@@ -37,8 +61,43 @@ private:
 
     Device& device_;
     OwnedQp qp_;
+    decltype(ibv_context_ops::post_send) post_send_{};
+    decltype(ibv_context_ops::post_recv) post_receive_{};
     uint32_t inline_limit_{};
 };
+
+inline Status QueuePair::post(const transport::Request& request) {
+    using enum transport::Operation;
+    const Opcode& opcode = opcodes[static_cast<size_t>(request.operation)];
+    ibv_send_wr work;  // Only the fields that its opcode uses are set.
+    work.wr_id = request.id;
+    work.next = nullptr;
+    work.sg_list = verbs_segments(request.segments);
+    work.num_sge = static_cast<int>(request.segments.size());
+    work.opcode = opcode.value;
+    work.send_flags = request.signalled ? IBV_SEND_SIGNALED : 0;
+    if (request.solicited || request.fenced) [[unlikely]]
+        work.send_flags |= (request.solicited ? IBV_SEND_SOLICITED : 0) | (request.fenced ? IBV_SEND_FENCE : 0);
+    if (opcode.carries_data && request.length - 1 < inline_limit_ && device_.inline_limit() > 0)
+        work.send_flags |= IBV_SEND_INLINE;
+
+    switch (request.operation) {
+        case send: break;
+        case send_invalidate: work.invalidate_rkey = request.remote_key; break;
+        case send_datagram:
+            work.wr.ud = {static_cast<AddressHandle*>(request.destination)->ah(), request.remote_key, datagram_qkey};
+            break;
+        case fetch_add:
+        case compare_swap:
+            work.wr.atomic = {request.remote_address, request.operand, request.swap, request.remote_key};
+            break;
+        case bind: return post_bind(*request.binding, work);
+        default: work.wr.rdma = {request.remote_address, request.remote_key}; work.imm_data = request.immediate;
+    }
+    ibv_send_wr* refused;
+    const int result = post_send_(qp(), &work, &refused);
+    return result == 0 ? Status::ok() : device_.port().refused(opcode.failure, result);
+}
 
 inline QueuePair& verbs_queue_pair(const transport::Offer& offer) { return static_cast<QueuePair&>(offer.queue_pair); }
 

@@ -9,7 +9,7 @@ namespace dapl::shm {
 class Channel : public ListHook<> {
 public:
     Channel(const Link& link, Lane& outgoing, Lane& incoming, transport::QueueShape requests, ReceiveQueue& receives)
-        : link_{link}, requester_{link_, outgoing, requests}, responder_{link_, incoming, receives} {
+        : link_{link}, requester_{link_, outgoing, requests}, responder_{link_, incoming, receives, accessor_} {
         accessor_.access = &link.peer.access;
         link_.keys.add(accessor_);
         link_.own.reads_buffers = link.process.is_readable() ? 1 : 0;
@@ -25,6 +25,13 @@ public:
     bool progress() {
         const bool has_sent = requester_.progress();
         return responder_.progress() || has_sent;
+    }
+
+    /// The same for a dequeue, which leaves alone what nobody is waiting for. `deliver` gets a message that is simple.
+    template <class Deliver>
+    bool progress(Deliver deliver) {
+        const bool has_sent = requester_.is_awaited() && requester_.progress();
+        return responder_.progress(deliver) || has_sent;
     }
 
     /// Takes in the peer's last words, once it has gone.
@@ -46,14 +53,17 @@ private:
     friend class Scheduler;
 
     Link link_;
+    Accessor accessor_;
     Requester requester_;
     Responder responder_;
-    Accessor accessor_;
 
     // The scheduler's.
     bool is_muted_{};
     bool was_busy_{};
+    bool needs_last_look_{};
+    uint32_t idle_polls_{};  ///< Since its last post.
     uint32_t penalty_{};
+    uint32_t last_penalty_{};
     uint32_t polled_events_{};
 };
 

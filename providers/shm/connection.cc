@@ -68,7 +68,7 @@ Status Connection::open(const Address& address, uint64_t qualifier, const transp
     return Status::ok();
 }
 
-Status Connection::open(Descriptor socket, uint64_t qualifier, transport::SocketService& service) {
+Status Connection::open(Descriptor socket, uint64_t qualifier, transport::Arrivals& arrivals) {
     const auto pid = process_of_same_user(socket);
     if (!pid) return error(DAT_PRIVILEGES_VIOLATION);
     socket_ = std::move(socket);
@@ -76,9 +76,9 @@ Status Connection::open(Descriptor socket, uint64_t qualifier, transport::Socket
     peer_pid_ = *pid;
     peer().address = local_.address;
     peer().local_port = qualifier;
-    service_ = &service;
+    arrivals_ = &arrivals;
     state_ = State::awaiting_request;
-    timer_.start(transport::SocketService::patience);
+    timer_.start(transport::Arrivals::patience);
     return Status::ok();
 }
 
@@ -106,7 +106,7 @@ void Connection::say_hello() {
 }
 
 void Connection::on_timer() {
-    if (state_ == State::awaiting_request) return service_->drop(*this);
+    if (state_ == State::awaiting_request) return arrivals_->drop(*this);
     return state_ == State::dialling ? dial() : say_hello();
 }
 
@@ -119,7 +119,7 @@ void Connection::on_readable() {
     if (packet.kind == Packet::Kind::hangup) return on_peer_gone();
 
     log(Level::warn, "dropping an shm connection: process %d sent nonsense, or is of another version", peer_pid_);
-    return state_ == State::awaiting_request ? service_->drop(*this) : end(Ending::broken);
+    return state_ == State::awaiting_request ? arrivals_->drop(*this) : end(Ending::broken);
 }
 
 Status Connection::note_peer(const Packet& packet) {
@@ -139,11 +139,11 @@ Status Connection::note_peer(const Packet& packet) {
 void Connection::on_hello(Packet& packet) {
     const Hello::Kind kind = packet.hello.kind;
     if (state_ == State::awaiting_request) {
-        if (kind != Hello::Kind::request || !note_peer(packet)) return service_->drop(*this);
+        if (kind != Hello::Kind::request || !note_peer(packet)) return arrivals_->drop(*this);
         peer().port = packet.hello.queue;
         state_ = State::asked;
         timer_.stop();
-        return std::exchange(service_, nullptr)->deliver(*this);
+        return std::exchange(arrivals_, nullptr)->deliver(*this);
     }
     if (state_ == State::awaiting_ready && kind == Hello::Kind::ready) return establish();
     if (state_ != State::awaiting_reply || (kind != Hello::Kind::reply && kind != Hello::Kind::reject))
@@ -202,7 +202,7 @@ void Connection::reject(transport::Bytes private_data) {
 }
 
 void Connection::on_peer_gone() {
-    if (state_ == State::awaiting_request) return service_->drop(*this);
+    if (state_ == State::awaiting_request) return arrivals_->drop(*this);
     if (state_ == State::awaiting_ready) {
         // Its exit can be seen before its last packet has been read.
         const Packet packet = receive_packet(socket_);

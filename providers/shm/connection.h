@@ -18,7 +18,7 @@ public:
     /// The active side.
     Status open(const Address& address, uint64_t qualifier, const transport::Offer& offer);
     /// The passive side.
-    Status open(Descriptor socket, uint64_t qualifier, transport::SocketService& service);
+    Status open(Descriptor socket, uint64_t qualifier, transport::Arrivals& arrivals);
 
     Status accept(const transport::Offer& offer) override;
     void reject(transport::Bytes private_data) override;
@@ -46,7 +46,7 @@ private:
     State state_ = State::closed;
     bool is_active_{};
     transport::ConnectionObserver* observer_{};
-    transport::SocketService* service_{};
+    transport::Arrivals* arrivals_{};
     QueuePair* queue_pair_{};
     Hello hello_;
     int refusals_{};

@@ -16,7 +16,8 @@ constexpr const char* socket_kind = "datagram";
 }  // namespace
 
 DatagramQueuePair::DatagramQueuePair(Local& local, const transport::QueuePairSetup& setup)
-    : QueuePair{local, setup},
+    : QueuePair{local.host, setup},
+      local_{local},
       watch_{local.host.reactor(), call<&DatagramQueuePair::on_readable>(this)},
       timer_{local.host.reactor(), call<&DatagramQueuePair::send_delayed>(this)} {}
 
@@ -41,7 +42,7 @@ Status DatagramQueuePair::post(const transport::Request& request) {
     DAT_DTO_COMPLETION_STATUS status = DAT_DTO_SUCCESS;
     {
         const std::scoped_lock lock{local_.keys.lock()};
-        Buffers buffers;
+        Pieces buffers;
         if (buffers.resolve(local_.keys.keys(), request.segments, DAT_MEM_PRIV_LOCAL_READ_FLAG, scope(), 0,
                             request.length)) {
             buffers.gather(storage.data());
@@ -104,7 +105,7 @@ void DatagramQueuePair::deliver(std::span<const std::byte> bytes) {
     completion.solicited = true;
     if (bytes.size() <= receive.capacity) {
         const std::scoped_lock lock{local_.keys.lock()};
-        Buffers buffers;
+        Pieces buffers;
         const bool is_allowed = buffers.resolve(local_.keys.keys(), receive.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG,
                                                 scope(), 0, completion.length);
         if (is_allowed) buffers.scatter(bytes.data());

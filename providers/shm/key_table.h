@@ -4,30 +4,13 @@
 
 #include <mutex>
 
+#include "dapl/support/biased_lock.h"
 #include "dapl/support/list.h"
-#include "dapl/support/lock.h"
 #include "dapl/transport/work.h"
 #include "providers/shm/layout.h"
 #include "providers/shm/shared_memory.h"
 
 namespace dapl::shm {
-
-/// What a key gives access to.
-struct Grant {
-    uint32_t rights{};
-    uint32_t zone{};
-    uint32_t queue{};   ///< The only queue pair that it works through, or 0 for any.
-    uint32_t parent{};  ///< For a window, the key of its region.
-    uint64_t base{};    ///< The address that consumers know its first byte by.
-    uint64_t address{};
-    uint64_t length{};
-};
-
-/// The queue pair that an access comes through, on the side that owns the memory.
-struct Scope {
-    uint32_t zone{};
-    uint32_t queue{};
-};
 
 /// The table as it lies in shared memory. A key is an index, under a count of that entry's uses.
 struct Keys {
@@ -51,10 +34,7 @@ struct Keys {
         if (entry.key != key) return 0;
         if (grant.parent != 0 && entries[grant.parent % capacity].key != grant.parent) return 0;
 
-        const uint64_t offset = address - grant.base;
-        const bool is_allowed =
-            (grant.rights & right) != 0 && grant.zone == scope.zone && (grant.queue == 0 || grant.queue == scope.queue);
-        return is_allowed && offset <= grant.length && length <= grant.length - offset ? grant.address + offset : 0;
+        return grant.resolve(address, length, right, scope);
     }
 
     uint64_t nonce;  ///< A peer that reads this from our address space has found the right process.
@@ -65,39 +45,35 @@ struct Keys {
 struct Accessor : ListHook<> {
     Access* access{};
     uint32_t abandoned{};  ///< The sequence of a copy that was called off, and need not be waited for.
-
-    /// Waits for the copy that is under way, if any. A peer that takes too long has it called off.
-    void wait_until_idle();
+    uint32_t suspect{};    ///< The sequence when somebody last began to wait.
 };
 
 /// Owns the table. Any thread may call it: it has a lock of its own, under which nothing is allocated.
-class KeyTable {
+class KeyTable final : public KeySource {
 public:
     Status open();
 
     [[nodiscard]] const Descriptor& file() const { return file_; }
     [[nodiscard]] const Keys& keys() const { return memory_.as<Keys>(); }
     /// Held from resolving a key until its memory has been copied, so that it cannot be freed between.
-    Lock& lock() { return lock_; }
+    BiasedLock& lock() { return lock_; }
 
-    /// Returns an entry's index, or 0 where the table is full.
-    uint32_t claim();
-    /// Returns the entry's new key. It must grant nothing.
-    uint32_t grant(uint32_t index, const Grant& grant);
-    /// Once this returns, nobody is using the entry's key.
-    void revoke(uint32_t index);
+    Status make_key(std::unique_ptr<Key>& key) override;
     /// Revokes it if it is the key of a window for this queue pair alone.
     bool invalidate(uint32_t key, Scope scope);
-    void vacate(uint32_t index);
 
     void add(Accessor& accessor);
     void remove(Accessor& accessor);
+    /// Waits for its copy that is under way, if any. Call it with the lock.
+    void wait_until_idle(Accessor& accessor);
 
 private:
+    class OwnKey;
+
     Keys::Entry& entry(uint32_t index) { return memory_.as<Keys>().entries[index]; }
     void revoke_locked(Keys::Entry& revoked);
 
-    Lock lock_;
+    BiasedLock lock_;
     SharedMemory memory_;
     Descriptor file_;
     uint32_t first_vacant_{};

@@ -8,16 +8,22 @@
 #include <atomic>
 #include <cstdint>
 
+#include "providers/software/keys.h"
+
 namespace dapl::shm {
 
-/// Changes whenever anything that two processes share does.
+using namespace software;
+
+/// Changes whenever the meaning of something that two processes share does. A new field that may stay 0 needs no
+/// change.
 inline constexpr uint32_t protocol_version = 0x64736801;
 
-inline constexpr uint32_t max_segments = 32;
 inline constexpr uint32_t slot_count = 256;
 inline constexpr uint32_t data_size = 128 * 1024;
 inline constexpr uint32_t max_fragment = 16 * 1024;
 inline constexpr size_t cache_line = 64;
+/// The most that one system call copies for a peer, which bounds how long that waits for it.
+inline constexpr uint32_t copy_limit = 4 * 1024 * 1024;
 
 enum class SlotKind : uint8_t { send = 1, write, read, fetch_add, compare_swap };
 
@@ -29,6 +35,7 @@ struct Header {
         with_invalidate = 4,
         by_reference = 8,  ///< A send whose payload lists its buffers, for the receiver to read.
         placed = 16,       ///< A write whose data is there already.
+        will_help = 32,    ///< With by_reference: the sender takes a Share, and the slot's address is the last word.
     };
 
     SlotKind kind;
@@ -47,6 +54,17 @@ struct alignas(cache_line) Slot {
 };
 static_assert(sizeof(Slot) == cache_line);
 
+/// Each side asks for the slot this far ahead, so that a stream does not wait for one cache line at a time.
+inline constexpr uint32_t lookahead = 8;
+
+inline void prepare_to_write(Slot& slot) {
+#if defined(__x86_64__)
+    asm("prefetchw %0" : : "m"(slot));  // The builtin would need a newer processor than the compiler assumes.
+#else
+    __builtin_prefetch(&slot, 1);
+#endif
+}
+
 /// The payload of an atomic.
 struct AtomicWords {
     uint64_t operand;  ///< Replaced by the earlier value of the target.
@@ -58,9 +76,10 @@ class DataCursor {
 public:
     [[nodiscard]] uint32_t position() const { return position_; }
 
+    static uint32_t room_for(uint32_t payload) { return (payload + cache_line - 1) & ~(cache_line - 1); }
     /// Returns the offset of a payload of up to max_fragment bytes, which never wraps.
     uint32_t advance(uint32_t payload) {
-        const uint32_t size = (payload + cache_line - 1) & ~(cache_line - 1);
+        const uint32_t size = room_for(payload);
         if (position_ % data_size + size > data_size) position_ += data_size - position_ % data_size;
         const uint32_t offset = position_ % data_size;
         position_ += size;
@@ -77,6 +96,14 @@ struct Access {
     iovec range;                     ///< What the kernel is given. The peer empties it to call the copy off.
 };
 
+/// The start of a receive, which the sender of a large message may copy into while this side copies the rest.
+struct Share {
+    std::atomic<uint32_t> offered;  ///< The sequence of the message. Whichever side clears it does the copy.
+    std::atomic<uint32_t> length;
+    std::atomic<uint64_t> address;
+    std::atomic<uint32_t> done;  ///< The last of the peer's offers that this side has copied.
+};
+
 enum SideState : uint32_t { is_open, is_closed, is_broken };
 
 /// What one side tells the other.
@@ -88,9 +115,12 @@ struct Side {
     std::atomic<uint32_t> refusal;        ///< Once broken, the DAT status of the slot that it stopped at.
     std::atomic<uint32_t> reads_buffers;  ///< Whether it takes sends by reference.
     std::atomic<uint32_t> declined;       ///< The sequence of one that it could not read after all.
+    std::atomic<uint32_t> is_polling;     ///< While it is set, this side will look at the rings unasked.
 
     alignas(cache_line) Access access;
+    Share share;
 };
+static_assert(sizeof(Side) == 3 * cache_line, "peers of this protocol_version find the second side here");
 
 /// One side's requests.
 struct Lane {
@@ -100,6 +130,11 @@ struct Lane {
     /// `slot` is this lane's.
     std::byte* payload_of(Slot& slot, uint32_t payload, DataCursor& cursor) {
         return payload <= slot.data.size() ? slot.data.data() : &data[cursor.advance(payload)];
+    }
+    /// The same again, from where the cursor then stood.
+    std::byte* payload_before(Slot& slot, uint32_t payload, uint32_t end) {
+        return payload <= slot.data.size() ? slot.data.data()
+                                           : &data[(end - DataCursor::room_for(payload)) % data_size];
     }
 };
 

@@ -19,11 +19,21 @@ struct Link {
     Scope scope;
     Scope peer_scope;
 
-    /// Follows a sequentially consistent store of something that the peer should see.
+    /// Follows a store of something that the peer should see. A peer that stops polling looks once more a
+    /// little later, so no fence is needed to find that it polls.
     void alert_peer() const {
-        if (peer.wants_bell == 0 || peer.wants_bell.exchange(0) == 0) return;
+        if (peer.is_polling.load(std::memory_order_relaxed) == 0) [[unlikely]]
+            ring_if_wanted();
+    }
+    [[gnu::noinline]] void ring_if_wanted() const {
+        if (peer.wants_bell.exchange(0) == 0) return;
         const char bell = 0;
-        syscall(SYS_sendto, socket, &bell, 1, MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0);
+        // Any other failure means that it has bells enough, or has gone.
+        if (syscall(SYS_sendto, socket, &bell, 1, MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0) < 0 &&
+            (errno == ENOMEM || errno == ENOBUFS)) {
+            log(Level::error, "breaking an shm connection: there is no memory to wake its peer with");
+            host.fault(transport::Fault::queue_pair_broken, owner);
+        }
     }
 
     /// Ends the connection for a fault of the peer's. `refusal` is what its request completes with.

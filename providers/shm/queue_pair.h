@@ -1,49 +1,38 @@
-// The two kinds of queue pair. Each owns its posted receives, unless it shares a queue.
-// Used under the adapter's lock.
+// The two kinds of queue pair. Used under the adapter's lock.
 #pragma once
 
 #include <deque>
 
 #include "providers/shm/local.h"
+#include "providers/software/device.h"
 
 namespace dapl::shm {
 
-class QueuePair : public transport::QueuePair {
-public:
-    QueuePair(Local& local, const transport::QueuePairSetup& setup);
-
-    [[nodiscard]] const transport::QueuePairSetup& setup() const { return setup_; }
-    [[nodiscard]] Scope scope() const { return {zone_, number()}; }
-    ReceiveQueue& receives() { return receives_; }
-
-    Status post_receive(transport::WorkId id, transport::Segments segments) final {
-        return receives_.post(id, segments);
-    }
-
-protected:
-    void set_number(uint32_t number) { describe(number, setup_.requests.segments, setup_.receives.segments); }
-
-    Local& local_;
-
-private:
-    transport::QueuePairSetup setup_;
-    uint32_t zone_;
-    std::unique_ptr<ReceiveQueue> own_receives_;
-    ReceiveQueue& receives_;
-};
+using CompletionQueue = software::CompletionQueue<Scheduler>;
 
 class ReliableQueuePair final : public QueuePair {
 public:
-    using QueuePair::QueuePair;
-    Status open(uint32_t number);
+    ReliableQueuePair(Local& local, const transport::QueuePairSetup& setup, uint32_t number)
+        : QueuePair{local.host, setup}, scheduler_{local.scheduler} {
+        set_number(number);
+    }
 
     /// The connection owns the channel, and takes it away again with null.
     void attach(Channel* channel) { channel_ = channel; }
 
-    Status post(const transport::Request& request) override;
-    void stop() override;
+    Status post(const transport::Request& request) override {
+        // A bind takes effect at once, and only its completion waits its turn.
+        if (request.operation == transport::Operation::bind) bind_window(*request.binding, scope());
+        scheduler_.activate(*channel_);
+        channel_->post(request);
+        return Status::ok();
+    }
+    void stop() override {
+        if (channel_ != nullptr) channel_->stop();
+    }
 
 private:
+    Scheduler& scheduler_;
     Channel* channel_{};
 };
 
@@ -73,6 +62,7 @@ private:
     void on_readable();
     void deliver(std::span<const std::byte> bytes);
 
+    Local& local_;
     Descriptor socket_;
     std::deque<Delayed> delayed_;
     Watch watch_;

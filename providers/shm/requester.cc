@@ -9,8 +9,6 @@ using transport::Operation;
 
 /// Up to here, two copies through the ring beat a system call and a wait for the lane to empty.
 constexpr uint32_t ring_limit = 32 * 1024;
-/// The most that one system call copies, which bounds how long dat_lmr_free waits for a peer.
-constexpr uint32_t copy_limit = 4 * 1024 * 1024;
 
 bool is_write(Operation operation) { return operation == Operation::write || operation == Operation::write_immediate; }
 bool is_atomic(Operation operation) {
@@ -49,7 +47,7 @@ private:
 
 }  // namespace
 
-void Requester::post(const transport::Request& request) {
+void Requester::queue(const transport::Request& request) {
     work_.push(request.segments) = {request.id,
                                     request.operation,
                                     request.solicited,
@@ -63,31 +61,60 @@ void Requester::post(const transport::Request& request) {
                                     0,
                                     request.remote_address,
                                     {request.operand, request.swap}};
-    if (request.operation != Operation::send || fully_issued_ + 1 < work_.size()) retire();
+    retire();
     issue();
 }
 
+/// Copies the start of the message that the peer is fetching, if it has offered that.
+void Requester::help() {
+    Share& share = link_.peer.share;
+    if (produced_ == 0 || share.offered.load(std::memory_order_acquire) != produced_) return;
+    const uint32_t length = std::min(share.length.load(), work_.at(fully_issued_ - 1).length);
+    Pieces buffers;
+    if (const std::scoped_lock lock{link_.keys.lock()}; !resolve(buffers, fully_issued_ - 1, 0, length)) return;
+
+    Access& access = link_.own.access;
+    access.range = {reinterpret_cast<void*>(share.address.load()), length};
+    const Accessing accessing{access};
+    uint32_t offered = produced_;
+    if (share.offered.compare_exchange_strong(offered, 0) &&
+        link_.process.write(buffers.pieces(), {&access.range, 1}, length))
+        link_.own.share.done = produced_;
+}
+
 bool Requester::advance() {
+    if (awaits_reference_ && !is_stopped_) help();
     if (!retire()) return false;
     issue();
     return true;
 }
 
 bool Requester::retire() {
-    const uint32_t consumed = link_.peer.consumed;
+    const uint32_t consumed = link_.peer.consumed.load(std::memory_order_acquire);
     if (consumed == consumed_ || is_stopped_) return false;
     if (consumed - consumed_ > produced_ - consumed_) {
         is_stopped_ = true;
         link_.break_on_garbage();
         return false;
     }
-    while (consumed_ != consumed && retire_slot(sent_[consumed_++ % slot_count])) {}
+    while (consumed_ != consumed) {
+        const uint32_t index = consumed_++ % slot_count;
+        if (!retire_slot(index, consumed_ == consumed)) break;
+    }
     return true;
 }
 
-bool Requester::retire_slot(const Sent& sent) {
-    Work& work = work_.at(0);
+inline bool Requester::retire_slot(uint32_t index, bool is_last) {
+    const Sent& sent = sent_[index];
     data_consumed_ = sent.data_end;
+    if (sent.kind >= Sent::Kind::simple) {
+        // Any other slot may be one fragment of many, and bring no completion to stand for this one.
+        const bool is_followed = !is_last && sent_[(index + 1) % slot_count].kind >= Sent::Kind::simple;
+        if (sent.kind == Sent::Kind::simple_signalled || !is_followed) link_.host.complete({.id = sent.id});
+        return true;
+    }
+
+    Work& work = work_.at(0);
     if (awaits_reference_ && is_lane_empty()) {
         awaits_reference_ = false;
         if (link_.peer.declined == consumed_) {
@@ -97,16 +124,17 @@ bool Requester::retire_slot(const Sent& sent) {
         }
     }
 
-    const uint32_t size = std::min(sent.size, work.length - work.retired);
+    const uint32_t size =
+        std::min(sent.kind == Sent::Kind::whole ? work.length : sent.payload, work.length - work.retired);
     if (has_answer(work.operation)) {
         std::unique_lock lock{link_.keys.lock()};
-        Buffers buffers;
+        Pieces buffers;
         if (!resolve(buffers, 0, work.retired, size)) {
             lock.unlock();
             finish(DAT_DTO_ERR_LOCAL_PROTECTION);
             return false;
         }
-        buffers.scatter(sent.payload);
+        buffers.scatter(lane_.payload_before(lane_.slots[index], sent.payload, sent.data_end));
     }
     work.retired += size;
     if (work.retired == work.length) {
@@ -123,7 +151,7 @@ void Requester::finish(DAT_DTO_COMPLETION_STATUS status) {
     link_.host.complete({.id = id, .status = status});
 }
 
-bool Requester::resolve(Buffers& buffers, uint32_t place, uint32_t offset, uint32_t length) {
+bool Requester::resolve(Pieces& buffers, uint32_t place, uint32_t offset, uint32_t length) {
     const transport::Rights right =
         has_answer(work_.at(place).operation) ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG;
     return buffers.resolve(link_.keys.keys(), work_.segments(place), right, link_.scope, offset, length);
@@ -172,7 +200,7 @@ bool Requester::publish(const Work& work, uint8_t flags, uint32_t payload, Fill 
     Slot& slot = lane_.slots[produced_ % slot_count];
     DataCursor cursor = cursor_;
     std::byte* bytes = lane_.payload_of(slot, payload, cursor);
-    if (produced_ - consumed_ == slot_count || cursor.position() - data_consumed_ > data_size) return false;
+    if (!has_room(cursor)) return false;
 
     std::unique_lock lock{link_.keys.lock()};
     const bool is_filled = fill(bytes);
@@ -187,9 +215,9 @@ bool Requester::publish(const Work& work, uint8_t flags, uint32_t payload, Fill 
     slot.header = {encoding.kind, flags, payload, work.length, work.key, work.immediate};
     slot.address = work.address;
     const bool stands_for_all = (flags & (Header::by_reference | Header::placed)) != 0;
-    sent_[produced_ % slot_count] = {bytes, stands_for_all ? work.length : payload, cursor.position()};
-    cursor_ = cursor;
-    slot.sequence = ++produced_;
+    hand_over(slot, cursor,
+              {work.id, cursor.position(), static_cast<uint16_t>(payload),
+               stands_for_all ? Sent::Kind::whole : Sent::Kind::fragment});
     return true;
 }
 
@@ -198,7 +226,7 @@ bool Requester::issue_fragments(Work& work) {
     do {
         const uint32_t size = std::min(work.length - work.issued, max_fragment);
         const auto fill = [&](std::byte* payload) {
-            Buffers buffers;
+            Pieces buffers;
             if (!resolve(buffers, fully_issued_, work.issued, size)) return false;
             if (is_atomic(work.operation)) std::memcpy(payload, &work.words, sizeof work.words);
             if (!has_answer(work.operation)) buffers.gather(payload);
@@ -212,8 +240,11 @@ bool Requester::issue_fragments(Work& work) {
 
 bool Requester::issue_reference(Work& work) {
     const auto payload = static_cast<uint32_t>(work_.segments(fully_issued_).size() * sizeof(iovec));
-    awaits_reference_ = publish(work, Header::by_reference, payload, [&](std::byte* list) {
-        Buffers buffers;
+    const uint8_t flags = Header::by_reference | (link_.process.is_writable() ? Header::will_help : 0);
+    awaits_reference_ = publish(work, flags, payload, [&](std::byte* list) {
+        Pieces buffers;
+        if (!resolve(buffers, fully_issued_, work.length - tail_size, tail_size)) return false;
+        buffers.gather(reinterpret_cast<std::byte*>(&work.address));
         if (!resolve(buffers, fully_issued_, 0, work.length)) return false;
         std::memcpy(list, buffers.pieces().data(), payload);
         return true;
@@ -231,7 +262,7 @@ bool Requester::copy_directly(const Work& work) {
 
     for (uint32_t offset = 0; offset < work.length;) {
         const uint32_t size = std::min(work.length - offset, copy_limit);
-        Buffers buffers;
+        Pieces buffers;
         if (const std::scoped_lock lock{link_.keys.lock()}; !resolve(buffers, 0, offset, size)) return false;
         buffers.split_tail();
 
@@ -256,7 +287,8 @@ void Requester::stop() {
     const uint32_t refusal = link_.peer.refusal;
     if (!is_stopped_ && was_refused && !is_lane_empty()) {
         const bool is_known = refusal == DAT_DTO_ERR_REMOTE_ACCESS || refusal == DAT_DTO_ERR_REMOTE_RESPONDER;
-        finish(is_known ? static_cast<DAT_DTO_COMPLETION_STATUS>(refusal) : DAT_DTO_ERR_TRANSPORT);
+        link_.host.complete({sent_[consumed_ % slot_count].id,
+                             is_known ? static_cast<DAT_DTO_COMPLETION_STATUS>(refusal) : DAT_DTO_ERR_TRANSPORT});
     }
     is_stopped_ = true;
 }

@@ -1,15 +1,14 @@
 #include "providers/shm/responder.h"
 
 namespace dapl::shm {
+namespace {
+
+constexpr uint32_t least_to_share = 64 * 1024;
+
+}  // namespace
 
 bool Responder::drain() {
     const uint32_t before = consumed_;
-    uint32_t published = consumed_;
-    const auto publish = [&] {
-        if (published == consumed_) return;
-        link_.own.consumed = published = consumed_;
-        link_.alert_peer();
-    };
 
     // The bound keeps a busy peer from holding this thread for ever. It rings again if it must.
     for (uint32_t budget = slot_count; budget > 0 && !is_stopped_ && !stall_.is_linked(); --budget) {
@@ -19,7 +18,7 @@ bool Responder::drain() {
         const Outcome outcome = consume(slot);
         is_stopped_ = outcome == Outcome::failed;
         if (outcome != Outcome::done) break;
-        has_lapped_ = ++consumed_ >= slot_count || has_lapped_;
+        step();
         if (cursor_.position() != position) publish();
     }
     publish();
@@ -81,7 +80,7 @@ Responder::Outcome Responder::carry_out(const Fragment& fragment) {
 
 Responder::Outcome Responder::fill_receive(const Fragment& fragment) {
     std::unique_lock lock{link_.keys.lock()};
-    Buffers buffers;
+    Pieces buffers;
     if (!buffers.resolve(link_.keys.keys(), receive_.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, link_.scope, offset_,
                          fragment.header.payload)) {
         lock.unlock();
@@ -92,23 +91,52 @@ Responder::Outcome Responder::fill_receive(const Fragment& fragment) {
     return Outcome::done;
 }
 
+/// Two processors copy twice as fast as one. A sender that is not polling leaves it all to this side.
+bool Responder::read_with_help(iovec target, iovec source, uint64_t last_word) {
+    auto* bytes = static_cast<std::byte*>(target.iov_base);
+    const auto read = [&](size_t from, size_t to) {
+        const iovec local{bytes + from, to - from};
+        const iovec remote{static_cast<std::byte*>(source.iov_base) + from, to - from};
+        return link_.process.read({&local, 1}, {&remote, 1}, to - from);
+    };
+
+    Share& share = link_.own.share;
+    const uint32_t sequence = consumed_ + 1;
+    const size_t body = length_ - tail_size;
+    const uint32_t shared = std::min(length_ / 2, copy_limit);
+    share.address = reinterpret_cast<uintptr_t>(bytes);
+    share.length = shared;
+    share.offered = sequence;
+    const bool is_copied = read(shared, body);
+    const bool is_claimed = share.offered.exchange(0) == 0 && sequence != 0;
+    if (is_claimed) link_.keys.wait_until_idle(helper_);
+    if (!is_copied || ((!is_claimed || link_.peer.share.done != sequence) && !read(0, shared))) return false;
+    Pieces::place(bytes + body, reinterpret_cast<const std::byte*>(&last_word), tail_size);
+    return true;
+}
+
 Responder::Outcome Responder::fetch(const Fragment& fragment) {
     std::array<iovec, max_segments> remote;
     std::memcpy(remote.data(), fragment.payload, fragment.header.payload);
 
     std::unique_lock lock{link_.keys.lock()};
-    Buffers buffers;
+    Pieces buffers;
     if (!buffers.resolve(link_.keys.keys(), receive_.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, link_.scope, 0,
                          length_)) {
         lock.unlock();
         return fail_receive(DAT_DTO_ERR_LOCAL_PROTECTION);
     }
-    buffers.split_tail();
     // A peer that has closed has its buffers back, and what they held may be gone. Its hang-up follows.
     const auto is_peer_open = [&] { return link_.peer.state == is_open; };
+    const auto read = [&](std::span<const iovec> sources) {
+        if (fragment.has(Header::will_help) && buffers.pieces().size() == 1 && sources.size() == 1 &&
+            length_ >= least_to_share)
+            return read_with_help(buffers.pieces()[0], sources[0], fragment.address);
+        buffers.split_tail();
+        return link_.process.read(buffers.pieces(), sources, length_);
+    };
     const bool is_copied =
-        is_peer_open() && link_.process.is_readable() &&
-        link_.process.read(buffers.pieces(), {remote.data(), fragment.header.payload / sizeof(iovec)}, length_);
+        is_peer_open() && link_.process.is_readable() && read({remote.data(), fragment.header.payload / sizeof(iovec)});
     if (!is_peer_open()) return Outcome::failed;
 
     if (is_copied) {
@@ -139,15 +167,10 @@ Responder::Outcome Responder::access_memory(const Fragment& fragment) {
     if (is_atomic) {
         AtomicWords words{};
         std::memcpy(&words, fragment.payload, sizeof words);
-        const std::atomic_ref word{*reinterpret_cast<uint64_t*>(memory)};
-        if (kind == SlotKind::fetch_add) {
-            words.operand = word.fetch_add(words.operand);
-        } else {
-            word.compare_exchange_strong(words.operand, words.swap);
-        }
+        words.operand = change_word(address, kind == SlotKind::fetch_add, words.operand, words.swap);
         std::memcpy(fragment.payload, &words, sizeof words);
     } else if (kind == SlotKind::write) {
-        Buffers::place(memory, fragment.payload, fragment.header.payload);
+        Pieces::place(memory, fragment.payload, fragment.header.payload);
     } else {
         std::memcpy(fragment.payload, memory, fragment.header.payload);
     }

@@ -12,13 +12,14 @@ constexpr auto sweep_interval = 250ms;
 /// A consumer that polls for a moment and then watches its memory would wait a tick for every
 /// message. It gives itself away when the tick finds work after this few polled events...
 constexpr uint32_t few_events = 8;
-/// ...and then has to poll this many before its channel is muted again.
-constexpr uint32_t penalty = 256;
+/// ...and then has to poll this many before its channel is muted again, and twice as many each time.
+constexpr uint32_t least_penalty = 256;
+constexpr uint32_t most_penalty = 65536;
 
 }  // namespace
 
 Scheduler::Scheduler(Reactor& reactor)
-    : tick_{reactor, call<&Scheduler::tick>(this)}, sweep_{reactor, call<&Scheduler::sweep>(this)} {}
+    : tick_{reactor, call<&Scheduler::tick>(this), &polls_}, sweep_{reactor, call<&Scheduler::sweep>(this)} {}
 
 void Scheduler::enlist(Channel& channel) {
     active_.push_back(channel);
@@ -31,14 +32,18 @@ void Scheduler::consider_muting(Channel& channel) {
         return;
     }
     channel.is_muted_ = true;
-    channel.link_.own.wants_bell.store(0, std::memory_order_relaxed);
+    channel.link_.own.wants_bell = 0;
+    channel.link_.own.is_polling = 1;
     if (!tick_.is_running()) tick_.start(tick_interval);
 }
 
 /// What the peer published before it could see this must be looked for afterwards.
 void Scheduler::unmute(Channel& channel) {
-    channel.is_muted_ = false;
-    channel.link_.own.wants_bell = 1;
+    if (std::exchange(channel.is_muted_, false)) {
+        channel.link_.own.is_polling = 0;
+        channel.needs_last_look_ = true;
+    }
+    channel.link_.own.wants_bell.exchange(1);
 }
 
 void Scheduler::rest() {
@@ -55,19 +60,27 @@ void Scheduler::on_bell(Channel& channel) {
 }
 
 void Scheduler::tick() {
-    const bool is_polled = std::exchange(polls_at_tick_, polls_) != polls_;
+    const bool is_polled = std::exchange(polls_at_tick_, polls_.value()) != polls_.value();
     for (Channel& channel : active_) {
-        if (!channel.is_muted_) continue;
-        if (!is_polled) unmute(channel);
-        const bool was_neglected = channel.progress() && channel.polled_events_ < few_events;
-        channel.polled_events_ = 0;
-        if (was_neglected) {
-            channel.penalty_ = penalty;
-            unmute(channel);
+        if (channel.is_muted_) {
+            look_after(channel, is_polled);
+        } else if (std::exchange(channel.needs_last_look_, false)) {
             channel.progress();
         }
-        if (channel.is_muted_ && !tick_.is_running()) tick_.start(tick_interval);
+        if ((channel.is_muted_ || channel.needs_last_look_) && !tick_.is_running()) tick_.start(tick_interval);
     }
+}
+
+void Scheduler::look_after(Channel& channel, bool is_polled) {
+    if (!is_polled) unmute(channel);
+    const bool has_few_events = std::exchange(channel.polled_events_, 0) < few_events;
+    if (!has_few_events) channel.last_penalty_ = 0;
+    // Sends that nobody was waiting for are no sign of neglect.
+    if (!channel.requester_.is_awaited()) channel.requester_.progress();
+    if (!channel.progress() || !has_few_events) return;
+    channel.penalty_ = channel.last_penalty_ = std::clamp(2 * channel.last_penalty_, least_penalty, most_penalty);
+    unmute(channel);
+    channel.progress();
 }
 
 void Scheduler::sweep() {
@@ -75,7 +88,7 @@ void Scheduler::sweep() {
         auto& channel = const_cast<Channel&>(listed);
         if (std::exchange(channel.was_busy_, false)) return false;
         unmute(channel);
-        if (channel.progress()) return false;
+        if (channel.progress() || channel.needs_last_look_) return false;
         channel.requester_.trim();
         return true;
     });

@@ -15,19 +15,28 @@ public:
     explicit Scheduler(Reactor& reactor);
 
     void poll() {
-        ++polls_;
+        polls_.add();
         // The poll that follows rest() comes from a thread that is about to sleep.
         const bool may_mute = !std::exchange(is_resting_, false);
+        for (Channel& channel : active_) note(channel, channel.progress(), may_mute);
+    }
+
+    template <class Offer>
+    bool take(Offer offer) {
+        polls_.add();
+        bool is_taken = false;
         for (Channel& channel : active_) {
-            if (!channel.progress()) continue;
-            channel.was_busy_ = true;
-            ++channel.polled_events_;
-            if (!channel.is_muted_ && may_mute) [[unlikely]]
-                consider_muting(channel);
+            // This leaves later messages in the ring, which only a muted channel is sure to be asked for again.
+            const auto deliver = [&](transport::WorkId id, uint32_t length) {
+                return !is_taken && (is_taken = offer(id, length));
+            };
+            note(channel, channel.is_muted_ ? channel.progress(deliver) : channel.progress(), true);
         }
+        return is_taken;
     }
 
     void activate(Channel& channel) {
+        channel.idle_polls_ = 0;
         channel.was_busy_ = true;
         if (!channel.is_linked()) [[unlikely]]
             enlist(channel);
@@ -38,15 +47,29 @@ public:
     void on_bell(Channel& channel);
 
 private:
+    /// A consumer that only collects its completions, and then watches its memory, polls fewer times in vain.
+    static constexpr uint32_t idle_polls_of_a_poller = 8;
+
+    void note(Channel& channel, bool has_progressed, bool may_mute) {
+        if (has_progressed) {
+            channel.was_busy_ = true;
+            ++channel.polled_events_;
+        }
+        if (!channel.is_muted_ && may_mute && (has_progressed || ++channel.idle_polls_ == idle_polls_of_a_poller))
+            [[unlikely]]
+            consider_muting(channel);
+    }
+
     void enlist(Channel& channel);
     void consider_muting(Channel& channel);
     static void unmute(Channel& channel);
     void tick();
+    static void look_after(Channel& channel, bool is_polled);
     void sweep();
 
     List<Channel> active_;
-    uint64_t polls_{};
-    uint64_t polls_at_tick_{};
+    PollCount polls_;
+    uint32_t polls_at_tick_{};
     bool is_resting_{};
     Timer tick_;
     Timer sweep_;

@@ -319,6 +319,20 @@ TEST_F(Waking, CancelledWaiterLeavesItsObjectUsable) {
     expect_success(server.receives);
 }
 
+TEST_F(Waking, WaiterThatIsCancelledAsItsEventIsReadyDoesNotLoseIt) {
+    connect_with(plain, plain);
+    must(send(client.ep, message.local()));
+    expect_success(client.requests);
+    DAT_EVENT event{};
+    std::thread{[&] {
+        pthread_cancel(pthread_self());
+        DAT_COUNT remaining = 0;
+        dat_evd_wait(server.receives, patience, 1, &event, &remaining);
+    }}.join();
+    if (event.event_number == 0) event = next_event(server.receives);
+    EXPECT_EQ(event.event_number, DAT_DTO_COMPLETION_EVENT);
+}
+
 TEST(Cancellation, NoCallButAWaitActsOnIt) {
     std::atomic<bool> has_finished{};
     Node server;

@@ -268,6 +268,10 @@ TEST_P(Windows, RefuseBadBinds) {
     };
     EXPECT_BAD_ARGUMENT(attempt(region, 301, server.ep), 3);
     EXPECT_DAT(attempt(region, 8, nullptr), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
+    if (!server.named(DAT_IB_ATTR_UD).empty()) {
+        const DAT_EP_ATTR datagrams = server.datagram_attributes();
+        EXPECT_DAT(attempt(region, 8, server.make_ep(&datagrams)), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
+    }
     EXPECT_DAT(attempt(region, 8, server.make_ep()), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_UNCONNECTED);
     EXPECT_DAT(attempt(server.buffer(8, DAT_MEM_PRIV_LOCAL_READ_FLAG), 8, server.ep), DAT_PRIVILEGES_VIOLATION,
                DAT_PRIVILEGES_RDMA_WRITE);

@@ -105,6 +105,16 @@ TEST_F(Transfer, BadPostsChangeNothing) {
     EXPECT_EQ(expect_success(client.requests).user_cookie.as_64, 5U);
 }
 
+TEST_F(Transfer, PostsNameTheDispatcherOrZoneThatTheirEndpointLacks) {
+    const DAT_LMR_TRIPLET segment = client.buffer(8).local();
+    DAT_EP_HANDLE ep = nullptr;
+    must(dat_ep_create(client.ia, client.pz, client.receives, nullptr, client.connections, nullptr, &ep));
+    connect(client, ep, server, server.make_ep());
+    EXPECT_DAT(send(ep, segment), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_EVD_REQUEST);
+    must(dat_ep_create(client.ia, nullptr, client.receives, nullptr, nullptr, nullptr, &ep));
+    EXPECT_DAT(receive(ep, segment), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_PZ);
+}
+
 TEST_F(Transfer, SendsWaitForReceivesInOrderAndFillTheQueue) {
     const int depth = client.defaults().max_request_dtos;
     Buffer& source = client.buffer(pattern(depth));
@@ -352,16 +362,17 @@ TEST_F(SharedReceives, GoToWhicheverEndpointHasAMessage) {
 }
 
 TEST_F(SharedReceives, RefuseBadCalls) {
-    DAT_SRQ_ATTR attributes{0, 1, 0};
     DAT_SRQ_HANDLE other = nullptr;
     DAT_EP_HANDLE ep = nullptr;
-    EXPECT_BAD_ARGUMENT(dat_srq_create(server.ia, server.pz, &attributes, &other), 3);
+    for (DAT_SRQ_ATTR bad : {DAT_SRQ_ATTR{0, 1, 0}, {INT32_MAX, 1, 0}, {1, INT32_MAX, 0}, {1, 1, -1}, {1, 1, 2}})
+        EXPECT_BAD_ARGUMENT(dat_srq_create(server.ia, server.pz, &bad, &other), 3);
+    DAT_SRQ_ATTR attributes{1, 1, 0};
     EXPECT_DAT(dat_srq_create(server.ia, nullptr, &attributes, &other), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_PZ);
     EXPECT_DAT(dat_ep_create_with_srq(server.ia, server.pz, server.receives, nullptr, nullptr, nullptr, nullptr, &ep),
                DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_SRQ);
     EXPECT_BAD_ARGUMENT(post(0, 10), 2);
-    EXPECT_BAD_ARGUMENT(dat_srq_set_lw(srq, 5), 2);
-    EXPECT_BAD_ARGUMENT(dat_srq_resize(srq, 0), 2);
+    for (const DAT_COUNT bad : {-1, 5}) EXPECT_BAD_ARGUMENT(dat_srq_set_lw(srq, bad), 2);
+    for (const DAT_COUNT bad : {0, INT32_MAX}) EXPECT_BAD_ARGUMENT(dat_srq_resize(srq, bad), 2);
     EXPECT_DAT(receive(takers[0], message), DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_IN_USE);
     EXPECT_DAT(dat_srq_free(srq), DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_IN_USE);
     for (DAT_EP_HANDLE each : takers) must(dat_ep_free(each));
@@ -391,6 +402,12 @@ TEST_F(SharedReceives, LowWatermarkIsReportedOnceWithoutPolling) {
     EXPECT_EQ(report.reason, DAT_SRQ_LOW_WATERMARK_EVENT);
     for (int count = 0; count < 3; ++count) expect_success(server.receives);
     EXPECT_TRUE(stays_empty(server.async_events));
+}
+
+TEST_F(SharedReceives, LowWatermarkAboveWhatIsPostedIsReportedAtOnceAndBoundsAResize) {
+    must(dat_srq_set_lw(srq, 3));
+    EXPECT_EQ(next_event(server.async_events).event_data.asynch_error_event_data.reason, DAT_SRQ_LOW_WATERMARK_EVENT);
+    EXPECT_DAT(dat_srq_resize(srq, 2), DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_IN_USE);
 }
 
 TEST_F(SharedReceives, SurviveADisconnectWhichIsAnnounced) {

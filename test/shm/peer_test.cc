@@ -85,16 +85,7 @@ TEST(ShmPeer, DeathIsSeenThoughItsChildHoldsTheSockets) {
 TEST(ShmPeer, StoppedInTheMiddleOfWritesNeverTouchesAFreedRegion) {
     for (int round = 0; round < 10; ++round) {
         Pipe cards;
-        Child writer{[&] {
-            Node node;
-            const auto card = cards.take<Card>();
-            start_connect(node.ep, card);
-            expect_event(node.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
-            const DAT_LMR_TRIPLET source = node.buffer(pattern(card.memory.segment_length)).local();
-            do {
-                must(write(node.ep, source, card.memory));
-            } while (next_completion(node.requests).status == DAT_DTO_SUCCESS);
-        }};
+        Child writer{[&] { write_without_pause(cards.take<Card>()); }};
         Node target;
         Buffer& memory = target.buffer(round % 2 == 0 ? 64 : 1 << 20);
         cards.put(card_of(target, memory.remote()));

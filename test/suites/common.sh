@@ -1,9 +1,17 @@
 # shellcheck shell=bash
 # What the suites share. Each result is one line of $OUT/results: pass, FAIL or skip, a name, a reason.
 
-export LD_LIBRARY_PATH=$BUILD/.libs DAT_OVERRIDE=$SOURCE/dat/dat.conf
+export LD_LIBRARY_PATH=$BUILD/.libs DAT_OVERRIDE=$SOURCE/test/lab/host.dat.conf DATCTL=$BUILD/.libs/datctl
+export TEST_DEVICE_ADAPTERS="test-cma test-scm test-ucm"
+# Outside the guest, a suite has no interface but loopback.
+[ -e /sys/class/net/rdma0 ] || export DAPL_SCM_NETDEV=lo
 DEBIAN_LIBRARIES=/usr/lib/$(uname -m)-linux-gnu
 export DEBIAN_LIBRARIES
+
+host_adapters() {
+  echo ofa-v2-shm
+  [ ! -e "$BUILD/.libs/libdaplofi.so.2" ] || echo ofa-v2-tcp
+}
 
 record() { # result, name, reason
   echo "$1 $2${3:+: $3}" >>"$OUT/results"
@@ -62,10 +70,12 @@ judge_stock() {
   grep -q '^FAIL' "$2" || [ "$3" = 0 ] || record FAIL "$1" "status $3"
 }
 
-stock_cases() { # adapter in the guest
+stock_cases() { # adapter
   local name
   for name in $("$SOURCE/test/acceptance/stock-tools" --list); do
-    if [[ $1 != ucm || $name =~ ^dtest($|-|x|cm)|limits ]]; then
+    if [[ $1 == ofa-v2-tcp && $name == *-ud ]]; then
+      record skip "stock tools on ofi $name" "the provider has no datagram endpoints"
+    elif [[ $1 != ucm || $name =~ ^dtest($|-|x|cm)|limits ]]; then
       echo "$name"
     else
       record skip "stock tools on ucm $name" "the tool names its server by IP address alone, without the queue pair"
@@ -77,8 +87,8 @@ stock_cases() { # adapter in the guest
 sanitized() { # asan or tsan, name, settings..., command...
   local libraries=$BUILD/../$1/.libs
   [ -e "$libraries/libdat2.so.2" ] || { record skip "$2" "there is no $1 build (./bootstrap check makes it)"; return; }
-  gtest "$2" LD_LIBRARY_PATH="$libraries" LD_PRELOAD="$(gcc -print-file-name="lib$1.so")" \
-    UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="die_after_fork=0 suppressions=$SOURCE/test/suites/tsan.supp" "${@:3}"
+  gtest "$2" LD_LIBRARY_PATH="$libraries" LD_PRELOAD="$(gcc -print-file-name="lib$1.so") ${PRELOAD:-}" \
+    UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=die_after_fork=0 "${@:3}"
 }
 
 # Runs `datctl ping` as a server and as a client, each with its own settings.

@@ -51,6 +51,11 @@ Child::~Child() {
 
 void Child::signal(int number) const { kill(pid_, number); }
 
+void Child::stop() const {
+    signal(SIGSTOP);
+    waitpid(pid_, nullptr, WUNTRACED);
+}
+
 int Child::wait() {
     int status = 0;
     waitpid(std::exchange(pid_, 0), &status, 0);

@@ -20,6 +20,8 @@ public:
 
     [[nodiscard]] pid_t pid() const { return pid_; }
     void signal(int number) const;
+    /// Returns once it has stopped.
+    void stop() const;
     /// Its exit status, or 128 plus the signal that ended it.
     int wait();
 

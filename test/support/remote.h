@@ -34,6 +34,17 @@ inline void accept_next(Node& node) {
     expect_event(node.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
 }
 
+/// A client's whole life: it writes over the server's memory again and again, until a write fails.
+inline void write_without_pause(const Card& card) {
+    Node node;
+    start_connect(node.ep, card);
+    expect_event(node.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
+    const DAT_LMR_TRIPLET source = node.buffer(pattern(card.memory.segment_length)).local();
+    do {
+        must(write(node.ep, source, card.memory));
+    } while (next_completion(node.requests).status == DAT_DTO_SUCCESS);
+}
+
 /// Make it before any Node. The child exposes a buffer, runs `body(node, buffer)`, and then idles.
 class Remote {
 public:

@@ -1,8 +1,8 @@
-#include "dat/common/segment_list.h"
-
 #include <gtest/gtest.h>
 
 #include <vector>
+
+#include "dapl/transfer/post.h"
 
 namespace {
 
@@ -14,7 +14,7 @@ TEST(SegmentList, IsOnTheStackUpToEightAndOnTheHeapBeyond) {
 
         const auto offset = reinterpret_cast<uintptr_t>(list.segments().data()) - reinterpret_cast<uintptr_t>(&list);
         EXPECT_EQ(offset < sizeof list, count <= 8);
-        EXPECT_EQ(list.length(), 10 * count);
+        EXPECT_EQ(dapl::length_of(list.segments()), 10 * count);
         EXPECT_EQ(list.segments().back().lmr_context, count - 1);
     }
 }
@@ -23,7 +23,7 @@ TEST(SegmentList, DropsEmptySegmentsAndNeverWrapsItsLength) {
     const std::vector<DAT_LMR_TRIPLET> triplets{{1, UINT32_MAX, 1}, {2, 0, 2}, {3, 2, 3}};
     const dat::SegmentList list{std::span{triplets}};
     EXPECT_EQ(list.segments().size(), 2U);
-    EXPECT_EQ(list.length(), uint64_t{UINT32_MAX} + 2);
+    EXPECT_EQ(dapl::length_of(list.segments()), uint64_t{UINT32_MAX} + 2);
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 // The verbs data path and the device's faults. It needs the guest, whose devices it changes.
+#include <rdma/rdma_cma.h>
 #include <sys/resource.h>
 
 #include <cstring>
+#include <future>
 
 #include "test/support/fixtures.h"
 #include "test/support/temporary_conf.h"
@@ -30,6 +32,8 @@ TEST(Posts, OfEveryLengthLeakNothingWhetherTheDeviceTakesThemOrNot) {
     for (const DAT_COUNT count : {0, 1, 8, 9, most}) {
         auto outgoing = client.buffer(1000).pieces(count);
         auto incoming = server.buffer(1000).pieces(count);
+        // Only a list with an empty segment is copied.
+        if (count > 1) outgoing.back().segment_length = incoming.back().segment_length = 0;
         const auto check = [&](const std::string& operation, DAT_RETURN_SUBTYPE resource, DAT_EVD_HANDLE completions,
                                auto post) {
             for (const int reason : {ENOMEM, -EINVAL}) {
@@ -96,6 +100,33 @@ TEST_F(SpareDevice, LinkThatGoesDownIsAnAsyncEvent) {
     const auto report =
         expect_event(node.async_events, DAT_ASYNC_ERROR_IA_CATASTROPHIC).event_data.asynch_error_event_data;
     EXPECT_EQ(std::pair(report.dat_handle, report.reason), std::pair(node.ia, DAT_COUNT{DAT_IA_OTHER_ERROR}));
+}
+
+TEST_F(SpareDevice, RemovalIsAnAsyncEventAndHoldsUpNoClose) {
+    const Setting quiet{"DAPL_LOG", "silent"};
+    rdma_free_devices(rdma_get_devices(nullptr));  // librdmacm keeps the other devices open from here on.
+    for (const char* name : {"cma", "scm", "ucm"}) {
+        run("rdma link add rxe9 type rxe netdev spare");
+        const size_t descriptors = open_descriptors();
+        Node node{name};
+        connect(node, node.ep, node, node.make_ep());
+        must(receive(node.ep, node.buffer(8).local()));
+        // The kernel may hold the removal until the device's users have let go of it.
+        auto remover = std::async(std::launch::async, [] { run("rdma link delete rxe9"); });
+        EXPECT_NO_THROW({
+            expect_event(node.async_events, DAT_ASYNC_ERROR_IA_CATASTROPHIC);
+            EXPECT_EQ(next_completion(node.receives).status, DAT_DTO_ERR_FLUSHED);
+            EXPECT_NE(next_event(node.connections).event_number, DAT_CONNECTION_EVENT_ESTABLISHED);
+        }) << name;
+        const auto start = std::chrono::steady_clock::now();
+        node.close();
+        EXPECT_LT(std::chrono::steady_clock::now() - start, std::chrono::seconds{1});
+        if (remover.wait_for(std::chrono::seconds{20}) != std::future_status::ready) {
+            ADD_FAILURE() << name << " holds up the removal";
+            std::_Exit(1);  // Only that lets it end.
+        }
+        EXPECT_EQ(open_descriptors(), descriptors) << name;
+    }
 }
 
 TEST(DeviceFaults, OverrunIsAnAsyncEventAndBreaksTheConnection) {

@@ -110,11 +110,7 @@ void Connection::close() {
     has_ended_ = true;
     // A connected id is kept, so that the kernel repeats our goodbye until it is answered.
     // Destroying any other tells the peer that the attempt is off.
-    if (is_connected_) {
-        rdma_disconnect(id_.get());
-    } else {
-        id_.reset();
-    }
+    if (!is_connected_ || rdma_disconnect(id_.get()) != 0) id_.reset();
 }
 
 }  // namespace dapl::openib::cma

@@ -10,9 +10,8 @@ uint16_t port_for(uint64_t qualifier) {
     return static_cast<uint16_t>(qualifier > UINT16_MAX ? 33534 + qualifier % 32001 : qualifier);
 }
 
-Resolution resolution(const char* timeout, const char* tries) {
-    return {static_cast<int>(dat::setting(timeout, 4000, 1, INT32_MAX)),
-            static_cast<int>(dat::setting(tries, 15, 0, INT32_MAX))};
+Resolution resolution(dat::SettingName timeout, dat::SettingName tries) {
+    return {static_cast<int>(dat::setting(timeout, 4000)), static_cast<int>(dat::setting(tries, 15))};
 }
 
 /// Owns an id that listens for connections, and one for datagram endpoints.
@@ -56,6 +55,11 @@ public:
 
     explicit RdmaManager(Device& device)
         : local_{device}, watch_{device.host().reactor(), call<&RdmaManager::on_readable>(this)} {}
+    /// librdmacm keeps a device open until it next lists them, and so would hold up a removal.
+    ~RdmaManager() override {
+        if (!local_.device.port().has_gone()) return;
+        const Owned<ibv_context*, rdma_free_devices> listed{rdma_get_devices(nullptr)};
+    }
 
     Status open(const std::vector<std::string>& parameters) {
         DAPL_TRY(find_local_address(parameters[0], local_.address));
@@ -69,7 +73,7 @@ public:
 
         local_.address_resolution = resolution("DAPL_CM_ARP_TIMEOUT_MS", "DAPL_CM_ARP_RETRY_COUNT");
         local_.route_resolution = resolution("DAPL_CM_ROUTE_TIMEOUT_MS", "DAPL_CM_ROUTE_RETRY_COUNT");
-        local_.type_of_service = static_cast<uint8_t>(dat::setting("DAPL_CM_TOS", 0, 0, UINT8_MAX));
+        local_.type_of_service = static_cast<uint8_t>(dat::setting("DAPL_CM_TOS", 0));
         DAPL_TRY(make_nonblocking(channel_->fd, "rdma_cm"));
         return watch_.start(channel_->fd);
     }

@@ -53,16 +53,16 @@ Status Connection::open(const Address& address, const transport::Offer& offer) {
     return dial();
 }
 
-Status Connection::open(Descriptor socket, transport::SocketService& service) {
+Status Connection::open(Descriptor socket, transport::Arrivals& arrivals) {
     socket_ = std::move(socket);
     configure(socket_);
     DAPL_TRY(watch_.start(socket_.get()));
     peer().address = name_of<getpeername>(socket_);
     peer().port = peer().address.port();
     peer().local_port = name_of<getsockname>(socket_).port();
-    service_ = &service;
+    arrivals_ = &arrivals;
     state_ = State::awaiting_request;
-    timer_.start(transport::SocketService::patience);
+    timer_.start(transport::Arrivals::patience);
     return Status::ok();
 }
 
@@ -97,7 +97,7 @@ void Connection::on_dialled(int number) {
 }
 
 void Connection::on_timer() {
-    if (state_ == State::awaiting_request) return service_->drop(*this);
+    if (state_ == State::awaiting_request) return arrivals_->drop(*this);
     if (state_ != State::dialling || !dial()) end(Ending::unreachable);
 }
 
@@ -142,11 +142,11 @@ void Connection::on_bytes() {
 void Connection::on_message(const wire::Message& message) {
     note_message(message, peer());
     if (state_ == State::awaiting_request) {
-        if (message.kind != wire::Kind::request) return service_->drop(*this);
+        if (message.kind != wire::Kind::request) return arrivals_->drop(*this);
         request_ = message;
         state_ = State::asked;
         timer_.stop();
-        return std::exchange(service_, nullptr)->deliver(*this);
+        return std::exchange(arrivals_, nullptr)->deliver(*this);
     }
 
     if (message.kind == wire::Kind::consumer_reject) return end(Ending::rejected);
@@ -159,7 +159,7 @@ void Connection::on_message(const wire::Message& message) {
 }
 
 void Connection::on_hangup(bool was_reset) {
-    if (state_ == State::awaiting_request) return service_->drop(*this);
+    if (state_ == State::awaiting_request) return arrivals_->drop(*this);
     // Versions 6 and 7 hang up on a header that is shorter than theirs.
     if (state_ == State::awaiting_reply && dials_left_ > 0 && !std::exchange(speaks_old_version_, true)) {
         drop_socket();
@@ -179,7 +179,7 @@ Status Connection::accept(const transport::Offer& offer) {
     const Address local = name_of<getsockname>(socket_);
     reply.target = wire::QueueAddress::decode(std::bit_cast<std::array<uint8_t, sizeof local>>(local));
     state_ = State::awaiting_ready;
-    timer_.start(transport::SocketService::patience);
+    timer_.start(transport::Arrivals::patience);
     if (!send(reply)) end(Ending::broken);
     return Status::ok();
 }

@@ -18,7 +18,7 @@ public:
     /// The active side.
     Status open(const Address& address, const transport::Offer& offer);
     /// The passive side.
-    Status open(Descriptor socket, transport::SocketService& service);
+    Status open(Descriptor socket, transport::Arrivals& arrivals);
 
     Status accept(const transport::Offer& offer) override;
     void reject(transport::Bytes private_data) override;
@@ -49,7 +49,7 @@ private:
     Address target_;
     State state_ = State::closed;
     transport::ConnectionObserver* observer_{};
-    transport::SocketService* service_{};
+    transport::Arrivals* arrivals_{};
     std::optional<Handshake> handshake_;
     wire::Message request_;
     int dials_left_{};

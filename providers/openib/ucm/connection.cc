@@ -18,6 +18,7 @@ void Connection::start(const Key& key, const wire::QueueAddress& remote, const G
     peer().port = key.remote_port;
     peer().local_port = key.local_port;
 
+    Exchange::forget_surplus(local_);
     auto exchange =
         std::make_unique<Exchange>(local_, key, local_.device.port().route_to(remote.lid, gid), outgoing, *this);
     local_.exchanges[key] = std::move(exchange);
@@ -25,7 +26,8 @@ void Connection::start(const Key& key, const wire::QueueAddress& remote, const G
 
 Status Connection::open(const wire::QueueAddress& target, uint16_t port, const transport::Offer& offer) {
     Key key{0, port, target.queue_number, target.lid};
-    for (uint32_t tries = 0; key.local_port == 0 || local_.exchanges.contains(key); ++tries) {
+    // With equal ports, a request to this very adapter would be taken for a copy of itself.
+    for (uint32_t tries = 0; key.local_port == 0 || key.local_port == port || local_.exchanges.contains(key); ++tries) {
         if (tries > UINT16_MAX)
             return fail(out_of(DAT_RESOURCE_TEP),
                         "every port to this peer is in use, or was within DAPL_UCM_WAIT_TIME");

@@ -31,7 +31,17 @@ Exchange::Exchange(Local& local, const Key& key, const transport::Route& route, 
     connection.exchange_ = this;
 }
 
-Exchange::~Exchange() { end(Ending::broken); }
+Exchange::~Exchange() {
+    end(Ending::broken);
+    --local_.ended_count;
+}
+
+void Exchange::forget_surplus(Local& local) {
+    // By then a peer has repeated its message three times.
+    const auto long_ago = Clock::now() - 8 * std::max(local.request.first_wait, local.reply.first_wait);
+    while (local.ended_count > local.most_ended && local.ended.front().ended_at_ < long_ago)
+        local.exchanges.erase(Key{local.ended.front().key_});
+}
 
 bool Exchange::send(Kind kind) {
     wire::Message message = outgoing_;
@@ -46,7 +56,7 @@ void Exchange::repeat_until_answered(State state, const Retransmission& policy) 
     policy_ = &policy;
     retries_ = 0;
     timer_.start(policy.first_wait);
-    if (!send(outgoing_.kind)) end(Ending::unreachable);
+    if (!send(outgoing_.kind) && state != State::disconnecting) end(Ending::unreachable);
 }
 
 void Exchange::request(const Handshake& handshake) {
@@ -98,6 +108,10 @@ void Exchange::end(Ending ending) {
 void Exchange::linger() {
     state_ = State::closed;
     timer_.start(local_.time_wait);
+    if (is_linked()) return;
+    ended_at_ = Clock::now();
+    local_.ended.push_back(*this);
+    ++local_.ended_count;
 }
 
 void Exchange::on_timer() {

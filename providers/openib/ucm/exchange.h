@@ -40,14 +40,20 @@ struct Local {
     Retransmission disconnect{};
     std::chrono::milliseconds time_wait{};
     uint32_t next_id{};
+    List<Exchange> ended{};  ///< Oldest first.
+    size_t ended_count{};
+    size_t most_ended{};
     std::map<Key, std::unique_ptr<Exchange>> exchanges{};
 };
 
 /// A message to the sender of `incoming`.
 wire::Message answer_to(const wire::Message& incoming, const Local& local);
 
-class Exchange {
+class Exchange : public ListHook<> {
 public:
+    /// Keeps a busy server from holding a whole time-wait of ended exchanges.
+    static void forget_surplus(Local& local);
+
     /// `outgoing` is addressed, and the exchange fills in the rest.
     Exchange(Local& local, const Key& key, const transport::Route& route, const wire::Message& outgoing,
              Connection& connection);
@@ -86,6 +92,7 @@ private:
     bool has_sent_ready_{};
     const Retransmission* policy_{};
     int retries_{};
+    Clock::time_point ended_at_;
     Timer timer_;
 };
 

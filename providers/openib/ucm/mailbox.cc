@@ -20,7 +20,8 @@ Mailbox::Mailbox(Device& device, std::function<void(const wire::Message&)> on_me
       sends_{device.port(), *this},
       receives_{device.port(), *this},
       queue_pair_{device},
-      watch_{device.host().reactor(), call<&Mailbox::on_readable>(this)} {}
+      watch_{device.host().reactor(), call<&Mailbox::on_readable>(this)},
+      retry_{device.host().reactor(), call<&Mailbox::collect>(this)} {}
 
 Mailbox::~Mailbox() {
     const auto deadline = Clock::now() + 100ms;
@@ -51,10 +52,13 @@ Status Mailbox::post_receive(uint32_t index) {
     return queue_pair_.post_receive(index, {&segment, 1});
 }
 
+void Mailbox::collect() {
+    if (!receives_.arm(false)) retry_.start(transport::CompletionQueue::arm_retry_delay);
+    while (receives_.poll()) {}
+}
+
 void Mailbox::on_readable() {
-    if (receives_.acknowledge() && receives_.arm(false)) {
-        while (receives_.poll()) {}
-    }
+    if (receives_.acknowledge()) collect();
     if (receives_.descriptor() < 0) watch_.stop();
 }
 

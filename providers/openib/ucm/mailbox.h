@@ -29,6 +29,7 @@ private:
     using Buffer = std::array<uint8_t, 320>;
 
     Status post_receive(uint32_t index);
+    void collect();
     void on_readable();
     std::shared_ptr<AddressHandle> address_handle(const transport::Route& route);
 
@@ -52,6 +53,7 @@ private:
     CompletionQueue receives_;
     QueuePair queue_pair_;
     Watch watch_;
+    Timer retry_;
 };
 
 }  // namespace dapl::openib::ucm

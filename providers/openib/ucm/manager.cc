@@ -90,9 +90,9 @@ public:
 private:
     /// Returns the depth of the mailbox.
     uint32_t read_settings() {
-        const auto number = [](const char* name, long fallback) { return dat::setting(name, fallback, 0, 1L << 24); };
-        const auto time = [](const char* name, long fallback) {
-            return std::chrono::milliseconds{dat::setting(name, fallback, 1, INT32_MAX)};
+        const auto number = [](dat::SettingName name, long fallback) { return dat::setting(name, fallback); };
+        const auto time = [](dat::SettingName name, long fallback) {
+            return std::chrono::milliseconds{dat::setting(name, fallback)};
         };
         // The reference gives a large job more time and more room.
         const long ranks =
@@ -106,6 +106,7 @@ private:
                              static_cast<int>(number("DAPL_UCM_DREQ_RETRY", 8))};
         local_.time_wait = time("DAPL_UCM_WAIT_TIME", 60000);
         const long depth = is_large ? 5000 : 500;
+        local_.most_ended = depth;
         return static_cast<uint32_t>(std::max({number("DAPL_UCM_QP_SIZE", depth), number("DAPL_UCM_CQ_SIZE", 0), 1L}));
     }
 

@@ -1,0 +1,48 @@
+#include "dapl/adapter/handle.h"
+
+#include <cstdio>
+
+#include "dapl/support/stable_pool.h"
+
+namespace dapl {
+namespace {
+
+constinit StablePool<Anchor, 256, 16> anchors;
+constinit StablePool<Handle, 65536, 1024> handles;
+
+}  // namespace
+
+OwnedAnchor make_anchor(const DAT_PROVIDER& table) {
+    OwnedAnchor anchor{&anchors.take()};
+    // Every line has the same functions, and a stale call may be reading them.
+    if (anchor->device_name == nullptr) {
+        static_cast<DAT_PROVIDER&>(*anchor) = table;
+        anchor->device_name = anchor->name.data();
+    }
+    std::snprintf(anchor->name.data(), anchor->name.size(), "%s", table.device_name);
+    return anchor;
+}
+
+OwnedHandle make_handle(Anchor& anchor, Kind kind, Object& object) {
+    OwnedHandle handle{&handles.take()};
+    handle->anchor = &anchor;
+    handle->object = &object;
+    handle->empty_polls = 0;
+    handle->tag = Handle::signature + kind;
+    return handle;
+}
+
+void GiveBack::operator()(Anchor* anchor) const {
+    {
+        const std::scoped_lock lock{anchor->lock};
+        anchor->lock.start_over();
+    }
+    anchors.give_back(*anchor);
+}
+
+void GiveBack::operator()(Handle* handle) const {
+    handle->revoke();
+    handles.give_back(*handle);
+}
+
+}  // namespace dapl

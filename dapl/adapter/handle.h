@@ -1,0 +1,71 @@
+// What a DAT handle points at, and the part of an adapter that it leads to. Neither is ever freed, so a
+// call that races with a free or a close gives DAT_INVALID_HANDLE.
+#pragma once
+
+#include <dat2/dat_registry.h>
+
+#include <array>
+#include <memory>
+
+#include "dapl/support/reactor.h"
+
+namespace dapl {
+
+class Object;
+
+using Kind = DAT_HANDLE_TYPE;
+inline constexpr size_t kind_count = DAT_HANDLE_TYPE_EXTENSION_BASE;
+
+struct Anchor : DAT_PROVIDER {
+    AdapterLock lock;
+    std::atomic<int> visitors;
+    std::array<char, DAT_NAME_MAX_LENGTH> name;
+    Anchor* next_vacant;
+
+    /// Holds up the adapter's close, for a call that does not hold the lock throughout.
+    class Visit {
+    public:
+        explicit Visit(Anchor& anchor) : anchor_{anchor} { ++anchor_.visitors; }
+        ~Visit() { --anchor_.visitors; }
+        Visit(const Visit&) = delete;
+        Visit& operator=(const Visit&) = delete;
+
+    private:
+        Anchor& anchor_;
+    };
+};
+
+struct Handle {
+    /// Sets our handles apart from another provider's, which keep other things in that place.
+    static constexpr uint32_t signature = 0xDA9200;
+
+    std::atomic<Anchor*> anchor;        ///< The registry reads this as the provider's table.
+    std::atomic<uint32_t> tag;          ///< The signature plus the kind, until it is revoked.
+    std::atomic<uint32_t> empty_polls;  ///< Of an EVD, in a row. It is counted outside the lock.
+    Object* object;
+    Handle* next_vacant;
+
+    /// Null unless `handle` is ours and has not been revoked.
+    static Handle* from(DAT_HANDLE handle) {
+        // Smaller values are null, an index of the registry's, or one of DAT's special handles.
+        if (reinterpret_cast<uintptr_t>(handle) < 4096) return nullptr;
+        auto* found = static_cast<Handle*>(handle);
+        return found->tag - signature < kind_count ? found : nullptr;
+    }
+
+    /// The answer holds while the caller has that anchor's lock, or a visit.
+    [[nodiscard]] bool is(Kind kind, const Anchor& owner) const { return tag == signature + kind && anchor == &owner; }
+    void revoke() { tag = 0; }
+};
+
+struct GiveBack {
+    void operator()(Anchor* anchor) const;
+    void operator()(Handle* handle) const;
+};
+using OwnedAnchor = std::unique_ptr<Anchor, GiveBack>;
+using OwnedHandle = std::unique_ptr<Handle, GiveBack>;
+
+OwnedAnchor make_anchor(const DAT_PROVIDER& table);
+OwnedHandle make_handle(Anchor& anchor, Kind kind, Object& object);
+
+}  // namespace dapl

@@ -1,0 +1,99 @@
+// The end of every post of an EP, once it has been checked, and the event of a plain completion.
+//
+// `QueuePair` is the transport's interface, or the provider's own class, whose calls are then inlined.
+#pragma once
+
+#include "dapl/endpoint/endpoint.h"
+
+namespace dapl {
+
+struct PostCounters {
+    DAT_EP_COUNTERS posts;
+    bool counts_bytes;  ///< In the counter that follows.
+};
+
+/// Indexed by Operation, up to the atomics.
+inline constexpr std::array<PostCounters, 8> post_counters{{
+    {DCNT_EP_POST_SEND, true},
+    {DCNT_EP_POST_SEND, true},
+    {DCNT_EP_POST_SEND_UD, true},
+    {DCNT_EP_POST_WRITE, true},
+    {DCNT_EP_POST_WRITE_IMM, true},
+    {DCNT_EP_POST_READ, true},
+    {DCNT_EP_POST_FETCH_ADD, false},
+    {DCNT_EP_POST_CMP_SWAP, false},
+}};
+
+inline bool Endpoint::is_usual_request(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint64_t& length) const {
+    if (state_ != DAT_EP_STATE_CONNECTED || (flags & ~DAT_COMPLETION_SUPPRESS_FLAG) != 0) return false;
+    length = usual_length(buffers, usual_request_segments_);
+    return length <= most_request_bytes_ && requests_->has_room();
+}
+
+inline bool Endpoint::is_usual_receive(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint64_t& length) const {
+    if (state_ == DAT_EP_STATE_DISCONNECTED || flags != DAT_COMPLETION_DEFAULT_FLAG) return false;
+    length = usual_length(buffers, usual_receive_segments_);
+    return length <= UINT32_MAX && receives_->has_room();
+}
+
+template <class QueuePair>
+Status Endpoint::submit(transport::Request& request, const WorkRecord& record) {
+    const bool is_flushed = state_ == DAT_EP_STATE_DISCONNECTED;
+    WorkQueue::Reservation work{*requests_, record};
+    request.id = work.id();
+    request.signalled = record.is_signalled;
+    if (is_flushed) return work.flush();
+    DAPL_TRY(static_cast<QueuePair&>(*queue_pair_).post(request));
+    work.commit();
+    return Status::ok();
+}
+
+template <class QueuePair>
+Status Endpoint::submit_request(transport::Request request, transport::Segments segments, uint32_t length,
+                                DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+    request.segments = segments;
+    request.length = length;
+    request.solicited = (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0;
+    request.fenced = (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0;
+    DAPL_TRY(submit<QueuePair>(request, requests_->record_for(request.operation, cookie, length, flags)));
+
+    const PostCounters& counted = post_counters[static_cast<size_t>(request.operation)];
+    ++counters_[counted.posts];
+    if (counted.counts_bytes) counters_[counted.posts + 1] += length;
+    return Status::ok();
+}
+
+template <class QueuePair>
+Status Endpoint::submit_receive(transport::Segments segments, uint32_t length, DAT_DTO_COOKIE cookie,
+                                DAT_COMPLETION_FLAGS flags) {
+    const bool is_flushed = state_ == DAT_EP_STATE_DISCONNECTED;
+    WorkQueue::Reservation work{*receives_, receives_->record_for(transport::Operation::receive, cookie, 0, flags)};
+    if (is_flushed) return work.flush();
+    DAPL_TRY(static_cast<QueuePair&>(*queue_pair_).post_receive(work.id(), segments));
+    work.commit();
+    ++counters_[DCNT_EP_POST_RECV];
+    counters_[DCNT_EP_POST_RECV_DATA] += length;
+    return Status::ok();
+}
+
+inline void Endpoint::describe_plain(const WorkRecord& record, uint32_t received, DAT_EVENT& event) {
+    uint32_t length = record.length;
+    if (record.plain_operation == DAT_DTO_RECEIVE) {
+        length = received;
+        ++counters_[DCNT_EP_RECV];
+        counters_[DCNT_EP_RECV_DATA] += length;
+    }
+    event.event_number = DAT_DTO_COMPLETION_EVENT;
+    event.event_data.dto_completion_event_data = {
+        handle(), record.cookie, DAT_DTO_SUCCESS, length, static_cast<DAT_DTOS>(record.plain_operation), 0};
+}
+
+inline const WorkRecord* WorkQueue::retire_plainly(transport::WorkId id) {
+    const auto sequence = static_cast<uint32_t>(id);
+    if (!is_outstanding(sequence) || at(sequence).plain_operation == WorkRecord::not_plain) [[unlikely]]
+        return nullptr;
+    oldest_ = sequence + 1;
+    return &at(sequence);
+}
+
+}  // namespace dapl

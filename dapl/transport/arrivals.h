@@ -1,0 +1,39 @@
+// Owns a listener's new connections until each one's request has come, so that a silent client holds up
+// nobody. Used under the adapter's lock.
+#pragma once
+
+#include <chrono>
+#include <map>
+
+#include "dapl/transport/connection.h"
+
+namespace dapl::transport {
+
+class Arrivals {
+public:
+    /// How long a client may take over its request.
+    static constexpr std::chrono::seconds patience{60};
+
+    explicit Arrivals(ListenerObserver& observer) : observer_{observer} {}
+
+    [[nodiscard]] bool is_full() const { return silent_.size() >= most_silent; }
+    /// The connection later calls deliver() or drop(), either of which may destroy it.
+    void add(std::unique_ptr<Connection> connection) {
+        const Connection* key = connection.get();
+        silent_.emplace(key, std::move(connection));
+    }
+    void deliver(Connection& connection) { observer_.on_request(take(connection)); }
+    void drop(Connection& connection) { take(connection); }
+
+private:
+    static constexpr size_t most_silent = 4096;
+
+    std::unique_ptr<Connection> take(Connection& connection) {
+        return std::move(silent_.extract(&connection).mapped());
+    }
+
+    ListenerObserver& observer_;
+    std::map<const Connection*, std::unique_ptr<Connection>> silent_;
+};
+
+}  // namespace dapl::transport

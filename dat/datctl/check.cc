@@ -1,0 +1,55 @@
+#include <boost/algorithm/string/join.hpp>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "dat/datctl/commands.h"
+#include "dat/datctl/diagnosis.h"
+#include "dat/datctl/output.h"
+
+namespace datctl {
+namespace {
+
+std::string joined(const std::vector<std::string>& names) { return printable(boost::join(names, ", ")); }
+
+void print(const std::vector<Problem>& problems, const std::vector<std::string>& working) {
+    // A stock file has dozens of harmless lines, and they share their fix.
+    for (size_t index = 0; index < problems.size(); ++index) {
+        const Problem& each = problems[index];
+        std::cout << (each.is_harmless ? coloured("note", Colour::yellow) : coloured("problem", Colour::red)) << ": "
+                  << printable(each.cause);
+        std::cout << (each.adapters.empty() ? "\n" : " (" + joined(each.adapters) + ")\n");
+        if (index + 1 == problems.size() || problems[index + 1].fix != each.fix)
+            std::cout << "  fix: " << printable(each.fix) << '\n';
+    }
+    if (!working.empty()) std::cout << coloured("opens", Colour::green) << ": " << joined(working) << '\n';
+}
+
+}  // namespace
+
+int check_machine(bool as_json) {
+    const Machine machine = Machine::inspect();
+    const dat::ConfFile file = dat::read_conf(dat::conf_path());
+    const std::vector<Adapter> adapters = survey(file, machine);
+    std::vector<Problem> problems = diagnose(file, machine, adapters);
+    std::stable_partition(problems.begin(), problems.end(), [](const Problem& each) { return each.is_harmless; });
+
+    std::vector<std::string> working;
+    for (const Adapter& each : adapters) {
+        if (each.opens) working.push_back(each.line.name);
+    }
+    if (as_json) {
+        Json list = Json::array();
+        for (const Problem& each : problems)
+            list.push_back({{"kind", each.kind},
+                            {"harmless", each.is_harmless},
+                            {"cause", each.cause},
+                            {"fix", each.fix},
+                            {"adapters", each.adapters}});
+        print_json({{"file", file.name()}, {"problems", list}, {"opens", working}});
+    } else {
+        print(problems, working);
+    }
+    return problems.empty() || problems.back().is_harmless ? 0 : 1;
+}
+
+}  // namespace datctl

@@ -1,0 +1,135 @@
+#include "dat/datctl/diagnosis.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+namespace datctl {
+namespace {
+
+using Names = Adapter::Names;
+using std::to_string;
+
+/// An MPI rank registers tens of MiB before it does anything.
+constexpr rlim_t least_locked_memory = 256 << 20;
+
+constexpr const char* rewrite = "delete those lines, or have the file made for this machine: datctl conf --write";
+
+std::optional<Problem> library_problem(const Adapter& adapter) {
+    const std::string& library = adapter.line.library;
+    if (library.find("libdaplomcm") != std::string::npos)
+        return Problem{"absent-device", "the Xeon Phi proxy, " + library + ", is not supported", rewrite, true};
+    if (adapter.library_file.empty()) {
+        return Problem{"missing-library", library + ": " + adapter.cause,
+                       "install it, put its folder in LD_LIBRARY_PATH, or correct its name in the file"};
+    }
+    if (adapter.is_our_library || adapter.names == Names::nothing) return std::nullopt;
+    return Problem{"old-library", adapter.library_file + " is from the old stack",
+                   "remove the old package, or put dapl-ng's folder first in LD_LIBRARY_PATH; a line should name its "
+                   "library without a folder"};
+}
+
+std::optional<Problem> interface_problem(const Adapter& adapter) {
+    const std::string& name = adapter.interface != nullptr ? adapter.interface->name : adapter.first_word;
+    if (adapter.interface == nullptr)
+        return Problem{"absent-device", "this machine has no interface " + name, rewrite, true};
+    if (adapter.names == Names::rdma_interface && adapter.port == nullptr && adapter.interface->is_up)
+        return Problem{"absent-device", "no RDMA device lies under " + name, rewrite, true};
+    if (!adapter.interface->is_up)
+        return Problem{"interface-down", "interface " + name + " is down", "ip link set " + name + " up"};
+    if (!adapter.interface->address.empty()) return std::nullopt;
+    return Problem{"no-address", "interface " + name + " has no IP address",
+                   "give it one: ip address add ADDRESS/LENGTH dev " + name};
+}
+
+std::optional<Problem> port_problem(const Adapter& adapter, const Machine& machine) {
+    if (adapter.port == nullptr) {
+        const bool has_device = machine.find_port(adapter.first_word, 1) != nullptr;
+        return Problem{"absent-device",
+                       has_device ? adapter.first_word + " has no port " + to_string(adapter.port_number)
+                                  : "this machine has no RDMA device " + adapter.first_word,
+                       rewrite, true};
+    }
+    const Port& port = *adapter.port;
+    if (!port.is_active()) {
+        const char* fix = port.state == "INIT"
+                              ? "start a subnet manager, such as opensm"
+                              : "check the cable and the switch, and that its interface is up (rdma link)";
+        return Problem{"port-down", "port " + to_string(port.number) + " of " + port.device + " is " + port.state, fix};
+    }
+    if (port.device_file.empty())
+        return Problem{"no-access", port.device + " has no device file", "modprobe ib_uverbs"};
+    for (const std::string& file :
+         {port.device_file, adapter.names == Names::rdma_interface ? "/dev/infiniband/rdma_cm" : port.device_file}) {
+        if (access(file.c_str(), R_OK | W_OK) == 0) continue;
+        const bool is_absent = errno == ENOENT;
+        return Problem{"no-access", file + " cannot be opened: " + std::strerror(errno),
+                       is_absent ? "modprobe -a ib_uverbs rdma_ucm; in a container, pass /dev/infiniband through"
+                                 : "as root, chmod 666 " + file + ", and install rdma-core for its udev rules"};
+    }
+    return std::nullopt;
+}
+
+Problem why_it_fails(const Adapter& adapter, const Machine& machine) {
+    std::optional<Problem> problem;
+    if (adapter.names == Names::rdma_interface || adapter.names == Names::interface)
+        problem = interface_problem(adapter);
+    if (!problem && (adapter.names == Names::port || adapter.port != nullptr)) problem = port_problem(adapter, machine);
+    return problem.value_or(
+        Problem{"does-not-open", adapter.cause, "for more, run: DAPL_LOG=debug datctl info ADAPTER"});
+}
+
+std::optional<Problem> locked_memory_problem(const std::vector<Adapter>& adapters) {
+    rlimit limit{};
+    const bool pins_memory =
+        std::any_of(adapters.begin(), adapters.end(), [](const Adapter& each) { return each.port != nullptr; });
+    if (!pins_memory || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur >= least_locked_memory)
+        return std::nullopt;
+    return Problem{"locked-memory",
+                   "the locked-memory limit is " + to_string(limit.rlim_cur / 1024) +
+                       " KiB, and all registered memory counts against it",
+                   "add \"* - memlock unlimited\" to /etc/security/limits.conf and log in again; for a service, set "
+                   "LimitMEMLOCK=infinity"};
+}
+
+void add(std::vector<Problem>& problems, const Problem& problem, const std::string& adapter) {
+    auto same = std::find_if(problems.begin(), problems.end(),
+                             [&](const Problem& each) { return each.cause == problem.cause; });
+    (same != problems.end() ? *same : problems.emplace_back(problem)).adapters.push_back(adapter);
+}
+
+}  // namespace
+
+std::vector<Problem> diagnose(const dat::ConfFile& file, const Machine& machine, const std::vector<Adapter>& adapters) {
+    std::vector<Problem> problems = diagnose_settings();
+    if (const auto [registry, is_ours] = registry_in_use(); !is_ours)
+        problems.push_back({"old-library", registry + " is from the old stack",
+                            "remove the old package, or put dapl-ng's folder first in LD_LIBRARY_PATH"});
+    for (const auto& [line, cause] : file.conf.problems) {
+        problems.push_back(
+            line == 0 ? Problem{"bad-file", file.name() + (": " + cause),
+                                "correct DAT_OVERRIDE or the file's mode, or make a new one: datctl conf --write"}
+                      : Problem{"bad-line", file.name() + (':' + to_string(line)) + ": " + cause,
+                                "correct that line (see man 5 dat.conf), or put # before it"});
+    }
+    for (const Adapter& adapter : adapters) {
+        if (const auto problem = library_problem(adapter)) add(problems, *problem, adapter.line.name);
+        if (!adapter.opens && !adapter.library_file.empty())
+            add(problems, why_it_fails(adapter, machine), adapter.line.name);
+    }
+    if (auto problem = locked_memory_problem(adapters)) problems.push_back(std::move(*problem));
+    if (std::none_of(adapters.begin(), adapters.end(), [](const Adapter& each) { return each.opens; })) {
+        std::string cause = std::string{"no adapter in "} + file.name() + " opens";
+        for (const Port& port : machine.ports)
+            cause += (&port == machine.ports.data() ? "; this machine has " : ", ") + port.device + " port " +
+                     to_string(port.number);
+        problems.push_back(
+            {"nothing-opens", cause, "see what would with datctl conf, and install that with datctl conf --write"});
+    }
+    return problems;
+}
+
+}  // namespace datctl

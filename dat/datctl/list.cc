@@ -1,0 +1,40 @@
+#include <nlohmann/json.hpp>
+
+#include "dat/datctl/commands.h"
+#include "dat/datctl/output.h"
+#include "dat/datctl/survey.h"
+
+namespace datctl {
+
+int list(bool as_json) {
+    const Machine machine = Machine::inspect();
+    const dat::ConfFile file = dat::read_conf(dat::conf_path());
+    std::vector<std::vector<std::string>> rows{{"ADAPTER", "LIBRARY", "DEVICE", "LINK", "ADDRESS", "OPENS"}};
+    Json adapters = Json::array();
+    bool has_any = false;
+    for (const Adapter& each : survey(file, machine)) {
+        has_any = has_any || each.opens;
+        rows.push_back(
+            {each.line.name, each.line.library, each.device(), each.link(), each.address,
+             each.opens ? coloured("yes", Colour::green) : coloured("no", Colour::red) + ": " + printable(each.cause)});
+        adapters.push_back({{"name", each.line.name},
+                            {"line", each.line.line},
+                            {"library", each.line.library},
+                            {"device", each.device()},
+                            {"link", each.link()},
+                            {"address", each.address},
+                            {"opens", each.opens},
+                            {"cause", each.cause}});
+    }
+    if (as_json) {
+        print_json({{"file", file.name()}, {"adapters", adapters}});
+    } else {
+        print_table(rows);
+    }
+    std::fflush(stdout);
+    if (!file.conf.problems.empty())
+        std::fprintf(stderr, "datctl: part of %s was left out: run datctl check\n", file.name());
+    return has_any ? 0 : 1;
+}
+
+}  // namespace datctl

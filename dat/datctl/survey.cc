@@ -1,0 +1,147 @@
+#include "dat/datctl/survey.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "dat/datctl/session.h"
+
+namespace datctl {
+namespace {
+
+constexpr unsigned patience_seconds = 20;
+
+/// What a child leaves in the memory that it shares with its parent.
+struct Findings {
+    std::array<char, PATH_MAX> library_file;
+    bool is_our_library;
+    bool opens;
+    sockaddr_in6 address;
+};
+
+/// Looks where the registry does: along LD_LIBRARY_PATH, beside the registry, and in the system's folders.
+void* load(const std::string& name) {
+    const char* chosen = secure_getenv("LD_LIBRARY_PATH");
+    std::istringstream folders{std::string{chosen != nullptr ? chosen : ""} + ':' +
+                               std::filesystem::path{registry_in_use().first}.parent_path().string()};
+    for (std::string folder; name.find('/') == std::string::npos && std::getline(folders, folder, ':');) {
+        const auto file = std::filesystem::path{folder} / name;
+        if (!folder.empty() && access(file.c_str(), F_OK) == 0) return dlopen(file.c_str(), RTLD_LAZY);
+    }
+    return dlopen(name.c_str(), RTLD_LAZY);
+}
+
+void try_line(const dat::ConfEntry& line, Findings& findings) {
+    void* library = line.library.find("libdaplomcm") == std::string::npos ? load(dat::library_of(line)) : nullptr;
+    if (link_map* loaded = nullptr; library != nullptr && dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0) {
+        std::snprintf(findings.library_file.data(), findings.library_file.size(), "%s", loaded->l_name);
+        findings.is_our_library = dlsym(library, "dapl_open_failure") != nullptr;
+    }
+    DAT_EVD_HANDLE async_events = nullptr;
+    DAT_IA_HANDLE ia = nullptr;
+    DAT_IA_ATTR limits{};
+    if (dat_ia_openv(const_cast<char*>(line.name.c_str()), 8, &async_events, &ia, line.major_version,
+                     line.minor_version, line.thread_safe ? DAT_TRUE : DAT_FALSE) != DAT_SUCCESS ||
+        dat_ia_query(ia, nullptr, DAT_IA_FIELD_ALL, &limits, 0, nullptr) != DAT_SUCCESS)
+        return;
+    findings.address = widen(*limits.ia_address_ptr);
+    findings.opens = true;
+}
+
+std::string cause_of_failure(int messages, int status, const std::string& name) {
+    if (WIFSIGNALED(status))
+        return WTERMSIG(status) == SIGALRM ? "its open hangs"
+                                           : std::string{"its open dies of: "} + strsignal(WTERMSIG(status));
+    const std::string prefix = "dapl: cannot open " + name + ": ";
+    std::ifstream stream{"/proc/self/fd/" + std::to_string(messages)};
+    std::string cause = "it does not say why";
+    for (std::string line; std::getline(stream, line);) {
+        if (line.starts_with(prefix)) return line.substr(prefix.size());
+        if (!line.empty()) cause = line;
+    }
+    return cause;
+}
+
+void probe(Adapter& adapter) {
+    const auto unmap = [](Findings* memory) { munmap(memory, sizeof *memory); };
+    void* shared = mmap(nullptr, sizeof(Findings), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    const int messages = memfd_create("messages", MFD_CLOEXEC);
+    std::fflush(nullptr);
+    const pid_t child = shared != MAP_FAILED && messages >= 0 ? fork() : -1;
+    if (child < 0)
+        throw Failure{std::string{"cannot start a process to try "} + adapter.line.name + ": " + std::strerror(errno)};
+    const std::unique_ptr<Findings, decltype(unmap)> findings{static_cast<Findings*>(shared)};
+    if (child == 0) {
+        for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(messages, stream);
+        setenv("DAPL_LOG", "error", 1);
+        unsetenv("DAT_DBG_DEST");
+        alarm(patience_seconds);
+        try_line(adapter.line, *findings);
+        std::exit(0);
+    }
+
+    int status = 0;
+    waitpid(child, &status, 0);
+    adapter.library_file = findings->library_file.data();
+    adapter.is_our_library = findings->is_our_library;
+    adapter.opens = findings->opens;
+    if (adapter.opens) {
+        adapter.address = format_address(findings->address);
+    } else {
+        adapter.cause = cause_of_failure(messages, status, adapter.line.name);
+    }
+    close(messages);
+}
+
+void locate(Adapter& adapter, const Machine& machine) {
+    std::istringstream words{adapter.line.parameters};
+    words >> adapter.first_word;
+    if (unsigned number = 0; words >> number) adapter.port_number = number;
+
+    const std::string library = std::filesystem::path{dat::library_of(adapter.line)}.filename();
+    const bool is_cma = library.starts_with("libdaplofa");
+    if (library.starts_with("libdaploscm") || library.starts_with("libdaploucm")) {
+        adapter.names = Adapter::Names::port;
+        adapter.port = machine.find_port(adapter.first_word, adapter.port_number);
+    } else if (is_cma || library.starts_with("libdaplofi") || library.starts_with("libdaplshm")) {
+        adapter.names = is_cma ? Adapter::Names::rdma_interface : Adapter::Names::interface;
+        adapter.interface = machine.find_interface(adapter.first_word);
+        if (is_cma && adapter.interface != nullptr) adapter.port = machine.port_under(adapter.interface->name);
+    }
+}
+
+}  // namespace
+
+std::string Adapter::link() const {
+    if (port != nullptr) return port->link;
+    if (names != Names::interface) return "";
+    return line.library.find("libdaplshm") != std::string::npos ? "memory" : "libfabric";
+}
+
+std::vector<Adapter> survey(const dat::ConfFile& file, const Machine& machine) {
+    std::vector<Adapter> adapters;
+    for (const dat::ConfEntry& line : file.conf.entries) {
+        if (!line.is_default) continue;
+        Adapter& adapter = adapters.emplace_back();
+        adapter.line = line;
+        locate(adapter, machine);
+        probe(adapter);
+    }
+    return adapters;
+}
+
+std::pair<std::string, bool> registry_in_use() {
+    Dl_info registry{};
+    dladdr(dlsym(RTLD_NEXT, "dat_ia_openv"), &registry);
+    return {registry.dli_fname, dlsym(RTLD_NEXT, "dapl_list_providers") != nullptr};
+}
+
+}  // namespace datctl

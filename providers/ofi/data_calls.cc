@@ -1,0 +1,8 @@
+// The core's data path, compiled together with ours.
+#include "dapl/entry/data_calls.h"
+
+#include "providers/ofi/connection.h"
+
+void dapl::entry::add_data_calls(DAT_PROVIDER& table) {
+    DataCalls<ofi::ReliableQueuePair, ofi::ReliableQueuePair, ofi::CompletionQueue>::add_to(table);
+}

@@ -1,0 +1,65 @@
+// libdaplofi: DAT between hosts that have no verbs card, on libfabric's connected endpoints.
+#include "providers/ofi/connection.h"
+#include "providers/ofi/listener.h"
+
+namespace dapl::ofi {
+namespace {
+
+/// A qualifier that is no port for an ordinary user goes to one below Linux's ephemeral ports.
+uint16_t port_for(uint64_t qualifier) {
+    return static_cast<uint16_t>(qualifier >= 1024 && qualifier <= UINT16_MAX ? qualifier : 1024 + qualifier % 31744);
+}
+
+class FabricDevice final : public software::Device {
+public:
+    explicit FabricDevice(transport::Host& host) : software::Device{host}, engine_{host} {}
+
+    Status open(const std::vector<std::string>& parameters) {
+        const std::string provider = parameters.size() > 2 ? parameters[2] : "tcp";
+        DAPL_TRY(find_local_address(parameters[0], capabilities_.address));
+        DAPL_TRY(engine_.open(capabilities_.address, provider));
+        parameters[0].copy(capabilities_.limits.adapter_name, sizeof capabilities_.limits.adapter_name - 1);
+        capabilities_.mtu = most_attached;
+        capabilities_.named = {{"DAT_IB_PROVIDER_NAME", "OFI"}, {"DAT_OFI_PROVIDER", provider}};
+        return Status::ok();
+    }
+
+    Status create_completion_queue(void* /*owner*/, uint32_t /*length*/,
+                                   std::unique_ptr<transport::CompletionQueue>& queue) override {
+        queue = std::make_unique<CompletionQueue>(engine_);
+        return Status::ok();
+    }
+
+    Status create_queue_pair(const transport::QueuePairSetup& setup,
+                             std::unique_ptr<transport::QueuePair>& queue_pair) override {
+        queue_pair = std::make_unique<ReliableQueuePair>(engine_.host(), setup, next_queue_number());
+        return Status::ok();
+    }
+
+private:
+    KeySource& keys() override { return engine_.keys(); }
+
+    Status listen(uint64_t qualifier, transport::ListenerObserver& observer,
+                  std::unique_ptr<transport::Listener>& listener) override {
+        return transport::make<Listener>(listener, std::tie(engine_, observer),
+                                         capabilities_.address.with_port(port_for(qualifier)));
+    }
+
+    Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
+                   std::unique_ptr<transport::Connection>& connection) override {
+        if (address.family() != capabilities_.address.family())
+            return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
+        return transport::make<Connection>(connection, std::tie(engine_), address.with_port(port_for(qualifier)),
+                                           offer);
+    }
+
+    Engine engine_;
+};
+
+}  // namespace
+}  // namespace dapl::ofi
+
+dapl::Status dapl::transport::open_device(Host& host, const std::vector<std::string>& parameters,
+                                          std::unique_ptr<Device>& device) {
+    return make<ofi::FabricDevice>(device, std::tie(host), parameters);
+}

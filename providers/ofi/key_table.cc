@@ -1,0 +1,80 @@
+#include "providers/ofi/key_table.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <thread>
+
+namespace dapl::ofi {
+namespace {
+
+/// Not through libc, where it is a cancellation point.
+bool draw(uint32_t& value) { return syscall(SYS_getrandom, &value, sizeof value, 0) == sizeof value; }
+
+}  // namespace
+
+class KeyTable::OwnKey final : public Key {
+public:
+    OwnKey(KeyTable& table, uint32_t first) : table_{table}, next_{first} {}
+    ~OwnKey() override { revoke(); }
+
+    uint32_t grant(const Grant& grant) override {
+        const std::scoped_lock lock{table_.lock_};
+        entry_.grant = grant;
+        do {
+            entry_.key = next_;
+            // Only a window is granted twice. Should the kernel then refuse, its keys still differ.
+            if (!draw(next_)) ++next_;
+        } while (entry_.key == 0 || !table_.entries_.insert(entry_).second);
+        return entry_.key;
+    }
+
+    void revoke() override {
+        {
+            const std::scoped_lock lock{table_.lock_};
+            if (!entry_.is_linked()) return;
+            entry_.unlink();
+        }
+        table_.wait_for_lending();
+    }
+
+private:
+    KeyTable& table_;
+    uint32_t next_;
+    Entry entry_;
+};
+
+Status KeyTable::make_key(std::unique_ptr<Key>& key) {
+    uint32_t first = 0;
+    if (!draw(first)) return fail_errno(errno, "getrandom", "a key");
+    key = std::make_unique<OwnKey>(*this, first);
+    return Status::ok();
+}
+
+uint64_t KeyTable::resolve(uint32_t key, uint64_t address, uint64_t length, transport::Rights right,
+                           Scope scope) const {
+    const auto found = entries_.find(key);
+    if (found == entries_.end() || (found->grant.parent != 0 && entries_.count(found->grant.parent) == 0)) return 0;
+    return found->grant.resolve(address, length, right, scope);
+}
+
+bool KeyTable::invalidate(uint32_t key, Scope scope) {
+    const std::scoped_lock lock{lock_};
+    const auto found = entries_.find(key);
+    if (found == entries_.end() || found->grant.queue != scope.queue) return false;
+    found->unlink();
+    return true;
+}
+
+/// The caller may be inside malloc, and the borrower may be waiting for malloc or be this very thread.
+/// So the wait is bounded: a borrower that is held up for so long is copying nothing.
+void KeyTable::wait_for_lending() {
+    ++revocations_;
+    const uint32_t lending = lendings_;
+    if (lending % 2 == 0 || borrower_ == __builtin_thread_pointer()) return;
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
+    while (lendings_ == lending && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+}
+
+}  // namespace dapl::ofi

@@ -1,0 +1,65 @@
+// An adapter's registrations, under keys that are random. Any thread may call it: it has a lock of its
+// own, under which nothing is allocated.
+#pragma once
+
+#include <boost/intrusive/set.hpp>
+#include <mutex>
+
+#include "dapl/support/biased_lock.h"
+#include "providers/software/keys.h"
+
+namespace dapl::ofi {
+
+using namespace software;
+
+class KeyTable final : public KeySource {
+public:
+    Status make_key(std::unique_ptr<Key>& key) override;
+
+    /// Held from resolving a key until its memory has been copied.
+    BiasedLock& lock() { return lock_; }
+    /// The real address of a range, or 0 if the key does not give `right` to all of it.
+    [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::Rights right,
+                                   Scope scope) const;
+    /// Revokes it if it is the key of a window for this queue pair alone.
+    bool invalidate(uint32_t key, Scope scope);
+
+    /// Spans a call in which libfabric may write to registered memory. A revocation waits for its end.
+    /// Its maker first checks such memory again, if revocations() has changed.
+    class Lending {
+    public:
+        explicit Lending(KeyTable& table) : table_{table} {
+            table_.borrower_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
+            ++table_.lendings_;
+        }
+        ~Lending() { ++table_.lendings_; }
+        Lending(const Lending&) = delete;
+        Lending& operator=(const Lending&) = delete;
+
+    private:
+        KeyTable& table_;
+    };
+    [[nodiscard]] uint32_t revocations() const { return revocations_; }
+
+private:
+    struct Entry : boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+        uint32_t key{};
+        Grant grant;
+    };
+    struct ByKey {
+        using type = uint32_t;
+        uint32_t operator()(const Entry& entry) const { return entry.key; }
+    };
+    class OwnKey;
+
+    void wait_for_lending();
+
+    BiasedLock lock_;
+    boost::intrusive::set<Entry, boost::intrusive::key_of_value<ByKey>, boost::intrusive::constant_time_size<false>>
+        entries_;
+    std::atomic<uint32_t> revocations_{};
+    std::atomic<uint32_t> lendings_{};  ///< Odd during one.
+    std::atomic<const void*> borrower_{};
+};
+
+}  // namespace dapl::ofi

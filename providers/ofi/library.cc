@@ -1,0 +1,63 @@
+#include "providers/ofi/library.h"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+
+namespace dapl::ofi {
+namespace {
+
+class HandlersKept {
+public:
+    HandlersKept() {
+        for (size_t index = 0; index < numbers.size(); ++index) sigaction(numbers[index], nullptr, &handlers_[index]);
+    }
+    ~HandlersKept() {
+        for (size_t index = 0; index < numbers.size(); ++index) sigaction(numbers[index], &handlers_[index], nullptr);
+    }
+    HandlersKept(const HandlersKept&) = delete;
+    HandlersKept& operator=(const HandlersKept&) = delete;
+
+private:
+    static constexpr std::array numbers{SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT};
+    std::array<struct sigaction, numbers.size()> handlers_{};
+};
+
+struct Loaded {
+    Loaded() {
+        const HandlersKept kept;
+        void* handle = dlopen("libfabric.so.1", RTLD_NOW | RTLD_LOCAL);
+        // The versions fix the layout of fi_info, of which a later libfabric has more than one.
+        const auto find = [&]<class Function>(Function*& function, const char* name, const char* version) {
+            function = reinterpret_cast<Function*>(dlvsym(handle, name, version));
+            return function != nullptr;
+        };
+        if (handle == nullptr || !find(calls.get_info, "fi_getinfo", "FABRIC_1.3") ||
+            !find(calls.copy_info, "fi_dupinfo", "FABRIC_1.3") || !find(calls.free_info, "fi_freeinfo", "FABRIC_1.3") ||
+            !find(calls.open_fabric, "fi_fabric", "FABRIC_1.1") || !find(calls.version, "fi_version", "FABRIC_1.0")) {
+            std::snprintf(failure.data(), failure.size(), "%s", dlerror());
+        }
+    }
+
+    Library calls{};
+    std::array<char, 256> failure{};
+};
+
+const Loaded& loaded() {
+    static const Loaded once;
+    return once;
+}
+
+}  // namespace
+
+Status load_library() {
+    if (loaded().failure[0] == '\0') return Status::ok();
+    return fail(error(DAT_PROVIDER_NOT_FOUND), "it needs libfabric 1.9 or later (install libfabric1): %s",
+                loaded().failure.data());
+}
+
+const Library& library() { return loaded().calls; }
+
+}  // namespace dapl::ofi

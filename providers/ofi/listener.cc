@@ -1,0 +1,121 @@
+#include "providers/ofi/listener.h"
+
+#include <netinet/tcp.h>
+
+#include "providers/ofi/connection.h"
+
+namespace dapl::ofi {
+
+Listener::Listener(Engine& engine, transport::ListenerObserver& observer)
+    : engine_{engine},
+      needs_guard_{std::strcmp(engine.info().fabric_attr->prov_name, "tcp") == 0 &&
+                   library().version() < FI_VERSION(1, 18)},
+      arrivals_{observer},
+      watch_{engine.host().reactor(), call<&Listener::on_readable>(this)},
+      pause_{engine.host().reactor(), call<&Listener::on_readable>(this)} {}
+
+Status Listener::open(const Address& address) {
+    fi_eq_attr attributes{};
+    attributes.wait_obj = needs_guard_ ? FI_WAIT_POLLFD : FI_WAIT_FD;
+    DAPL_TRY(open_into(events_, "fi_eq_open",
+                       [&](auto made) { return fi_eq_open(engine_.fabric(), &attributes, made, nullptr); }));
+    DAPL_TRY(listen(address));
+    if (needs_guard_) {
+        read_request();  // It lists a new socket only from then on.
+        if (waited_on().empty()) return fail(error(DAT_INTERNAL_ERROR), "libfabric does not list its listening socket");
+        descriptor_ = waited_on().back().fd;
+        own_descriptors_ = waited_on().size();
+        guard();
+    } else {
+        DAPL_TRY(check("fi_control", fi_control(&events_->fid, FI_GETWAIT, &descriptor_)));
+    }
+    fcntl(descriptor_, F_SETFD, FD_CLOEXEC);
+    return watch_.start(descriptor_);
+}
+
+Status Listener::listen(const Address& address) {
+    const Owned<fi_info> info{library().copy_info(&engine_.info())};
+    if (!info) return dat::out_of_memory;
+    std::memcpy(info->src_addr, &address, address.size());
+    fid_pep* made = nullptr;
+    int result = fi_passive_ep(engine_.fabric(), info.get(), &made, nullptr);
+    if (result == 0) {
+        endpoint_.reset(made);
+        DAPL_TRY(check("fi_pep_bind", fi_pep_bind(made, &events_->fid, 0)));
+        result = fi_listen(made);
+    }
+    return result == -FI_EADDRINUSE ? error(DAT_CONN_QUAL_IN_USE) : check("fi_listen", result);
+}
+
+/// The kernel then keeps a silent client to itself, and a read of half a request soon gives up.
+void Listener::guard() const {
+    const int seconds = 3600;
+    const timeval shortest{0, 1};
+    setsockopt(descriptor_, IPPROTO_TCP, TCP_DEFER_ACCEPT, &seconds, sizeof seconds);
+    setsockopt(descriptor_, SOL_SOCKET, SO_RCVTIMEO, &shortest, sizeof shortest);
+}
+
+std::span<pollfd> Listener::waited_on() {
+    fi_wait_pollfd list{0, descriptors_.size(), descriptors_.data()};
+    if (fi_control(&events_->fid, FI_GETWAIT, &list) != 0) return {};
+    changes_ = list.change_index;
+    return std::span{descriptors_}.first(list.nfds).subspan(own_descriptors_);
+}
+
+/// Returns whether libfabric may have clients that it has not heard. Those with nothing to say are shut.
+bool Listener::end_stragglers() {
+    const uint64_t changes_before = changes_;
+    bool has_any = false;
+    for (pollfd each : waited_on()) {
+        has_any = true;
+        if (poll(&each, 1, 0) == 0) shutdown(each.fd, SHUT_RDWR);
+    }
+    return has_any || changes_ != changes_before;
+}
+
+/// Returns whether there was an event.
+bool Listener::read_request() {
+    uint32_t type = 0;
+    alignas(fi_eq_cm_entry) std::array<std::byte, sizeof(fi_eq_cm_entry) + most_private_data> bytes;
+    errno = 0;  // The tcp provider takes a short read for whatever errno says.
+    const ssize_t size = fi_eq_read(events_.get(), &type, bytes.data(), bytes.size(), 0);
+    if (fi_eq_err_entry failure{}; size == -FI_EAVAIL) return fi_eq_readerr(events_.get(), &failure, 0) > 0;
+    if (size < 0 || type != FI_CONNREQ) return size >= 0;
+
+    const auto& request = *reinterpret_cast<fi_eq_cm_entry*>(bytes.data());
+    const Owned<fi_info> info{request.info};
+    const bool is_ours = static_cast<size_t>(size) >= sizeof request + greeting.size() &&
+                         std::memcmp(&bytes[sizeof request], greeting.data(), greeting.size()) == 0;
+    bool is_accepted = false;
+    dat::without_exceptions([&] {
+        std::unique_ptr<transport::Connection> connection;
+        is_accepted = is_ours && !arrivals_.is_full() &&
+                      transport::make<Connection>(connection, std::tie(engine_), *info, arrivals_);
+        if (is_accepted) arrivals_.add(std::move(connection));
+        return DAT_RETURN{DAT_SUCCESS};
+    });
+    if (!is_accepted) fi_reject(endpoint_.get(), info->handle, nullptr, 0);
+    return true;
+}
+
+void Listener::on_readable() {
+    // A client takes one read to be accepted, and is listed and heard in the next. The bound keeps a
+    // crowd of them from holding this thread for ever.
+    constexpr int most_reads = 64;
+    bool has_more = true;
+    bool is_starved = false;
+    for (int reads = 0; reads < most_reads && has_more; ++reads) {
+        const bool has_event = read_request();
+        is_starved = !has_event && (errno == EMFILE || errno == ENFILE);
+        fid* queue = &events_->fid;
+        has_more =
+            has_event || (needs_guard_ ? end_stragglers() : fi_trywait(engine_.fabric(), &queue, 1) != FI_SUCCESS);
+    }
+    // Out of descriptors, the socket stays readable, so look away from it for a while.
+    if (is_starved != is_paused_) watch_.change(is_starved ? 0 : uint32_t{EPOLLIN});
+    if (is_starved && !is_paused_) static_cast<void>(fail_errno(EMFILE, "accept", "a service point"));
+    is_paused_ = is_starved;
+    if (is_starved || has_more) pause_.start(std::chrono::milliseconds{is_starved ? 100 : 0});
+}
+
+}  // namespace dapl::ofi

@@ -1,0 +1,247 @@
+#include "providers/ofi/wire.h"
+
+namespace dapl::ofi {
+namespace {
+
+constexpr uint32_t most_copied = 256 * 1024;
+
+/// Returns false where there is no memory.
+bool provide(std::unique_ptr<std::byte[]>& buffer, size_t size) {
+    if (!buffer) buffer.reset(new (std::nothrow) std::byte[size]);
+    return buffer != nullptr;
+}
+
+/// Takes up to `most_count` pieces and `most_size` bytes. Returns how many pieces that was.
+size_t take_first(std::span<const iovec> pieces, size_t most_count, size_t most_size, iovec* taken, uint32_t& size) {
+    size_t count = 0;
+    for (size = 0; count < std::min(pieces.size(), most_count) && size < most_size; ++count) {
+        taken[count] = {pieces[count].iov_base, std::min(pieces[count].iov_len, most_size - size)};
+        size += taken[count].iov_len;
+    }
+    return count;
+}
+
+}  // namespace
+
+Wire::~Wire() {
+    close();
+    engine_.remove(number_);
+}
+
+Status Wire::open(fi_info* request) {
+    is_lost_ = false;
+    DAPL_TRY(engine_.open_endpoint(request, *this, endpoint_));
+    return check("fi_recv",
+                 fi_recv(endpoint_.get(), frame_.data(), frame_.size(), nullptr, 0, context_of(receive_slot)));
+}
+
+Status Wire::connect(const Address& address) {
+    DAPL_TRY(open(nullptr));
+    if (const int result = fi_connect(endpoint_.get(), &address, greeting.data(), greeting.size()); result != 0)
+        on_lost(-result);
+    return Status::ok();
+}
+
+Status Wire::accept(fi_info& request) {
+    DAPL_TRY(open(&request));
+    return check("fi_accept", fi_accept(endpoint_.get(), nullptr, 0));
+}
+
+Address Wire::local_address() const {
+    Address address;
+    size_t size = sizeof address;
+    fi_getname(&endpoint_->fid, &address, &size);
+    return address;
+}
+
+void Wire::close() {
+    is_lost_ = true;
+    ListHook<Owing>::unlink();
+    ListHook<Borrowing>::unlink();
+    if (endpoint_ && is_connected_) fi_shutdown(endpoint_.get(), 0);  // A forked child may still hold it open.
+    endpoint_.reset();
+}
+
+void Wire::on_connected() {
+    is_connected_ = true;
+    if (!is_lost_) observer_.on_connected();
+}
+
+void Wire::on_lost(int number) {
+    if (!std::exchange(is_lost_, true)) observer_.on_lost(number);
+}
+
+void Wire::check_pulse() {
+    if (!is_connected_ || is_lost_) return;
+    if (silent_pulses_++ >= silent_pulses_to_break) return on_lost(ETIMEDOUT);
+    if (silent_pulses_ > 1) send({Kind::done, Header::wants_news});
+}
+
+uint32_t Wire::take_slot() {
+    const auto slot = static_cast<uint32_t>(std::countr_one(busy_slots_));
+    busy_slots_ |= 1U << slot;
+    return slot;
+}
+
+void Wire::send_pieces(std::span<const iovec> pieces, uint32_t slot) {
+    const ssize_t result = fi_sendv(endpoint_.get(), pieces.data(), nullptr, pieces.size(), 0, context_of(slot));
+    if (result != 0) on_lost(static_cast<int>(-result));
+}
+
+uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
+    // The first is for the header.
+    std::array<iovec, 1 + most_pieces> message;
+    uint32_t size = 0;
+    size_t count = take_first(pieces, most_pieces, most_detached, &message[1], size);
+    if (size <= most_attached) count = take_first(pieces, most_pieces - 1, most_attached, &message[1], size);
+    if (is_lost_) return size;
+    header.payload = size;
+    header.done = observer_.done();
+    ListHook<Owing>::unlink();
+    engine_.note_send();
+
+    const dat::NoCancellation no_cancellation;
+    if (sizeof header + size > most_injected && !header.is_detached()) {
+        const uint32_t slot = take_slot();
+        message[0] = {&(headers_[slot] = header), sizeof header};
+        send_pieces({message.data(), 1 + count}, slot);
+        return size;
+    }
+    std::array<std::byte, most_injected> bytes;
+    std::memcpy(bytes.data(), &header, sizeof header);
+    size_t used = sizeof header;
+    for (size_t index = 1; index <= count && !header.is_detached(); used += message[index++].iov_len)
+        std::memcpy(&bytes[used], message[index].iov_base, message[index].iov_len);
+    if (const ssize_t result = fi_inject(endpoint_.get(), bytes.data(), used, 0); result != 0) {
+        on_lost(static_cast<int>(-result));
+    } else if (header.is_detached()) {
+        send_pieces({&message[1], count}, take_slot());
+    }
+    return size;
+}
+
+std::optional<uint32_t> Wire::send_copy(const Header& header, const transport::Segment& source, Scope scope,
+                                        bool& is_allowed) {
+    std::array<std::byte, most_injected - sizeof(Header)> few;
+    const uint32_t size = std::min(source.segment_length, most_copied);
+    const bool is_few = size <= few.size();
+    if (!is_few && (copy_slots_ != 0 || !has_room())) return std::nullopt;
+    if (!is_few && !provide(copy_, most_copied)) {
+        on_lost(ENOMEM);
+        return std::nullopt;
+    }
+    const iovec piece{is_few ? few.data() : copy_.get(), size};
+    {
+        const std::scoped_lock lock{engine_.keys().lock()};
+        const uint64_t address = engine_.keys().resolve(source.lmr_context, source.virtual_address,
+                                                        source.segment_length, DAT_MEM_PRIV_REMOTE_READ_FLAG, scope);
+        is_allowed = address != 0;
+        if (!is_allowed) return std::nullopt;
+        std::memcpy(piece.iov_base, reinterpret_cast<const void*>(address), size);
+    }
+    const uint32_t before = busy_slots_;
+    const uint32_t sent = send(header, {&piece, 1});
+    copy_slots_ |= busy_slots_ & ~before;
+    return sent;
+}
+
+void Wire::receive(std::span<const iovec> pieces) {
+    if (is_lost_) return;
+    const ssize_t result =
+        fi_recvv(endpoint_.get(), pieces.data(), nullptr, pieces.size(), 0, context_of(receive_slot));
+    if (result != 0) on_lost(static_cast<int>(-result));
+}
+
+void Wire::receive_frame() {
+    awaits_payload_ = false;
+    const iovec piece{frame_.data(), frame_.size()};
+    receive({&piece, 1});
+}
+
+void Wire::on_completion(void* context, bool has_succeeded, size_t size) {
+    const auto slot = static_cast<uint8_t>(reinterpret_cast<uintptr_t>(context));
+    if (is_lost_) return;
+    if (slot != receive_slot) {
+        // A send that has failed is followed by the end of the connection, after the peer's last frames.
+        busy_slots_ &= ~(1U << slot);
+        copy_slots_ &= ~(1U << slot);
+        return observer_.on_room();
+    }
+    // Before it is connected, the event queue gives the reason.
+    if (!has_succeeded) return is_connected_ ? on_lost(ECONNRESET) : void();
+    if (!is_connected_) on_connected();
+    silent_pulses_ = 0;
+    if (!awaits_payload_) return on_frame(size);
+    if (size != header_.payload) return on_lost(EPROTO);
+    on_detached();
+    receive_frame();
+}
+
+void Wire::on_frame(size_t size) {
+    const auto header = decode({frame_.data(), size});
+    if (!header) return on_lost(EPROTO);
+    header_ = *header;
+    is_wanted_ = false;
+    if (header_.kind == Kind::done && header_.has(Header::wants_news)) owe_news(true);
+    observer_.on_frame(header_, &frame_[sizeof header_]);
+    if (header_.is_detached()) return receive_detached();
+    if (is_wanted_) observer_.on_landed(header_, place(&frame_[sizeof header_], 0, header_.payload));
+    receive_frame();
+}
+
+void Wire::land(const Destination& destination) {
+    is_wanted_ = true;
+    destination_ = destination;
+    std::copy(destination.segments.begin(), destination.segments.end(), segments_.begin());
+    destination_.segments = {segments_.data(), destination.segments.size()};
+}
+
+bool Wire::resolve(Pieces& pieces, uint32_t skipped, uint32_t size) const {
+    return pieces.resolve(engine_.keys(), destination_.segments, destination_.right, destination_.scope,
+                          destination_.offset + skipped, size);
+}
+
+bool Wire::place(const std::byte* bytes, uint32_t skipped, uint32_t size) {
+    const std::scoped_lock lock{engine_.keys().lock()};
+    Pieces pieces;
+    if (!resolve(pieces, skipped, size)) return false;
+    pieces.scatter(bytes);
+    return true;
+}
+
+/// The kernel keeps no order within one copy, so the tail goes apart, and is placed afterwards.
+void Wire::receive_detached() {
+    awaits_payload_ = true;
+    Pieces pieces;
+    const auto can_borrow = [&] {
+        const std::scoped_lock lock{engine_.keys().lock()};
+        return resolve(pieces, 0, header_.payload - tail_size) && pieces.pieces().size() < most_pieces;
+    };
+    if (is_wanted_ && !is_lost_ && can_borrow()) {
+        std::array<iovec, most_pieces> all;
+        *std::copy(pieces.pieces().begin(), pieces.pieces().end(), all.begin()) = {tail_.data(), tail_size};
+        engine_.note_borrower(*this);
+        return receive({all.data(), pieces.pieces().size() + 1});
+    }
+    if (!provide(staging_, most_detached)) return on_lost(ENOMEM);
+    const iovec piece{staging_.get(), header_.payload};
+    receive({&piece, 1});
+}
+
+void Wire::on_detached() {
+    const bool has_borrowed = ListHook<Borrowing>::is_linked();
+    ListHook<Borrowing>::unlink();
+    if (!is_wanted_) return;
+    observer_.on_landed(header_, has_borrowed ? place(tail_.data(), header_.payload - tail_size, tail_size)
+                                              : place(staging_.get(), 0, header_.payload));
+}
+
+void Wire::check_loan() {
+    Pieces pieces;
+    if (const std::scoped_lock lock{engine_.keys().lock()}; resolve(pieces, 0, 0)) return;
+    if (!is_lost_) observer_.on_landed(header_, false);
+    on_lost(EFAULT);
+    close();  // A receive that has begun cannot be taken back.
+}
+
+}  // namespace dapl::ofi

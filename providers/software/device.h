@@ -1,0 +1,57 @@
+// The base of a transport that does in software what a card would: shm and ofi. Used under the
+// adapter's lock.
+#pragma once
+
+#include "providers/software/queue_pair.h"
+
+namespace dapl::software {
+
+class Device : public transport::Device, protected transport::ConnectionManager {
+public:
+    explicit Device(transport::Host& host);
+
+    [[nodiscard]] const transport::Capabilities& capabilities() const final { return capabilities_; }
+    transport::ConnectionManager& connections() final { return *this; }
+    Status create_zone(std::unique_ptr<transport::Zone>& zone) final;
+
+protected:
+    virtual KeySource& keys() = 0;
+    /// It is never 0, and its top bit is clear.
+    uint32_t next_queue_number() { return last_queue_ = last_queue_ % INT32_MAX + 1; }
+
+    transport::Capabilities capabilities_;  ///< A subclass adds its name, its address and its own limits.
+
+private:
+    transport::Host& host_;
+    uint32_t last_zone_{};
+    uint32_t last_queue_{};
+};
+
+/// Completions go straight to the core, so there is nothing to hold. `Engine` has poll(), take(offer)
+/// and rest(), which says that nobody may poll for a while.
+template <class Engine>
+class CompletionQueue final : public transport::CompletionQueue {
+public:
+    explicit CompletionQueue(Engine& engine) : engine_{engine} {}
+
+    static constexpr bool is_in_software = true;
+    template <class Offer>
+    bool take(Offer offer) {
+        return engine_.take(offer);
+    }
+
+    bool poll() override {
+        engine_.poll();
+        return false;
+    }
+    Status resize(uint32_t /*length*/) override { return Status::ok(); }
+    Status arm(bool /*solicited_only*/) override {
+        engine_.rest();
+        return Status::ok();
+    }
+
+private:
+    Engine& engine_;
+};
+
+}  // namespace dapl::software

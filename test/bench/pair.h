@@ -1,0 +1,63 @@
+// Two processes, each pinned to a processor, and the timing that they agree on.
+#pragma once
+
+#include <sched.h>
+
+#include <chrono>
+#include <cstdint>
+
+#include "test/support/process.h"
+
+namespace test {
+
+using Seconds = std::chrono::duration<double>;
+
+/// One of the two processes.
+struct Side {
+    bool is_first;
+    const Pipe& inbox;
+    const Pipe& outbox;
+
+    template <class T>
+    [[nodiscard]] T swap(const T& value) const {
+        outbox.put(value);
+        return inbox.take<T>();
+    }
+
+    /// Both sides call `rounds(count)` with the same counts. Returns the seconds for one round of the last.
+    template <class Rounds>
+    [[nodiscard]] double time(Rounds rounds) const {
+        constexpr double long_enough = 0.1;
+        for (uint64_t count = 64;; count *= 2) {
+            const auto start = std::chrono::steady_clock::now();
+            rounds(count);
+            const double own = Seconds{std::chrono::steady_clock::now() - start}.count();
+            const double theirs = swap(own);
+            if ((is_first ? own : theirs) > long_enough) return own / static_cast<double>(count);
+        }
+    }
+};
+
+/// Returns what the first side's `work(side)` gives.
+template <class Work>
+double on_two_processors(Work work) {
+    const auto run = [&](const Side& side) {
+        cpu_set_t set;
+        CPU_ZERO(&set);
+        CPU_SET(side.is_first ? 0 : 1, &set);
+        require(sched_setaffinity(0, sizeof set, &set) == 0, "there are two processors");
+        return work(side);
+    };
+    const Pipe there;
+    const Pipe back;
+    const Child second{[&] { run({false, there, back}); }};
+    return run({true, back, there});
+}
+
+// What the machine can do with no library, in seconds a round.
+double pass_cache_line();
+double copy_memory(size_t size);
+double copy_between_processes(size_t size);
+double pass_word_by_system_call();
+
+}  // namespace test

@@ -1,0 +1,67 @@
+// A thread that makes many calls in a row takes a shorter way through them. It must get the same results.
+#include "test/support/fixtures.h"
+#include "test/support/process.h"
+
+namespace test {
+namespace {
+
+/// Makes enough calls in a row for this thread to take the short way into the next.
+Node& keep_busy(Node& node) {
+    DAT_EVENT event{};
+    for (int count = 0; count < 600; ++count) dat_evd_dequeue(node.arrivals, &event);
+    return node;
+}
+
+/// Takes the next completion as a busy thread does.
+DAT_DTO_COMPLETION_EVENT_DATA poll_completion(Node& node, DAT_EVD_HANDLE evd) {
+    DAT_EVENT event{};
+    require(eventually([&] { return keep_busy(node), dat_evd_dequeue(evd, &event) == DAT_SUCCESS; }), "it completes");
+    return event.event_data.dto_completion_event_data;
+}
+
+struct BusyThread : Connected {
+    DAT_EP_HANDLE sender() { return keep_busy(client).ep; }
+    DAT_EP_HANDLE receiver() { return keep_busy(server).ep; }
+
+    Buffer& message = client.buffer(pattern(16));
+    Buffer& inbox = server.buffer(16);
+};
+
+TEST_F(BusyThread, MayLeaveSegmentsEmptyAndUseAnyFlag) {
+    auto incoming = inbox.pieces(2);
+    auto outgoing = message.pieces(2);
+    for (auto* list : {&incoming, &outgoing}) list->emplace_back();
+    must(dat_ep_post_recv(receiver(), 3, incoming.data(), cookie(1), plain));
+    must(receive(receiver(), inbox.local(), 2, DAT_COMPLETION_UNSIGNALLED_FLAG));
+    must(dat_ep_post_send(sender(), 3, outgoing.data(), cookie(1), plain));
+    must(send(sender(), message.local(), 2, DAT_COMPLETION_BARRIER_FENCE_FLAG));
+    for (const uint64_t value : {1, 2}) {
+        for (const auto& done : {poll_completion(client, client.requests), poll_completion(server, server.receives)})
+            EXPECT_EQ(std::pair(done.user_cookie.as_64, done.transfered_length), std::pair(value, 16U));
+    }
+    EXPECT_EQ(inbox.bytes, message.bytes);
+}
+
+TEST_F(BusyThread, IsRefusedBadPosts) {
+    std::vector<DAT_LMR_TRIPLET> too_long(2, {message.local().virtual_address, UINT32_MAX, message.local_key});
+    for (const auto post : {dat_ep_post_send, dat_ep_post_recv}) {
+        EXPECT_BAD_ARGUMENT(post(sender(), -1, too_long.data(), {}, plain), 2);
+        EXPECT_BAD_ARGUMENT(post(sender(), 1, nullptr, {}, plain), 3);
+        EXPECT_DAT(post(sender(), 2, too_long.data(), {}, plain), DAT_LENGTH_ERROR);
+        EXPECT_DAT(post(keep_busy(client).pz, 0, nullptr, {}, plain), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
+    }
+    EXPECT_TRUE(stays_empty(client.requests));
+}
+
+TEST_F(BusyThread, SeesAFailureAndThenFlushes) {
+    must(write(sender(), message.local(), server.buffer(8).remote()));
+    EXPECT_EQ(poll_completion(client, client.requests).status, DAT_DTO_ERR_REMOTE_ACCESS);
+    expect_event(client.connections, DAT_CONNECTION_EVENT_BROKEN);
+    must(send(sender(), message.local()));
+    must(receive(sender(), message.local()));
+    for (DAT_EVD_HANDLE evd : {client.requests, client.receives})
+        EXPECT_EQ(poll_completion(client, evd).status, DAT_DTO_ERR_FLUSHED);
+}
+
+}  // namespace
+}  // namespace test

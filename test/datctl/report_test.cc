@@ -1,0 +1,157 @@
+// datctl's other commands. DATCTL names the program.
+#include <csignal>
+
+#include "test/datctl/command.h"
+
+namespace test {
+namespace {
+
+namespace fs = std::filesystem;
+
+TEST_F(Datctl, EachCommandHasHelpWithAnExampleAndBadUsageGivesTwo) {
+    for (const std::string command : {"list", "info", "check", "conf", "ping", "perf"}) {
+        const Outcome help = run(command + " --help");
+        EXPECT_TRUE(help.status == 0 && contains(help.output, "Example: datctl " + command)) << help.output;
+    }
+    for (const char* wrong : {"", "nonesuch", "info", "conf FILE", "perf a --sizes 0", "perf a --sizes 2000000",
+                              "perf a --operations fly", "ping a --once"})
+        EXPECT_EQ(run(std::string{wrong} + " 2>/dev/null").status, 2) << wrong;
+    const Outcome absent = run("info nonesuch 2>&1");
+    EXPECT_TRUE(absent.status == 1 && contains(absent.output, "no such name")) << absent.output;
+    EXPECT_EQ(run("conf 2>/dev/null >/dev/full").status, 1);
+}
+
+TEST_F(Datctl, ListSaysWhatOpensAndWhyTheRestDoesNot) {
+    add_port("ib0", "4: ACTIVE");
+    const TemporaryConf conf{conf_line("card", "libdaploscm.so.2", "ib0 1") + shm_line +
+                             "off u2.0 nonthreadsafe nondefault x.so v \"\" \"\"\n"};
+    const auto adapters = run("list --json").json()["adapters"];
+    ASSERT_EQ(adapters.size(), 2U);
+    EXPECT_TRUE(adapters[0]["device"] == "ib0:1" && adapters[0]["link"] == "InfiniBand" &&
+                adapters[0]["opens"] == false && contains(adapters[0]["cause"], "no RDMA device"))
+        << adapters;
+    EXPECT_TRUE(adapters[1]["library"] == "libdaplshm.so.2" && adapters[1]["address"] == "127.0.0.1" &&
+                adapters[1]["opens"] == true)
+        << adapters;
+    const Outcome table = run("list");
+    EXPECT_TRUE(table.status == 0 && contains(table.output, "memory      127.0.0.1  yes\n")) << table.output;
+    const TemporaryConf none{"nonsense\n"};
+    const Outcome empty = run("list 2>&1");
+    EXPECT_TRUE(empty.status == 1 && contains(empty.output, "run datctl check"));
+}
+
+TEST_F(Datctl, UsesColourOnlyOnATerminal) {
+    const TemporaryConf conf{shm_line};
+    const auto on_terminal = [](const std::string& before) {
+        return shell(before + " script -qc '" + std::getenv("DATCTL") + " list' /dev/null").output;
+    };
+    if (!contains(on_terminal(""), "ADAPTER")) GTEST_SKIP() << "this run cannot make a terminal";
+    EXPECT_TRUE(contains(on_terminal("env -u NO_COLOR"), "\033[32myes"));
+    EXPECT_FALSE(contains(on_terminal("NO_COLOR=1"), "\033") || contains(run("list").output, "\033"));
+}
+
+TEST_F(Datctl, InfoGivesWhatAQueryDoes) {
+    const Node node{"ofa-v2-shm"};
+    const auto report = run("info ofa-v2-shm --json").json();
+    EXPECT_TRUE(report["format"] == 1 && report["limits"]["max_lmrs"] == node.limits.max_lmrs &&
+                report["attributes"]["DAT_IB_UD"] == "TRUE")
+        << report;
+    EXPECT_TRUE(contains(run("info ofa-v2-shm").output, "max_iov_segments_per_dto"));
+}
+
+TEST_F(Datctl, ConfPutsTheBestFabricFirstAndOnlyWhatOpensInForce) {
+    add_port("roce0", "4: ACTIVE", "Ethernet", "10");
+    put("class/infiniband/roce0/ports/1/gid_attrs/ndevs/0", "eth7\n");
+    add_port("ib0", "4: ACTIVE");
+    put("class/infiniband/ib0/device/net/lo/dev_port", "0\n");
+    const Outcome outcome = run("conf", "LD_PRELOAD=\"$LD_PRELOAD libtest-device.so\" DAPL_SCM_NETDEV=lo");
+    std::istringstream lines{outcome.output};
+    std::vector<std::string> names;
+    for (std::string line; std::getline(lines, line);) {
+        if (line[0] != '#') names.push_back(line.substr(0, line.find(' ')));
+    }
+    EXPECT_EQ(names, (std::vector<std::string>{"ofa-v2-ib0-1", "ofa-v2-lo", "ofa-v2-ib0-1u", "ofa-v2-roce0-1",
+                                               "ofa-v2-roce0-1u", "ofa-v2-shm"}));
+    EXPECT_TRUE(contains(outcome.output, "no network interface \"eth7\"")) << outcome.output;
+}
+
+TEST_F(Datctl, ConfReplacesAFileOnlyWhenAskedAndKeepsEveryEarlierOne) {
+    put("real.conf", "first");
+    fs::permissions(folder / "real.conf", fs::perms{0640});
+    fs::create_symlink("real.conf", folder / "dat.conf");
+    const std::string made = run("conf", "DAT_OVERRIDE=dat.conf").output;
+    EXPECT_EQ(contents(folder / "dat.conf"), "first");
+
+    EXPECT_EQ(run("conf --write", "DAT_OVERRIDE=dat.conf").status, 0);
+    EXPECT_TRUE(contents(folder / "real.conf") == made && fs::is_symlink(folder / "dat.conf"));
+    EXPECT_EQ(fs::status(folder / "real.conf").permissions(), fs::perms{0640});
+    EXPECT_TRUE(contains(run("conf --write dat.conf").output, "as it would be made"));
+    put("real.conf", "second");
+    EXPECT_EQ(run("conf --write dat.conf").status, 0);
+    EXPECT_EQ(contents(folder / "dat.conf.bak") + contents(folder / "dat.conf.bak.1"), "firstsecond");
+
+    put("real.conf", "");
+    const Outcome full = run("conf --write dat.conf 2>&1", "trap '' XFSZ; ulimit -f 0;");
+    EXPECT_TRUE(full.status == 1 && contents(folder / "real.conf").empty()) << full.output;
+    EXPECT_TRUE(
+        contains(run("conf --write absent/dat.conf 2>&1").output, "cannot write absent/dat.conf: No such file"));
+}
+
+TEST_F(Datctl, NameWithQuotesAndMarkupStaysTextInEveryFormat) {
+    const std::string name = "=a\"b<svg>&,\xC3\xA9";
+    const TemporaryConf conf{conf_line("\"=a\\\"b<svg>&,\xC3\xA9\"", "libdaplshm.so.2")};
+    const Outcome outcome =
+        run("perf '" + name + "' --sizes 4096,8 --seconds 0.01 --json --csv r.csv --svg r.svg 2>progress");
+    const auto report = outcome.json();
+    EXPECT_EQ(report["adapter"], name);
+    EXPECT_EQ(run("list --json").json()["adapters"][0]["name"], name);
+    ASSERT_EQ(report["results"].size(), 6U);
+    for (const auto& each : report["results"])
+        EXPECT_TRUE(each["median_us"] > 0 && each["p99_us"] >= each["median_us"] && each["messages_per_second"] > 0)
+            << each;
+
+    EXPECT_TRUE(contains(contents(folder / "progress"), "read"));
+    EXPECT_TRUE(contains(contents(folder / "r.csv"), "\n\"'=a\"\"b<svg>&,\xC3\xA9\",send,8,"))
+        << contents(folder / "r.csv");
+    const Outcome title =
+        shell("xmllint --xpath 'string(//*[local-name()=\"text\"][1])' " + (folder / "r.svg").string());
+    EXPECT_EQ(title.output, "datctl perf " + name + '\n');
+}
+
+TEST_F(Datctl, PerfRefusesAFileThatItCannotWriteBeforeItMeasures) {
+    const Outcome outcome = run("perf ofa-v2-shm --csv absent/r.csv 2>&1");
+    EXPECT_TRUE(outcome.status == 1 && contains(outcome.output, "cannot write") && !contains(outcome.output, "median"))
+        << outcome.output;
+    EXPECT_TRUE(contains(run("perf ofa-v2-shm --operations read --sizes 1 --seconds 0.01 --csv /dev/stdout").output,
+                         "\"ofa-v2-shm\",read,1,"));
+}
+
+TEST_F(Datctl, ClientSaysWhyItCannotConnect) {
+    for (const auto& [to, cause] : {std::pair{"127.0.0.1", "nothing listens"},
+                                    {"192.0.2.9", "cannot be reached"},
+                                    {"raw:12", "56 hexadecimal digits"}}) {
+        const Outcome outcome = run(std::string{"ping ofa-v2-shm --qualifier 99 --to "} + to + " 2>&1");
+        EXPECT_TRUE(outcome.status == 1 && contains(outcome.output, cause)) << outcome.output;
+    }
+}
+
+TEST_F(Datctl, ServerStaysUpForClientAfterClientAndEndsCleanlyOnSigterm) {
+    for (const std::string adapter : {"ofa-v2-shm", "ofa-v2-tcp"}) {
+        const std::string log = folder / (adapter + ".log");
+        Child server{[&] {
+            execl("/bin/sh", "sh", "-c", "DAPL_REPORT_LEAKS=1 exec $DATCTL ping $0 --serve >$1 2>&1", adapter.c_str(),
+                  log.c_str(), nullptr);
+        }};
+        ASSERT_TRUE(eventually([&] { return contains(contents(log), "Serving"); })) << contents(log);
+        const std::string client = adapter + " --to 127.0.0.1 2>/dev/null";
+        EXPECT_EQ(run("ping " + client + " --json").json()["results"].size(), 3U);
+        EXPECT_NE(run("perf " + client, "timeout -s KILL 1").status, 0);
+        EXPECT_EQ(run("perf " + client + " --sizes 8 --seconds 0.01").status, 0);
+        server.signal(SIGTERM);
+        EXPECT_EQ(server.wait(), 0);
+        EXPECT_FALSE(contains(contents(log), "at exit")) << contents(log);
+    }
+}
+
+}  // namespace
+}  // namespace test

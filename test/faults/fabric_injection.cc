@@ -1,0 +1,75 @@
+// Makes the calls of libfabric fail too. Its own failure paths are not ours to test, so what it calls in
+// turn never fails.
+#include <dlfcn.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+
+#include <cstring>
+#include <tuple>
+
+#include "test/faults/injection.h"
+
+namespace test::faults {
+namespace {
+
+// A call that makes an object has that object's calls replaced in their turn.
+void adopt(fid_fabric** fabric);
+void adopt(fid_domain** domain);
+void adopt(fid_pep** listener);
+void adopt(fid_ep** endpoint);
+template <class Other>
+void adopt(Other /*argument*/) {}
+
+/// `Tag` tells apart functions of one type.
+template <auto Tag, class Result, class... Arguments>
+void replace(Result (*&function)(Arguments...)) {
+    static Result (*const real)(Arguments...) = function;
+    function = [](Arguments... arguments) -> Result {
+        if (failure_of("libfabric") != 0) return -FI_ENOMEM;
+        const Result result = real(arguments...);
+        if (result == 0) (adopt(arguments), ...);
+        return result;
+    };
+}
+
+template <auto... Members, class Table>
+void replace_in(Table*& table) {
+    static Table copy = [&] {
+        Table changed = *table;
+        (replace<Members>(changed.*Members), ...);
+        return changed;
+    }();
+    table = &copy;
+}
+
+void adopt(fid_fabric** fabric) {
+    replace_in<&fi_ops_fabric::domain, &fi_ops_fabric::passive_ep, &fi_ops_fabric::eq_open>((*fabric)->ops);
+}
+void adopt(fid_domain** domain) { replace_in<&fi_ops_domain::cq_open, &fi_ops_domain::endpoint>((*domain)->ops); }
+void adopt(fid_pep** listener) { replace_in<&fi_ops_cm::listen>((*listener)->cm); }
+void adopt(fid_ep** endpoint) {
+    replace_in<&fi_ops_cm::connect, &fi_ops_cm::accept>((*endpoint)->cm);
+    replace_in<&fi_ops_msg::recv, &fi_ops_msg::recvv, &fi_ops_msg::sendv, &fi_ops_msg::inject>((*endpoint)->msg);
+}
+
+template <class Function, int tag>
+void* replaced(void* found) {
+    auto* function = reinterpret_cast<Function*>(found);
+    replace<tag>(function);
+    return reinterpret_cast<void*>(function);
+}
+
+}  // namespace
+}  // namespace test::faults
+
+/// The ofi provider finds its first calls with this.
+extern "C" void* dlvsym(void* handle, const char* name, const char* version) {
+    static const auto real = reinterpret_cast<decltype(&dlvsym)>(dlsym(RTLD_NEXT, "dlvsym"));
+    void* found = real(handle, name, version);
+    if (found != nullptr && std::strcmp(name, "fi_getinfo") == 0)
+        return test::faults::replaced<decltype(fi_getinfo), 0>(found);
+    return found != nullptr && std::strcmp(name, "fi_fabric") == 0
+               ? test::faults::replaced<decltype(fi_fabric), 1>(found)
+               : found;
+}

@@ -1,0 +1,179 @@
+// What ofi promises beyond the conformance suite. DAPL_TEST_ADAPTER names an adapter on it.
+#include <csignal>
+#include <fstream>
+#include <set>
+#include <thread>
+
+#include "providers/ofi/frame.h"
+#include "test/support/fixtures.h"
+#include "test/support/remote.h"
+#include "test/support/temporary_conf.h"
+
+namespace test {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Ofi = Connected;
+
+/// A plain TCP client of the node's service point.
+class RawClient {
+public:
+    explicit RawClient(Node& server) {
+        sockaddr_in address = *reinterpret_cast<sockaddr_in*>(server.limits.ia_address_ptr);
+        address.sin_port = htons(server.listen());
+        require(::connect(socket_, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0, "it listens");
+    }
+    ~RawClient() { close(socket_); }
+    RawClient(const RawClient&) = delete;
+    RawClient& operator=(const RawClient&) = delete;
+
+    void say(const std::vector<uint8_t>& bytes) const { ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL); }
+    void wait_until_hung_up() const {
+        for (char byte = 0; recv(socket_, &byte, 1, 0) > 0;) {}
+    }
+
+private:
+    int socket_ = socket(AF_INET, SOCK_STREAM, 0);
+};
+
+/// How libfabric's tcp provider starts a connection, announcing so many bytes.
+std::vector<uint8_t> opening(uint8_t announced, const std::string& bytes) {
+    std::vector<uint8_t> message(32);
+    message[0] = 3;
+    message[3] = announced;
+    message[24] = 1;
+    message.insert(message.end(), bytes.begin(), bytes.end());
+    return message;
+}
+
+void exchange(Node& client, DAT_EP_HANDLE from, Node& server, DAT_EP_HANDLE to) {
+    Buffer& inbox = server.buffer(5000);
+    must(receive(to, inbox.local()));
+    must(send(from, client.buffer(pattern(5000)).local()));
+    expect_success(server.receives);
+    expect_success(client.requests);
+    EXPECT_TRUE(inbox.bytes == pattern(5000));
+}
+
+TEST_F(Ofi, GarbageOrSilenceOnAListeningPortAffectsNoConnectionAndLeavesNothing) {
+    const size_t descriptors = open_descriptors();
+    {
+        const RawClient silent{server};
+        for (const auto& garbage : {pattern(1), pattern(31), pattern(32), pattern(100'000), opening(8, ""),
+                                    opening(8, "half"), opening(8, "somebody")}) {
+            const RawClient raw{server};
+            raw.say(garbage);
+            exchange(client, client.ep, server, server.ep);
+            raw.wait_until_hung_up();
+        }
+        // This one gets as far as the frames.
+        const RawClient raw{server};
+        raw.say(opening(8, "daplofi1"));
+        std::vector<uint8_t> message{3, 0, 0, 0, 0, 0, 16, 0, 16 + 32, 0, 0, 0, 0, 0, 0, 0};
+        message.resize(16 + 32, 0xEE);
+        raw.say(message);
+        raw.wait_until_hung_up();
+    }
+    EXPECT_TRUE(eventually([&] { return open_descriptors() == descriptors; }));
+    EXPECT_TRUE(stays_empty(server.arrivals));
+    exchange(client, client.ep, server, server.ep);
+    connect(client, client.make_ep(), server, server.make_ep());
+}
+
+TEST_F(Ofi, ListensOnlyAtItsOwnAddress) {
+    Card card = card_of(server);
+    reinterpret_cast<sockaddr_in&>(card.address).sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1);
+    start_connect(client.make_ep(), card);
+    expect_event(client.connections, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+TEST_F(Ofi, KeysFollowNoPattern) {
+    std::set<uint32_t> steps;
+    uint32_t last = 0;
+    std::array<int, 32> ones{};
+    for (int count = 0; count < 1000; ++count) {
+        Buffer& buffer = server.buffer(8);
+        steps.insert(buffer.remote_key - std::exchange(last, buffer.remote_key));
+        for (size_t bit = 0; bit < ones.size(); ++bit) ones[bit] += static_cast<int>(last >> bit & 1);
+        must(dat_lmr_free(buffer.lmr));
+    }
+    EXPECT_GT(steps.size(), 990U);
+    for (const int count : ones) EXPECT_NEAR(count, 500, 150);
+}
+
+TEST_F(Ofi, SendThatWaitsForAReceiveHoldsUpNothingInTheOtherDirection) {
+    Buffer& source = client.buffer(pattern(3 << 20));
+    Buffer& inbox = server.buffer(3 << 20);
+    must(send(client.ep, source.local()));
+    must(read(client.ep, client.buffer(8).local(), inbox.remote()));
+    exchange(server, server.ep, client, client.ep);
+    must(read(server.ep, server.buffer(1 << 20).local(), source.remote()));
+    expect_success(server.requests);
+
+    must(receive(server.ep, inbox.local()));
+    for (int count = 0; count < 2; ++count) expect_success(client.requests);
+    EXPECT_TRUE(inbox.bytes == source.bytes);
+}
+
+TEST_F(Ofi, MoreReadsThanMayBeUnansweredAllComplete) {
+    constexpr int count = 4 * dapl::ofi::most_unanswered;
+    DAT_EP_ATTR attributes = client.defaults();
+    attributes.max_request_dtos = count;
+    DAT_EP_HANDLE ep = client.make_ep(&attributes);
+    connect(client, ep, server, server.make_ep());
+    Buffer& source = server.buffer(pattern(300'000));
+    Buffer& copy = client.buffer(300'000);
+    for (int index = 0; index < count; ++index) must(read(ep, copy.local(), source.remote()));
+    for (int index = 0; index < count; ++index) expect_success(client.requests);
+    EXPECT_TRUE(copy.bytes == source.bytes);
+}
+
+TEST(OfiPeer, WritingWithoutPauseNeverTouchesAFreedRegion) {
+    for (int round = 0; round < 10; ++round) {
+        Pipe cards;
+        Child writer{[&] { write_without_pause(cards.take<Card>()); }};
+        Node target;
+        Buffer& memory = target.buffer(8 << 20);
+        cards.put(card_of(target, memory.remote()));
+        accept_next(target);
+        ASSERT_TRUE(eventually([&] { return std::atomic_ref{memory.bytes[round * 800'000]} != 0; }));
+        must(dat_lmr_free(memory.lmr));
+        std::fill(memory.bytes.begin(), memory.bytes.end(), 0);
+        EXPECT_EQ(writer.wait(), 0);
+        EXPECT_TRUE(memory.is_untouched());
+    }
+}
+
+TEST(OfiPeer, IdleUsesNoProcessorAndSilentBreaksWithinTheTimeout) {
+    const Setting timeout{"DAPL_OFI_TIMEOUT_MS", "1000"};
+    Remote remote{[](Node& node, Buffer&) { accept_next(node); }};
+    Node client;
+    remote.connect(client);
+    const std::clock_t before = std::clock();
+    DAT_EVENT event{};
+    DAT_COUNT remaining = 0;
+    EXPECT_DAT(dat_evd_wait(client.connections, 1'500'000, 1, &event, &remaining), DAT_TIMEOUT_EXPIRED);
+    EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 50);
+
+    remote.child.stop();
+    const auto start = Clock::now();
+    expect_event(client.connections, DAT_CONNECTION_EVENT_BROKEN);
+    EXPECT_LT(Clock::now() - start, 1500ms);
+}
+
+TEST(OfiLibrary, LeavesSignalHandlersAloneAndNamesAProviderThatItLacks) {
+    const TemporaryConf conf{conf_line("plain", "libdaplofi.so.2", "lo 0") +
+                             conf_line("odd", "libdaplofi.so.2", "lo 0 nonesuch")};
+    EXPECT_DAT(try_open("plain"), DAT_SUCCESS);
+    for (const int number : {SIGTERM, SIGSEGV, SIGABRT}) {
+        struct sigaction action {};
+        sigaction(number, nullptr, &action);
+        EXPECT_EQ(action.sa_handler, SIG_DFL);
+    }
+    EXPECT_TRUE(contains(log_of([] { EXPECT_DAT(try_open("odd"), DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE); }),
+                         "no provider \"nonesuch\""));
+}
+
+}  // namespace
+}  // namespace test
