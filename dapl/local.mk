@@ -67,6 +67,7 @@ libcore_la_SOURCES = \
 	dapl/transfer/endpoint_posts.cc \
 	dapl/transfer/endpoint_posts.h \
 	dapl/transfer/post.h \
+	dapl/transfer/segment_lengths.h \
 	dapl/transfer/shared_receive_queue.cc \
 	dapl/transfer/shared_receive_queue.h \
 	dapl/transfer/work_queue.cc \

@@ -12,6 +12,11 @@ constinit StablePool<Handle, 65536, 1024> handles;
 
 }  // namespace
 
+DAT_RETURN Anchor::unlock_with(DAT_RETURN result) noexcept {
+    lock.unlock();
+    return result;
+}
+
 OwnedAnchor make_anchor(const DAT_PROVIDER& table) {
     OwnedAnchor anchor{&anchors.take()};
     // Every line has the same functions, and a stale call may be reading them.
@@ -28,7 +33,8 @@ OwnedHandle make_handle(Anchor& anchor, Kind kind, Object& object) {
     handle->anchor = &anchor;
     handle->object = &object;
     handle->empty_polls = 0;
-    handle->tag = Handle::signature + kind;
+    handle->stamp = Handle::stamp_of(kind, anchor);
+    handle->signature = Handle::our_signature;
     return handle;
 }
 

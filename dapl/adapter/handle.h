@@ -22,6 +22,15 @@ struct Anchor : DAT_PROVIDER {
     std::array<char, DAT_NAME_MAX_LENGTH> name;
     Anchor* next_vacant;
 
+    /// Lets go after lock.enter(). It passes on the result of the call, which need then be kept nowhere.
+    DAT_RETURN leave_with(DAT_RETURN result) {
+        if (lock.has_deferred()) [[unlikely]]
+            return unlock_with(result);
+        lock.leave();
+        return result;
+    }
+    [[gnu::cold]] DAT_RETURN unlock_with(DAT_RETURN result) noexcept;
+
     /// Holds up the adapter's close, for a call that does not hold the lock throughout.
     class Visit {
     public:
@@ -37,11 +46,12 @@ struct Anchor : DAT_PROVIDER {
 
 struct Handle {
     /// Sets our handles apart from another provider's, which keep other things in that place.
-    static constexpr uint32_t signature = 0xDA9200;
+    static constexpr uint32_t our_signature = 0xDA9300;
 
     std::atomic<Anchor*> anchor;        ///< The registry reads this as the provider's table.
-    std::atomic<uint32_t> tag;          ///< The signature plus the kind, until it is revoked.
+    std::atomic<uint32_t> signature;    ///< 0 once it is revoked.
     std::atomic<uint32_t> empty_polls;  ///< Of an EVD, in a row. It is counted outside the lock.
+    std::atomic<uintptr_t> stamp;       ///< Its anchor and its kind in one word. 0 once it is revoked.
     Object* object;
     Handle* next_vacant;
 
@@ -50,12 +60,13 @@ struct Handle {
         // Smaller values are null, an index of the registry's, or one of DAT's special handles.
         if (reinterpret_cast<uintptr_t>(handle) < 4096) return nullptr;
         auto* found = static_cast<Handle*>(handle);
-        return found->tag - signature < kind_count ? found : nullptr;
+        return found->signature == our_signature ? found : nullptr;
     }
 
+    static uintptr_t stamp_of(Kind kind, const Anchor& owner) { return reinterpret_cast<uintptr_t>(&owner) + kind; }
     /// The answer holds while the caller has that anchor's lock, or a visit.
-    [[nodiscard]] bool is(Kind kind, const Anchor& owner) const { return tag == signature + kind && anchor == &owner; }
-    void revoke() { tag = 0; }
+    [[nodiscard]] bool is(Kind kind, const Anchor& owner) const { return stamp == stamp_of(kind, owner); }
+    void revoke() { stamp = signature = 0; }
 };
 
 struct GiveBack {

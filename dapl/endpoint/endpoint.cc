@@ -33,11 +33,11 @@ Endpoint::Endpoint(Adapter& adapter)
 Endpoint::~Endpoint() {
     log(Level::info, "an EP on %s posted %" PRIu64 " sends, %" PRIu64 " RDMA writes and %" PRIu64 " RDMA reads",
         adapter().name(), counters_[DCNT_EP_POST_SEND], counters_[DCNT_EP_POST_WRITE], counters_[DCNT_EP_POST_READ]);
-    release_queue_pair();
+    release_queues();
     datagram_peers_.free_address_handles();
 }
 
-void Endpoint::release_queue_pair() {
+void Endpoint::release_queues() {
     if (!queue_pair_) return;
     // Stopped first, so that the peer does not hear of the end while our buffers are still in use.
     if (connection_ && state_ != DAT_EP_STATE_DISCONNECTED) queue_pair_->stop();
@@ -45,35 +45,35 @@ void Endpoint::release_queue_pair() {
     datagram_peers_.close_exchanges();
     if (setup_.shared_queue != nullptr) setup_.shared_queue->detach(queue_pair_->number());
     queue_pair_.reset();
+    requests_.reset();
+    receives_.reset();
 }
 
 Status Endpoint::replace_queues(const EndpointSetup& setup) {
-    std::unique_ptr<WorkQueue> requests;
-    std::unique_ptr<WorkQueue> receives;
-    std::unique_ptr<transport::QueuePair> queue_pair;
-    if (setup.zone != nullptr) {
-        const DAT_EP_ATTR& attributes = setup.attributes;
-        const transport::QueuePairSetup wanted = setup.queue_pair(this, adapter().limits());
-        if (setup.request_events != nullptr) {
-            requests =
-                std::make_unique<WorkQueue>(*this, *setup.request_events, attributes.max_request_dtos,
-                                            wakes_of(attributes.request_completion_flags, false), wanted.is_datagram);
-        }
-        if (setup.receive_events != nullptr) {
-            receives =
-                std::make_unique<WorkQueue>(*this, *setup.receive_events, wanted.receives.depth,
-                                            wakes_of(attributes.recv_completion_flags, true), wanted.is_datagram);
-        }
-        DAPL_TRY(adapter().device().create_queue_pair(wanted, queue_pair));
-        if (setup.shared_queue != nullptr) setup.shared_queue->attach(queue_pair->number(), *this);
-        request_depth_ = wanted.requests.depth;
-        most_request_bytes_ = wanted.is_datagram ? adapter().capabilities().mtu : adapter().limits().max_message_size;
+    if (setup.zone == nullptr) {
+        release_queues();
+        return Status::ok();
     }
+    const transport::QueuePairSetup wanted = setup.queue_pair(this, adapter().limits());
+    std::unique_ptr<transport::QueuePair> queue_pair;
+    adapter().work().reserve(2);
+    DAPL_TRY(adapter().device().create_queue_pair(wanted, queue_pair));
+    if (setup.shared_queue != nullptr) setup.shared_queue->attach(queue_pair->number(), *this);
 
-    release_queue_pair();
-    requests_ = std::move(requests);
-    receives_ = std::move(receives);
+    // Nothing fails from here on.
+    release_queues();
     queue_pair_ = std::move(queue_pair);
+    const DAT_EP_ATTR& attributes = setup.attributes;
+    if (setup.request_events != nullptr) {
+        requests_.emplace(*this, *setup.request_events, attributes.max_request_dtos,
+                          wakes_of(attributes.request_completion_flags, false), wanted.is_datagram);
+    }
+    if (setup.receive_events != nullptr) {
+        receives_.emplace(*this, *setup.receive_events, wanted.receives.depth,
+                          wakes_of(attributes.recv_completion_flags, true), wanted.is_datagram);
+    }
+    request_depth_ = wanted.requests.depth;
+    most_request_bytes_ = wanted.is_datagram ? adapter().capabilities().mtu : adapter().limits().max_message_size;
     return Status::ok();
 }
 
@@ -99,7 +99,8 @@ Status Endpoint::configure(const EndpointSetup& setup) {
 void Endpoint::find_usual_posts() {
     const bool has_watermarks = std::min(soft_watermark_, hard_watermark_) != UINT32_MAX;
     usual_request_segments_ = requests_ && !is_datagram() ? queue_pair_->request_segments() : 0;
-    usual_receive_segments_ = receives_ && !has_watermarks ? queue_pair_->receive_segments() : 0;
+    usual_receive_segments_ =
+        receives_ && !has_watermarks && state_ != DAT_EP_STATE_DISCONNECTED ? queue_pair_->receive_segments() : 0;
 }
 
 Status Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param) {

@@ -4,6 +4,8 @@
 // endpoint.cc makes and changes it, endpoint_states.cc connects it, and transfer/ moves its data.
 #pragma once
 
+#include <optional>
+
 #include "dapl/endpoint/datagram_peers.h"
 #include "dapl/endpoint/endpoint_setup.h"
 #include "dapl/transfer/post.h"
@@ -58,8 +60,8 @@ public:
     Status post(const transport::Request& request, Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
     Status post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
     /// True only for a post that needs no further check, and may go straight to its submit_*().
-    bool is_usual_request(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint64_t& length) const;
-    bool is_usual_receive(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint64_t& length) const;
+    bool is_usual_request(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint32_t& length) const;
+    bool is_usual_receive(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint32_t& length) const;
     template <class QueuePair>
     Status submit_request(transport::Request request, transport::Segments segments, uint32_t length,
                           DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
@@ -76,7 +78,7 @@ public:
 
 private:
     Status replace_queues(const EndpointSetup& setup);
-    void release_queue_pair();
+    void release_queues();
     void find_usual_posts();
     void check_watermarks(uint32_t buffers);
 
@@ -102,8 +104,8 @@ private:
     DAT_EP_STATE state_ = DAT_EP_STATE_UNCONNECTED;
     EndpointSetup setup_;
     std::array<Use<Object>, 5> uses_;
-    std::unique_ptr<WorkQueue> requests_;
-    std::unique_ptr<WorkQueue> receives_;
+    std::optional<WorkQueue> requests_;
+    std::optional<WorkQueue> receives_;
     std::unique_ptr<transport::QueuePair> queue_pair_;
     uint32_t request_depth_{};  ///< Of the queue pair, with what room it has for a marker.
     uint32_t most_request_bytes_{};

@@ -250,6 +250,7 @@ void Endpoint::end() {
     timer_.stop();
     if (!connection_) return;  // The call that started the connection failed after all.
     state_ = DAT_EP_STATE_DISCONNECTED;
+    find_usual_posts();
     queue_pair_->stop();
     connection_->close();
     connection_->leave_unconfirmed();
@@ -299,8 +300,8 @@ Status Endpoint::reset() {
 
     collect();
     DAPL_TRY(replace_queues(setup_));
-    find_usual_posts();
     state_ = *next;
+    find_usual_posts();
     remote_address_ = {};
     remote_qualifier_ = 0;
     has_reported_break_ = false;

@@ -46,20 +46,25 @@ private:
         Anchor& anchor = *own.anchor;
         if (!anchor.lock.enter()) return other();
         if (!own.is(T::handle_kind, anchor) || !is_usual(static_cast<T&>(*own.object))) [[unlikely]] {
-            anchor.lock.back_out();
+            anchor.lock.leave();
             return other();
         }
-        return anchor.lock.leave_with(
-            dat::without_exceptions([&] { return usual(static_cast<T&>(*own.object)).code(); }));
+        // A card calls nothing back when it takes a post, or gives a plain completion.
+        bool may_have_deferred = Completions::is_in_software;
+        const DAT_RETURN result =
+            dat::without_exceptions([&] { return usual(static_cast<T&>(*own.object), may_have_deferred).code(); });
+        if (may_have_deferred) return anchor.leave_with(result);
+        anchor.lock.leave();
+        return result;
     }
 
     template <class Other>
     static DAT_RETURN request(DAT_EP_HANDLE ep, const transport::Request& wanted, Buffers buffers,
                               DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags, Other other) {
-        uint64_t length = 0;
+        uint32_t length = 0;
         return enter<Endpoint>(
             ep, [&](Endpoint& endpoint) { return endpoint.is_usual_request(buffers, flags, length); },
-            [&](Endpoint& endpoint) {
+            [&](Endpoint& endpoint, bool&) {
                 // Each of the two is compiled with its flags known.
                 const auto submit = [&](DAT_COMPLETION_FLAGS known) {
                     return endpoint.submit_request<Reliable>(wanted, buffers.segments(), length, cookie, known);
@@ -88,16 +93,18 @@ private:
     [[gnu::flatten]] static DAT_RETURN receive(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets,
                                                DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
         const Buffers buffers{count, triplets};
-        uint64_t length = 0;
+        uint32_t length = 0;
         return enter<Endpoint>(
             ep, [&](Endpoint& endpoint) { return endpoint.is_usual_receive(buffers, flags, length); },
-            [&](Endpoint& endpoint) { return endpoint.submit_receive<Any>(buffers.segments(), length, cookie, {}); },
+            [&](Endpoint& endpoint, bool&) {
+                return endpoint.submit_receive<Any>(buffers.segments(), length, cookie, {});
+            },
             [&] { return checked_receive(ep, count, triplets, cookie, flags); });
     }
 
     static DAT_RETURN take_event(DAT_EVD_HANDLE evd, DAT_EVENT* event) {
-        const auto usual = [&](EventDispatcher& events) {
-            return events.poll<Completions>(*event, [&](transport::WorkId id, uint32_t length) {
+        const auto usual = [&](EventDispatcher& events, bool& may_have_deferred) {
+            const bool is_plain = events.poll<Completions>(*event, [&](transport::WorkId id, uint32_t length) {
                 WorkQueue* queue = events.adapter().work().slot_of(id).queue;
                 if constexpr (Completions::is_in_software) {
                     if (queue == nullptr || &queue->dispatcher() != &events || !events.is_usual_dequeue()) return false;
@@ -106,6 +113,9 @@ private:
                 if (record != nullptr) queue->endpoint().describe_plain(*record, length, *event);
                 return record != nullptr;
             });
+            if (is_plain) return Status::ok();
+            may_have_deferred = true;
+            return events.take_queued(*event);
         };
         return enter<EventDispatcher>(
             evd, [&](EventDispatcher& events) { return event != nullptr && events.is_usual_dequeue(); }, usual,

@@ -77,6 +77,9 @@ DAT_RETURN query(DAT_HANDLE handle, uint64_t mask, uint64_t all, Param* param, D
 template <class T, Kind kind = T::handle_kind, class Release>
 DAT_RETURN free_if(DAT_HANDLE handle, Release release) {
     return on<T, kind>(handle, [&](T& object) {
+        // Among thousands of objects it is in no cache, and its lines come sooner together than in turn.
+        for (size_t offset = 0; offset < sizeof object; offset += 64)
+            __builtin_prefetch(reinterpret_cast<const char*>(&object) + offset);
         DAPL_TRY(std::invoke(release, object));
         object.adapter().destroy(object);
         return Status::ok();

@@ -84,9 +84,9 @@ DAT_RETURN on_counters(DAT_HANDLE handle, int chosen, bool reset, Visit visit) {
         return [&](auto& object) { return visit_counters(object.counters(), names, chosen, reset, visit); };
     };
     const Handle* found = Handle::from(handle);
-    const uint32_t kind = found != nullptr ? found->tag - Handle::signature : kind_count;
-    if (kind == DAT_HANDLE_TYPE_IA) return on<Adapter>(handle, visit_with(adapter_counter_names));
-    if (kind == DAT_HANDLE_TYPE_EP) return on<Endpoint>(handle, visit_with(endpoint_counter_names));
+    const auto is = [&](Kind kind) { return found != nullptr && found->is(kind, *found->anchor); };
+    if (is(DAT_HANDLE_TYPE_IA)) return on<Adapter>(handle, visit_with(adapter_counter_names));
+    if (is(DAT_HANDLE_TYPE_EP)) return on<Endpoint>(handle, visit_with(endpoint_counter_names));
     return on<EventDispatcher>(handle, visit_with(dispatcher_counter_names));
 }
 

@@ -169,7 +169,6 @@ Status EventDispatcher::block(DAT_TIMEOUT timeout) {
 
 Status EventDispatcher::dequeue(DAT_EVENT& event) {
     if (waiters_.has_visitors()) return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
-    ++counters_[DCNT_EVD_DEQUEUE];
     while (events_.empty() && completions_ && completions_->poll()) {}
     return take_queued(event);
 }

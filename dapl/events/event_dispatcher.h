@@ -49,15 +49,27 @@ public:
     Status dequeue(DAT_EVENT& event);
 
     /// True where a dequeue would go to the completion queue.
-    [[nodiscard]] bool is_usual_dequeue() const { return !waiters_.has_visitors() && events_.empty() && completions_; }
+    [[nodiscard]] bool is_usual_dequeue() const {
+        return (waiters_.visitors() | static_cast<int>(events_.size())) == 0 && completions_;
+    }
     /// `Completions` is the class of that queue. `describe(id, length)` may write the event of a completion
-    /// straight into `event`, and returns whether it did.
+    /// straight into `event`, and returns whether it did. If not, take_queued() ends the dequeue.
     template <class Completions, class Describe>
-    Status poll(DAT_EVENT& event, Describe describe) {
-        ++counters_[DCNT_EVD_DEQUEUE];
-        if (!static_cast<Completions&>(*completions_).take(describe)) return take_queued(event);
+    bool poll(DAT_EVENT& event, Describe describe) {
+        if (!static_cast<Completions&>(*completions_).take(describe)) return false;
         event.evd_handle = handle();
+        ++counters_[DCNT_EVD_DEQUEUE];
         ++counters_[DCNT_EVD_DEQUEUE_FOUND];
+        return true;
+    }
+    Status take_queued(DAT_EVENT& event) {
+        ++counters_[DCNT_EVD_DEQUEUE];
+        if (events_.empty()) {
+            ++counters_[DCNT_EVD_DEQUEUE_NOT_FOUND];
+            return nothing(DAT_QUEUE_EMPTY);
+        }
+        ++counters_[DCNT_EVD_DEQUEUE_FOUND];
+        take(event);
         return Status::ok();
     }
 
@@ -84,16 +96,6 @@ private:
         events_.pop(event);
         if (notifier_ || has_overflowed_) [[unlikely]]
             after_take();
-    }
-
-    Status take_queued(DAT_EVENT& event) {
-        if (events_.empty()) {
-            ++counters_[DCNT_EVD_DEQUEUE_NOT_FOUND];
-            return nothing(DAT_QUEUE_EMPTY);
-        }
-        ++counters_[DCNT_EVD_DEQUEUE_FOUND];
-        take(event);
-        return Status::ok();
     }
 
     void after_take();

@@ -11,8 +11,8 @@ namespace dapl {
 
 class EventQueue {
 public:
-    [[nodiscard]] uint32_t size() const { return tail_ - head_; }
-    [[nodiscard]] bool empty() const { return tail_ == head_; }
+    [[nodiscard]] uint32_t size() const { return size_; }
+    [[nodiscard]] bool empty() const { return size_ == 0; }
     [[nodiscard]] uint32_t capacity() const { return capacity_; }
 
     /// Returns false, and changes nothing, where there is no memory.
@@ -24,18 +24,17 @@ public:
         for (uint32_t index = 0; index < size(); ++index) events[index] = at(head_ + index);
         events_ = std::move(events);
         capacity_ = capacity;
-        tail_ = size();
         head_ = 0;
         return true;
     }
 
     /// There must be room.
-    DAT_EVENT& push() { return at(tail_++); }
+    DAT_EVENT& push() { return at(head_ + size_++); }
 
     void pop(DAT_EVENT& event) {
         event = at(head_++);
         // Starting over keeps a long queue that is seldom full within a few cache lines.
-        if (empty()) head_ = tail_ = 0;
+        if (--size_ == 0) head_ = 0;
     }
 
 private:
@@ -44,7 +43,7 @@ private:
     std::unique_ptr<DAT_EVENT[]> events_;
     uint32_t capacity_{};
     uint32_t head_{};
-    uint32_t tail_{};
+    uint32_t size_{};
 };
 
 }  // namespace dapl

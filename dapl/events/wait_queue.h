@@ -60,6 +60,7 @@ public:
     void dismiss();
     [[nodiscard]] bool is_dismissed() const { return is_dismissed_; }
     [[nodiscard]] bool has_visitors() const { return visitors_ > 0; }
+    [[nodiscard]] int visitors() const { return visitors_; }
 
 private:
     class Sleeper : public ListHook<> {

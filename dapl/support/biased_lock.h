@@ -17,8 +17,8 @@ public:
 
     /// Returns false unless this thread is favoured. After true, leave() or unlock() lets go.
     bool enter() {
-        const void* self = __builtin_thread_pointer();
-        if (favoured_.load(std::memory_order_relaxed) != self) [[unlikely]]
+        const void* self = favoured_.load(std::memory_order_relaxed);
+        if (self != __builtin_thread_pointer()) [[unlikely]]
             return false;
         is_inside_.store(true, std::memory_order_relaxed);
         std::atomic_signal_fence(std::memory_order_seq_cst);

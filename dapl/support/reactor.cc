@@ -140,6 +140,7 @@ int Reactor::milliseconds_to_sleep() {
 int Reactor::sleep(std::span<epoll_event> events) {
     constexpr uint32_t polls_of_a_busy_thread = 32;
     constexpr std::chrono::milliseconds longest_excuse{50};
+    constexpr int most_between_looks = 8;  // Milliseconds.
 
     int timeout = milliseconds_to_sleep();
     const PollCount* polls = timers_.empty() ? nullptr : timers_.begin()->polls_;
@@ -151,12 +152,19 @@ int Reactor::sleep(std::span<epoll_event> events) {
     const Clock::time_point latest = asleep_until_;
 
     const Unlocked unlocked{*this};
-    for (;; timeout = 1) {
+    for (;;) {
         const uint32_t before = polls != nullptr ? polls->value() : 0;
         const int count = epoll_wait(epoll_.get(), events.data(), static_cast<int>(events.size()), timeout);
-        if (count != 0 || polls == nullptr || polls->value() - before < polls_of_a_busy_thread ||
-            Clock::now() >= latest)
-            return count;
+        if (count != 0 || polls == nullptr) return count;
+        if (polls->value() - before < polls_of_a_busy_thread) {
+            busy_looks_ = 0;
+            return 0;
+        }
+        // Each look takes the processor from a thread that shares it, so a long poller is looked at less often.
+        const auto left = std::chrono::ceil<std::chrono::milliseconds>(latest - Clock::now()).count();
+        if (left <= 0) return 0;
+        busy_looks_ = std::min(busy_looks_ + 1, 2 * most_between_looks);
+        timeout = static_cast<int>(std::clamp<int64_t>(busy_looks_ / 2, 1, left));
     }
 }
 
@@ -182,12 +190,6 @@ void AdapterLock::run_deferred() noexcept {
         run_guarded(first.callback_);
     }
     has_deferred_ = false;
-}
-
-DAT_RETURN AdapterLock::run_deferred_and_leave(DAT_RETURN result) noexcept {
-    run_deferred();
-    leave();
-    return result;
 }
 
 }  // namespace dapl

@@ -107,18 +107,11 @@ private:
 class AdapterLock : private BiasedLock {
 public:
     using BiasedLock::enter;
+    using BiasedLock::leave;  ///< After enter(), where nothing has been deferred.
     using BiasedLock::lock;
     using BiasedLock::start_over;
 
-    /// After enter(), where nothing has been done.
-    void back_out() { leave(); }
-    /// After enter(). It passes on the result of the call, which need then be kept nowhere.
-    DAT_RETURN leave_with(DAT_RETURN result) {
-        if (has_deferred_) [[unlikely]]
-            return run_deferred_and_leave(result);
-        leave();
-        return result;
-    }
+    [[nodiscard]] bool has_deferred() const { return has_deferred_; }
     void unlock() {
         if (has_deferred_) [[unlikely]]
             run_deferred();
@@ -128,8 +121,6 @@ public:
 
 private:
     friend class Deferred;
-    [[gnu::cold]] DAT_RETURN run_deferred_and_leave(DAT_RETURN result) noexcept;
-
     bool has_deferred_{};
     List<Deferred> deferred_;
 };
@@ -193,6 +184,7 @@ private:
     Descriptor epoll_;
     Bell bell_;
     Clock::time_point asleep_until_ = Clock::time_point::min();
+    int busy_looks_{};  ///< In a row. Only the thread uses it.
     bool is_stopping_{};
     std::thread thread_;
 };

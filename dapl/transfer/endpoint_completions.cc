@@ -116,7 +116,7 @@ void Endpoint::on_completion(const WorkQueue& queue, const WorkRecord& record, c
 }
 
 void Endpoint::on_shared_receive(DAT_DTO_COOKIE cookie, const Completion& completion) {
-    on_completion(*receives_, {cookie, 0, Operation::receive, Report::notify, true, WorkRecord::not_plain}, completion);
+    on_completion(*receives_, {cookie, WorkRecord::not_plain, Operation::receive, Report::notify, true, 0}, completion);
     // Messages arrive one at a time, so an EP holds at most one buffer of its SRQ.
     check_watermarks(1);
 }

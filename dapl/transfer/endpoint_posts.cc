@@ -10,6 +10,7 @@ namespace {
 
 /// Whether there is room, once the work that has completed unseen is out of the way.
 Status make_room(WorkQueue& queue) {
+    queue.provide();
     if (!queue.has_room()) queue.dispatcher().collect();
     return queue.has_room() ? Status::ok() : out_of(DAT_RESOURCE_TEP);
 }
@@ -29,7 +30,7 @@ Status Endpoint::check_request() {
 Status Endpoint::post(const Request& request, Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
     if (is_datagram() != (request.operation == Operation::send_datagram)) return invalid_handle(DAT_INVALID_HANDLE_EP);
     DAPL_TRY(check_request());
-    return with_segments(buffers, queue_pair_->request_segments(), most_request_bytes_,
+    return with_segments(buffers, {queue_pair_->request_segments(), most_request_bytes_},
                          [&](transport::Segments segments, uint32_t length) {
                              return submit_request<transport::QueuePair>(request, segments, length, cookie, flags);
                          });
@@ -40,9 +41,12 @@ Status Endpoint::post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLE
     if (!receives_) return invalid_state(queue_pair_ ? DAT_INVALID_STATE_EP_EVD_RECV : DAT_INVALID_STATE_EP_PZ);
     DAPL_TRY(make_room(*receives_));
     const auto post = [&](transport::Segments segments, uint32_t length) {
+        if (state_ == DAT_EP_STATE_DISCONNECTED)
+            return WorkQueue::Reservation{*receives_, receives_->record_for(Operation::receive, cookie, 0, flags)}
+                .flush();
         return submit_receive<transport::QueuePair>(segments, length, cookie, flags);
     };
-    DAPL_TRY(with_segments(buffers, queue_pair_->receive_segments(), UINT32_MAX, post));
+    DAPL_TRY(with_segments(buffers, {queue_pair_->receive_segments()}, post));
     if (receives_->size() > std::min(soft_watermark_, hard_watermark_)) {
         collect();
         check_watermarks(receives_->size());
@@ -65,7 +69,7 @@ Status Endpoint::post_marker() {
     if (requests_->size() >= request_depth_) return out_of(DAT_RESOURCE_TEP);
     Request request{.operation = Operation::write};
     return submit<transport::QueuePair>(
-        request, {{}, 0, request.operation, WorkRecord::Report::never, true, WorkRecord::not_plain});
+        request, {{}, WorkRecord::not_plain, request.operation, WorkRecord::Report::never, true, 0});
 }
 
 }  // namespace dapl

@@ -24,16 +24,16 @@ inline constexpr std::array<PostCounters, 8> post_counters{{
     {DCNT_EP_POST_CMP_SWAP, false},
 }};
 
-inline bool Endpoint::is_usual_request(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint64_t& length) const {
+inline bool Endpoint::is_usual_request(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint32_t& length) const {
     if (state_ != DAT_EP_STATE_CONNECTED || (flags & ~DAT_COMPLETION_SUPPRESS_FLAG) != 0) return false;
-    length = usual_length(buffers, usual_request_segments_);
-    return length <= most_request_bytes_ && requests_->has_room();
+    length = usual_length(buffers, {usual_request_segments_, most_request_bytes_});
+    return length > 0 && requests_->has_room();
 }
 
-inline bool Endpoint::is_usual_receive(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint64_t& length) const {
-    if (state_ == DAT_EP_STATE_DISCONNECTED || flags != DAT_COMPLETION_DEFAULT_FLAG) return false;
-    length = usual_length(buffers, usual_receive_segments_);
-    return length <= UINT32_MAX && receives_->has_room();
+inline bool Endpoint::is_usual_receive(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint32_t& length) const {
+    if (flags != DAT_COMPLETION_DEFAULT_FLAG) return false;
+    length = usual_length(buffers, {usual_receive_segments_});
+    return length > 0 && receives_->has_room();
 }
 
 template <class QueuePair>
@@ -66,9 +66,7 @@ Status Endpoint::submit_request(transport::Request request, transport::Segments 
 template <class QueuePair>
 Status Endpoint::submit_receive(transport::Segments segments, uint32_t length, DAT_DTO_COOKIE cookie,
                                 DAT_COMPLETION_FLAGS flags) {
-    const bool is_flushed = state_ == DAT_EP_STATE_DISCONNECTED;
     WorkQueue::Reservation work{*receives_, receives_->record_for(transport::Operation::receive, cookie, 0, flags)};
-    if (is_flushed) return work.flush();
     DAPL_TRY(static_cast<QueuePair&>(*queue_pair_).post_receive(work.id(), segments));
     work.commit();
     ++counters_[DCNT_EP_POST_RECV];
@@ -77,15 +75,16 @@ Status Endpoint::submit_receive(transport::Segments segments, uint32_t length, D
 }
 
 inline void Endpoint::describe_plain(const WorkRecord& record, uint32_t received, DAT_EVENT& event) {
-    uint32_t length = record.length;
-    if (record.plain_operation == DAT_DTO_RECEIVE) {
-        length = received;
-        ++counters_[DCNT_EP_RECV];
-        counters_[DCNT_EP_RECV_DATA] += length;
-    }
     event.event_number = DAT_DTO_COMPLETION_EVENT;
-    event.event_data.dto_completion_event_data = {
-        handle(), record.cookie, DAT_DTO_SUCCESS, length, static_cast<DAT_DTOS>(record.plain_operation), 0};
+    auto& data = event.event_data.dto_completion_event_data;
+    const bool is_receive = record.plain_operation == DAT_DTO_RECEIVE;
+    data = {handle(), record.cookie, DAT_DTO_SUCCESS, received, static_cast<DAT_DTOS>(record.plain_operation), 0};
+    if (is_receive) {
+        ++counters_[DCNT_EP_RECV];
+        counters_[DCNT_EP_RECV_DATA] += received;
+    } else {
+        data.transfered_length = record.length;
+    }
 }
 
 inline const WorkRecord* WorkQueue::retire_plainly(transport::WorkId id) {

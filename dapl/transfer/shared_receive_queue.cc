@@ -47,7 +47,7 @@ void SharedReceiveQueue::collect() {
 
 Status SharedReceiveQueue::post(Buffers buffers, DAT_DTO_COOKIE cookie) {
     if (state_ != DAT_SRQ_STATE_OPERATIONAL) return invalid_state(DAT_INVALID_STATE_SRQ_ERROR);
-    return with_segments(buffers, attributes_.max_recv_iov, UINT32_MAX,
+    return with_segments(buffers, {static_cast<uint32_t>(attributes_.max_recv_iov)},
                          [&](transport::Segments segments, uint32_t) -> Status {
                              if (posted_ >= attributes_.max_recv_dtos) collect();
                              if (posted_ >= attributes_.max_recv_dtos) return out_of(DAT_RESOURCE_SRQ);

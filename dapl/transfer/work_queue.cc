@@ -14,13 +14,23 @@ WorkQueue::WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t d
                                                                                   : uint8_t{DAT_DTO_RECEIVE}},
       depth_{depth},
       mask_{std::bit_ceil(depth + spare_depth) - 1},
-      oldest_{next_sequence_},
-      last_signalled_{next_sequence_ - 1},
-      records_{std::make_unique_for_overwrite<WorkRecord[]>(mask_ + 1)} {
+      oldest_{next_sequence_} {
     dispatcher_.count_stream(wakes_, 1);
 }
 
 WorkQueue::~WorkQueue() { dispatcher_.count_stream(wakes_, -1); }
+
+void WorkQueue::provide() {
+    if (!records_) records_ = std::make_unique_for_overwrite<WorkRecord[]>(mask_ + 1);
+    room_ = depth_;
+}
+
+bool WorkQueue::awaits_completion() const {
+    for (uint32_t sequence = next_sequence_; sequence != oldest_;) {
+        if (at(--sequence).is_signalled) return true;
+    }
+    return false;
+}
 
 void WorkQueue::retire(const transport::Completion& completion) {
     const bool has_news = completion.status != DAT_DTO_SUCCESS || completion.arrival != transport::Arrival::message;

@@ -14,15 +14,15 @@ class Endpoint;
 struct WorkRecord {
     enum class Report : uint8_t { notify, quietly, on_failure, never };
 
+    static constexpr uint8_t not_plain = UINT8_MAX;
+
     DAT_DTO_COOKIE cookie;
-    uint32_t length;  ///< For a bind, its key.
+    /// The DAT_DTOS of work whose success wakes a waiter with an event that has no extension.
+    uint8_t plain_operation;
     transport::Operation operation;
     Report report;
     bool is_signalled;
-    /// The DAT_DTOS of work whose success wakes a waiter with an event that has no extension.
-    uint8_t plain_operation;
-
-    static constexpr uint8_t not_plain = UINT8_MAX;
+    uint32_t length;  ///< For a bind, its key.
 };
 
 class WorkQueue final : public WorkSource {
@@ -35,9 +35,13 @@ public:
     ~WorkQueue();
 
     [[nodiscard]] uint32_t size() const { return next_sequence_ - oldest_; }
-    [[nodiscard]] bool has_room() const { return size() < depth_; }
+    /// False until provide().
+    [[nodiscard]] bool has_room() const { return size() < room_; }
+    /// Allocates the records, once. So an EP that is never used takes no memory for them.
+    void provide();
     [[nodiscard]] bool ends_signalled() const { return size() == 0 || at(next_sequence_ - 1).is_signalled; }
-    [[nodiscard]] bool awaits_completion() const { return last_signalled_ - oldest_ < size(); }
+    /// Whether any of the outstanding work is signalled.
+    [[nodiscard]] bool awaits_completion() const;
     [[nodiscard]] EventDispatcher& dispatcher() const { return dispatcher_; }
     [[nodiscard]] EventDispatcher::Wakes wakes() const { return wakes_; }
     WorkRecord& newest() { return at(next_sequence_ - 1); }
@@ -53,7 +57,7 @@ public:
                                         DAT_COMPLETION_FLAGS flags) const {
         using enum transport::Operation;
         using Report = WorkRecord::Report;
-        WorkRecord record{cookie, length, operation, Report::notify, true, WorkRecord::not_plain};
+        WorkRecord record{cookie, WorkRecord::not_plain, operation, Report::notify, true, length};
         if (operation != receive && (flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0) {
             record.report = Report::on_failure;
             record.is_signalled = false;
@@ -73,21 +77,17 @@ public:
     /// A record at the back of the queue, which is taken out again unless it is committed.
     class Reservation {
     public:
-        Reservation(WorkQueue& queue, const WorkRecord& record)
-            : queue_{&queue}, sequence_{queue.next_sequence_++}, is_signalled_{record.is_signalled} {
+        Reservation(WorkQueue& queue, const WorkRecord& record) : queue_{&queue}, sequence_{queue.next_sequence_++} {
             queue.at(sequence_) = record;
         }
         ~Reservation() {
-            if (queue_ != nullptr) queue_->next_sequence_ = sequence_;
+            if (queue_ != nullptr) --queue_->next_sequence_;
         }
         Reservation(const Reservation&) = delete;
         Reservation& operator=(const Reservation&) = delete;
 
         [[nodiscard]] transport::WorkId id() const { return queue_->id_of(sequence_); }
-        void commit() {
-            if (is_signalled_) queue_->last_signalled_ = sequence_;
-            queue_ = nullptr;
-        }
+        void commit() { queue_ = nullptr; }
         /// Commits it, and reports it as flushed.
         Status flush() {
             WorkQueue& queue = *queue_;
@@ -99,7 +99,6 @@ public:
     private:
         WorkQueue* queue_;
         uint32_t sequence_;
-        bool is_signalled_;
     };
 
     /// Ignores work that is not outstanding.
@@ -112,7 +111,12 @@ public:
     void clear() { oldest_ = next_sequence_; }
 
 private:
-    [[nodiscard]] bool is_outstanding(uint32_t sequence) const { return sequence - oldest_ < size(); }
+    /// Of work that has been posted at some time.
+    [[nodiscard]] bool is_outstanding(uint32_t sequence) const {
+        if (sequence == oldest_) [[likely]]
+            return true;
+        return sequence - oldest_ < size();
+    }
     [[nodiscard]] WorkRecord& at(uint32_t sequence) const { return records_[sequence & mask_]; }
 
     Endpoint& endpoint_;
@@ -120,9 +124,9 @@ private:
     EventDispatcher::Wakes wakes_;
     uint8_t plain_receive_;
     uint32_t depth_;
+    uint32_t room_{};
     uint32_t mask_;
     uint32_t oldest_;
-    uint32_t last_signalled_;
     std::unique_ptr<WorkRecord[]> records_;
     std::vector<DAT_RMR_HANDLE> rmrs_;  ///< Beside the records, from the first bind on.
 };

@@ -25,6 +25,10 @@ public:
 
     /// The id must have come from a WorkSource of this table.
     [[nodiscard]] const Slot& slot_of(transport::WorkId id) const { return slots_[id >> 32]; }
+    /// So many more sources can then be made without fail.
+    void reserve(size_t count) {
+        if (slots_.size() + count > slots_.capacity()) slots_.reserve(2 * (slots_.size() + count));
+    }
 
 private:
     friend class WorkSource;

@@ -54,8 +54,8 @@ Status CompletionQueue::open(void* owner, uint32_t length) {
     return cq_ ? Status::ok() : port_.failed("ibv_create_cq", errno, DAT_RESOURCE_TEVD);
 }
 
-void CompletionQueue::deliver_from(const ibv_wc& entry) {
-    host_.complete(completion_of(entry));
+void CompletionQueue::deliver_from_taken() {
+    host_.complete(completion_of(taken_));
     while (poll()) {}
 }
 

@@ -15,12 +15,11 @@ public:
     static constexpr bool is_in_software = false;
     template <class Offer>
     bool take(Offer offer) {
-        ibv_wc entry;
-        if (ibv_poll_cq(cq(), 1, &entry) <= 0) return false;
-        if (entry.status == IBV_WC_SUCCESS && (entry.wc_flags & unusual_flags_) == 0 &&
-            offer(entry.wr_id, entry.byte_len)) [[likely]]
+        if (ibv_poll_cq(cq(), 1, &taken_) <= 0) return false;
+        if (taken_.status == IBV_WC_SUCCESS && (taken_.wc_flags & telling_flags) == 0 &&
+            offer(taken_.wr_id, taken_.byte_len)) [[likely]]
             return true;
-        deliver_from(entry);
+        deliver_from_taken();
         return false;
     }
 
@@ -31,15 +30,19 @@ public:
     bool acknowledge() override;
 
 private:
+    /// Every flag that is unusual on some device.
+    static constexpr unsigned telling_flags = IBV_WC_WITH_IMM | IBV_WC_WITH_INV | IBV_WC_IP_CSUM_OK;
+
     [[nodiscard]] transport::Completion completion_of(const ibv_wc& entry) const;
-    /// Delivers this one, and all after it.
-    [[gnu::cold]] void deliver_from(const ibv_wc& entry);
+    /// Delivers that one, and all after it.
+    [[gnu::cold]] void deliver_from_taken();
     [[nodiscard]] int size_for(uint32_t length) const;
 
     const Port& port_;
     transport::Host& host_;
     OwnedChannel channel_;
     OwnedCq cq_;
+    ibv_wc taken_{};
     unsigned unusual_flags_ = IBV_WC_WITH_IMM | IBV_WC_WITH_INV;
     bool is_gone_{};
 };

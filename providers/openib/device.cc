@@ -22,7 +22,7 @@ Status Device::start(std::unique_ptr<Manager> manager, const char* manager_name,
     manager_->describe(capabilities_);
     inline_limit_ = dat::setting("DAPL_MAX_INLINE", inline_default);
     DAPL_TRY(make_nonblocking(port_.context()->async_fd, port_.name()));
-    if (!port_.is_mellanox()) removal_timer_.start(removal_interval);
+    if (!port_.reports_removal()) removal_timer_.start(removal_interval);
     return async_watch_.start(port_.context()->async_fd);
 }
 

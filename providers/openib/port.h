@@ -33,7 +33,10 @@ public:
     [[nodiscard]] const ibv_port_attr& attributes() const { return attributes_; }
     [[nodiscard]] const PathSettings& settings() const { return settings_; }
     [[nodiscard]] bool is_iwarp() const { return context_->device->transport_type == IBV_TRANSPORT_IWARP; }
-    [[nodiscard]] bool is_mellanox() const { return device_.vendor_id == 0x02C9 || device_.vendor_id == 0x15B3; }
+    /// Software devices post with write(), and some cards' drivers do now and then.
+    [[nodiscard]] bool posts_may_be_cancelled() const { return !is_mellanox(); }
+    /// If not, has_gone() must be asked now and then.
+    [[nodiscard]] bool reports_removal() const { return is_mellanox(); }
     /// Whether the device has left sysfs since it was opened.
     [[nodiscard]] bool has_gone() const { return was_in_sysfs_ && !is_in_sysfs(); }
     [[nodiscard]] bool is_ethernet() const { return attributes_.link_layer == IBV_LINK_LAYER_ETHERNET; }
@@ -70,6 +73,7 @@ private:
     Status open_context(const std::string& device);
     Status read_gids();
     void read_settings();
+    [[nodiscard]] bool is_mellanox() const { return device_.vendor_id == 0x02C9 || device_.vendor_id == 0x15B3; }
     [[nodiscard]] bool is_in_sysfs() const;
     [[nodiscard]] const ibv_gid_entry& entry_towards(const Gid& peer) const;
     static Gid gid_of(const ibv_gid_entry& entry);

@@ -17,9 +17,7 @@ int without_cancellation(ibv_qp* qp, Work* work, Work** refused) {
 
 Status QueuePair::open(const transport::QueuePairSetup& setup) {
     DAPL_TRY(create(setup));
-    // Software devices post with write(), which is a cancellation point, and some cards' drivers do now
-    // and then. Mellanox's never do.
-    const bool is_direct = device_.port().is_mellanox();
+    const bool is_direct = !device_.port().posts_may_be_cancelled();
     post_send_ = is_direct ? qp_->context->ops.post_send : &without_cancellation<ibv_send_wr, ibv_post_send>;
     post_receive_ = is_direct ? qp_->context->ops.post_recv : &without_cancellation<ibv_recv_wr, ibv_post_recv>;
     return initialise();

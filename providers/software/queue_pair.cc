@@ -15,8 +15,7 @@ transport::QueuePairSetup rounded_up(transport::QueuePairSetup setup) {
 QueuePair::QueuePair(transport::Host& host, const transport::QueuePairSetup& setup)
     : setup_{rounded_up(setup)},
       zone_{static_cast<Zone*>(setup.zone)->number()},
-      own_receives_{setup.shared_queue == nullptr ? std::make_unique<ReceiveQueue>(host, nullptr, setup_.receives)
-                                                  : nullptr},
-      receives_{own_receives_ ? *own_receives_ : static_cast<ReceiveQueue&>(*setup.shared_queue)} {}
+      own_receives_{host, nullptr, setup_.receives},
+      receives_{setup.shared_queue != nullptr ? static_cast<ReceiveQueue&>(*setup.shared_queue) : own_receives_} {}
 
 }  // namespace dapl::software

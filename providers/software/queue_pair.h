@@ -25,7 +25,7 @@ protected:
 private:
     transport::QueuePairSetup setup_;
     uint32_t zone_;
-    std::unique_ptr<ReceiveQueue> own_receives_;
+    ReceiveQueue own_receives_;
     ReceiveQueue& receives_;
 };
 

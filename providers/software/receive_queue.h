@@ -27,7 +27,7 @@ struct Stall : ListHook<> {
 class ReceiveQueue final : public transport::SharedQueue {
 public:
     ReceiveQueue(transport::Host& host, void* owner, transport::QueueShape shape)
-        : host_{host}, owner_{owner}, ring_{shape} {}
+        : host_{host}, owner_{owner}, shape_{shape} {}
 
     /// Returns false where there is none.
     bool take(Receive& receive) {
@@ -62,6 +62,8 @@ public:
     }
 
     Status post(transport::WorkId id, transport::Segments segments) override {
+        if (ring_.capacity() == 0) [[unlikely]]
+            provide(shape_.depth);
         ring_.push(segments) = id;
         if (!stalls_.empty()) [[unlikely]]
             resume_stalls();
@@ -69,10 +71,7 @@ public:
     }
 
     Status resize(uint32_t depth) override {
-        if (depth <= ring_.shape().depth) return Status::ok();
-        WorkRing<transport::WorkId> larger{{depth, ring_.shape().segments}};
-        for (uint32_t place = 0; place < ring_.size(); ++place) larger.push(ring_.segments(place)) = ring_.at(place);
-        ring_ = std::move(larger);
+        if (depth > ring_.capacity()) provide(depth);
         return Status::ok();
     }
 
@@ -82,6 +81,12 @@ public:
     }
 
 private:
+    [[gnu::noinline]] void provide(uint32_t depth) {
+        WorkRing<transport::WorkId> larger{{depth, shape_.segments}};
+        for (uint32_t place = 0; place < ring_.size(); ++place) larger.push(ring_.segments(place)) = ring_.at(place);
+        ring_ = std::move(larger);
+    }
+
     [[gnu::noinline]] void resume_stalls() {
         while (!stalls_.empty() && ring_.size() > 0) {
             Stall& first = stalls_.front();
@@ -92,7 +97,8 @@ private:
 
     transport::Host& host_;
     void* owner_;
-    WorkRing<transport::WorkId> ring_;
+    transport::QueueShape shape_;
+    WorkRing<transport::WorkId> ring_;  ///< It has no memory until it is first needed.
     List<Stall> stalls_;
     uint32_t limit_{};
 };

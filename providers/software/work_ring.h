@@ -13,6 +13,8 @@ namespace dapl::software {
 template <class Work>
 class WorkRing {
 public:
+    /// It has no room.
+    WorkRing() = default;
     explicit WorkRing(transport::QueueShape shape)
         : mask_{std::bit_ceil(shape.depth) - 1},
           stride_{shape.segments},
@@ -20,7 +22,7 @@ public:
           segments_{std::make_unique_for_overwrite<transport::Segment[]>(size_t{mask_ + 1} * stride_)} {}
 
     [[nodiscard]] uint32_t size() const { return tail_ - head_; }
-    [[nodiscard]] transport::QueueShape shape() const { return {mask_ + 1, stride_}; }
+    [[nodiscard]] uint32_t capacity() const { return mask_ + 1; }
 
     /// There must be room.
     Work& push(transport::Segments segments) {
@@ -52,8 +54,8 @@ private:
         uint32_t count;
     };
 
-    uint32_t mask_;
-    uint32_t stride_;
+    uint32_t mask_ = UINT32_MAX;
+    uint32_t stride_{};
     uint32_t head_{};
     uint32_t tail_{};
     std::unique_ptr<Entry[]> entries_;

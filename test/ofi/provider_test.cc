@@ -150,11 +150,7 @@ TEST(OfiPeer, IdleUsesNoProcessorAndSilentBreaksWithinTheTimeout) {
     Remote remote{[](Node& node, Buffer&) { accept_next(node); }};
     Node client;
     remote.connect(client);
-    const std::clock_t before = std::clock();
-    DAT_EVENT event{};
-    DAT_COUNT remaining = 0;
-    EXPECT_DAT(dat_evd_wait(client.connections, 1'500'000, 1, &event, &remaining), DAT_TIMEOUT_EXPIRED);
-    EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 50);
+    expect_idle_wait(client.connections, 1'500'000);
 
     remote.child.stop();
     const auto start = Clock::now();

@@ -232,11 +232,7 @@ TEST(ShmPeer, WaitingForItUsesNoProcessor) {
     Remote remote{accept_one};
     Node client;
     remote.connect(client);
-    const std::clock_t before = std::clock();
-    DAT_EVENT event{};
-    DAT_COUNT remaining = 0;
-    EXPECT_DAT(dat_evd_wait(client.receives, 500'000, 1, &event, &remaining), DAT_TIMEOUT_EXPIRED);
-    EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 50);
+    expect_idle_wait(client.receives, 500'000);
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include <ctime>
+
 #include "test/support/node.h"
 
 namespace test {
@@ -32,6 +34,15 @@ std::string log_of(Body body) {
     body();
     capture.is_done = true;
     return testing::internal::GetCapturedStderr();
+}
+
+/// Waits in vain on `evd`, during which this process must use next to no processor time.
+inline void expect_idle_wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout) {
+    const std::clock_t before = std::clock();
+    DAT_EVENT event{};
+    DAT_COUNT remaining = 0;
+    EXPECT_TRUE(gives(dat_evd_wait(evd, timeout, 1, &event, &remaining), DAT_TIMEOUT_EXPIRED));
+    EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 50);
 }
 
 struct OneNode : testing::Test {
