@@ -55,6 +55,7 @@ libdaplofi_la_SOURCES = \
 	providers/ofi/data_calls.cc \
 	providers/ofi/device.cc \
 	providers/ofi/engine.cc \
+	providers/ofi/fabric_queue.cc \
 	providers/ofi/key_table.cc \
 	providers/ofi/library.cc \
 	providers/ofi/listener.cc \
@@ -63,6 +64,7 @@ libdaplofi_la_SOURCES = \
 	providers/ofi/wire.cc \
 	providers/ofi/connection.h \
 	providers/ofi/engine.h \
+	providers/ofi/fabric_queue.h \
 	providers/ofi/frame.h \
 	providers/ofi/key_table.h \
 	providers/ofi/library.h \

@@ -19,18 +19,12 @@ constexpr Clock::duration most_penalty = 1s;
 /// The bound keeps busy peers from holding a thread for ever.
 constexpr int most_reads = 256;
 
-Status watch(Watch& watch, fid& queue) {
-    int descriptor = -1;
-    DAPL_TRY(check("fi_control", fi_control(&queue, FI_GETWAIT, &descriptor)));
-    fcntl(descriptor, F_SETFD, FD_CLOEXEC);
-    return watch.start(descriptor);
-}
-
 }  // namespace
 
 Engine::Engine(transport::Host& host)
     : host_{host},
-      completion_watch_{host.reactor(), call<&Engine::serve>(this)},
+      few_{host.reactor(), call<&Engine::serve>(this)},
+      many_{host.reactor(), call<&Engine::serve>(this)},
       event_watch_{host.reactor(), call<&Engine::read_events>(this)},
       tick_{host.reactor(), call<&Engine::tick>(this), &polls_},
       pulse_{host.reactor(), call<&Engine::check_pulses>(this)} {}
@@ -44,7 +38,7 @@ Status Engine::open(const Address& address, const std::string& provider) {
                        [&](auto made) { return library().open_fabric(info_->fabric_attr, made, nullptr); }));
     DAPL_TRY(
         open_into(domain_, "fi_domain", [&](auto made) { return fi_domain(fabric(), info_.get(), made, nullptr); }));
-    return open_queues();
+    return open_queues(provider);
 }
 
 Status Engine::find_provider(const Address& address, const std::string& provider) {
@@ -70,26 +64,35 @@ Status Engine::find_provider(const Address& address, const std::string& provider
         provider.c_str(), address.text().c_str());
 }
 
-Status Engine::open_queues() {
+Status Engine::open_queues(const std::string& provider) {
     fi_eq_attr events{};
     events.wait_obj = FI_WAIT_FD;
     DAPL_TRY(open_into(events_, "fi_eq_open", [&](auto made) { return fi_eq_open(fabric(), &events, made, nullptr); }));
-    fi_cq_attr completions{};
-    completions.format = FI_CQ_FORMAT_MSG;
-    completions.wait_obj = FI_WAIT_FD;
-    DAPL_TRY(open_into(completions_, "fi_cq_open",
-                       [&](auto made) { return fi_cq_open(domain_.get(), &completions, made, nullptr); }));
-    DAPL_TRY(watch(event_watch_, events_->fid));
-    return watch(completion_watch_, completions_->fid);
+    // What a list of descriptors holds is left open by the manual, and has been checked for this one.
+    if (provider == "tcp" && library().version() == FI_VERSION(1, 17))
+        DAPL_TRY(few_.open(domain_.get(), FI_WAIT_POLLFD));
+    DAPL_TRY(many_.open(domain_.get(), FI_WAIT_FD));
+    int descriptor = -1;
+    DAPL_TRY(wait_descriptor(events_->fid, descriptor));
+    return event_watch_.start(descriptor);
 }
 
-Status Engine::open_endpoint(fi_info* request, Wire& wire, Owned<fid_ep>& endpoint) {
-    fi_info* wanted = request != nullptr ? request : info_.get();
+Status Engine::open_endpoint(fi_info* request, Wire& wire, Endpoint& endpoint) {
+    FabricQueue& queue = few_.get() != nullptr && few_.endpoints() < FabricQueue::most_polled ? few_ : many_;
+    fid_ep* made = nullptr;
     DAPL_TRY(
-        open_into(endpoint, "fi_endpoint", [&](auto made) { return fi_endpoint(domain_.get(), wanted, made, &wire); }));
-    DAPL_TRY(check("fi_ep_bind", fi_ep_bind(endpoint.get(), &events_->fid, 0)));
-    DAPL_TRY(check("fi_ep_bind", fi_ep_bind(endpoint.get(), &completions_->fid, FI_TRANSMIT | FI_RECV)));
-    return check("fi_enable", fi_enable(endpoint.get()));
+        check("fi_endpoint", fi_endpoint(domain_.get(), request != nullptr ? request : info_.get(), &made, &wire)));
+    queue.add_endpoint();
+    endpoint = Endpoint{made, {this, &queue}};
+    DAPL_TRY(check("fi_ep_bind", fi_ep_bind(made, &events_->fid, 0)));
+    DAPL_TRY(check("fi_ep_bind", fi_ep_bind(made, &queue.get()->fid, FI_TRANSMIT | FI_RECV)));
+    return check("fi_enable", fi_enable(made));
+}
+
+void Engine::CloseEndpoint::operator()(fid_ep* endpoint) const {
+    queue->remove_endpoint();
+    fi_close(&endpoint->fid);
+    if (!engine->is_muted_ && queue->endpoints() > 0 && !queue->is_watched()) engine->tick_.start({});
 }
 
 uint64_t Engine::add(Wire& wire) {
@@ -121,17 +124,23 @@ auto Engine::lending(Call call) {
 }
 
 int Engine::read_completions() {
+    int count = 0;
+    for (FabricQueue* queue : {&few_, &many_}) count += queue->endpoints() > 0 ? read_completions(queue->get()) : 0;
+    return count;
+}
+
+int Engine::read_completions(fid_cq* queue) {
     const auto deliver = [&](void* context, bool has_succeeded, size_t size) {
         const auto found = wires_.find(Wire::number_in(context));
         if (found != wires_.end()) found->second->on_completion(context, has_succeeded, size);
     };
     std::array<fi_cq_msg_entry, 16> entries;
-    const ssize_t count = lending([&] { return fi_cq_read(completions_.get(), entries.data(), entries.size()); });
+    const ssize_t count = lending([&] { return fi_cq_read(queue, entries.data(), entries.size()); });
     for (ssize_t index = 0; index < count; ++index) deliver(entries[index].op_context, true, entries[index].len);
     if (count != -FI_EAVAIL) return static_cast<int>(std::max<ssize_t>(count, 0));
 
     fi_cq_err_entry failure{};
-    if (fi_cq_readerr(completions_.get(), &failure, 0) > 0) deliver(failure.op_context, false, 0);
+    if (fi_cq_readerr(queue, &failure, 0) > 0) deliver(failure.op_context, false, 0);
     return 1;
 }
 
@@ -146,6 +155,8 @@ void Engine::poll() {
     const dat::NoCancellation no_cancellation;
     send_news(urgent_news_);
     if (drain() > 0) note_send();
+    // libfabric may now want to hear of room in a socket.
+    if (few_.is_watched()) watch(few_);
 }
 
 void Engine::poll_for_consumer() {
@@ -162,16 +173,27 @@ void Engine::poll_for_consumer() {
 int Engine::settle() {
     const int count = drain();
     send_news(urgent_news_);
-    fid* queue = &completions_->fid;
-    if (!is_muted_ && lending([&] { return fi_trywait(fabric(), &queue, 1); }) != FI_SUCCESS) tick_.start({});
+    for (FabricQueue* queue : {&few_, &many_}) {
+        if (is_muted_ || queue->endpoints() == 0) continue;
+        fid* tried = &queue->get()->fid;
+        lending([&] { return fi_trywait(fabric(), &tried, 1); }) == FI_SUCCESS ? watch(*queue) : tick_.start({});
+    }
     return count;
 }
 
+/// If it cannot be watched, the tick stands in for that.
+void Engine::watch(FabricQueue& queue) {
+    if (!queue.watch()) set_muted(true);
+}
+
+/// The watches come back in the next settle().
 void Engine::set_muted(bool is_muted) {
-    // Even a watch for no events would have the kernel wake it for each message. If it cannot be put
-    // back, the tick stands in for it.
-    if (is_muted) completion_watch_.stop();
-    is_muted_ = is_muted || !watch(completion_watch_, completions_->fid);
+    is_muted_ = is_muted;
+    // Even a watch for no events would have the kernel wake it for each message.
+    if (is_muted) {
+        few_.stop_watching();
+        many_.stop_watching();
+    }
     note_send();
 }
 
@@ -194,7 +216,7 @@ void Engine::tick() {
     if (settle() > 0 && was_muted) {
         penalty_ = std::clamp(2 * penalty_, least_penalty, most_penalty);
         unmuted_until_ = Clock::now() + penalty_;
-        set_muted(false);
+        rest();
     }
     if (is_muted_ || !other_news_.empty()) note_send();
 }
@@ -219,6 +241,7 @@ void Engine::read_events() {
     }
     fid* queue = &events_->fid;
     fi_trywait(fabric(), &queue, 1);
+    if (!is_muted_) settle();  // A new connection has brought a socket to watch.
 }
 
 void Engine::check_pulses() {

@@ -1,15 +1,15 @@
 // Owns an adapter's libfabric domain and its queues, and decides who moves them along: a consumer's
 // thread that polls, or the service thread. Used under the adapter's lock.
 //
-// While a consumer is seen to poll, the service thread stops watching the completion queue, which would
-// wake it for every message. Since the consumer may stop at any time, a tick then looks after the queue.
+// While a consumer is seen to poll, the service thread stops watching the completion queues, which would
+// wake it for every message. Since the consumer may stop at any time, a tick then looks after them.
 #pragma once
 
 #include <unordered_map>
 
 #include "dapl/transport/device.h"
+#include "providers/ofi/fabric_queue.h"
 #include "providers/ofi/key_table.h"
-#include "providers/ofi/library.h"
 
 namespace dapl::ofi {
 
@@ -19,6 +19,13 @@ struct Borrowing;
 
 class Engine {
 public:
+    struct CloseEndpoint {
+        Engine* engine;
+        FabricQueue* queue;
+        void operator()(fid_ep* endpoint) const;
+    };
+    using Endpoint = std::unique_ptr<fid_ep, CloseEndpoint>;
+
     explicit Engine(transport::Host& host);
     Status open(const Address& address, const std::string& provider);
 
@@ -27,7 +34,7 @@ public:
     [[nodiscard]] fi_info& info() const { return *info_; }
     [[nodiscard]] fid_fabric* fabric() const { return fabric_.get(); }
     /// Makes an endpoint on this engine's queues. `request` is null for an active one.
-    Status open_endpoint(fi_info* request, Wire& wire, Owned<fid_ep>& endpoint);
+    Status open_endpoint(fi_info* request, Wire& wire, Endpoint& endpoint);
 
     /// Returns the number that its completions are to carry.
     uint64_t add(Wire& wire);
@@ -56,15 +63,17 @@ private:
     static constexpr std::chrono::milliseconds tick_interval{1};
 
     Status find_provider(const Address& address, const std::string& provider);
-    Status open_queues();
+    Status open_queues(const std::string& provider);
     template <class Call>
     auto lending(Call call);
     void poll_for_consumer();
     /// Returns how many completions there were.
     int read_completions();
+    int read_completions(fid_cq* queue);
     int drain();
     void send_news(List<Wire, Owing>& wires);
     int settle();
+    void watch(FabricQueue& queue);
     void serve() { settle(); }
     void read_events();
     void set_muted(bool is_muted);
@@ -77,7 +86,8 @@ private:
     Owned<fid_fabric> fabric_;
     Owned<fid_domain> domain_;
     Owned<fid_eq> events_;
-    Owned<fid_cq> completions_;
+    FabricQueue few_;  ///< It uses poll, for the first few endpoints.
+    FabricQueue many_;
     std::unordered_map<uint64_t, Wire*> wires_;
     uint64_t last_number_{};
     List<Wire, Owing> urgent_news_;
@@ -93,7 +103,6 @@ private:
     Clock::duration penalty_{};
     Clock::time_point unmuted_until_;
     Clock::duration pulse_interval_{};
-    Watch completion_watch_;
     Watch event_watch_;
     Timer tick_;
     Timer pulse_;

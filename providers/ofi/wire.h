@@ -94,7 +94,7 @@ private:
     Engine& engine_;
     WireObserver& observer_;
     uint64_t number_;
-    Owned<fid_ep> endpoint_;
+    Engine::Endpoint endpoint_;
     bool is_connected_{};
     bool is_lost_{};
     int silent_pulses_{};
