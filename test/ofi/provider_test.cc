@@ -145,6 +145,36 @@ TEST(OfiPeer, WritingWithoutPauseNeverTouchesAFreedRegion) {
     }
 }
 
+// The first few endpoints are on a queue of their own, whose descriptors change as they come and go.
+TEST_F(Ofi, DataLandsUnaskedOnEveryConnectionAsOthersComeAndGo) {
+    const Buffer& message = client.buffer(pattern(3'000'000));
+    Buffer& target = server.buffer(message.bytes.size());
+    std::vector<std::pair<DAT_EP_HANDLE, DAT_EP_HANDLE>> pairs{{client.ep, server.ep}};
+    const auto write_on_each = [&] {
+        for (const auto& [from, to] : pairs) {
+            std::ranges::fill(target.bytes, 0);
+            must(write(from, message.local(), target.remote()));
+            expect_success(client.requests);
+            EXPECT_TRUE(target.bytes == message.bytes);
+        }
+    };
+    for (int round = 0; round < 2; ++round) {
+        while (pairs.size() < 7) {
+            pairs.emplace_back(client.make_ep(), server.make_ep());
+            connect(client, pairs.back().first, server, pairs.back().second);
+        }
+        while (!pairs.empty()) {
+            write_on_each();
+            must(dat_ep_free(pairs.front().first));
+            for (const Node* node : {&client, &server})
+                expect_event(node->connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+            must(dat_ep_free(pairs.front().second));
+            pairs.erase(pairs.begin());
+            if (pairs.size() % 3 == 0) expect_idle_wait(server.connections, 100'000);
+        }
+    }
+}
+
 TEST(OfiPeer, IdleUsesNoProcessorAndSilentBreaksWithinTheTimeout) {
     const Setting timeout{"DAPL_OFI_TIMEOUT_MS", "1000"};
     Remote remote{[](Node& node, Buffer&) { accept_next(node); }};
