@@ -10,6 +10,7 @@ libsoftware_la_SOURCES = \
 	providers/software/device.cc \
 	providers/software/memory.cc \
 	providers/software/queue_pair.cc \
+	providers/software/attention.h \
 	providers/software/device.h \
 	providers/software/keys.h \
 	providers/software/memory.h \

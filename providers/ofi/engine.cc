@@ -8,13 +8,7 @@
 namespace dapl::ofi {
 namespace {
 
-using namespace std::chrono_literals;
-
-/// A consumer that polls for a moment and then watches its memory would wait a tick for every message.
-/// It gives itself away when the tick finds work after this few polled completions.
-constexpr uint32_t few_completions = 8;
-constexpr Clock::duration least_penalty = 10ms;
-constexpr Clock::duration most_penalty = 1s;
+constexpr std::chrono::milliseconds spell{5};
 
 /// The bound keeps busy peers from holding a thread for ever.
 constexpr int most_reads = 256;
@@ -165,7 +159,7 @@ void Engine::poll_for_consumer() {
     polls_.add();
     send_news(urgent_news_);
     const int count = read_completions();
-    polled_completions_ += count;
+    attention_.count_polled(count);
     if (wants_drain_ || (count > 0 && !is_muted_)) drain();
 }
 
@@ -206,16 +200,14 @@ void Engine::rest() {
 
 void Engine::tick() {
     const bool was_muted = is_muted_;
-    const bool has_few = std::exchange(polled_completions_, 0) < few_completions;
+    const bool has_few = attention_.was_scant();
     if (std::exchange(polls_at_tick_, polls_.value()) == polls_.value() && is_muted_) set_muted(false);
-    if (!has_few) penalty_ = {};
     // A busy poller's posts take that news along.
     if (has_few) send_news(other_news_);
     if (!has_few && is_muted_) return note_send();
 
     if (settle() > 0 && was_muted) {
-        penalty_ = std::clamp(2 * penalty_, least_penalty, most_penalty);
-        unmuted_until_ = Clock::now() + penalty_;
+        unmuted_until_ = Clock::now() + attention_.penalize() * spell;
         rest();
     }
     if (is_muted_ || !other_news_.empty()) note_send();

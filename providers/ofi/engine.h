@@ -10,6 +10,7 @@
 #include "dapl/transport/device.h"
 #include "providers/ofi/fabric_queue.h"
 #include "providers/ofi/key_table.h"
+#include "providers/software/attention.h"
 
 namespace dapl::ofi {
 
@@ -60,8 +61,6 @@ public:
     void rest();
 
 private:
-    static constexpr std::chrono::milliseconds tick_interval{1};
-
     Status find_provider(const Address& address, const std::string& provider);
     Status open_queues(const std::string& provider);
     template <class Call>
@@ -99,8 +98,7 @@ private:
     bool is_muted_{};
     PollCount polls_;
     uint32_t polls_at_tick_{};
-    uint32_t polled_completions_{};  ///< Since the last tick.
-    Clock::duration penalty_{};
+    Attention attention_;
     Clock::time_point unmuted_until_;
     Clock::duration pulse_interval_{};
     Watch event_watch_;

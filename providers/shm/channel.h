@@ -3,6 +3,7 @@
 
 #include "providers/shm/requester.h"
 #include "providers/shm/responder.h"
+#include "providers/software/attention.h"
 
 namespace dapl::shm {
 
@@ -62,9 +63,8 @@ private:
     bool was_busy_{};
     bool needs_last_look_{};
     uint32_t idle_polls_{};  ///< Since its last post.
-    uint32_t penalty_{};
-    uint32_t last_penalty_{};
-    uint32_t polled_events_{};
+    uint32_t penalty_{};     ///< Events that must be polled before it is muted again.
+    Attention attention_;
 };
 
 }  // namespace dapl::shm

@@ -3,18 +3,8 @@
 namespace dapl::shm {
 namespace {
 
-using namespace std::chrono_literals;
-
-/// How late data can land when a consumer stops polling without a word.
-constexpr auto tick_interval = 1ms;
-constexpr auto sweep_interval = 250ms;
-
-/// A consumer that polls for a moment and then watches its memory would wait a tick for every
-/// message. It gives itself away when the tick finds work after this few polled events...
-constexpr uint32_t few_events = 8;
-/// ...and then has to poll this many before its channel is muted again, and twice as many each time.
-constexpr uint32_t least_penalty = 256;
-constexpr uint32_t most_penalty = 65536;
+constexpr std::chrono::milliseconds sweep_interval{250};
+constexpr uint32_t events_in_a_spell = 256;
 
 }  // namespace
 
@@ -73,12 +63,11 @@ void Scheduler::tick() {
 
 void Scheduler::look_after(Channel& channel, bool is_polled) {
     if (!is_polled) unmute(channel);
-    const bool has_few_events = std::exchange(channel.polled_events_, 0) < few_events;
-    if (!has_few_events) channel.last_penalty_ = 0;
+    const bool has_few_events = channel.attention_.was_scant();
     // Sends that nobody was waiting for are no sign of neglect.
     if (!channel.requester_.is_awaited()) channel.requester_.progress();
     if (!channel.progress() || !has_few_events) return;
-    channel.penalty_ = channel.last_penalty_ = std::clamp(2 * channel.last_penalty_, least_penalty, most_penalty);
+    channel.penalty_ = channel.attention_.penalize() * events_in_a_spell;
     unmute(channel);
     channel.progress();
 }

@@ -53,7 +53,7 @@ private:
     void note(Channel& channel, bool has_progressed, bool may_mute) {
         if (has_progressed) {
             channel.was_busy_ = true;
-            ++channel.polled_events_;
+            channel.attention_.count_polled(1);
         }
         if (!channel.is_muted_ && may_mute && (has_progressed || ++channel.idle_polls_ == idle_polls_of_a_poller))
             [[unlikely]]

@@ -167,6 +167,22 @@ TEST_F(TestDevice, UcmKeepsOnlyTheLatestOfManyEndedExchanges) {
     EXPECT_LT(heap_after(4000), warm + 500'000);
 }
 
+TEST_F(TestDevice, UcmConnectsToItselfAtThePortThatItWouldTakeNext) {
+    Node node{"test-ucm"};
+    const auto port_of_a_request = [&] {
+        node.start_connect(node.make_ep(), node);
+        DAT_CR_PARAM request{};
+        must(dat_cr_query(node.next_request(), DAT_CR_FIELD_ALL, &request));
+        return request.remote_port_qual;
+    };
+    const DAT_PORT_QUAL first = port_of_a_request();
+    const DAT_PORT_QUAL second = port_of_a_request();
+    must(dat_psp_free(node.psp));
+    node.qualifier = std::max<uint16_t>(2 * second - first, 1);
+    must(dat_psp_create(node.ia, node.qualifier, node.arrivals, DAT_PSP_CONSUMER_FLAG, &node.psp));
+    EXPECT_NE(port_of_a_request(), node.qualifier);
+}
+
 TEST_F(TestDevice, IwarpConnectsOnlyByCmaAndRefusesWhatItLacks) {
     const TemporaryConf conf{conf_line("cma", "libdaplofa.so.2", "127.0.0.3 0") +
                              conf_line("scm", "libdaploscm.so.2", "iwarp0 1") +
