@@ -43,9 +43,16 @@ void BiasedLock::lock_slowly() {
         favoured_ = nullptr;
         order_every_thread();
     }
-    constexpr int looks_before_sleeping = 200;
+    // The favoured thread may be waiting for this very processor. It is let on without a sleep at first: both
+    // would then sleep, and a virtual processor that has gone idle can take milliseconds to wake.
+    constexpr int looks_before_yielding = 200;
+    constexpr int looks_before_sleeping = looks_before_yielding + 16;
     for (int look = 0; is_inside_.load(std::memory_order_acquire); ++look) {
-        look < looks_before_sleeping ? relax_cpu() : pause_for(std::chrono::microseconds{20});
+        if (look >= looks_before_sleeping) {
+            pause_for(std::chrono::microseconds{20});
+        } else {
+            look < looks_before_yielding ? relax_cpu() : std::this_thread::yield();
+        }
     }
     is_held_slowly_ = true;
 }

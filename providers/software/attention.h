@@ -27,10 +27,10 @@ public:
     }
 
     /// The tick has found work after that. Returns for how many spells the consumer's polls are not to be
-    /// relied on: twice as many each time in a row.
+    /// relied on: none at first, as it may only have lost its processor, and then twice as many each time.
     uint32_t penalize() {
         constexpr uint32_t most = 256;
-        return penalty_ = std::clamp(2 * penalty_, 1U, most);
+        return std::exchange(penalty_, std::clamp(2 * penalty_, 1U, most));
     }
 
 private:
