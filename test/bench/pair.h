@@ -28,13 +28,17 @@ struct Side {
     template <class Rounds>
     [[nodiscard]] double time(Rounds rounds) const {
         constexpr double long_enough = 0.1;
-        for (uint64_t count = 64;; count *= 2) {
+        const auto seconds_for = [&](uint64_t count) {
             const auto start = std::chrono::steady_clock::now();
             rounds(count);
             const double own = Seconds{std::chrono::steady_clock::now() - start}.count();
             const double theirs = swap(own);
-            if ((is_first ? own : theirs) > long_enough) return own / static_cast<double>(count);
-        }
+            return is_first ? own : theirs;
+        };
+        uint64_t count = 64;
+        while (seconds_for(count) < long_enough / 2) count *= 2;
+        // The run that ended the search was picked for being slow, so another is timed.
+        return seconds_for(2 * count) / static_cast<double>(2 * count);
     }
 };
 
