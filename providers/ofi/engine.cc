@@ -62,7 +62,8 @@ Status Engine::open_queues(const std::string& provider) {
     fi_eq_attr events{};
     events.wait_obj = FI_WAIT_FD;
     DAPL_TRY(open_into(events_, "fi_eq_open", [&](auto made) { return fi_eq_open(fabric(), &events, made, nullptr); }));
-    // What a list of descriptors holds is left open by the manual, and has been checked for this one.
+    // The manual leaves open what a list of descriptors holds, and when a receive's buffer is written. This
+    // one's source shows that it is written in order, and only during our calls.
     if (provider == "tcp" && library().version() == FI_VERSION(1, 17))
         DAPL_TRY(few_.open(domain_.get(), FI_WAIT_POLLFD));
     DAPL_TRY(many_.open(domain_.get(), FI_WAIT_FD));
@@ -79,7 +80,11 @@ Status Engine::open_endpoint(fi_info* request, Wire& wire, Endpoint& endpoint) {
     queue.add_endpoint();
     endpoint = Endpoint{made, {this, &queue}};
     DAPL_TRY(check("fi_ep_bind", fi_ep_bind(made, &events_->fid, 0)));
-    DAPL_TRY(check("fi_ep_bind", fi_ep_bind(made, &queue.get()->fid, FI_TRANSMIT | FI_RECV)));
+    DAPL_TRY(check("fi_ep_bind", fi_ep_bind(made, &queue.get()->fid, FI_TRANSMIT)));
+    DAPL_TRY(check("fi_ep_bind", fi_ep_bind(made, &queue.get()->fid, FI_RECV | FI_SELECTIVE_COMPLETION)));
+    // libfabric makes a system call for each completion, which is a fifth of the time of a small message.
+    wire.ListHook<Unannounced>::unlink();
+    if (&queue == &few_) unannounced_.push_back(wire);
     return check("fi_enable", fi_enable(made));
 }
 
@@ -120,6 +125,12 @@ auto Engine::lending(Call call) {
 int Engine::read_completions() {
     int count = 0;
     for (FabricQueue* queue : {&few_, &many_}) count += queue->endpoints() > 0 ? read_completions(queue->get()) : 0;
+    return count + take_unannounced();
+}
+
+int Engine::take_unannounced() {
+    int count = 0;
+    for (Wire& wire : unannounced_) count += wire.take_whole_frame() ? 1 : 0;
     return count;
 }
 
@@ -170,7 +181,9 @@ int Engine::settle() {
     for (FabricQueue* queue : {&few_, &many_}) {
         if (is_muted_ || queue->endpoints() == 0) continue;
         fid* tried = &queue->get()->fid;
-        lending([&] { return fi_trywait(fabric(), &tried, 1); }) == FI_SUCCESS ? watch(*queue) : tick_.start({});
+        const bool is_quiet = lending([&] { return fi_trywait(fabric(), &tried, 1); }) == FI_SUCCESS;
+        // That call too takes in what has arrived.
+        take_unannounced() == 0 && is_quiet ? watch(*queue) : tick_.start({});
     }
     return count;
 }

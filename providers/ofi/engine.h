@@ -17,6 +17,7 @@ namespace dapl::ofi {
 class Wire;
 struct Owing;
 struct Borrowing;
+struct Unannounced;
 
 class Engine {
 public:
@@ -34,7 +35,8 @@ public:
     KeyTable& keys() { return keys_; }
     [[nodiscard]] fi_info& info() const { return *info_; }
     [[nodiscard]] fid_fabric* fabric() const { return fabric_.get(); }
-    /// Makes an endpoint on this engine's queues. `request` is null for an active one.
+    /// Makes an endpoint on this engine's queues. `request` is null for an active one. The wire may
+    /// join the list of those whose frames come with no completion.
     Status open_endpoint(fi_info* request, Wire& wire, Endpoint& endpoint);
 
     /// Returns the number that its completions are to carry.
@@ -69,6 +71,7 @@ private:
     /// Returns how many completions there were.
     int read_completions();
     int read_completions(fid_cq* queue);
+    int take_unannounced();
     int drain();
     void send_news(List<Wire, Owing>& wires);
     int settle();
@@ -92,6 +95,7 @@ private:
     List<Wire, Owing> urgent_news_;
     List<Wire, Owing> other_news_;
     List<Wire, Borrowing> borrowers_;
+    List<Wire, Unannounced> unannounced_;  ///< The wires of `few_`.
     uint32_t revocations_{};
     bool wants_drain_{};
 

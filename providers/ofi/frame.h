@@ -1,8 +1,8 @@
 // What two ofi peers say to each other, as pure functions of its bytes.
 //
-// A frame is one libfabric message: a header, and then its payload if that is short. A long payload
-// is the next message, so that it can go straight to its place. An operation whose data takes several
-// frames repeats its header in each. Numbers are little-endian.
+// A frame is one libfabric message: a header, its payload if that is short, and the end mark. A long
+// payload is the next message, so that it can go straight to its place. An operation whose data takes
+// several frames repeats its header in each. Numbers are little-endian.
 #pragma once
 
 #include <array>
@@ -16,6 +16,7 @@ namespace dapl::ofi {
 /// What libfabric's own connection request carries. It names this version of the frames.
 inline constexpr std::array<char, 8> greeting{'d', 'a', 'p', 'l', 'o', 'f', 'i', '1'};
 
+inline constexpr std::byte end_mark{0xFF};
 inline constexpr uint32_t most_attached = 4096;
 inline constexpr uint32_t most_detached = 1024 * 1024;
 inline constexpr uint32_t most_private_data = 256;
@@ -66,8 +67,21 @@ struct Header {
     [[nodiscard]] bool is_operation() const { return kind >= Kind::send && kind <= Kind::compare_swap; }
     [[nodiscard]] bool is_atomic() const { return kind == Kind::fetch_add || kind == Kind::compare_swap; }
     [[nodiscard]] bool is_detached() const { return payload > most_attached; }
+    [[nodiscard]] size_t frame_size() const {
+        return sizeof(Header) + (is_detached() ? 0 : payload.value()) + sizeof end_mark;
+    }
 };
 static_assert(sizeof(Header) == 32);
+
+using FrameBuffer = std::array<std::byte, sizeof(Header) + most_attached + sizeof end_mark>;
+
+/// For a buffer that was all zeros, and is being filled in order. Returns 0 until a frame in it is whole, or
+/// is plainly none.
+inline size_t size_if_whole(const FrameBuffer& buffer) {
+    Header header;
+    std::memcpy(&header, buffer.data(), sizeof header);
+    return buffer[header.frame_size() - 1] != std::byte{} || header.kind > Kind::refusal ? header.frame_size() : 0;
+}
 
 /// The payload of an atomic.
 struct Operands {
@@ -81,7 +95,7 @@ inline std::optional<Header> decode(std::span<const std::byte> message) {
     if (message.size() < sizeof header) return std::nullopt;
     std::memcpy(&header, message.data(), sizeof header);
     if (header.kind < Kind::request || header.kind > Kind::refusal) return std::nullopt;
-    if (message.size() != sizeof header + (header.is_detached() ? 0 : header.payload.value())) return std::nullopt;
+    if (message.size() != header.frame_size() || message.back() != end_mark) return std::nullopt;
 
     bool is_sound = header.payload == 0;
     if (header.kind <= Kind::reject) is_sound = header.payload <= most_private_data;

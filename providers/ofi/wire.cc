@@ -31,8 +31,8 @@ Wire::~Wire() {
 Status Wire::open(fi_info* request) {
     is_lost_ = false;
     DAPL_TRY(engine_.open_endpoint(request, *this, endpoint_));
-    return check("fi_recv",
-                 fi_recv(endpoint_.get(), frame_.data(), frame_.size(), nullptr, 0, context_of(receive_slot)));
+    frame_size_ = frame_.size();
+    return check("fi_recvmsg", post_frame_receive());
 }
 
 Status Wire::connect(const Address& address) {
@@ -71,6 +71,10 @@ void Wire::on_lost(int number) {
     if (!std::exchange(is_lost_, true)) observer_.on_lost(number);
 }
 
+void Wire::note_result(ssize_t result) {
+    if (result != 0) on_lost(static_cast<int>(-result));
+}
+
 void Wire::check_pulse() {
     if (!is_connected_ || is_lost_) return;
     if (silent_pulses_++ >= silent_pulses_to_break) return on_lost(ETIMEDOUT);
@@ -84,8 +88,7 @@ uint32_t Wire::take_slot() {
 }
 
 void Wire::send_pieces(std::span<const iovec> pieces, uint32_t slot) {
-    const ssize_t result = fi_sendv(endpoint_.get(), pieces.data(), nullptr, pieces.size(), 0, context_of(slot));
-    if (result != 0) on_lost(static_cast<int>(-result));
+    note_result(fi_sendv(endpoint_.get(), pieces.data(), nullptr, pieces.size(), 0, context_of(slot)));
 }
 
 uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
@@ -93,7 +96,7 @@ uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
     std::array<iovec, 1 + most_pieces> message;
     uint32_t size = 0;
     size_t count = take_first(pieces, most_pieces, most_detached, &message[1], size);
-    if (size <= most_attached) count = take_first(pieces, most_pieces - 1, most_attached, &message[1], size);
+    if (size <= most_attached) count = take_first(pieces, most_pieces - 2, most_attached, &message[1], size);
     if (is_lost_) return size;
     header.payload = size;
     header.done = observer_.done();
@@ -101,10 +104,11 @@ uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
     engine_.note_send();
 
     const dat::NoCancellation no_cancellation;
-    if (sizeof header + size > most_injected && !header.is_detached()) {
+    if (header.frame_size() > most_injected) {
         const uint32_t slot = take_slot();
         message[0] = {&(headers_[slot] = header), sizeof header};
-        send_pieces({message.data(), 1 + count}, slot);
+        message[1 + count] = {const_cast<std::byte*>(&end_mark), sizeof end_mark};
+        send_pieces({message.data(), 2 + count}, slot);
         return size;
     }
     std::array<std::byte, most_injected> bytes;
@@ -112,17 +116,15 @@ uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
     size_t used = sizeof header;
     for (size_t index = 1; index <= count && !header.is_detached(); used += message[index++].iov_len)
         std::memcpy(&bytes[used], message[index].iov_base, message[index].iov_len);
-    if (const ssize_t result = fi_inject(endpoint_.get(), bytes.data(), used, 0); result != 0) {
-        on_lost(static_cast<int>(-result));
-    } else if (header.is_detached()) {
-        send_pieces({&message[1], count}, take_slot());
-    }
+    bytes[used++] = end_mark;
+    note_result(fi_inject(endpoint_.get(), bytes.data(), used, 0));
+    if (header.is_detached() && !is_lost_) send_pieces({&message[1], count}, take_slot());
     return size;
 }
 
 std::optional<uint32_t> Wire::send_copy(const Header& header, const transport::Segment& source, Scope scope,
                                         bool& is_allowed) {
-    std::array<std::byte, most_injected - sizeof(Header)> few;
+    std::array<std::byte, most_injected - sizeof(Header) - sizeof end_mark> few;
     const uint32_t size = std::min(source.segment_length, most_copied);
     const bool is_few = size <= few.size();
     if (!is_few && (copy_slots_ != 0 || !has_room())) return std::nullopt;
@@ -145,17 +147,26 @@ std::optional<uint32_t> Wire::send_copy(const Header& header, const transport::S
     return sent;
 }
 
-void Wire::receive(std::span<const iovec> pieces) {
-    if (is_lost_) return;
-    const ssize_t result =
-        fi_recvv(endpoint_.get(), pieces.data(), nullptr, pieces.size(), 0, context_of(receive_slot));
-    if (result != 0) on_lost(static_cast<int>(-result));
+ssize_t Wire::post_receive(std::span<const iovec> pieces) {
+    if (is_lost_) return 0;
+    const fi_msg message{pieces.data(), nullptr, pieces.size(), 0, context_of(receive_slot), 0};
+    return fi_recvmsg(endpoint_.get(), &message, awaits_unannounced_ ? 0 : FI_COMPLETION);
 }
 
-void Wire::receive_frame() {
+ssize_t Wire::post_frame_receive() {
     awaits_payload_ = false;
+    awaits_unannounced_ = ListHook<Unannounced>::is_linked();
+    if (awaits_unannounced_) std::memset(frame_.data(), 0, frame_size_);
     const iovec piece{frame_.data(), frame_.size()};
-    receive({&piece, 1});
+    return post_receive({&piece, 1});
+}
+
+bool Wire::take_whole_frame() {
+    const size_t size = awaits_unannounced_ && !is_lost_ ? size_if_whole(frame_) : 0;
+    if (size == 0) return false;
+    awaits_unannounced_ = false;
+    on_completion(context_of(receive_slot), true, size);
+    return true;
 }
 
 void Wire::on_completion(void* context, bool has_succeeded, size_t size) {
@@ -181,6 +192,7 @@ void Wire::on_frame(size_t size) {
     const auto header = decode({frame_.data(), size});
     if (!header) return on_lost(EPROTO);
     header_ = *header;
+    frame_size_ = size;
     is_wanted_ = false;
     if (header_.kind == Kind::done && header_.has(Header::wants_news)) owe_news(true);
     observer_.on_frame(header_, &frame_[sizeof header_]);

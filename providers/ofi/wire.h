@@ -36,7 +36,7 @@ protected:
     ~WireObserver() = default;
 };
 
-class Wire : public ListHook<Owing>, public ListHook<Borrowing> {
+class Wire : public ListHook<Owing>, public ListHook<Borrowing>, public ListHook<Unannounced> {
 public:
     static constexpr size_t most_pieces = 4;
     static constexpr size_t most_injected = 128;
@@ -71,6 +71,8 @@ public:
     void on_connected();
     void on_lost(int number);
     void on_completion(void* context, bool has_succeeded, size_t size);
+    /// Stands in for the completion of a frame that gets none. Returns whether one had arrived.
+    bool take_whole_frame();
     void send_news() { send({Kind::done}); }
     void check_loan();
     void check_pulse();
@@ -83,8 +85,11 @@ private:
     Status open(fi_info* request);
     void send_pieces(std::span<const iovec> pieces, uint32_t slot);
     uint32_t take_slot();
-    void receive(std::span<const iovec> pieces);
-    void receive_frame();
+    ssize_t post_receive(std::span<const iovec> pieces);
+    ssize_t post_frame_receive();
+    void receive(std::span<const iovec> pieces) { note_result(post_receive(pieces)); }
+    void receive_frame() { note_result(post_frame_receive()); }
+    void note_result(ssize_t result);
     void on_frame(size_t size);
     void receive_detached();
     void on_detached();
@@ -104,10 +109,12 @@ private:
     uint32_t copy_slots_{};  ///< Those of them that use the copy.
     std::unique_ptr<std::byte[]> copy_;
 
-    std::array<std::byte, sizeof(Header) + most_attached> frame_;
+    FrameBuffer frame_;
+    size_t frame_size_{};  ///< The rest of the buffer is zeros, if its frames are unannounced.
     Header header_;
     bool is_wanted_{};
     bool awaits_payload_{};
+    bool awaits_unannounced_{};
     Destination destination_;
     std::array<transport::Segment, max_segments> segments_;
     std::array<std::byte, tail_size> tail_;

@@ -81,6 +81,35 @@ TEST_F(Ofi, GarbageOrSilenceOnAListeningPortAffectsNoConnectionAndLeavesNothing)
     connect(client, client.make_ep(), server, server.make_ep());
 }
 
+TEST(OfiFrame, IsNotWholeUntilItsLastByteWhateverItsPayload) {
+    using namespace dapl::ofi;
+    for (const uint32_t payload : {0U, 1U, 255U, 256U, 257U, most_attached, most_attached + 1, 65536U, most_detached}) {
+        const Header header{.kind = Kind::send, .payload = payload, .length = payload};
+        std::vector<std::byte> frame(header.frame_size(), end_mark);
+        std::memcpy(frame.data(), &header, sizeof header);
+        FrameBuffer buffer{};
+        for (size_t place = 0; place < frame.size(); ++place) {
+            ASSERT_EQ(size_if_whole(buffer), 0U) << place << " bytes of a frame for " << payload;
+            buffer[place] = frame[place];
+        }
+        ASSERT_EQ(size_if_whole(buffer), frame.size());
+        EXPECT_TRUE(decode(frame));
+    }
+}
+
+TEST_F(Ofi, MessageOfEverySmallSizeArrivesWholeAfterALongerOne) {
+    Buffer& inbox = server.buffer(4200);
+    Buffer& outbox = client.buffer(pattern(4200));
+    for (size_t size = 4200; size > 0; size -= size > 200 && size < 4080 ? 97 : 1) {
+        std::ranges::fill(inbox.bytes, 0);
+        must(receive(server.ep, inbox.local()));
+        must(send(client.ep, outbox.local(0, size)));
+        ASSERT_EQ(expect_success(server.receives).transfered_length, size);
+        ASSERT_TRUE(std::ranges::equal(std::span{inbox.bytes}.first(size), std::span{outbox.bytes}.first(size)));
+        expect_success(client.requests);
+    }
+}
+
 TEST_F(Ofi, ListensOnlyAtItsOwnAddress) {
     Card card = card_of(server);
     reinterpret_cast<sockaddr_in&>(card.address).sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1);
