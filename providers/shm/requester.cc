@@ -97,20 +97,25 @@ bool Requester::retire() {
         link_.break_on_garbage();
         return false;
     }
+    const auto kind_of = [&](uint32_t place) { return sent_[place % slot_count].kind; };
     while (consumed_ != consumed) {
-        const uint32_t index = consumed_++ % slot_count;
-        if (!retire_slot(index, consumed_ == consumed)) break;
+        // A later completion stands for a suppressed one. Any slot but a simple one may be one fragment of
+        // many, and bring none.
+        uint32_t place = consumed_;
+        while (place + 1 != consumed && kind_of(place) == Sent::Kind::simple &&
+               kind_of(place + 1) >= Sent::Kind::simple)
+            ++place;
+        consumed_ = place + 1;
+        if (!retire_slot(place % slot_count)) break;
     }
     return true;
 }
 
-inline bool Requester::retire_slot(uint32_t index, bool is_last) {
+inline bool Requester::retire_slot(uint32_t index) {
     const Sent& sent = sent_[index];
     data_consumed_ = sent.data_end;
     if (sent.kind >= Sent::Kind::simple) {
-        // Any other slot may be one fragment of many, and bring no completion to stand for this one.
-        const bool is_followed = !is_last && sent_[(index + 1) % slot_count].kind >= Sent::Kind::simple;
-        if (sent.kind == Sent::Kind::simple_signalled || !is_followed) link_.host.complete({.id = sent.id});
+        link_.host.complete({.id = sent.id});
         return true;
     }
 

@@ -75,7 +75,7 @@ private:
     void help();
     bool advance();
     bool retire();
-    bool retire_slot(uint32_t index, bool is_last);
+    bool retire_slot(uint32_t index);
     void issue();
     /// Returns whether all of the work is on its way or done.
     bool issue(Work& work);
