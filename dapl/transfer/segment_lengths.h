@@ -18,24 +18,29 @@ inline uint64_t length_of(transport::Segments segments) {
     return sum;
 }
 
-/// The same for exactly 16 short segments, in a third of the instructions. It is 0 where any is empty, and may
+#ifdef __SSE2__
+/// Each with the word that follows it.
+inline __m128 two_lengths(const transport::Segment* first) noexcept {
+    static_assert(offsetof(transport::Segment, segment_length) + sizeof(uint64_t) <= sizeof(transport::Segment));
+    const __m128i low = _mm_loadu_si64(&first[0].segment_length);
+    return _mm_loadh_pi(_mm_castsi128_ps(low), reinterpret_cast<const __m64*>(&first[1].segment_length));
+}
+
+inline __m128i four_lengths(const transport::Segment* first) noexcept {
+    return _mm_castps_si128(_mm_shuffle_ps(two_lengths(first), two_lengths(first + 2), _MM_SHUFFLE(2, 0, 2, 0)));
+}
+#endif
+
+/// length_of() for exactly 16 short segments, in a third of the instructions. It is 0 where any is empty, and may
 /// be where any has 16 KiB or more.
 inline uint32_t length_of_sixteen([[maybe_unused]] const transport::Segment* segments) {
 #ifdef __SSE2__
-    static_assert(offsetof(transport::Segment, segment_length) + sizeof(uint64_t) <= sizeof(transport::Segment));
-    const auto two = [&](int first) {
-        const __m128i low = _mm_loadu_si64(&segments[first].segment_length);
-        return _mm_loadh_pi(_mm_castsi128_ps(low), reinterpret_cast<const __m64*>(&segments[first + 1].segment_length));
-    };
-    const auto four = [&](int first) {
-        return _mm_castps_si128(_mm_shuffle_ps(two(first), two(first + 2), _MM_SHUFFLE(2, 0, 2, 0)));
-    };
     using Shorts [[gnu::vector_size(16)]] = int16_t;
     using Words [[gnu::vector_size(16)]] = uint32_t;
     using Halves [[gnu::vector_size(16)]] = uint16_t;
     // Each length saturates to 16 signed bits. One that did not fit, or is 0, then leaves a sign somewhere.
-    const auto front = Shorts(_mm_packs_epi32(four(0), four(4)));
-    const auto back = Shorts(_mm_packs_epi32(four(8), four(12)));
+    const auto front = Shorts(_mm_packs_epi32(four_lengths(segments), four_lengths(segments + 4)));
+    const auto back = Shorts(_mm_packs_epi32(four_lengths(segments + 8), four_lengths(segments + 12)));
     const auto pairs = __m128i(Halves(front) + Halves(back));
     const __m128i ones = _mm_set1_epi16(1);
     const __m128i below_least = _mm_subs_epi16(__m128i(front < back ? front : back), ones);

@@ -21,6 +21,21 @@ using Transfer = Connected;
     return true;
 }
 
+TEST_F(Transfer, SixteenSegmentsAddUpWhetherShortLongOrEmpty) {
+    for (const uint32_t last : {10U, 70'000U, 0U}) {
+        Buffer& source = client.buffer(pattern(150 + last));
+        Buffer& inbox = server.buffer(source.bytes.size());
+        std::array<DAT_LMR_TRIPLET, 16> segments{};
+        for (size_t index = 0; index < segments.size(); ++index)
+            segments[index] = source.local(10 * index, index < 15 ? 10 : last);
+        must(receive(server.ep, inbox.local()));
+        must(dat_ep_post_send(client.ep, segments.size(), segments.data(), {}, plain));
+        EXPECT_EQ(expect_success(client.requests).transfered_length, 150 + last);
+        EXPECT_EQ(expect_success(server.receives).transfered_length, 150 + last);
+        EXPECT_TRUE(inbox.bytes == source.bytes);
+    }
+}
+
 TEST_F(Transfer, EachOperationMovesEverySize) {
     for (const size_t size : {1, 8, 32, 33, 64, 65, 201, 4096, 16'385, 32'769, 200'000, 1'048'577}) {
         SCOPED_TRACE(size);
