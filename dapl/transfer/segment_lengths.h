@@ -33,7 +33,7 @@ inline __m128i four_lengths(const transport::Segment* first) noexcept {
 
 /// length_of() for exactly 16 short segments, in a third of the instructions. It is 0 where any is empty, and may
 /// be where any has 16 KiB or more.
-inline uint32_t length_of_sixteen([[maybe_unused]] const transport::Segment* segments) {
+inline uint32_t length_of_sixteen([[maybe_unused]] const transport::Segment* segments) noexcept {
 #ifdef __SSE2__
     using Shorts [[gnu::vector_size(16)]] = int16_t;
     using Words [[gnu::vector_size(16)]] = uint32_t;
