@@ -127,7 +127,7 @@ private:
         if constexpr (Completions::is_in_software) {
             // MPI ranks poll without pause. With more ranks than processors, the peer that one is waiting
             // for may need this very processor.
-            constexpr uint32_t polls_before_yield = 256;
+            constexpr uint32_t polls_before_yield = Completions::polls_before_yield;
             std::atomic<uint32_t>& count = static_cast<Handle*>(evd)->empty_polls;
             const uint32_t empty_polls = result == DAT_SUCCESS ? 0 : count.load(std::memory_order_relaxed) + 1;
             count.store(empty_polls % polls_before_yield, std::memory_order_relaxed);

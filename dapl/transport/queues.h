@@ -11,6 +11,7 @@ namespace dapl::transport {
 /// and must deliver them in poll(). For dat_evd_dequeue, its final class also has:
 ///
 ///     static constexpr bool is_in_software;  // Then one poll serves every queue, and peers may need the core.
+///     static constexpr uint32_t polls_before_yield;  // If so: some microseconds' worth of empty ones.
 ///     template <class Offer> bool take(Offer offer);
 ///
 /// take() acts as poll(), but may first pass a success that has no other news to `offer(id, length)`.

@@ -54,6 +54,7 @@ public:
     void drain_soon() { wants_drain_ = true; }
 
     // For the completion queue.
+    static constexpr uint32_t polls_before_yield = 16;  ///< Each is a system call.
     template <class Offer>
     bool take(Offer /*offer*/) {
         poll_for_consumer();

@@ -12,6 +12,8 @@ namespace dapl::shm {
 
 class Scheduler {
 public:
+    static constexpr uint32_t polls_before_yield = 256;
+
     explicit Scheduler(Reactor& reactor);
 
     void poll() {

@@ -27,14 +27,15 @@ private:
     uint32_t last_queue_{};
 };
 
-/// Completions go straight to the core, so there is nothing to hold. `Engine` has poll(), take(offer)
-/// and rest(), which says that nobody may poll for a while.
+/// Completions go straight to the core, so there is nothing to hold. `Engine` has poll(), take(offer),
+/// `polls_before_yield` and rest(), which says that nobody may poll for a while.
 template <class Engine>
 class CompletionQueue final : public transport::CompletionQueue {
 public:
     explicit CompletionQueue(Engine& engine) : engine_{engine} {}
 
     static constexpr bool is_in_software = true;
+    static constexpr uint32_t polls_before_yield = Engine::polls_before_yield;
     template <class Offer>
     bool take(Offer offer) {
         return engine_.take(offer);
