@@ -99,7 +99,8 @@ TEST_F(OneNode, EndlessPollingGivesWayOnlyWherePeersShareTheProcessors) {
     DAT_EVENT event{};
     yields = 0;
     for (int poll = 0; poll < 1024; ++poll) EXPECT_DAT(dat_evd_dequeue(node.receives, &event), DAT_QUEUE_EMPTY);
-    EXPECT_EQ(yields, node.named("DAT_IB_PORT_NUMBER").empty() ? 4 : 0);
+    const int in_software = 1024 / (adapter_name() == "ofa-v2-tcp" ? 16 : 256);
+    EXPECT_EQ(yields, node.named("DAT_IB_PORT_NUMBER").empty() ? in_software : 0);
 }
 
 TEST_F(OneNode, FreeingTheAsyncDispatcherIsRefusedQuietly) {
