@@ -193,7 +193,7 @@ fuzz: fuzzers
 interop: test-programs
 	$(run_tests) interop
 soak: test-programs
-	GUEST_SECONDS=3600 $(run_tests) soak guest-soak
+	GUEST_SECONDS=3600 RACES=10000 $(run_tests) soak sanitizers guest-soak
 bench: test-programs
 	$(srcdir)/test/bench/compare $(abs_builddir)
 packages: deb
