@@ -116,11 +116,20 @@ check_LTLIBRARIES += libverbs-shim.la libtest-device.la
 libtest_device_la_SOURCES = \
 	test/device/connections.cc \
 	test/device/contexts.cc \
+	test/device/engine.cc \
+	test/device/ids.cc \
 	test/device/ledger.cc \
+	test/device/ports.cc \
+	test/device/posts.cc \
+	test/device/profiles.cc \
+	test/device/queue_pairs.cc \
 	test/device/resources.cc \
 	test/device/work.cc \
 	test/device/device.h \
-	test/device/objects.h
+	test/device/ids.h \
+	test/device/objects.h \
+	test/device/ports.h \
+	test/device/profiles.h
 libtest_device_la_LDFLAGS = $(preload_ldflags)
 libverbs_shim_la_SOURCES = test/verbs/shim.cc test/verbs/shim.h
 libverbs_shim_la_LIBADD = $(VERBS_LIBS) -ldl

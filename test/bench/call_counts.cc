@@ -44,7 +44,8 @@ void figure(const std::string& name, Round round) {
 
 template <class Calls>
 void count(Calls& calls) {
-    device::on_crossing = toggle;  // The device's own work is not counted.
+    device::on_crossing = toggle;    // The device's own work is not counted.
+    device::set({.work_time = {}});  // So that no poll is empty.
     for (const int segments : {1, 16}) {
         calls.use_segments(segments);
         for (const bool is_send : {true, false}) {
@@ -98,11 +99,20 @@ public:
         ibv_qp_init_attr wanted{nullptr, queue(), queue(), nullptr, {16, 16, 16, 16, 0}, IBV_QPT_RC, 0};
         qp_ = ibv_create_qp(pd, &wanted);
         ibv_qp_attr attributes{};
+        ibv_port_attr port{};
+        ibv_query_port(context, 1, &port);
+        attributes.port_num = attributes.ah_attr.port_num = 1;
+        attributes.ah_attr.dlid = port.lid;
         attributes.dest_qp_num = qp_->qp_num;
-        for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+        const auto move_to = [&](ibv_qp_state state, int mask) {
             attributes.qp_state = state;
-            require(ibv_modify_qp(qp_, &attributes, IBV_QP_STATE | IBV_QP_DEST_QPN) == 0, "the queue pair starts");
-        }
+            require(ibv_modify_qp(qp_, &attributes, IBV_QP_STATE | mask) == 0, "the queue pair starts");
+        };
+        move_to(IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+        move_to(IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+                                 IBV_QP_MIN_RNR_TIMER);
+        move_to(IBV_QPS_RTS,
+                IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC);
     }
 
     void use_segments(int count) {

@@ -1,31 +1,14 @@
 // The test device's part of libibverbs that lists, opens and describes devices, and their events.
 #include <dlfcn.h>
 
-#include <array>
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "test/device/objects.h"
 
 namespace test::device {
-
-std::atomic<ibv_port_state> port_state = IBV_PORT_ACTIVE;
-std::atomic<int> open_error;
-
 namespace {
-
-std::array<ibv_device, 3> devices{{{{}, IBV_NODE_CA, IBV_TRANSPORT_IB, "ib0", {}, {}, {}},
-                                   {{}, IBV_NODE_CA, IBV_TRANSPORT_IB, "roce0", {}, {}, {}},
-                                   {{}, IBV_NODE_RNIC, IBV_TRANSPORT_IWARP, "iwarp0", {}, {}, {}}}};
-
-bool is_infiniband(const ibv_context* context) { return context->device == devices.data(); }
-
-/// GID 0 is link-local. On Ethernet, GID 1 is the IPv4 address.
-bool read_gid(ibv_context* context, uint32_t index, ibv_gid& gid) {
-    const auto last = static_cast<uint8_t>(context->device - devices.data() + 1);
-    gid = index == 0 ? ibv_gid{{0xFE, 0x80, 0, 0, 0, 0, 0, 0, 0, 2, 0xC9, 3, 0, 1, 2, last}}
-                     : ibv_gid{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF, 127, 0, 0, last}};
-    return index < (is_infiniband(context) ? 1U : 2U);
-}
 
 template <class Object>
 void raise_on(Object* object, ibv_event_type type) {
@@ -39,9 +22,12 @@ bool is_in_libfabric(const void* code) {
     return dladdr(code, &found) != 0 && std::strstr(found.dli_fname, "libfabric") != nullptr;
 }
 
-ibv_device* device_at(const sockaddr& address) {
-    const uint32_t index = ntohl(reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr) - INADDR_LOOPBACK;
-    return address.sa_family == AF_INET && index < devices.size() ? &devices[index] : nullptr;
+Context::Context(Card& card) : ibv_context{} {
+    device = &card;
+    async_fd = events.descriptor();
+    num_comp_vectors = 1;
+    add_data_path(ops);
+    add_windows(ops);
 }
 
 void Context::raise(ibv_event_type type, void* object) {
@@ -63,7 +49,10 @@ void raise(ibv_event_type type) {
     } else if (type == IBV_EVENT_QP_FATAL) {
         for (const auto& [number, each] : fabric().queue_pairs) raise_on<ibv_qp>(each, type);
     } else {
-        for (Context* each : fabric().contexts) each->raise(type, nullptr);
+        for (Context* each : fabric().contexts) {
+            each->is_lost = each->is_lost || type == IBV_EVENT_DEVICE_FATAL;
+            each->raise(type, nullptr);
+        }
     }
 }
 
@@ -76,9 +65,12 @@ ibv_device** ibv_get_device_list(int* num_devices) {
     // libfabric would hand these devices to their makers' libraries.
     errno = ENOSYS;
     if (is_in_libfabric(__builtin_return_address(0)) || Call::fails()) return nullptr;
-    if (num_devices != nullptr) *num_devices = devices.size();
+    auto& cards = fabric().cards;
+    if (num_devices != nullptr) *num_devices = static_cast<int>(cards.size());
     Entry::count("device list", 1);
-    return new ibv_device* [] { devices.data(), &devices[1], &devices[2], nullptr };
+    auto** list = new ibv_device* [cards.size() + 1] {};
+    std::ranges::transform(cards, list, [](Card& card) { return &card; });
+    return list;
 }
 
 void ibv_free_device_list(ibv_device** list) {
@@ -89,24 +81,18 @@ void ibv_free_device_list(ibv_device** list) {
 
 const char* ibv_get_device_name(ibv_device* device) { return device->name; }
 
-__be64 ibv_get_device_guid(ibv_device* device) { return htobe64(device - devices.data() + 1); }
+__be64 ibv_get_device_guid(ibv_device* device) { return htobe64(static_cast<Card*>(device)->profile->ports[0].host); }
 
 ibv_context* ibv_open_device(ibv_device* device) {
     const Call call;
-    errno = open_error;
-    if (errno != 0 || Call::fails()) return nullptr;
-    auto* context = new Context{{}};
-    context->device = device;
-    context->async_fd = context->events.descriptor();
-    context->num_comp_vectors = 1;
-    add_data_path(context->ops);
-    add_windows(context->ops);
-    fabric().contexts.insert(context);
-    return context;
+    if (Call::fails()) return nullptr;
+    Entry::count("context", 1);
+    return *fabric().contexts.insert(new Context{*static_cast<Card*>(device)}).first;
 }
 
 int ibv_close_device(ibv_context* context) {
     const Call call;
+    Entry::count("context", -1);
     fabric().contexts.erase(static_cast<Context*>(context));
     delete static_cast<Context*>(context);
     return 0;
@@ -114,55 +100,70 @@ int ibv_close_device(ibv_context* context) {
 
 int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
     const Call call;
-    if (Call::fails()) return errno;
+    if (Call::fails_on(context)) return errno;
+    const Driver& driver = driver_of(context);
     ibv_device_attr& device = *device_attr = {};
     std::strcpy(device.fw_ver, "1.2.3");
     device.node_guid = ibv_get_device_guid(context->device);
-    device.vendor_id = is_infiniband(context) ? 0x02C9 : 0;
+    device.vendor_id = driver.vendor;
     device.max_mr_size = UINT64_MAX;
     device.max_qp = device.max_cq = device.max_mr = device.max_pd = device.max_ah = 1 << 20;
-    device.max_qp_wr = device.max_cqe = 1 << 15;
-    device.max_sge = device.max_sge_rd = most_segments;
-    device.max_qp_rd_atom = device.max_qp_init_rd_atom = 16;
-    device.phys_port_cnt = 1;
-    if (context->device->transport_type == IBV_TRANSPORT_IWARP) return 0;
-    device.max_mw = device.max_srq = 1 << 20;
-    device.max_srq_wr = 1 << 15;
-    device.max_srq_sge = most_segments;
-    device.atomic_cap = IBV_ATOMIC_HCA;
-    device.device_cap_flags = IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_SRQ_RESIZE;
+    device.max_qp_wr = device.max_srq_wr = driver.max_qp_wr;
+    device.max_cqe = driver.max_cqe;
+    device.max_sge = device.max_srq_sge = driver.max_sge;
+    device.max_sge_rd = driver.max_sge_rd;
+    device.max_qp_rd_atom = device.max_qp_init_rd_atom = driver.max_rd_atomic;
+    device.phys_port_cnt = card_of(context).ports.size();
+    device.max_mw = driver.max_mw;
+    device.max_srq = driver.max_srq;
+    device.atomic_cap = driver.has_atomics ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE;
+    device.device_cap_flags = driver.capability_flags;
+    device.local_ca_ack_delay = driver.ack_delay;
     return 0;
 }
 
-int(ibv_query_port)(ibv_context* context, uint8_t /*port_num*/, _compat_ibv_port_attr* port_attr) {
+int(ibv_query_port)(ibv_context* context, uint8_t port_num, _compat_ibv_port_attr* port_attr) {
     const Call call;
-    if (Call::fails()) return errno;
-    auto& port = *reinterpret_cast<ibv_port_attr*>(port_attr);
-    port.state = port_state;
-    port.max_mtu = port.active_mtu = IBV_MTU_4096;
-    port.gid_tbl_len = port.pkey_tbl_len = 2;
-    port.max_msg_sz = 1U << 30;
-    port.lid = is_infiniband(context) ? 7 : 0;
-    port.active_width = 2;
-    port.active_speed = is_infiniband(context) ? 32 : 4;
-    port.link_layer = is_infiniband(context) ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET;
+    if (Call::fails_on(context)) return errno;
+    const Port* port = card_of(context).port(port_num);
+    if (port == nullptr) return EINVAL;
+    const bool is_infiniband = port->profile->lid != 0;
+    auto& attributes = *reinterpret_cast<ibv_port_attr*>(port_attr);
+    attributes.state = port->state;
+    attributes.max_mtu = attributes.active_mtu = IBV_MTU_4096;
+    attributes.gid_tbl_len = Port::gid_table_size;
+    attributes.pkey_tbl_len = port->partition_keys.size();
+    attributes.max_msg_sz = 1U << 30;
+    attributes.lid = port->lid;
+    attributes.active_width = 2;
+    attributes.active_speed = is_infiniband ? 32 : 4;
+    attributes.link_layer = is_infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET;
+    attributes.flags = port->profile->flags;
     return 0;
-}
-
-int ibv_query_gid(ibv_context* context, uint8_t /*port_num*/, int index, ibv_gid* gid) {
-    return read_gid(context, index, *gid) ? 0 : -1;
 }
 
 int _ibv_query_gid_ex(ibv_context* context, uint32_t port_num, uint32_t gid_index, ibv_gid_entry* entry,
                       uint32_t /*flags*/, size_t /*entry_size*/) {
     const Call call;
-    if (Call::fails("ibv_query_gid_ex")) return errno;
-    *entry = {{}, gid_index, port_num, is_infiniband(context) ? IBV_GID_TYPE_IB : IBV_GID_TYPE_ROCE_V2, 0};
-    return read_gid(context, gid_index, entry->gid) ? 0 : ENODATA;
+    if (Call::fails_on(context, "ibv_query_gid_ex")) return errno;
+    const Port* port = card_of(context).port(port_num);
+    if (port == nullptr || gid_index >= port->gids.size()) return EINVAL;
+    const auto& found = port->gids[gid_index];
+    if (!found) return ENODATA;
+    *entry = {std::bit_cast<ibv_gid>(found->gid), gid_index, port_num, found->type, 0};
+    return 0;
 }
 
-int ibv_query_pkey(ibv_context* /*context*/, uint8_t /*port_num*/, int index, __be16* pkey) {
-    *pkey = htons(index == 0 ? 0xFFFF : 0x8001);
+int ibv_query_gid(ibv_context* context, uint8_t port_num, int index, ibv_gid* gid) {
+    ibv_gid_entry entry{};
+    const int result = ibv_query_gid_ex(context, port_num, index, &entry, 0);
+    *gid = entry.gid;
+    return result == 0 || result == ENODATA ? 0 : -1;
+}
+
+int ibv_query_pkey(ibv_context* context, uint8_t port_num, int index, __be16* pkey) {
+    const Call call;
+    *pkey = htons(card_of(context).port(port_num)->partition_keys.at(index));
     return 0;
 }
 

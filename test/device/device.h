@@ -1,14 +1,16 @@
 // The test device. It takes the place of libibverbs and librdmacm in a program that links with it or
 // preloads it, and joins the queue pairs of that one process. Any thread may call it.
 //
-//   ib0     InfiniBand, at 127.0.0.1. It posts as a card does.
-//   roce0   RoCE, at 127.0.0.2. Its posts are cancellation points, as a software device's are.
-//   iwarp0  iWARP, at 127.0.0.3, without atomics, windows or shared queues.
+// It is as strict as a card. Work completes after its post has returned, and flushes come later
+// still. A request holds its slot until a completion at or after it is polled. Fields that the
+// manual leaves undefined hold garbage. Data arrives only if both ends agree on LIDs, GIDs and the
+// RoCE version. profiles.cc lists the cards, with their addresses and their drivers' rules.
 #pragma once
 
 #include <rdma/rdma_cma.h>
 
 #include <atomic>
+#include <chrono>
 #include <string>
 
 namespace test::device {
@@ -25,16 +27,60 @@ bool is_in_libfabric(const void* code);
 /// Called as a thread enters that code, and as it leaves.
 extern std::atomic<void (*)()> on_crossing;
 
-/// Raises the event on every open context, for each object that it can be about.
+struct Conditions {
+    /// From a post until its work is carried out. With 0, that is done inside the post.
+    std::chrono::microseconds work_time{20};
+    /// From a QP's move to the error state until its flushes.
+    std::chrono::microseconds flush_time{200};
+    /// What it takes to create, modify or destroy a QP, or to create an address handle.
+    std::chrono::microseconds control_time{};
+    /// How long an iWARP connect waits for the MPA reply.
+    std::chrono::milliseconds mpa_timeout{2000};
+    int datagram_loss_percent{};
+    /// This many address resolutions of each id, and as many route resolutions, time out.
+    int resolutions_to_lose{};
+    /// A send takes its receive, as its first packet does, and its last packet never comes.
+    bool messages_stall{};
+};
+void set(const Conditions& conditions);
+
+struct Statistics {
+    int tcp_resets{};
+    int datagrams_without_receive{};
+};
+Statistics statistics();
+
+struct QueuePairView {
+    ibv_qp_attr attributes{};  ///< As ibv_modify_qp has set them, with the capacity that was granted.
+    size_t send_queue_bytes{};
+};
+/// The newest one that is live.
+QueuePairView newest_queue_pair();
+
+struct PortName {
+    const char* device;
+    uint8_t number = 1;
+};
+// Each of these raises the asynchronous event that the kernel would.
+void set_port_state(PortName port, ibv_port_state state);
+void set_lid(PortName port, uint16_t lid);
+void swap_partition_keys(PortName port);
+/// A RoCE port reaches only the IPv4 addresses in the /24 of the GID that it sends from.
+void add_address(PortName port, const char* address);
+void remove_address(PortName port, const char* address);
+
+/// Puts the conditions, the statistics and the ports back as they were at the start.
+void reset();
+
+/// Raises the event on every open context, for each object that it can be about. After
+/// IBV_EVENT_DEVICE_FATAL, those contexts complete nothing more and refuse control calls.
 void raise(ibv_event_type type);
 /// Raises the event on every id that does not listen.
 void raise(rdma_cm_event_type type, int status = 0);
 /// Delivers the latest completion once more, after `change` if there is one. Its queue must still exist.
 void repeat_last_completion(void (*change)(ibv_wc&) = nullptr);
-/// This many address resolutions, and as many route resolutions, time out.
-extern std::atomic<int> resolutions_to_lose;
-extern std::atomic<ibv_port_state> port_state;
-/// What ibv_open_device fails with, or 0.
-extern std::atomic<int> open_error;
+
+/// In every failed completion.
+inline constexpr uint32_t vendor_error = 0x81;
 
 }  // namespace test::device

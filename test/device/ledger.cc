@@ -1,4 +1,5 @@
-// The test device's lock and ledger.
+// The test device's lock, its ledger, and the conditions that a test sets.
+#include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,7 +13,16 @@ namespace {
 
 std::mutex mutex;
 thread_local bool is_in_call = false;
-std::map<std::string, int> counts;
+
+/// A forked child gets the device in one piece, but not the engine's thread.
+[[gnu::constructor]] void prepare_for_fork() {
+    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); },
+                   [] {
+                       static Engine* parents_engine = nullptr;
+                       parents_engine = fabric().engine ? fabric().engine.release() : parents_engine;
+                       mutex.unlock();
+                   });
+}
 
 }  // namespace
 
@@ -39,22 +49,62 @@ bool Call::fails(const char* name) {
     return number != 0;
 }
 
+bool Call::fails_on(const ibv_context* context, const char* name) {
+    if (!static_cast<const Context*>(context)->is_lost) return fails(name);
+    errno = EIO;
+    return true;
+}
+
+void Call::take_control_time() {
+    const auto time = fabric().conditions.control_time;
+    if (time == time.zero()) return;
+    mutex.unlock();
+    std::this_thread::sleep_for(time);
+    mutex.lock();
+}
+
+void Call::wait(std::condition_variable& condition, Clock::time_point deadline) {
+    std::unique_lock lock{mutex, std::adopt_lock};
+    condition.wait_until(lock, deadline);
+    lock.release();
+}
+
 bool is_inside() { return is_in_call; }
 
 void Entry::count(const char* kind, int change) {
+    auto& counts = fabric().ledger;
     if ((counts[kind] += change) == 0) counts.erase(kind);
 }
 
 std::string ledger() {
     const Call call;
     std::string text;
-    for (const auto& [kind, count] : counts) text += (text.empty() ? "" : ", ") + std::to_string(count) + ' ' + kind;
+    for (const auto& [kind, count] : fabric().ledger)
+        text += (text.empty() ? "" : ", ") + std::to_string(count) + ' ' + kind;
     return text;
 }
 
 int live(const std::string& kind) {
     const Call call;
-    return counts.contains(kind) ? counts[kind] : 0;
+    return fabric().ledger.contains(kind) ? fabric().ledger[kind] : 0;
+}
+
+void set(const Conditions& conditions) {
+    const Call call;
+    fabric().conditions = conditions;
+}
+
+Statistics statistics() {
+    const Call call;
+    return fabric().statistics;
+}
+
+void reset() {
+    const Call call;
+    fabric().conditions = {};
+    fabric().statistics = {};
+    fabric().losses.seed();
+    for (Card& card : fabric().cards) card.reset_ports();
 }
 
 Counter::Counter() : descriptor_{eventfd(0, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC)} {}
@@ -73,7 +123,7 @@ void Counter::take() const {
 }
 
 Fabric& fabric() {
-    static Fabric the_fabric;
+    static Fabric& the_fabric = *new Fabric;  // The engine may outlive main().
     return the_fabric;
 }
 

@@ -1,18 +1,22 @@
 // The test device's objects. One lock, which every Call holds, guards them all.
 #pragma once
 
+#include <condition_variable>
 #include <deque>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
+#include <random>
 #include <set>
-#include <vector>
+#include <thread>
 
-#include "test/device/device.h"
+#include "test/device/ports.h"
 
 namespace test::device {
 
-inline constexpr int most_segments = 32;
-inline constexpr uint32_t most_inline = 256;
+using Clock = std::chrono::steady_clock;
+using Bytes = std::vector<uint8_t>;
 
 class Call {
 public:
@@ -23,6 +27,32 @@ public:
 
     /// Sets errno, if the test wants this call to fail.
     static bool fails(const char* name = __builtin_FUNCTION());
+    /// The same, and for a context whose device is lost.
+    static bool fails_on(const ibv_context* context, const char* name = __builtin_FUNCTION());
+
+    // Both let go of the lock meanwhile.
+    static void take_control_time();
+    static void wait(std::condition_variable& condition, Clock::time_point deadline = Clock::time_point::max());
+};
+
+/// The card's own time: a thread that does what is due. There is one while there are queue pairs.
+class Engine {
+public:
+    Engine();
+    /// Call it without the lock.
+    ~Engine();
+    Engine(const Engine&) = delete;
+    Engine& operator=(const Engine&) = delete;
+
+    void after(Clock::duration delay, std::function<void()> task);
+    /// A poll calls this too, so that a thread which spins cannot keep the engine from the lock.
+    void run_due_tasks();
+
+private:
+    std::multimap<Clock::time_point, std::function<void()>> tasks_;
+    std::condition_variable has_news_;
+    bool is_stopping_{};
+    std::thread thread_;
 };
 
 /// A line in the ledger.
@@ -83,8 +113,10 @@ private:
 };
 
 struct Context : ibv_context {
-    Entry entry{"context"};
+    explicit Context(Card& card);
+
     EventQueue<ibv_async_event> events{};
+    bool is_lost{};
 
     void raise(ibv_event_type type, void* object);
     void forget(void* object);
@@ -120,25 +152,41 @@ struct Window : ibv_mw {
 
 struct AddressHandle : ibv_ah {
     Entry entry{"AH"};
+    Path path{};
 };
 
 struct CompletionQueue;
+struct SharedQueue;
 
 struct Channel : ibv_comp_channel {
     Entry entry{"completion channel"};
     EventQueue<CompletionQueue*> events{};
 };
 
+/// A completion, and what polling it does.
+struct Completion {
+    enum class Frees { nothing, requests, receive, shared_receive };
+
+    ibv_wc entry{};
+    Frees frees{};
+    uint64_t requests_done{};
+    SharedQueue* shared_queue{};
+    Bytes payload{};  ///< Scatter to CQE: the poll copies it to `segments`.
+    std::vector<ibv_sge> segments{};
+
+    void free_slots() const;
+};
+
 struct CompletionQueue : ibv_cq {
     enum class Armed { no, for_solicited, for_any };
 
     Entry entry{"CQ"};
-    std::deque<ibv_wc> entries{};
+    std::deque<Completion> entries{};
     Armed armed{};
-    bool has_overrun{};
+    bool has_overrun{};  ///< Then it takes nothing more.
     int users{};
 
-    void push(const ibv_wc& completion, bool is_solicited);
+    void push(Completion completion, bool is_solicited);
 };
 
 struct Receive {
@@ -150,46 +198,107 @@ struct SharedQueue : ibv_srq {
     Entry entry{"SRQ"};
     ibv_srq_attr attributes{};
     std::deque<Receive> receives{};
+    uint32_t slots_in_use{};
+    std::set<uint32_t> waiting_senders{};
     int users{};
 };
 
 struct Request {
-    ibv_send_wr work;
-    std::vector<ibv_sge> segments;
-    std::vector<uint8_t> inlined;
+    ibv_send_wr work{};
+    std::vector<ibv_sge> segments{};
+    Bytes inlined{};
+    Path path{};  ///< Of a datagram.
+    // A bind names its window and region by number, since either may be freed before its turn.
+    uint32_t window{};
+    uint32_t region_key{};
+    uint64_t sequence{};
+    std::optional<Clock::time_point> gives_up_at{};
 };
 
 struct QueuePair : ibv_qp {
     Entry entry{"QP"};
-    ibv_qp_cap capacity{};
-    uint32_t peer_number{};
+    ibv_qp_attr attributes{};
+    size_t send_queue_bytes{};
+    Path path{};
     std::deque<Request> requests{};
     std::deque<Receive> receives{};
+    std::optional<Receive> stalled_receive{};
+    uint64_t requests_posted{};
+    uint64_t requests_freed{};
+    uint32_t receive_slots_in_use{};
+    bool is_due{};
+    bool owes_last_wqe{};
+    // iWARP's connection manager sets these two.
+    bool is_connecting{};
+    std::function<void()> abort_connection{};
 
+    /// Has run() called when the card gets to it.
+    void ring();
     /// Carries out what it can of its requests.
     void run();
-    /// Moves to the error state, and flushes.
+    /// Moves to the error state. The flushes come later.
     void fail();
-    /// Runs whoever may have been waiting for this one.
-    void wake_peer();
+    void flush();
+    /// Rings whoever may have been waiting for this one.
+    void wake_peer() const;
+    /// Calls the method after the delay, if the queue pair is still there.
+    void after(Clock::duration delay, void (QueuePair::*method)()) const;
 };
 
 struct Fabric {
+    std::map<std::string, int> ledger;
+    Conditions conditions;
+    Statistics statistics;
+    std::minstd_rand losses;
+    std::vector<Card> cards = make_cards();
     std::set<Context*> contexts;
     std::set<CompletionQueue*> completion_queues;
     std::set<SharedQueue*> shared_queues;
     std::map<uint32_t, QueuePair*> queue_pairs;
     std::map<uint32_t, Access> keys;
-    std::set<Window*> windows;
+    std::map<uint32_t, Region*> regions;
+    std::map<uint32_t, Window*> windows;
     uint32_t last_number = 100;
     std::pair<CompletionQueue*, ibv_wc> last_completion;
+    std::unique_ptr<Engine> engine;
+    std::condition_variable connect_has_ended;
 
     QueuePair* find(uint32_t number);
 };
 Fabric& fabric();
 
-/// The device that has this address, or null.
-ibv_device* device_at(const sockaddr& address);
+inline Card& card_of(const ibv_context* context) { return *static_cast<Card*>(context->device); }
+inline const Driver& driver_of(const ibv_context* context) { return card_of(context).profile->driver; }
+inline bool is_iwarp(const ibv_context* context) { return context->device->transport_type == IBV_TRANSPORT_IWARP; }
+
+/// Makes an object in a domain, unless `name` is to fail.
+template <class Object>
+Object* make_in(ibv_pd* pd, const char* name = __builtin_FUNCTION()) {
+    if (Call::fails_on(pd->context, name)) return nullptr;
+    auto* object = new Object{{}};
+    object->context = pd->context;
+    object->pd = pd;
+    ++static_cast<Domain*>(pd)->users;
+    return object;
+}
+
+template <class Object>
+int free_in_domain(Object* object) {
+    --static_cast<Domain*>(object->pd)->users;
+    static_cast<Context*>(object->context)->forget(object);
+    delete object;
+    return 0;
+}
+
+/// What a driver returns for a size that it does not take.
+inline std::nullptr_t refuse_size(const ibv_context* context) {
+    if (driver_of(context).sets_errno) errno = EINVAL;
+    return nullptr;
+}
+
+size_t length_of(std::span<const ibv_sge> segments);
+/// ibv_modify_qp, for a caller that has the lock.
+int modify(QueuePair& pair, const ibv_qp_attr& wanted, int mask);
 void add_data_path(ibv_context_ops& operations);
 void add_windows(ibv_context_ops& operations);
 

@@ -1,32 +1,16 @@
-// The test device's part of libibverbs that makes and frees objects. As on a card, one that is in use
-// refuses to go, and so stays in the ledger.
+// The test device's part of libibverbs that makes and frees objects other than queue pairs. As on a
+// card, one that is in use refuses to go, and so stays in the ledger.
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include <bit>
+#include <utility>
 
 #include "test/device/objects.h"
 
 using namespace test::device;
 
 namespace {
-
-/// Makes an object in a domain, unless the test wants `name` to fail.
-template <class Object>
-Object* make_in(ibv_pd* pd, const char* name = __builtin_FUNCTION()) {
-    if (Call::fails(name)) return nullptr;
-    auto* object = new Object{{}};
-    object->context = pd->context;
-    object->pd = pd;
-    ++static_cast<Domain*>(pd)->users;
-    return object;
-}
-
-template <class Object>
-int free_in_domain(Object* object) {
-    --static_cast<Domain*>(object->pd)->users;
-    static_cast<Context*>(object->context)->forget(object);
-    delete object;
-    return 0;
-}
 
 bool can_pin(void* address, size_t length, bool is_written) {
     const uintptr_t slack = reinterpret_cast<uintptr_t>(address) % sysconf(_SC_PAGESIZE);
@@ -35,18 +19,18 @@ bool can_pin(void* address, size_t length, bool is_written) {
     return madvise(start, 0, advice) != 0 || madvise(start, length + slack, advice) == 0;
 }
 
-void count_users(QueuePair& pair, int change) {
-    for (ibv_cq* cq : {pair.send_cq, pair.recv_cq}) static_cast<CompletionQueue*>(cq)->users += change;
-    if (pair.srq != nullptr) static_cast<SharedQueue*>(pair.srq)->users += change;
-}
+/// The ring's size is a power of two, and one entry of it stays free.
+int granted_entries(int wanted) { return static_cast<int>(std::bit_ceil(wanted + 1U)) - 1; }
 
 ibv_mw* allocate_window(ibv_pd* pd, ibv_mw_type type) {
     const Call call;
-    auto* window = make_in<Window>(pd, "ibv_alloc_mw");
+    errno = EOPNOTSUPP;
+    auto* window = driver_of(pd->context).allocates_windows ? make_in<Window>(pd, "ibv_alloc_mw") : nullptr;
     if (window == nullptr) return nullptr;
     window->type = type;
-    window->rkey = ++fabric().last_number << 8;
-    fabric().windows.insert(window);
+    window->handle = ++fabric().last_number;
+    window->rkey = window->handle << 8;
+    fabric().windows[window->handle] = window;
     return window;
 }
 
@@ -54,7 +38,7 @@ int free_window(ibv_mw* mw) {
     const Call call;
     auto* window = static_cast<Window*>(mw);
     window->unbind();
-    fabric().windows.erase(window);
+    fabric().windows.erase(window->handle);
     return free_in_domain(window);
 }
 
@@ -74,7 +58,7 @@ void Window::unbind() {
 
 ibv_pd* ibv_alloc_pd(ibv_context* context) {
     const Call call;
-    return Call::fails() ? nullptr : new Domain{{context, 0}};
+    return Call::fails_on(context) ? nullptr : new Domain{{context, 0}};
 }
 
 int ibv_dealloc_pd(ibv_pd* pd) {
@@ -94,6 +78,7 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, u
     region->length = length;
     region->lkey = region->rkey = ++fabric().last_number << 8;
     fabric().keys[region->lkey] = {pd, iova, reinterpret_cast<uintptr_t>(addr), length, access};
+    fabric().regions[region->lkey] = region;
     return region;
 }
 
@@ -105,12 +90,18 @@ int ibv_dereg_mr(ibv_mr* mr) {
     const Call call;
     if (static_cast<Region*>(mr)->windows > 0) return EBUSY;
     fabric().keys.erase(mr->lkey);
+    fabric().regions.erase(mr->lkey);
     return free_in_domain(static_cast<Region*>(mr));
 }
 
-ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* /*attr*/) {
+ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
     const Call call;
-    return make_in<AddressHandle>(pd);
+    Call::take_control_time();
+    const auto path = is_iwarp(pd->context) ? std::nullopt : Path::of(card_of(pd->context), *attr);
+    errno = EINVAL;
+    auto* handle = path ? make_in<AddressHandle>(pd) : nullptr;
+    if (handle != nullptr) handle->path = *path;
+    return handle;
 }
 
 int ibv_destroy_ah(ibv_ah* ah) {
@@ -135,8 +126,9 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 
 ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel, int /*comp_vector*/) {
     const Call call;
-    if (Call::fails()) return nullptr;
-    auto* queue = new CompletionQueue{{context, channel, cq_context, 0, cqe, {}, {}, 0, 0}};
+    if (Call::fails_on(context)) return nullptr;
+    if (cqe < 1 || cqe > driver_of(context).max_cqe) return refuse_size(context);
+    auto* queue = new CompletionQueue{{context, channel, cq_context, 0, granted_entries(cqe), {}, {}, 0, 0}};
     if (channel != nullptr) ++channel->refcnt;
     fabric().completion_queues.insert(queue);
     return queue;
@@ -144,8 +136,11 @@ ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_
 
 int ibv_resize_cq(ibv_cq* cq, int cqe) {
     const Call call;
-    if (Call::fails()) return errno;
-    cq->cqe = cqe;
+    if (!driver_of(cq->context).resizes_cq) return EOPNOTSUPP;
+    if (Call::fails_on(cq->context)) return errno;
+    if (cqe > driver_of(cq->context).max_cqe || cqe < std::ssize(static_cast<CompletionQueue*>(cq)->entries))
+        return EINVAL;
+    cq->cqe = granted_entries(cqe);
     return 0;
 }
 
@@ -158,6 +153,7 @@ int ibv_destroy_cq(ibv_cq* cq) {
         channel->events.drop([&](const CompletionQueue* each) { return each == queue; });
     }
     static_cast<Context*>(cq->context)->forget(cq);
+    for (const Completion& each : queue->entries) each.free_slots();
     fabric().completion_queues.erase(queue);
     delete queue;
     return 0;
@@ -181,6 +177,12 @@ void ibv_ack_cq_events(ibv_cq* /*cq*/, unsigned nevents) {
 
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
     const Call call;
+    const Driver& driver = driver_of(pd->context);
+    const ibv_srq_attr& wanted = srq_init_attr->attr;
+    errno = EINVAL;
+    if (driver.max_srq == 0 || std::cmp_greater(wanted.max_wr, driver.max_qp_wr) ||
+        std::cmp_greater(wanted.max_sge, driver.max_sge))
+        return nullptr;
     auto* queue = make_in<SharedQueue>(pd);
     if (queue == nullptr) return nullptr;
     queue->srq_context = srq_init_attr->srq_context;
@@ -191,7 +193,10 @@ ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
 
 int ibv_modify_srq(ibv_srq* srq, ibv_srq_attr* srq_attr, int srq_attr_mask) {
     const Call call;
-    if (Call::fails()) return errno;
+    if (Call::fails_on(srq->context)) return errno;
+    if ((srq_attr_mask & IBV_SRQ_MAX_WR) != 0 &&
+        (driver_of(srq->context).capability_flags & IBV_DEVICE_SRQ_RESIZE) == 0)
+        return EINVAL;
     ibv_srq_attr& attributes = static_cast<SharedQueue*>(srq)->attributes;
     if ((srq_attr_mask & IBV_SRQ_MAX_WR) != 0) attributes.max_wr = srq_attr->max_wr;
     if ((srq_attr_mask & IBV_SRQ_LIMIT) != 0) attributes.srq_limit = srq_attr->srq_limit;
@@ -204,44 +209,4 @@ int ibv_destroy_srq(ibv_srq* srq) {
     if (queue->users > 0) return EBUSY;
     fabric().shared_queues.erase(queue);
     return free_in_domain(queue);
-}
-
-ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
-    const Call call;
-    errno = EINVAL;
-    auto* pair = qp_init_attr->cap.max_inline_data <= most_inline ? make_in<QueuePair>(pd) : nullptr;
-    if (pair == nullptr) return nullptr;
-    pair->qp_context = qp_init_attr->qp_context;
-    pair->send_cq = qp_init_attr->send_cq;
-    pair->recv_cq = qp_init_attr->recv_cq;
-    pair->srq = qp_init_attr->srq;
-    pair->qp_type = qp_init_attr->qp_type;
-    pair->capacity = qp_init_attr->cap;
-    pair->qp_num = ++fabric().last_number;
-    fabric().queue_pairs[pair->qp_num] = pair;
-    count_users(*pair, 1);
-    return pair;
-}
-
-int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
-    const Call call;
-    if (Call::fails()) return errno;
-    auto& pair = *static_cast<QueuePair*>(qp);
-    if (attr->qp_state == IBV_QPS_ERR) {
-        pair.fail();
-        return 0;
-    }
-    if (pair.state == IBV_QPS_ERR || attr->qp_state > pair.state + 1) return EINVAL;
-    pair.state = attr->qp_state;
-    if ((attr_mask & IBV_QP_DEST_QPN) != 0) pair.peer_number = attr->dest_qp_num;
-    pair.wake_peer();
-    return 0;
-}
-
-int ibv_destroy_qp(ibv_qp* qp) {
-    const Call call;
-    auto* pair = static_cast<QueuePair*>(qp);
-    fabric().queue_pairs.erase(pair->qp_num);
-    count_users(*pair, -1);
-    return free_in_domain(pair);
 }

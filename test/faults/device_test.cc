@@ -13,7 +13,10 @@ namespace test {
 namespace {
 
 struct TestDevice : testing::Test {
-    ~TestDevice() override { EXPECT_EQ(device::ledger(), ""); }
+    ~TestDevice() override {
+        EXPECT_EQ(device::ledger(), "");
+        device::reset();
+    }
 };
 
 struct EachManager : TestDevice, testing::WithParamInterface<const char*> {
@@ -118,12 +121,11 @@ TEST_F(TestDevice, CmaRetriesResolutionsThatTimeOutAsOftenAsItIsTold) {
     const Setting service{"DAPL_CM_TOS", "32"};
     Node client{"test-cma"};
     Node server{"test-cma"};
-    device::resolutions_to_lose = 2;
+    device::set({.resolutions_to_lose = 2});
     connect(client, client.ep, server, server.ep);
-    device::resolutions_to_lose = 3;
+    device::set({.resolutions_to_lose = 3});
     client.start_connect(client.make_ep(), server);
     expect_event(client.connections, DAT_CONNECTION_EVENT_UNREACHABLE);
-    device::resolutions_to_lose = 0;
 }
 
 TEST_F(TestDevice, CmaReportsWhatBecomesOfAnAttemptOrAConnection) {
