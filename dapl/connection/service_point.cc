@@ -1,6 +1,7 @@
 #include "dapl/connection/service_point.h"
 
 #include <cstring>
+#include <utility>
 
 #include "dapl/connection/connection_request.h"
 #include "dat/common/settings.h"
@@ -11,7 +12,7 @@ ServicePoint::ServicePoint(Kind kind, EventDispatcher& events, DAT_PSP_FLAGS fla
     : Object{events.adapter(), kind},
       events_{&events, kind},
       flags_{flags},
-      backlog_{static_cast<size_t>(dat::setting("DAPL_CR_BACKLOG", 4096))} {}
+      chosen_backlog_{dat::setting("DAPL_CR_BACKLOG", -1)} {}
 
 ServicePoint::~ServicePoint() {
     if (reserved_ != nullptr) reserved_->hold(DAT_EP_STATE_UNCONNECTED);
@@ -98,12 +99,20 @@ ServicePoint* ServicePoint::find(Adapter& adapter, uint64_t qualifier) {
     return nullptr;
 }
 
+bool ServicePoint::has_room() const {
+    // As with the reference, the consumer's EVD sets the limit. A short one still takes a burst.
+    constexpr size_t least_backlog = 4096;
+    const size_t waiting = adapter().waiting_requests();
+    if (chosen_backlog_ >= 0) return std::cmp_less(waiting, chosen_backlog_);
+    return waiting < least_backlog || !events_->is_full();
+}
+
 void ServicePoint::on_request(std::unique_ptr<transport::Connection> request) {
     adapter().count(request->peer().is_datagram ? DCNT_IA_CM_AH_REQ_RX : DCNT_IA_CM_REQ_RX);
-    if (adapter().waiting_requests() >= backlog_) {
+    if (!has_room()) {
         adapter().count(DCNT_IA_CM_ERR_REQ_FULLQ);
-        log(Level::info, "refused a connection on %s: %zu requests are waiting (DAPL_CR_BACKLOG)", adapter().name(),
-            backlog_);
+        log(Level::info, "refused a connection on %s: %zu requests are waiting (%s)", adapter().name(),
+            adapter().waiting_requests(), chosen_backlog_ >= 0 ? "DAPL_CR_BACKLOG" : "the EVD is full");
     } else if (deliver(request)) {
         return;
     }

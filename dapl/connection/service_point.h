@@ -31,10 +31,11 @@ public:
 
 private:
     void on_request(std::unique_ptr<transport::Connection> request) override;
+    [[nodiscard]] bool has_room() const;
 
     Use<EventDispatcher> events_;
     DAT_PSP_FLAGS flags_;
-    size_t backlog_;  ///< The most requests that may wait for an answer on the adapter. Further ones are refused.
+    long chosen_backlog_;  ///< DAPL_CR_BACKLOG, or -1.
     uint64_t qualifier_{};
     Endpoint* reserved_{};
     DAT_EP_HANDLE reserved_handle_{};

@@ -23,6 +23,7 @@ public:
     Status open(DAT_COUNT length);
 
     [[nodiscard]] bool takes(DAT_EVD_FLAGS flag) const { return (flags_ & flag) != 0; }
+    [[nodiscard]] bool is_full() const { return events_.size() >= length_; }
     transport::CompletionQueue* completions() { return completions_.get(); }
     std::span<uint64_t> counters() { return counters_; }
     void count_stream(Wakes wakes, int change) { streams_[static_cast<size_t>(wakes)] += change; }

@@ -28,6 +28,10 @@ void SocketListener::on_readable() {
 
     // Out of descriptors or memory. The socket stays readable, so look away from it for a while.
     if (!std::exchange(has_complained_, true)) static_cast<void>(fail_errno(errno, "accept", "a service point"));
+    pause();
+}
+
+void SocketListener::pause() {
     watch_.stop();
     pause_.start(std::chrono::milliseconds{100});
 }

@@ -16,6 +16,8 @@ public:
 
     /// Gives DAT_CONN_QUAL_IN_USE, without a message, where the address is taken.
     Status open(int type, const sockaddr& address, socklen_t size);
+    /// Accepts nothing for a moment.
+    void pause();
 
 private:
     void on_readable();

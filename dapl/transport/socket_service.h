@@ -20,8 +20,9 @@ public:
 
 private:
     void on_connection(Descriptor socket) {
-        if (arrivals_.is_full()) return;
         if (auto connection = adopt_(std::move(socket), arrivals_)) arrivals_.add(std::move(connection));
+        // Further clients wait in the kernel's backlog, where they cost this process nothing.
+        if (arrivals_.is_full()) socket_.pause();
     }
 
     Adopt adopt_;
