@@ -10,10 +10,20 @@ using namespace dapl::openib::wire;
 using State = StreamResult::State;
 
 Message sample() {
-    Message message{
-        9,           Kind::reply,      0x010203, 0x040506, 0x0708090A, 0x0B0C0D0E,
-        0x11121314,  0x15161718,       4,        2,        5,          {0, 0x2122, 0x23242526, {0x27}, 0x2829, 3, 2},
-        {0, 0x3132}, {0, 0, 0, {0x41}}};
+    Message message{.version = 9,
+                    .kind = Kind::reply,
+                    .source_port = 0x010203,
+                    .target_port = 0x040506,
+                    .source_queue = 0x0708090A,
+                    .target_queue = 0x0B0C0D0E,
+                    .source_id = 0x11121314,
+                    .target_id = 0x15161718,
+                    .reads_in = 4,
+                    .retries = 2,
+                    .mtu = 5,
+                    .source = {0, 0x2122, 0x23242526, {0x27}, 0x2829, 3, 2},
+                    .target = {0, 0x3132},
+                    .other_source = {0, 0, 0, {0x41}}};
     const std::array<uint8_t, 3> data{0x51, 0x52, 0x53};
     message.set_private_data(data);
     return message;
@@ -43,6 +53,23 @@ TEST(Wire, FieldsAreWhereTheReferencesCompilerPutsThem) {
     }
     EXPECT_EQ(bytes_of(sample()), expected);
     EXPECT_EQ(decode_datagram(expected), sample());
+}
+
+TEST(Wire, PathFieldsAreInBytesThatTheReferenceLeavesEmpty) {
+    Message request{.kind = Kind::request, .roce_versions = 3, .needs_grh = true};
+    request.ipv4_addresses[6] = {10, 0, 0, 9};
+    auto bytes = bytes_of(request);
+    EXPECT_EQ(std::tuple(bytes[33], bytes[34], bytes[144], bytes[147]), std::tuple(7, 0, 10, 9));
+    EXPECT_EQ(decode_datagram(bytes), request);
+
+    // The reference's ucm makes its reply out of the request, and that must not read as a choice.
+    bytes[3] = static_cast<uint8_t>(Kind::reply);
+    EXPECT_EQ(decode_datagram(bytes).value_or(sample()).chosen_roce_version, 0);
+
+    const Message reply{.kind = Kind::reply, .chosen_roce_version = 2, .chosen_gid = {0x61}};
+    bytes = bytes_of(reply);
+    EXPECT_EQ(std::pair(bytes[34], bytes[120]), (std::pair<uint8_t, uint8_t>(2, 0x61)));
+    EXPECT_EQ(decode_datagram(bytes), reply);
 }
 
 TEST(Wire, OlderVersionsLackTheNewerFieldsAndHaveALongerHeader) {

@@ -13,9 +13,28 @@ using boost::endian::store_big_u16;
 using boost::endian::store_big_u32;
 
 constexpr uint8_t largest_mtu = 5;
+constexpr uint8_t roce_version_bits = 3;
+constexpr uint8_t needs_grh_bit = 4;
 
 bool carries_private_data(Kind kind) {
     return kind == Kind::request || kind == Kind::reply || kind == Kind::consumer_reject;
+}
+
+void decode_path(Bytes bytes, Message& message) {
+    message.roce_versions = bytes[33] & roce_version_bits;
+    message.needs_grh = (bytes[33] & needs_grh_bit) != 0;
+    if (message.kind == Kind::request) std::memcpy(&message.ipv4_addresses, &bytes[120], sizeof message.ipv4_addresses);
+    if (message.kind != Kind::reply) return;
+    message.chosen_roce_version = bytes[34] & roce_version_bits;
+    std::memcpy(&message.chosen_gid, &bytes[120], sizeof message.chosen_gid);
+}
+
+void encode_path(const Message& message, std::span<uint8_t> bytes) {
+    bytes[33] = message.roce_versions | (message.needs_grh ? needs_grh_bit : 0);
+    if (message.kind == Kind::request) std::memcpy(&bytes[120], &message.ipv4_addresses, sizeof message.ipv4_addresses);
+    if (message.kind != Kind::reply) return;
+    bytes[34] = message.chosen_roce_version;
+    std::memcpy(&bytes[120], &message.chosen_gid, sizeof message.chosen_gid);
 }
 
 /// `bytes` holds at least the header.
@@ -42,6 +61,7 @@ std::optional<Message> decode_header(Bytes bytes) {
         message.retries = bytes[31];
     }
     if (message.version >= current_version && bytes[32] <= largest_mtu) message.mtu = bytes[32];
+    if (message.version >= current_version) decode_path(bytes, message);
     message.source = QueueAddress::decode(bytes.subspan<36, QueueAddress::size>());
     message.target = QueueAddress::decode(bytes.subspan<64, QueueAddress::size>());
     message.other_source = QueueAddress::decode(bytes.subspan<92, QueueAddress::size>());
@@ -93,6 +113,7 @@ Encoded encode(const Message& message, size_t header) {
     bytes[30] = message.target_port >> 16;
     bytes[31] = message.retries;
     bytes[32] = message.mtu;
+    if (message.version >= current_version) encode_path(message, bytes);
     std::copy_n(message.source.encode().begin(), QueueAddress::size, &bytes[36]);
     std::copy_n(message.target.encode().begin(), QueueAddress::size, &bytes[64]);
     std::copy_n(message.other_source.encode().begin(), QueueAddress::size, &bytes[92]);

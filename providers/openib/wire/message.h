@@ -5,6 +5,14 @@
 //  30 target port, bits 16-23 31 retries       32 MTU            36 source       64 target
 //  92 other source           120 other target 148 private data
 //
+// The reference leaves bytes 33 to 35 and the two other addresses empty, and its ucm sends a request's
+// back in the reply. We use them to agree on a path:
+//
+//  33 the sender's port: 1 has RoCE v1, 2 has RoCE v2, 4 needs a GRH
+//  34 in a reply, the RoCE version that was chosen, as one of those bits
+//  92 in a request, the GID that its sender prefers
+// 120 in a request, up to seven IPv4 addresses of its port; in a reply, the requester's GID that was chosen
+//
 // Numbers are big-endian. An address is: 0 family (host order), 2 LID, 4 QPN, 8 GID, 24 port,
 // 26 service level, 27 QP type.
 #pragma once
@@ -59,9 +67,14 @@ struct Message {
     uint8_t reads_in{};
     uint8_t retries{};
     uint8_t mtu{};  ///< An ibv_mtu, or 0.
+    uint8_t roce_versions{};
+    bool needs_grh{};
+    uint8_t chosen_roce_version{};
     QueueAddress source{};
     QueueAddress target{};
-    QueueAddress other_source{};  ///< The reference leaves it empty. We offer a second GID in it.
+    QueueAddress other_source{};
+    std::array<std::array<uint8_t, 4>, 7> ipv4_addresses{};
+    std::array<uint8_t, 16> chosen_gid{};
     uint8_t private_size{};
     std::array<uint8_t, max_private_data> private_data{};
 
