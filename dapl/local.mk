@@ -63,6 +63,7 @@ libcore_la_SOURCES = \
 	dapl/support/stable_pool.h \
 	dapl/support/status.cc \
 	dapl/support/status.h \
+	dapl/support/thread.h \
 	dapl/transfer/endpoint_completions.cc \
 	dapl/transfer/endpoint_posts.cc \
 	dapl/transfer/endpoint_posts.h \

@@ -2,31 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <mutex>
 #include <span>
 #include <system_error>
 
+#include "dapl/support/thread.h"
 #include "dat/common/boundary.h"
 
 namespace dapl {
 namespace {
-
-/// A thread inherits its creator's mask, so this leaves no moment in which it could take a signal.
-class SignalsBlocked {
-public:
-    SignalsBlocked() {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &previous_);
-    }
-    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-    SignalsBlocked(const SignalsBlocked&) = delete;
-    SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-
-private:
-    sigset_t previous_{};
-};
 
 Status add_to_epoll(const Descriptor& epoll, int descriptor, uint32_t events) {
     epoll_event event{};
@@ -91,10 +75,9 @@ Status Reactor::open() {
 }
 
 Status Reactor::start() {
-    const SignalsBlocked blocked;
     const std::scoped_lock lock{*this};
     try {
-        thread_ = std::thread{[this] { serve(); }};
+        thread_ = start_thread("dapl-service", [this] { serve(); });
     } catch (const std::system_error& failure) {
         return fail_errno(failure.code().value(), "pthread_create", "this process");
     }
@@ -112,7 +95,6 @@ void Reactor::stop() {
 }
 
 void Reactor::serve() {
-    pthread_setname_np(pthread_self(), "dapl-service");
     BiasedLock::never_favour_this_thread();
     const std::scoped_lock lock{*this};
     std::array<epoll_event, 32> events{};
