@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstring>
 #include <memory>
@@ -39,6 +40,14 @@ bool resolve(const std::string& name, Address& address) {
 int preference(const Address& address) {
     if (address.family() == AF_INET) return 2;
     return address.family() == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&address.v6.sin6_addr) ? 1 : 0;
+}
+
+int prefix_length(const sockaddr& netmask) {
+    const Address mask = Address::from(netmask);
+    if (mask.family() == AF_INET) return std::popcount(mask.v4.sin_addr.s_addr);
+    int length = 0;
+    for (const uint8_t byte : mask.v6.sin6_addr.s6_addr) length += std::popcount(byte);
+    return length;
 }
 
 }  // namespace
@@ -82,8 +91,9 @@ Status list_interfaces(std::vector<InterfaceAddress>& interfaces) {
     for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
         const sockaddr* address = each->ifa_addr;
         const bool is_ip = address != nullptr && (address->sa_family == AF_INET || address->sa_family == AF_INET6);
-        interfaces.push_back(
-            {each->ifa_name, (each->ifa_flags & IFF_UP) != 0, is_ip ? Address::from(*address) : Address{}});
+        interfaces.push_back({each->ifa_name, (each->ifa_flags & IFF_UP) != 0,
+                              is_ip ? Address::from(*address) : Address{},
+                              is_ip && each->ifa_netmask != nullptr ? prefix_length(*each->ifa_netmask) : 0});
     }
     return Status::ok();
 }

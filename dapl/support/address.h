@@ -33,6 +33,7 @@ struct InterfaceAddress {
     std::string name;
     bool is_up{};
     Address address;  ///< Of family AF_UNSPEC in the entry that stands for the interface itself.
+    int prefix_length{};
 };
 
 Status list_interfaces(std::vector<InterfaceAddress>& interfaces);
