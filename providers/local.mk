@@ -90,16 +90,19 @@ libopenib_la_SOURCES = \
 	providers/openib/completion_queue.cc \
 	providers/openib/data_calls.cc \
 	providers/openib/device.cc \
+	providers/openib/gid_table.cc \
 	providers/openib/memory.cc \
 	providers/openib/port.cc \
 	providers/openib/queue_pair.cc \
 	providers/openib/capabilities.h \
 	providers/openib/completion_queue.h \
 	providers/openib/device.h \
+	providers/openib/gid_table.h \
 	providers/openib/memory.h \
 	providers/openib/port.h \
 	providers/openib/queue_pair.h \
 	providers/openib/verbs.h \
+	providers/openib/zero_based_regions.h \
 	providers/openib/wire/handshake.cc \
 	providers/openib/wire/handshake.h
 libopenib_la_LIBADD = libwire.la $(VERBS_LIBS)
@@ -123,10 +126,12 @@ libdaploscm_la_LIBADD = libopenib.la $(provider_libs)
 libdaploscm_la_LDFLAGS = $(provider_ldflags) -Wl,--version-script=$(srcdir)/providers/openib/scm/exports.map
 
 libdaploucm_la_SOURCES = \
+	providers/openib/ucm/address.cc \
 	providers/openib/ucm/connection.cc \
 	providers/openib/ucm/exchange.cc \
 	providers/openib/ucm/mailbox.cc \
 	providers/openib/ucm/manager.cc \
+	providers/openib/ucm/address.h \
 	providers/openib/ucm/exchange.h \
 	providers/openib/ucm/mailbox.h
 libdaploucm_la_LIBADD = libopenib.la $(provider_libs)

@@ -177,7 +177,9 @@ void Adapter::fault(transport::Fault fault, void* owner) {
             post_async(DAT_ASYNC_ERROR_IA_CATASTROPHIC, public_handle(), DAT_IA_CATASTROPHIC_ERROR);
             for (Object& each : children_[DAT_HANDLE_TYPE_EP]) static_cast<Endpoint&>(each).break_connection();
             break;
+        case Fault::address_changed: attributes_->set_address(capabilities_->address); break;
         case Fault::port_down:
+        case Fault::address_lost:
             count(DCNT_IA_ASYNC_ERROR);
             post_async(DAT_ASYNC_ERROR_IA_CATASTROPHIC, public_handle(), DAT_IA_OTHER_ERROR);
             break;

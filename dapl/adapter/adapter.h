@@ -62,6 +62,8 @@ public:
 
     size_t& waiting_requests() { return waiting_requests_; }
     transport::Unconfirmed& unconfirmed() { return unconfirmed_; }
+    /// Until this time, no EP waits for the device's flushes, since one has waited in vain.
+    Clock::time_point& flushes_doubted_until() { return flushes_doubted_until_; }
     /// Takes a handle that may have been freed.
     EventDispatcher* find_dispatcher(DAT_EVD_HANDLE evd);
     /// The LMR that has `value` as that one of its two contexts, or null.
@@ -100,6 +102,7 @@ private:
     std::shared_ptr<Inbox> inbox_;
     size_t waiting_requests_{};
     transport::Unconfirmed unconfirmed_;
+    Clock::time_point flushes_doubted_until_;
     LeakReport leak_report_{*this};
 
     // dat_lmr_free takes this, maybe from inside malloc, so nothing is allocated or freed under it.

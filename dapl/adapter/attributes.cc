@@ -55,6 +55,7 @@ void Attributes::name_features(const transport::Capabilities& capabilities) {
         if (is_present) named_.push_back({name, "TRUE"});
     };
     offer("DAT_IB_RDMA_READ", true);
+    offer("DAT_IB_SRQ_RESIZE", capabilities.limits.max_srqs > 0 && capabilities.shared_queue_growth);
     offer("DAT_EXTENSION_INTERFACE", capabilities.immediate_data);
     offer(DAT_IB_ATTR_FETCH_AND_ADD, capabilities.atomics);
     offer(DAT_IB_ATTR_CMP_AND_SWAP, capabilities.atomics);

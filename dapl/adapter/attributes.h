@@ -1,4 +1,4 @@
-// Owns what dat_ia_query reports, and the storage that its pointers lead to. Fixed once made.
+// Owns what dat_ia_query reports, and the storage that its pointers lead to. Only the address can change.
 #pragma once
 
 #include "dapl/transport/device.h"
@@ -14,6 +14,7 @@ public:
     [[nodiscard]] const DAT_IA_ATTR& of_adapter() const { return adapter_; }
     [[nodiscard]] const DAT_PROVIDER_ATTR& of_provider() const { return provider_; }
     DAT_IA_ADDRESS_PTR address() { return &address_.any; }
+    void set_address(const Address& address) { address_ = address; }
 
 private:
     void name_features(const transport::Capabilities& capabilities);

@@ -39,8 +39,7 @@ Endpoint::~Endpoint() {
 
 void Endpoint::release_queues() {
     if (!queue_pair_) return;
-    // Stopped first, so that the peer does not hear of the end while our buffers are still in use.
-    if (connection_ && state_ != DAT_EP_STATE_DISCONNECTED) queue_pair_->stop();
+    if (connection_ && state_ != DAT_EP_STATE_DISCONNECTED) connection_->disconnect(*queue_pair_);
     connection_.reset();
     datagram_peers_.close_exchanges();
     if (setup_.shared_queue != nullptr) setup_.shared_queue->detach(queue_pair_->number());
@@ -72,7 +71,6 @@ Status Endpoint::replace_queues(const EndpointSetup& setup) {
         receives_.emplace(*this, *setup.receive_events, wanted.receives.depth,
                           wakes_of(attributes.recv_completion_flags, true), wanted.is_datagram);
     }
-    request_depth_ = wanted.requests.depth;
     most_request_bytes_ = wanted.is_datagram ? adapter().capabilities().mtu : adapter().limits().max_message_size;
     return Status::ok();
 }

@@ -95,11 +95,11 @@ private:
 
     Status check_request();
     template <class QueuePair>
-    Status submit(transport::Request& request, const WorkRecord& record);
+    Status submit(transport::Request& request, WorkRecord record);
     /// An empty write that nobody hears of, whose completion stands for all before it.
     Status post_marker();
     void describe_receive(const transport::Completion& completion, DAT_EVENT& event);
-    void on_failure(const WorkRecord& record, DAT_DTO_COMPLETION_STATUS status);
+    void on_failure(const WorkRecord& record, const transport::Completion& completion);
 
     DAT_EP_STATE state_ = DAT_EP_STATE_UNCONNECTED;
     EndpointSetup setup_;
@@ -107,7 +107,6 @@ private:
     std::optional<WorkQueue> requests_;
     std::optional<WorkQueue> receives_;
     std::unique_ptr<transport::QueuePair> queue_pair_;
-    uint32_t request_depth_{};  ///< Of the queue pair, with what room it has for a marker.
     uint32_t most_request_bytes_{};
     uint32_t usual_request_segments_{};  ///< Either is 0 where no post is usual.
     uint32_t usual_receive_segments_{};

@@ -1,7 +1,7 @@
 #include "dapl/endpoint/endpoint_setup.h"
 
+#include "dapl/events/event_dispatcher.h"
 #include "dapl/transfer/shared_receive_queue.h"
-#include "dapl/transfer/work_queue.h"
 
 namespace dapl {
 
@@ -119,14 +119,15 @@ transport::QueuePairSetup EndpointSetup::queue_pair(void* owner, const DAT_IA_AT
     setup.zone = &zone->zone();
     setup.is_datagram = is_datagram();
 
-    setup.requests = {WorkQueue::spare_depth, 1};
+    setup.requests = {1, 1};
+    setup.fewest_request_segments = 1;
     if (request_events != nullptr) {
         setup.request_completions = request_events->completions();
-        const auto depth = attributes.max_request_dtos + static_cast<int64_t>(WorkQueue::spare_depth);
-        setup.requests.depth = static_cast<uint32_t>(std::min<int64_t>(depth, limits.max_dto_per_ep));
+        setup.requests = {static_cast<uint32_t>(std::max(attributes.max_request_dtos, 1)),
+                          static_cast<uint32_t>(std::max(attributes.max_request_iov, 1))};
+        setup.fewest_request_segments = setup.requests.segments;
         // The reference ignores the two RDMA counts, so consumers leave anything in them.
-        for (const DAT_COUNT count :
-             {attributes.max_request_iov, attributes.max_rdma_read_iov, attributes.max_rdma_write_iov}) {
+        for (const DAT_COUNT count : {attributes.max_rdma_read_iov, attributes.max_rdma_write_iov}) {
             if (count > 0 && count <= limits.max_iov_segments_per_dto) {
                 setup.requests.segments = std::max(setup.requests.segments, static_cast<uint32_t>(count));
             }

@@ -13,6 +13,9 @@ constexpr auto drain_patience = 5s;
 constexpr auto drain_interval = 1ms;
 /// How long a device gets to report its own flushes. It normally takes microseconds.
 constexpr auto flush_patience = 50ms;
+/// A device that is lost, or whose CQ has overrun, reports none. The next EPs to end are likely to share
+/// that fate, so none of them waits for this long.
+constexpr auto flush_doubt = 1s;
 
 enum class Input { connect, accept_any, accept_own, establish, drain, end, reset, free };
 
@@ -219,10 +222,6 @@ Status Endpoint::disconnect(DAT_CLOSE_FLAGS flags) {
         return Status::ok();
     }
 
-    collect();
-    // Nothing would tell us that suppressed requests are done, so a marker follows them. If
-    // it cannot be posted, the deadline ends the wait.
-    if (requests_ && !requests_->ends_signalled()) static_cast<void>(post_marker());
     state_ = *next;
     undrained_ = UINT32_MAX;
     drain();
@@ -231,6 +230,9 @@ Status Endpoint::disconnect(DAT_CLOSE_FLAGS flags) {
 
 void Endpoint::drain() {
     collect();
+    // Nothing would tell us that suppressed requests are done, so a marker follows them, once there is room.
+    if (requests_ && !requests_->ends_signalled() && requests_->has_room() && !post_marker())
+        return end_soon(DAT_CONNECTION_EVENT_DISCONNECTED);
     if (posted_requests() < undrained_) drain_deadline_ = Clock::now() + drain_patience;
     undrained_ = posted_requests();
     if (undrained_ == 0 || Clock::now() >= drain_deadline_) return end_soon(DAT_CONNECTION_EVENT_DISCONNECTED);
@@ -251,8 +253,7 @@ void Endpoint::end() {
     if (!connection_) return;  // The call that started the connection failed after all.
     state_ = DAT_EP_STATE_DISCONNECTED;
     find_usual_posts();
-    queue_pair_->stop();
-    connection_->close();
+    connection_->disconnect(*queue_pair_);
     connection_->leave_unconfirmed();
     if (was_left_by_peer_) catch_up(adapter().unconfirmed());
     flush_work();
@@ -267,12 +268,18 @@ void Endpoint::end() {
 
 void Endpoint::flush_work() {
     const auto awaits = [](const auto& queue) { return queue && queue->awaits_completion(); };
-    const bool device_flushes = adapter().capabilities().flushes_work;
-    const auto deadline = Clock::now() + flush_patience;
-    collect();
-    while (device_flushes && (awaits(requests_) || awaits(receives_)) && Clock::now() < deadline) {
-        std::this_thread::yield();
+    const bool device_flushes = queue_pair_->reports_flushes();
+    const auto is_awaited = [&] {
+        // In this order, since the last receive's completion comes before the news that it was the last.
+        const bool holds_receive = queue_pair_->may_hold_shared_receive();
         collect();
+        return holds_receive || (device_flushes && (awaits(requests_) || awaits(receives_)));
+    };
+    Clock::time_point& doubted_until = adapter().flushes_doubted_until();
+    const auto start = Clock::now();
+    for (auto now = start; is_awaited() && now >= doubted_until; now = Clock::now()) {
+        if (now - start >= flush_patience) doubted_until = now + flush_doubt;
+        std::this_thread::yield();
     }
 
     // Only the device knows whether suppressed requests at the end had succeeded, so it reports those.

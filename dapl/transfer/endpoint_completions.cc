@@ -1,4 +1,5 @@
 // How an EP turns completions into events, where they are not plain.
+#include <cstdio>
 #include <cstring>
 
 #include "dapl/endpoint/endpoint.h"
@@ -96,7 +97,7 @@ inline void Endpoint::describe_receive(const Completion& completion, DAT_EVENT& 
 void Endpoint::on_completion(const WorkQueue& queue, const WorkRecord& record, const Completion& completion) {
     const bool succeeded = completion.status == DAT_DTO_SUCCESS;
     if (!succeeded) [[unlikely]]
-        on_failure(record, completion.status);
+        on_failure(record, completion);
     if (record.report == Report::never || (succeeded && record.report == Report::on_failure)) return;
 
     const bool is_unsolicited = queue.wakes() == EventDispatcher::Wakes::if_solicited && !completion.solicited;
@@ -121,11 +122,14 @@ void Endpoint::on_shared_receive(DAT_DTO_COOKIE cookie, const Completion& comple
     check_watermarks(1);
 }
 
-void Endpoint::on_failure(const WorkRecord& record, DAT_DTO_COMPLETION_STATUS status) {
+void Endpoint::on_failure(const WorkRecord& record, const Completion& completion) {
     if (record.operation == Operation::bind) RemoteRegion::forget_binding(adapter(), record.length);
-    if (status == DAT_DTO_ERR_FLUSHED) return;
-    log(Level::error, "%s failed on %s: %s", appearances[static_cast<size_t>(record.operation)].name, adapter().name(),
-        causes.at(status));
+    if (completion.status == DAT_DTO_ERR_FLUSHED) return;
+    std::array<char, 32> vendor{};
+    if (completion.vendor_error != 0)
+        std::snprintf(vendor.data(), vendor.size(), " (vendor_err 0x%x)", completion.vendor_error);
+    log(Level::error, "%s failed on %s: %s%s", appearances[static_cast<size_t>(record.operation)].name,
+        adapter().name(), causes.at(completion.status), vendor.data());
     break_connection();
 }
 

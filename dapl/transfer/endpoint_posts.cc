@@ -66,7 +66,6 @@ Status Endpoint::post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr
 }
 
 Status Endpoint::post_marker() {
-    if (requests_->size() >= request_depth_) return out_of(DAT_RESOURCE_TEP);
     Request request{.operation = Operation::write};
     return submit<transport::QueuePair>(
         request, {{}, WorkRecord::not_plain, request.operation, WorkRecord::Report::never, true, 0});

@@ -37,8 +37,11 @@ inline bool Endpoint::is_usual_receive(Buffers buffers, DAT_COMPLETION_FLAGS fla
 }
 
 template <class QueuePair>
-Status Endpoint::submit(transport::Request& request, const WorkRecord& record) {
+Status Endpoint::submit(transport::Request& request, WorkRecord record) {
     const bool is_flushed = state_ == DAT_EP_STATE_DISCONNECTED;
+    // A device frees slots only by a completion, so a queue full of unsignalled requests would never drain.
+    if (!record.is_signalled && requests_->has_one_slot_left()) [[unlikely]]
+        record.is_signalled = !requests_->awaits_completion();
     WorkQueue::Reservation work{*requests_, record};
     request.id = work.id();
     request.signalled = record.is_signalled;

@@ -13,7 +13,7 @@ WorkQueue::WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t d
       plain_receive_{is_datagram || wakes == EventDispatcher::Wakes::if_solicited ? WorkRecord::not_plain
                                                                                   : uint8_t{DAT_DTO_RECEIVE}},
       depth_{depth},
-      mask_{std::bit_ceil(depth + spare_depth) - 1},
+      mask_{std::bit_ceil(depth) - 1},
       oldest_{next_sequence_} {
     dispatcher_.count_stream(wakes_, 1);
 }

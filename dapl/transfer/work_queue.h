@@ -27,9 +27,6 @@ struct WorkRecord {
 
 class WorkQueue final : public WorkSource {
 public:
-    /// The marker before a graceful disconnect takes no room of the consumer's.
-    static constexpr uint32_t spare_depth = 1;
-
     WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t depth, EventDispatcher::Wakes wakes,
               bool is_datagram);
     ~WorkQueue();
@@ -37,6 +34,7 @@ public:
     [[nodiscard]] uint32_t size() const { return next_sequence_ - oldest_; }
     /// False until provide().
     [[nodiscard]] bool has_room() const { return size() < room_; }
+    [[nodiscard]] bool has_one_slot_left() const { return size() + 1 == room_; }
     /// Allocates the records, once. So an EP that is never used takes no memory for them.
     void provide();
     [[nodiscard]] bool ends_signalled() const { return size() == 0 || at(next_sequence_ - 1).is_signalled; }

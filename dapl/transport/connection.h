@@ -73,6 +73,11 @@ public:
     virtual void reject(Bytes private_data) = 0;
     /// Tells the peer, without waiting for it. The observer hears nothing more.
     virtual void close() = 0;
+    /// Stops the queue pair and closes. The peer must not hear of the end while our buffers are still in use.
+    virtual void disconnect(QueuePair& queue_pair) {
+        queue_pair.stop();
+        close();
+    }
 
     /// Takes in the peer's confirmation of an accept, if that has arrived. For managers that read
     /// each connection apart, and so can see a peer's doings out of order.

@@ -11,7 +11,7 @@
 
 namespace dapl::transport {
 
-/// What a device can do. It is fixed once the device is open.
+/// What a device can do. It is fixed once the device is open, except for the address.
 struct Capabilities {
     DAT_IA_ATTR limits{};  ///< The core fills in the address and the extensions.
     Address address;
@@ -26,7 +26,7 @@ struct Capabilities {
     bool immediate_data{};
     bool zone_windows{};
     bool queue_windows{};
-    bool flushes_work{};  ///< Whether a stopped queue pair reports its own flushes, a moment later.
+    bool shared_queue_growth = true;
     std::chrono::microseconds spin_before_sleep{};
     std::vector<std::pair<std::string, std::string>> named;  ///< More provider-specific attributes.
 };
@@ -34,6 +34,8 @@ struct Capabilities {
 enum class Fault {
     device_lost,
     port_down,
+    address_lost,     ///< Peers can no longer reach the adapter by what they were told.
+    address_changed,  ///< Capabilities::address is another.
     completion_overrun,
     queue_pair_broken,
     shared_queue_broken,

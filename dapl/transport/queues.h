@@ -49,6 +49,8 @@ struct QueuePairSetup {
     bool is_datagram{};
     QueueShape requests;
     QueueShape receives;
+    /// A device that cannot give requests all their segments may give them only this many.
+    uint32_t fewest_request_segments{};
 
     bool operator==(const QueuePairSetup&) const = default;
 };
@@ -61,6 +63,11 @@ public:
     virtual Status post_receive(WorkId id, Segments segments) = 0;
     /// Ends all work for good. The core flushes whatever the transport does not report.
     virtual void stop() = 0;
+    /// Whether the work that is outstanding at stop() is reported as flushed, a moment later.
+    [[nodiscard]] virtual bool reports_flushes() const { return false; }
+    /// After stop(): whether it may still report a receive that it took from its shared queue. Such a
+    /// receive would be lost with the queue pair. This may call Host::fault().
+    virtual bool may_hold_shared_receive() { return false; }
 
     [[nodiscard]] uint32_t number() const { return number_; }
     /// What was granted, which may be more than was asked for.

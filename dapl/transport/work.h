@@ -72,12 +72,13 @@ inline constexpr uint32_t datagram_header_size = 40;
 struct Completion {
     WorkId id{};
     DAT_DTO_COMPLETION_STATUS status{};
-    // The rest matters only for receives.
+    // The next five matter only for receives.
     uint32_t queue_number{};
     uint32_t length{};
     uint32_t immediate{};  ///< Or the key that was invalidated.
     Arrival arrival{};
-    bool solicited{};  ///< May be left false by a queue that reports this through acknowledge().
+    bool solicited{};         ///< May be left false by a queue that reports this through acknowledge().
+    uint32_t vendor_error{};  ///< Of a failure, in the device maker's own terms.
 };
 
 }  // namespace dapl::transport

@@ -20,6 +20,22 @@ std::string in_groups(const std::array<uint8_t, size>& bytes) {
     return text;
 }
 
+/// cxgb4, qedr and bnxt_re claim the windows that the kernel can use, and have none for a program.
+bool can_allocate_windows(const Port& port) {
+    const OwnedPd pd{ibv_alloc_pd(port.context())};
+    if (!pd) return true;
+    const bool has_type_1 = (port.device().device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
+    ibv_mw* window = ibv_alloc_mw(pd.get(), has_type_1 ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
+    if (window == nullptr) return errno != EOPNOTSUPP && errno != ENOSYS;
+    ibv_dealloc_mw(window);
+    return true;
+}
+
+const char* transport_of(const Port& port) {
+    if (port.is_iwarp()) return "IWARP";
+    return port.is_ethernet() ? "ROCE" : "IB";
+}
+
 DAT_IA_ATTR limits_of(const Port& port) {
     const ibv_device_attr& device = port.device();
     DAT_IA_ATTR limits{};
@@ -46,10 +62,9 @@ DAT_IA_ATTR limits_of(const Port& port) {
     limits.max_lmr_virtual_address = limits.max_rmr_target_address = UINT64_MAX;
     limits.max_pzs = device.max_pd;
     limits.max_message_size = limits.max_rdma_size = port.attributes().max_msg_sz;
-    limits.max_rmrs = device.max_mw;
     limits.max_srqs = device.max_srq;
     limits.max_recv_per_srq = device.max_srq_wr;
-    limits.zb_supported = DAT_TRUE;
+    limits.zb_supported = port.has_zero_based_regions() ? DAT_TRUE : DAT_FALSE;
     return limits;
 }
 
@@ -60,17 +75,21 @@ transport::Capabilities capabilities_of(const Port& port, const char* manager_na
     transport::Capabilities capabilities;
     capabilities.limits = limits_of(port);
     capabilities.shared_queue_segments = device.max_srq_sge;
+    capabilities.shared_queue_growth = (device.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) != 0;
     capabilities.mtu = 128U << port.mtu();
     capabilities.datagrams = capabilities.immediate_data = !port.is_iwarp();
     capabilities.atomics = device.atomic_cap != IBV_ATOMIC_NONE;
-    capabilities.zone_windows = (device.device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
-    capabilities.queue_windows =
-        (device.device_cap_flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B)) != 0;
-    capabilities.flushes_work = true;
+    constexpr unsigned type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+    if ((device.device_cap_flags & (IBV_DEVICE_MEM_WINDOW | type_2)) != 0 && can_allocate_windows(port)) {
+        capabilities.zone_windows = (device.device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
+        capabilities.queue_windows = (device.device_cap_flags & type_2) != 0;
+        capabilities.limits.max_rmrs = device.max_mw;
+    }
     capabilities.named = {
         {"DAT_IB_PROVIDER_NAME", manager_name},
+        {"DAT_IB_TRANSPORT_TYPE", transport_of(port)},
         {"DAT_IB_NODE_GUID", in_groups(std::bit_cast<std::array<uint8_t, 8>>(device.node_guid))},
-        {"DAT_IB_GID", in_groups(port.preferred_gid())},
+        {"DAT_IB_GID", in_groups(port.gids().preferred())},
         {"DAT_IB_PORT_STATUS", "ACTIVE"},
         {"DAT_IB_PORT_NUMBER", std::to_string(port.number())},
     };

@@ -1,5 +1,7 @@
 #include "providers/openib/completion_queue.h"
 
+#include <utility>
+
 namespace dapl::openib {
 namespace {
 
@@ -26,8 +28,31 @@ DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
 
 }  // namespace
 
+/// One verbs CQ.
+struct CompletionQueue::Ring {
+    std::shared_ptr<ibv_comp_channel> channel;
+    OwnedCq cq;
+    uint64_t reserved{};
+    std::map<const ibv_srq*, std::weak_ptr<Reservation>> for_srq;
+};
+
+CompletionQueue::Reservation::Reservation(std::shared_ptr<Ring> ring, uint32_t entries)
+    : ring_{std::move(ring)}, entries_{entries} {
+    ring_->reserved += entries_;
+}
+
+CompletionQueue::Reservation::~Reservation() { ring_->reserved -= entries_; }
+
+ibv_cq* CompletionQueue::Reservation::cq() const { return ring_->cq.get(); }
+
+CompletionQueue::~CompletionQueue() {
+    // A CQ may outlive its EVD, and must not name that in an event.
+    for (const auto& ring : rings_) ring->cq->cq_context = nullptr;
+}
+
 transport::Completion CompletionQueue::completion_of(const ibv_wc& entry) const {
     transport::Completion completion{entry.wr_id, status_of(entry.status), entry.qp_num, entry.byte_len};
+    if (entry.status != IBV_WC_SUCCESS) completion.vendor_error = entry.vendor_err;
     if (entry.status != IBV_WC_SUCCESS || (entry.wc_flags & unusual_flags_) == 0) return completion;
     completion.immediate = entry.imm_data;
     completion.arrival =
@@ -38,8 +63,8 @@ transport::Completion CompletionQueue::completion_of(const ibv_wc& entry) const 
 
 /// An overrun destroys a queue, so there is some room for what consumers forget: flushes, and the
 /// core's markers.
-int CompletionQueue::size_for(uint32_t length) const {
-    return static_cast<int>(std::min<int64_t>(length + 64L, port_.device().max_cqe));
+int CompletionQueue::size_for(uint64_t length) const {
+    return static_cast<int>(std::min<uint64_t>(length + 64, port_.device().max_cqe));
 }
 
 Status CompletionQueue::open(void* owner, uint32_t length) {
@@ -47,34 +72,95 @@ Status CompletionQueue::open(void* owner, uint32_t length) {
     constexpr unsigned checksums = IBV_DEVICE_UD_IP_CSUM | IBV_DEVICE_RC_IP_CSUM | IBV_DEVICE_RAW_IP_CSUM;
     if ((port_.device().device_cap_flags & checksums) == 0) unusual_flags_ |= IBV_WC_IP_CSUM_OK;
 
-    channel_.reset(ibv_create_comp_channel(port_.context()));
-    if (!channel_) return port_.failed("ibv_create_comp_channel", errno, DAT_RESOURCE_TEVD);
+    owner_ = owner;
+    OwnedChannel channel;
+    DAPL_TRY(port_.create(channel, "ibv_create_comp_channel", DAT_RESOURCE_TEVD,
+                          [&] { return ibv_create_comp_channel(port_.context()); }));
+    channel_ = std::move(channel);
     DAPL_TRY(make_nonblocking(channel_->fd, port_.name()));
-    cq_.reset(ibv_create_cq(port_.context(), size_for(length), owner, channel_.get(), 0));
-    return cq_ ? Status::ok() : port_.failed("ibv_create_cq", errno, DAT_RESOURCE_TEVD);
+    return add_ring(length);
 }
 
-void CompletionQueue::deliver_from_taken() {
+Status CompletionQueue::add_ring(uint64_t length) {
+    auto ring = std::make_shared<Ring>();
+    ring->channel = channel_;
+    DAPL_TRY(port_.create(ring->cq, "ibv_create_cq", DAT_RESOURCE_TEVD,
+                          [&] { return ibv_create_cq(port_.context(), size_for(length), owner_, channel_.get(), 0); }));
+    DAPL_TRY(arm(ring->cq.get()));  // A waiter may be asleep on the channel.
+    rings_.push_back(std::move(ring));
+    only_cq_ = rings_.size() == 1 ? rings_.back()->cq.get() : nullptr;
+    return Status::ok();
+}
+
+Status CompletionQueue::reserve(uint32_t depth, const ibv_srq* srq, std::shared_ptr<Reservation>& reservation) {
+    auto& shared = rings_.back()->for_srq;
+    std::erase_if(shared, [](const auto& each) { return each.second.expired(); });
+    if (const auto found = shared.find(srq); found != shared.end()) {
+        reservation = found->second.lock();
+        return Status::ok();
+    }
+
+    const Ring& newest = *rings_.back();
+    if (!port_.can_resize_cq() && std::cmp_greater(newest.reserved + depth, newest.cq->cqe)) {
+        // The room doubles, so that a poll has few CQs to look at.
+        uint64_t reserved = 0;
+        for (const auto& ring : rings_) reserved += ring->reserved;
+        DAPL_TRY(add_ring(std::max<uint64_t>(reserved + depth, length_)));
+    }
+    reservation = std::make_shared<Reservation>(rings_.back(), depth);
+    if (srq != nullptr) rings_.back()->for_srq[srq] = reservation;
+    return Status::ok();
+}
+
+bool CompletionQueue::deliver_from_taken() {
     host_.complete(completion_of(taken_));
-    while (poll()) {}
+    return deliver_all();
 }
 
-bool CompletionQueue::poll() {
+bool CompletionQueue::deliver_all() {
+    while (poll()) {}
+    return false;
+}
+
+bool CompletionQueue::poll(ibv_cq* cq) {
     std::array<ibv_wc, 16> entries;
-    const int count = ibv_poll_cq(cq(), entries.size(), entries.data());
+    const int count = ibv_poll_cq(cq, entries.size(), entries.data());
     for (int index = 0; index < count; ++index) host_.complete(completion_of(entries[index]));
     return count == entries.size();
 }
 
+bool CompletionQueue::poll() {
+    if (only_cq_ != nullptr) return poll(only_cq_);
+    bool may_have_more = false;
+    for (const auto& ring : rings_) may_have_more = poll(ring->cq.get()) || may_have_more;
+    if (may_have_more) return true;
+
+    // An older CQ goes once it is empty and its QPs have gone.
+    const Ring* newest = rings_.back().get();
+    std::erase_if(rings_, [&](const auto& ring) { return ring.get() != newest && ring.use_count() == 1; });
+    if (rings_.size() == 1) only_cq_ = newest->cq.get();
+    return false;
+}
+
 Status CompletionQueue::resize(uint32_t length) {
-    return size_for(length) <= cq_->cqe ? Status::ok()
-                                        : port_.check("ibv_resize_cq", ibv_resize_cq(cq(), size_for(length)));
+    ibv_cq* cq = rings_.back()->cq.get();
+    if (port_.can_resize_cq() && size_for(length) > cq->cqe)
+        DAPL_TRY(port_.check("ibv_resize_cq", ibv_resize_cq(cq, size_for(length))));
+    length_ = length;
+    return Status::ok();
+}
+
+Status CompletionQueue::arm(ibv_cq* cq) {
+    if (!armed_for_solicited_only_ || is_gone_) return Status::ok();
+    const int result = ibv_req_notify_cq(cq, *armed_for_solicited_only_ ? 1 : 0);
+    is_gone_ = result == EIO;
+    return is_gone_ ? Status::ok() : port_.check("ibv_req_notify_cq", result);
 }
 
 Status CompletionQueue::arm(bool solicited_only) {
-    const int result = is_gone_ ? 0 : ibv_req_notify_cq(cq(), solicited_only ? 1 : 0);
-    is_gone_ = is_gone_ || result == EIO;
-    return is_gone_ ? Status::ok() : port_.check("ibv_req_notify_cq", result);
+    armed_for_solicited_only_ = solicited_only;
+    for (const auto& ring : rings_) DAPL_TRY(arm(ring->cq.get()));
+    return Status::ok();
 }
 
 bool CompletionQueue::acknowledge() {

@@ -1,5 +1,7 @@
 #include "providers/openib/device.h"
 
+#include <cstring>
+
 #include "dat/common/settings.h"
 #include "providers/openib/capabilities.h"
 #include "providers/openib/memory.h"
@@ -10,26 +12,29 @@ namespace dapl::openib {
 using transport::Fault;
 
 constexpr std::chrono::seconds removal_interval{1};
+constexpr std::chrono::seconds port_retry_delay{1};
 
 Device::Device(transport::Host& host)
     : host_{host},
-      async_watch_{host.reactor(), call<&Device::on_async_event>(this)},
-      removal_timer_{host.reactor(), call<&Device::look_for_removal>(this)} {}
+      async_watch_{host.reactor(), call<&Device::catch_up>(this)},
+      removal_timer_{host.reactor(), call<&Device::look_for_removal>(this)},
+      port_timer_{host.reactor(), call<&Device::follow_port>(this)} {}
 
 Status Device::start(std::unique_ptr<Manager> manager, const char* manager_name, uint32_t inline_default) {
     manager_ = std::move(manager);
     capabilities_ = capabilities_of(port_, manager_name);
     manager_->describe(capabilities_);
+    identity_ = {port_.attributes().lid, port_.pkey_index(), port_.gids().preferred(gid_for(capabilities_.address))};
     inline_limit_ = dat::setting("DAPL_MAX_INLINE", inline_default);
     DAPL_TRY(make_nonblocking(port_.context()->async_fd, port_.name()));
     if (!port_.reports_removal()) removal_timer_.start(removal_interval);
     return async_watch_.start(port_.context()->async_fd);
 }
 
-Status Device::unused_completion_queue(ibv_cq*& queue) {
-    if (!unused_queue_) unused_queue_.reset(ibv_create_cq(port_.context(), 1, nullptr, nullptr, 0));
+Status Device::unused_completion_queue(CompletionQueue*& queue) {
+    if (!unused_queue_) DAPL_TRY(transport::make<CompletionQueue>(unused_queue_, std::tie(port_, host_), nullptr, 1));
     queue = unused_queue_.get();
-    return unused_queue_ ? Status::ok() : port_.failed("ibv_create_cq", errno, DAT_RESOURCE_TEVD);
+    return Status::ok();
 }
 
 Status Device::create_zone(std::unique_ptr<transport::Zone>& zone) {
@@ -50,25 +55,63 @@ Status Device::create_queue_pair(const transport::QueuePairSetup& setup,
 void Device::look_for_removal() { port_.has_gone() ? lose_device() : removal_timer_.start(removal_interval); }
 
 void Device::lose_device() {
+    is_lost_ = true;
     async_watch_.stop();
     removal_timer_.stop();
+    port_timer_.stop();
     log(Level::error, "%s has failed or been removed", port_.name());
     host_.fault(Fault::device_lost, nullptr);
 }
 
-void Device::on_async_event() {
-    ibv_async_event event{};
-    if (ibv_get_async_event(port_.context(), &event) != 0) {
-        if (errno != EAGAIN && errno != EINTR) lose_device();
-        return;
-    }
-    // The event's object cannot go before we return, since freeing it takes the lock.
-    ibv_ack_async_event(&event);
+void Device::follow_port() {
+    port_timer_.start(port_retry_delay);
+    if (!port_.refresh()) return;
+    port_timer_.stop();
+    if (port_.attributes().state != IBV_PORT_ACTIVE) return;
 
-    // The connection manager's own queues have no owner.
-    const auto report = [&](Fault fault, void* owner) {
-        log(Level::warn, "%s reports: %s", port_.name(), ibv_event_type_str(event.event_type));
-        if (owner != nullptr || fault == Fault::port_down) host_.fault(fault, owner);
+    const Address published = capabilities_.address;
+    manager_->on_port_change();
+    manager_->describe(capabilities_);
+    if (std::memcmp(&published, &capabilities_.address, sizeof published) != 0)
+        host_.fault(Fault::address_changed, nullptr);
+
+    // New connections use what the port has now. Those that exist, and addresses that were handed out, do not.
+    const Identity before = identity_;
+    identity_ = {port_.attributes().lid, port_.pkey_index(), before.gid, port_.gids().find(before.gid) != nullptr};
+    const bool sends_gid =
+        !port_.is_iwarp() && (port_.is_ethernet() || port_.needs_grh() || port_.settings().global_routing);
+    const auto report = [&](const char* what) {
+        log(Level::error,
+            "port %u of %s has lost the %s that its peers know: connect again, with the address from dat_ia_query",
+            port_.number(), port_.name(), what);
+        host_.fault(Fault::address_lost, nullptr);
+    };
+    if (identity_.lid != before.lid) return report("LID");
+    if (identity_.pkey_index != before.pkey_index) return report("P_Key index");
+    if (sends_gid && before.has_gid && !identity_.has_gid) report("GID");
+}
+
+void Device::catch_up() {
+    while (!is_lost_) {
+        ibv_async_event event{};
+        if (ibv_get_async_event(port_.context(), &event) != 0) {
+            if (errno != EAGAIN && errno != EINTR && errno != ENOMEM) lose_device();
+            return;
+        }
+        // The event's object cannot go before we return, since freeing it takes the lock.
+        ibv_ack_async_event(&event);
+        on_async_event(event);
+    }
+}
+
+void Device::on_async_event(const ibv_async_event& event) {
+    const auto announce = [&](Level level) {
+        log(level, "%s reports: %s", port_.name(), ibv_event_type_str(event.event_type));
+    };
+    // The connection manager's own queues have no owner, and nor have those that outlive theirs.
+    const auto report = [&](Fault fault, void* owner, Level level = Level::warn) {
+        announce(level);
+        if (owner != nullptr) host_.fault(fault, owner);
     };
     switch (event.event_type) {
         case IBV_EVENT_DEVICE_FATAL: return lose_device();
@@ -76,12 +119,28 @@ void Device::on_async_event() {
         case IBV_EVENT_QP_FATAL:
         case IBV_EVENT_QP_REQ_ERR:
         case IBV_EVENT_QP_ACCESS_ERR: return report(Fault::queue_pair_broken, event.element.qp->qp_context);
-        case IBV_EVENT_SRQ_ERR: return report(Fault::shared_queue_broken, event.element.srq->srq_context);
-        case IBV_EVENT_SRQ_LIMIT_REACHED: return host_.fault(Fault::low_watermark, event.element.srq->srq_context);
-        case IBV_EVENT_PORT_ERR:
-            if (event.element.port_num == port_.number()) report(Fault::port_down, nullptr);
+        case IBV_EVENT_QP_LAST_WQE_REACHED:
+            raises_last_wqe_ = true;
+            before_last_wqe_.erase(event.element.qp);
             return;
-        default: log(Level::debug, "%s reports: %s", port_.name(), ibv_event_type_str(event.event_type));
+        case IBV_EVENT_SRQ_ERR: return report(Fault::shared_queue_broken, event.element.srq->srq_context);
+        case IBV_EVENT_SRQ_LIMIT_REACHED:
+            return report(Fault::low_watermark, event.element.srq->srq_context, Level::debug);
+        case IBV_EVENT_PORT_ERR:
+        case IBV_EVENT_PORT_ACTIVE:
+            if (event.element.port_num != port_.number()) return;
+            announce(Level::warn);
+            if (event.event_type == IBV_EVENT_PORT_ERR) host_.fault(Fault::port_down, nullptr);
+            return follow_port();
+        case IBV_EVENT_LID_CHANGE:
+        case IBV_EVENT_GID_CHANGE:
+        case IBV_EVENT_PKEY_CHANGE:
+        case IBV_EVENT_SM_CHANGE:
+        case IBV_EVENT_CLIENT_REREGISTER:
+            announce(Level::debug);
+            if (event.element.port_num == port_.number()) follow_port();
+            return;
+        default: announce(Level::debug);
     }
 }
 

@@ -2,9 +2,10 @@
 // turns the device's asynchronous events into faults. Used under the adapter's lock.
 #pragma once
 
-#include <atomic>
+#include <set>
 
-#include "providers/openib/port.h"
+#include "providers/openib/completion_queue.h"
+#include "providers/openib/zero_based_regions.h"
 
 namespace dapl::openib {
 
@@ -12,6 +13,8 @@ class Manager : public transport::ConnectionManager, public transport::Resource 
 public:
     /// Fills in the address and the sizes of private data.
     virtual void describe(transport::Capabilities& capabilities) const = 0;
+    /// The port has been read again, and its LID, GIDs or partition keys may differ.
+    virtual void on_port_change() {}
 };
 
 class Device final : public transport::Device {
@@ -22,12 +25,19 @@ public:
     transport::Host& host() { return host_; }
     /// Call it once the port is open. `inline_default` applies where DAPL_MAX_INLINE is not set.
     Status start(std::unique_ptr<Manager> manager, const char* manager_name, uint32_t inline_default);
+    /// Handles the events that the service thread has not come to yet.
+    void catch_up();
+    [[nodiscard]] bool is_lost() const { return is_lost_; }
 
-    [[nodiscard]] uint32_t inline_limit() const { return inline_limit_.load(std::memory_order_relaxed); }
-    /// Inline data is read from a segment's address, which is no pointer in a zero-based region.
-    void forbid_inline_data() { inline_limit_ = 0; }
+    [[nodiscard]] uint32_t inline_limit() const { return inline_limit_; }
+    ZeroBasedRegions& zero_based_regions() { return zero_based_regions_; }
     /// Verbs wants a completion queue even for a queue that is never used.
-    Status unused_completion_queue(ibv_cq*& queue);
+    Status unused_completion_queue(CompletionQueue*& queue);
+
+    /// The QPs on an SRQ that have not raised IBV_EVENT_QP_LAST_WQE_REACHED.
+    std::set<const ibv_qp*>& before_last_wqe() { return before_last_wqe_; }
+    /// Some drivers never raise that event, and no attribute says so. It is true again when one comes.
+    bool& raises_last_wqe() { return raises_last_wqe_; }
 
     [[nodiscard]] const transport::Capabilities& capabilities() const override { return capabilities_; }
     transport::ConnectionManager& connections() override { return *manager_; }
@@ -38,17 +48,32 @@ public:
                              std::unique_ptr<transport::QueuePair>& queue_pair) override;
 
 private:
-    void on_async_event();
+    /// What peers know this side by.
+    struct Identity {
+        uint16_t lid{};
+        uint16_t pkey_index{};
+        Gid gid{};
+        bool has_gid = true;
+    };
+
+    void on_async_event(const ibv_async_event& event);
+    void follow_port();
     void look_for_removal();
     void lose_device();
 
     transport::Host& host_;
     Port port_;
     transport::Capabilities capabilities_;
-    std::atomic<uint32_t> inline_limit_{};
-    OwnedCq unused_queue_;
+    Identity identity_;
+    uint32_t inline_limit_{};
+    ZeroBasedRegions zero_based_regions_;
+    std::set<const ibv_qp*> before_last_wqe_;
+    bool raises_last_wqe_ = true;
+    bool is_lost_{};
+    std::unique_ptr<CompletionQueue> unused_queue_;
     Watch async_watch_;
     Timer removal_timer_;
+    Timer port_timer_;
     std::unique_ptr<Manager> manager_;
 };
 

@@ -15,7 +15,7 @@ Status fail_registration(const Port& port, uint64_t length, int number) {
                     "cannot register %lu KiB on %s: the locked-memory limit is %lu KiB (raise ulimit -l)",
                     (length + 1023) / 1024, port.name(), limit.rlim_cur / 1024);
     }
-    const Status status = port.failed("ibv_reg_mr", number, DAT_RESOURCE_MEMORY_REGION);
+    const Status status = port.not_created("ibv_reg_mr", number, DAT_RESOURCE_MEMORY_REGION);
     return number == EFAULT ? invalid_argument(3) : status;
 }
 
@@ -30,8 +30,11 @@ unsigned remote_access(transport::Rights rights) {
 }
 
 Status Zone::open() {
-    pd_.reset(ibv_alloc_pd(port().context()));
-    return pd_ ? Status::ok() : port().failed("ibv_alloc_pd", errno, DAT_RESOURCE_PROTECTION_DOMAIN);
+    OwnedPd pd;
+    DAPL_TRY(port().create(pd, "ibv_alloc_pd", DAT_RESOURCE_PROTECTION_DOMAIN,
+                           [&] { return ibv_alloc_pd(port().context()); }));
+    pd_ = std::move(pd);
+    return Status::ok();
 }
 
 Status Zone::register_memory(const transport::RegionSetup& setup, std::unique_ptr<transport::Region>& region) {
@@ -39,6 +42,14 @@ Status Zone::register_memory(const transport::RegionSetup& setup, std::unique_pt
 }
 
 Status Zone::create_window(bool for_one_queue, std::unique_ptr<transport::Window>& window) {
+    if (!for_one_queue && !placeholder_) {
+        // A page of its own, since registered pages may be withheld from a forked child. It is never touched.
+        constexpr size_t largest_page = 65536;
+        static std::array<char, 2 * largest_page> room;
+        DAPL_TRY(port().create(placeholder_, "ibv_reg_mr", DAT_RESOURCE_MEMORY_REGION, [&] {
+            return ibv_reg_mr(pd(), &room[largest_page], 1, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
+        }));
+    }
     return transport::make<Window>(window, std::tie(), port(), pd(), for_one_queue ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1);
 }
 
@@ -62,51 +73,87 @@ Status Region::open(const transport::RegionSetup& setup) {
     if ((capabilities.zone_windows || capabilities.queue_windows) && (access & IBV_ACCESS_LOCAL_WRITE) != 0)
         access |= IBV_ACCESS_MW_BIND;
 
-    if (setup.zero_based && reinterpret_cast<uintptr_t>(setup.address) % sysconf(_SC_PAGESIZE) != 0) {
-        return fail(not_supported, "a zero-based region on %s must start on a page boundary", zone_.port().name());
-    }
-    const uint64_t base = setup.zero_based ? 0 : reinterpret_cast<uintptr_t>(setup.address);
-    mr_.reset(ibv_reg_mr_iova2(zone_.pd(), setup.address, setup.length, base, access));
-    if (!mr_) return fail_registration(zone_.port(), setup.length, errno);
-    if (setup.zero_based) zone_.device().forbid_inline_data();
+    if (setup.zero_based) return open_zero_based(setup, access);
+    return register_at(reinterpret_cast<uintptr_t>(setup.address), setup, access, mr_);
+}
+
+Status Region::open_zero_based(const transport::RegionSetup& setup, unsigned access) {
+    const Port& port = zone_.port();
+    const auto address = reinterpret_cast<uintptr_t>(setup.address);
+    if (!port.has_zero_based_regions()) return fail(not_supported, "%s has no zero-based regions", port.name());
+    if (address % sysconf(_SC_PAGESIZE) != 0)
+        return fail(not_supported, "a zero-based region on %s must start on a page boundary", port.name());
+
+    DAPL_TRY(register_at(0, setup, access, mr_));
+    if ((access & IBV_ACCESS_LOCAL_WRITE) != 0)
+        DAPL_TRY(register_at(address, setup, IBV_ACCESS_LOCAL_WRITE, by_address_));
+    ZeroBasedRegions::Entry& entry = zero_based_.emplace();
+    entry.lkey = mr_->lkey;
+    entry.address = address;
+    entry.lkey_by_address = (by_address_ ? by_address_ : mr_)->lkey;
+    zone_.device().zero_based_regions().add(entry);
     return Status::ok();
 }
 
+Status Region::register_at(uint64_t base, const transport::RegionSetup& setup, unsigned access, OwnedMr& mr) const {
+    errno = 0;
+    mr.reset(ibv_reg_mr_iova2(zone_.pd(), setup.address, setup.length, base, access));
+    return mr ? Status::ok() : fail_registration(zone_.port(), setup.length, errno);
+}
+
+Region::~Region() { unlist(); }
+
+void Region::unlist() {
+    if (zero_based_) zone_.device().zero_based_regions().remove(*zero_based_);
+}
+
 Status Region::release() {
-    DAPL_TRY(zone_.port().check("ibv_dereg_mr", ibv_dereg_mr(mr_.get())));
+    unlist();  // First, since another thread's new region may get the same key.
+    if (const Status status = zone_.port().check("ibv_dereg_mr", ibv_dereg_mr(mr_.get())); !status) {
+        if (zero_based_) zone_.device().zero_based_regions().add(*zero_based_);
+        return status;
+    }
     static_cast<void>(mr_.release());
+    by_address_.reset();
     return Status::ok();
 }
 
 Status Window::open(const Port& port, ibv_pd* pd, ibv_mw_type type) {
-    mw_.reset(ibv_alloc_mw(pd, type));
-    return mw_ ? Status::ok() : port.failed("ibv_alloc_mw", errno, DAT_RESOURCE_MEMORY_REGION);
+    return port.create(mw_, "ibv_alloc_mw", DAT_RESOURCE_MEMORY_REGION, [&] { return ibv_alloc_mw(pd, type); });
 }
 
 Status AddressHandle::open(const Zone& zone, const transport::Route& route) {
     ibv_ah_attr vector = zone.port().address_vector(route);
-    ah_.reset(ibv_create_ah(zone.pd(), &vector));
-    return ah_ ? Status::ok() : zone.port().failed("ibv_create_ah", errno);
+    return zone.port().create(ah_, "ibv_create_ah", DAT_RESOURCE_DEVICE,
+                              [&] { return ibv_create_ah(zone.pd(), &vector); });
 }
 
 Status SharedQueue::open(const transport::SharedQueueSetup& setup) {
     ibv_srq_init_attr attributes{setup.owner, {setup.depth, setup.segments, 0}};
-    srq_.reset(ibv_create_srq(zone_.pd(), &attributes));
+    OwnedSrq srq;
+    DAPL_TRY(zone_.port().create(srq, "ibv_create_srq", DAT_RESOURCE_SRQ,
+                                 [&] { return ibv_create_srq(zone_.pd(), &attributes); }));
+    srq_ = std::move(srq);
     depth_ = std::max(setup.depth, attributes.attr.max_wr);
-    return srq_ ? Status::ok() : zone_.port().failed("ibv_create_srq", errno, DAT_RESOURCE_SRQ);
+    return Status::ok();
+}
+
+SharedQueue::~SharedQueue() {
+    if (srq_) srq_->srq_context = nullptr;
 }
 
 Status SharedQueue::post(transport::WorkId id, transport::Segments segments) {
-    ibv_recv_wr work = verbs_receive(id, segments);
-    ibv_recv_wr* refused = nullptr;
     const dat::NoCancellation no_cancellation;
-    const int result = ibv_post_srq_recv(srq(), &work, &refused);
+    const int result = submit_receive(zone_.device(), id, segments, [&](ibv_recv_wr& work) {
+        ibv_recv_wr* refused = nullptr;
+        return ibv_post_srq_recv(srq(), &work, &refused);
+    });
     return result == 0 ? Status::ok() : zone_.port().refused("ibv_post_srq_recv", result, DAT_RESOURCE_SRQ);
 }
 
 Status SharedQueue::resize(uint32_t depth) {
     if (depth <= depth_) return Status::ok();
-    if ((zone_.port().device().device_cap_flags & IBV_DEVICE_SRQ_RESIZE) == 0) {
+    if (!zone_.device().capabilities().shared_queue_growth) {
         return fail(not_supported, "%s cannot enlarge a shared receive queue", zone_.port().name());
     }
     ibv_srq_attr attributes{depth, 0, 0};

@@ -1,6 +1,8 @@
-// A protection domain, and what is made in it. Each class owns one verbs object.
+// A protection domain, and what is made in it. Each class owns its verbs objects, and shares those
+// that a QP may need for longer (see QueuePair::Handles).
 #pragma once
 
+#include "dat/common/segment_list.h"
 #include "providers/openib/device.h"
 
 namespace dapl::openib {
@@ -13,8 +15,24 @@ inline ibv_sge* verbs_segments(transport::Segments segments) {
     return reinterpret_cast<ibv_sge*>(const_cast<transport::Segment*>(segments.data()));
 }
 
-inline ibv_recv_wr verbs_receive(transport::WorkId id, transport::Segments segments) {
-    return {id, nullptr, verbs_segments(segments), static_cast<int>(segments.size())};
+/// Calls `post(work)`, and returns its result.
+template <class Post>
+int submit_receive(Device& device, transport::WorkId id, transport::Segments segments, Post post) {
+    const auto submit = [&](transport::Segments list) {
+        ibv_recv_wr work{id, nullptr, verbs_segments(list), static_cast<int>(list.size())};
+        return post(work);
+    };
+    if (segments.empty()) [[unlikely]] {
+        // siw wants at least one segment. Others must not get an empty one, which mlx4 reads as 2 GiB.
+        const transport::Segment empty{};
+        const int result = submit(segments);
+        return std::abs(result) == EINVAL && device.port().is_iwarp() ? submit({&empty, 1}) : result;
+    }
+    if (!device.zero_based_regions().have_existed()) [[likely]]
+        return submit(segments);
+    const dat::SegmentList list{segments};
+    device.zero_based_regions().translate(list.segments());
+    return submit(list.segments());
 }
 
 unsigned remote_access(transport::Rights rights);
@@ -25,6 +43,9 @@ public:
     Status open();
 
     [[nodiscard]] ibv_pd* pd() const { return pd_.get(); }
+    [[nodiscard]] std::shared_ptr<ibv_pd> share() const { return pd_; }
+    /// What an unbind names. Drivers read their own fields behind an ibv_mr, or crash without one.
+    [[nodiscard]] ibv_mr* placeholder_region() const { return placeholder_.get(); }
     [[nodiscard]] Device& device() const { return device_; }
     [[nodiscard]] const Port& port() const { return device_.port(); }
 
@@ -37,12 +58,14 @@ public:
 
 private:
     Device& device_;
-    OwnedPd pd_;
+    std::shared_ptr<ibv_pd> pd_;
+    OwnedMr placeholder_;
 };
 
 class Region final : public transport::Region {
 public:
     explicit Region(const Zone& zone) : zone_{zone} {}
+    ~Region() override;
     Status open(const transport::RegionSetup& setup);
 
     [[nodiscard]] ibv_mr* mr() const { return mr_.get(); }
@@ -51,8 +74,14 @@ public:
     Status release() override;
 
 private:
+    Status open_zero_based(const transport::RegionSetup& setup, unsigned access);
+    Status register_at(uint64_t base, const transport::RegionSetup& setup, unsigned access, OwnedMr& mr) const;
+    void unlist();
+
     const Zone& zone_;
     OwnedMr mr_;
+    OwnedMr by_address_;  ///< The same memory again, if `mr_` is zero-based and can take receives.
+    std::optional<ZeroBasedRegions::Entry> zero_based_;
 };
 
 class Window final : public transport::Window {
@@ -85,16 +114,19 @@ private:
 class SharedQueue final : public transport::SharedQueue {
 public:
     explicit SharedQueue(const Zone& zone) : zone_{zone} {}
+    ~SharedQueue() override;
     Status open(const transport::SharedQueueSetup& setup);
 
     [[nodiscard]] ibv_srq* srq() const { return srq_.get(); }
+    [[nodiscard]] std::shared_ptr<ibv_srq> share() const { return srq_; }
+    [[nodiscard]] uint32_t depth() const { return depth_; }
     Status post(transport::WorkId id, transport::Segments segments) override;
     Status resize(uint32_t depth) override;
     Status set_limit(uint32_t limit) override;
 
 private:
     const Zone& zone_;
-    OwnedSrq srq_;
+    std::shared_ptr<ibv_srq> srq_;
     uint32_t depth_{};
 };
 

@@ -1,10 +1,8 @@
 // One port of a verbs device. It owns the device's context, and knows how to address a peer from
-// here. It does not change once open.
+// here. The device's attributes are fixed once it is open. The port's change under the adapter's lock.
 #pragma once
 
-#include <optional>
-
-#include "providers/openib/verbs.h"
+#include "providers/openib/gid_table.h"
 
 namespace dapl::openib {
 
@@ -25,37 +23,50 @@ public:
     /// `parameters` are a device's name and, if it is not 1, a port number.
     Status open(const std::vector<std::string>& parameters);
     Status open(const std::string& device, uint8_t number);
+    /// Reads the port's state, LID, GIDs and partition keys again.
+    Status refresh();
+    /// Fails, and says why, unless the port was active when it was last read.
+    Status check_active() const;
 
     [[nodiscard]] ibv_context* context() const { return context_.get(); }
+    [[nodiscard]] std::shared_ptr<ibv_context> share_context() const { return context_; }
     [[nodiscard]] const char* name() const { return context_->device->name; }
     [[nodiscard]] uint8_t number() const { return number_; }
     [[nodiscard]] const ibv_device_attr& device() const { return device_; }
     [[nodiscard]] const ibv_port_attr& attributes() const { return attributes_; }
     [[nodiscard]] const PathSettings& settings() const { return settings_; }
+    [[nodiscard]] const GidTable& gids() const { return gids_; }
     [[nodiscard]] bool is_iwarp() const { return context_->device->transport_type == IBV_TRANSPORT_IWARP; }
     /// Software devices post with write(), and some cards' drivers do now and then.
     [[nodiscard]] bool posts_may_be_cancelled() const { return !is_mellanox(); }
     /// If not, has_gone() must be asked now and then.
     [[nodiscard]] bool reports_removal() const { return is_mellanox(); }
+    /// Soft-iWARP takes any base address for a region, and ignores it.
+    [[nodiscard]] bool has_zero_based_regions() const { return device_.vendor_id != 0x626D74; }
     /// Whether the device has left sysfs since it was opened.
     [[nodiscard]] bool has_gone() const { return was_in_sysfs_ && !is_in_sysfs(); }
     [[nodiscard]] bool is_ethernet() const { return attributes_.link_layer == IBV_LINK_LAYER_ETHERNET; }
+    /// An SR-IOV function on InfiniBand shares its LID, and is told apart only by the GID in the GRH.
+    [[nodiscard]] bool needs_grh() const { return !is_ethernet() && (attributes_.flags & IBV_QPF_GRH_REQUIRED) != 0; }
+    [[nodiscard]] bool can_resize_cq() const { return can_resize_cq_; }
     [[nodiscard]] uint16_t pkey_index() const { return pkey_index_; }
-    [[nodiscard]] ibv_mtu mtu() const { return mtu_; }
+    [[nodiscard]] ibv_mtu mtu() const { return std::min(chosen_mtu_.value_or(IBV_MTU_4096), attributes_.active_mtu); }
     /// For a peer that does not say what its own is.
-    [[nodiscard]] ibv_mtu assumed_mtu() const { return has_chosen_mtu_ ? mtu_ : std::min(mtu_, IBV_MTU_2048); }
+    [[nodiscard]] ibv_mtu assumed_mtu() const { return chosen_mtu_ ? mtu() : std::min(mtu(), IBV_MTU_2048); }
 
-    /// The GID that suits the link, and `address` if the port has it.
-    [[nodiscard]] Gid preferred_gid(const Address& address = {}) const;
-    /// The one that the reference uses, unless DAPL_IB_GID_INDEX names another.
-    [[nodiscard]] Gid compatible_gid() const;
-    /// The one to use towards a peer. RoCE needs both ends in one address family and scope.
-    [[nodiscard]] Gid gid_towards(const Gid& peer) const { return gid_of(entry_towards(peer)); }
-
-    [[nodiscard]] bool can_reach(const Gid& peer) const;
-    [[nodiscard]] transport::Route route_to(uint16_t lid, const Gid& gid) const;
+    [[nodiscard]] transport::Route route(uint16_t lid, const GidPair& gids, bool peer_needs_grh) const;
     [[nodiscard]] ibv_ah_attr address_vector(const transport::Route& route) const;
 
+    /// Puts what `create()` returns into `object`. Some drivers refuse a size without setting errno.
+    template <class Object, class Create>
+    Status create(Object& object, const char* operation, DAT_RETURN_SUBTYPE resource, Create create) const {
+        errno = 0;
+        auto* made = create();
+        if (made == nullptr) return not_created(operation, errno, resource);
+        object.reset(made);
+        return Status::ok();
+    }
+    Status not_created(const char* operation, int number, DAT_RETURN_SUBTYPE resource) const;
     /// Fails with the reason in `number`, which verbs calls either return or leave in errno.
     Status failed(const char* operation, int number, DAT_RETURN_SUBTYPE resource = DAT_RESOURCE_DEVICE) const {
         return fail_errno(number < 0 ? errno : number, operation, name(), resource);
@@ -71,23 +82,24 @@ public:
 
 private:
     Status open_context(const std::string& device);
-    Status read_gids();
+    Status read_attributes();
+    Status read_tables();
     void read_settings();
+    Status probe_cq_resize();
     [[nodiscard]] bool is_mellanox() const { return device_.vendor_id == 0x02C9 || device_.vendor_id == 0x15B3; }
     [[nodiscard]] bool is_in_sysfs() const;
-    [[nodiscard]] const ibv_gid_entry& entry_towards(const Gid& peer) const;
-    static Gid gid_of(const ibv_gid_entry& entry);
 
-    OwnedContext context_;
+    std::shared_ptr<ibv_context> context_;
     uint8_t number_{};
     ibv_device_attr device_{};
     ibv_port_attr attributes_{};
     PathSettings settings_{};
+    GidTable gids_;
+    long chosen_pkey_{};
     uint16_t pkey_index_{};
-    ibv_mtu mtu_{};
-    bool has_chosen_mtu_{};
+    std::optional<ibv_mtu> chosen_mtu_;
+    bool can_resize_cq_{};
     bool was_in_sysfs_{};
-    std::vector<ibv_gid_entry> gids_;  ///< Those that may be used, in order of index. Never empty.
 };
 
 }  // namespace dapl::openib

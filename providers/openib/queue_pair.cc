@@ -1,11 +1,19 @@
 #include "providers/openib/queue_pair.h"
 
+#include <cstdio>
+
 #include "dat/common/boundary.h"
 
 namespace dapl::openib {
 namespace {
 
 using transport::Operation;
+
+/// How long a stopped QP gets to say that it has reached its last shared receive. It is less than the
+/// core's patience with flushes.
+constexpr std::chrono::milliseconds last_wqe_patience{25};
+/// What the reference asks of every device, and nearly all have.
+constexpr uint32_t modest_inline_limit = 64;
 
 template <class Work, auto Post>
 int without_cancellation(ibv_qp* qp, Work* work, Work** refused) {
@@ -15,39 +23,74 @@ int without_cancellation(ibv_qp* qp, Work* work, Work** refused) {
 
 }  // namespace
 
+QueuePair::~QueuePair() {
+    if (qp_ == nullptr) return;
+    qp_->qp_context = nullptr;
+    device_.before_last_wqe().erase(qp_);
+}
+
 Status QueuePair::open(const transport::QueuePairSetup& setup) {
+    zone_ = static_cast<Zone*>(setup.zone);
+    handles_ = std::make_shared<Handles>();
+    handles_->pd = zone_->share();
+    DAPL_TRY(reserve_completions(setup));
     DAPL_TRY(create(setup));
+    if (handles_->srq) device_.before_last_wqe().insert(qp_);
+    max_read_segments_ = device_.capabilities().limits.max_iov_segments_per_rdma_read;
     const bool is_direct = !device_.port().posts_may_be_cancelled();
     post_send_ = is_direct ? qp_->context->ops.post_send : &without_cancellation<ibv_send_wr, ibv_post_send>;
     post_receive_ = is_direct ? qp_->context->ops.post_recv : &without_cancellation<ibv_recv_wr, ibv_post_recv>;
     return initialise();
 }
 
-Status QueuePair::create(const transport::QueuePairSetup& setup) {
-    const auto find_cq = [&](transport::CompletionQueue* queue, ibv_cq*& cq) {
-        if (queue == nullptr) return device_.unused_completion_queue(cq);
-        cq = static_cast<CompletionQueue*>(queue)->cq();
-        return Status::ok();
+Status QueuePair::reserve_completions(const transport::QueuePairSetup& setup) {
+    const auto reserve = [&](transport::CompletionQueue* wanted, uint32_t depth, const ibv_srq* srq, auto& room) {
+        auto* queue = static_cast<CompletionQueue*>(wanted);
+        if (queue == nullptr) DAPL_TRY(device_.unused_completion_queue(queue));
+        return queue->reserve(wanted != nullptr ? depth : 0, srq, room);
     };
-    ibv_qp_init_attr attributes{};
-    DAPL_TRY(find_cq(setup.request_completions, attributes.send_cq));
-    DAPL_TRY(find_cq(setup.receive_completions, attributes.recv_cq));
-    attributes.qp_context = setup.owner;
-    attributes.qp_type = setup.is_datagram ? IBV_QPT_UD : IBV_QPT_RC;
-    if (setup.shared_queue != nullptr) attributes.srq = static_cast<SharedQueue*>(setup.shared_queue)->srq();
+    const auto* shared = static_cast<SharedQueue*>(setup.shared_queue);
+    if (shared != nullptr) handles_->srq = shared->share();
+    DAPL_TRY(reserve(setup.request_completions, setup.requests.depth, nullptr, handles_->request_room));
+    return reserve(setup.receive_completions, shared != nullptr ? shared->depth() : setup.receives.depth,
+                   handles_->srq.get(), handles_->receive_room);
+}
 
-    // Devices do not say how much inline data they take, other than by refusing.
-    for (const uint32_t inline_limit : {device_.inline_limit(), 0U}) {
-        inline_limit_ = inline_limit;
-        attributes.cap = {setup.requests.depth, setup.receives.depth, setup.requests.segments, setup.receives.segments,
-                          inline_limit};
-        qp_.reset(ibv_create_qp(static_cast<Zone*>(setup.zone)->pd(), &attributes));
-        if (qp_ || errno != EINVAL) break;
+Status QueuePair::create(const transport::QueuePairSetup& setup) {
+    ibv_qp_init_attr attributes{};
+    attributes.qp_context = setup.owner;
+    attributes.send_cq = handles_->request_room->cq();
+    attributes.recv_cq = handles_->receive_room->cq();
+    attributes.srq = handles_->srq.get();
+    attributes.qp_type = setup.is_datagram ? IBV_QPT_UD : IBV_QPT_RC;
+
+    // Devices do not say how much inline data they take, or how large a send queue, other than by
+    // refusing. Their errno does not tell that from any other failure.
+    const uint32_t wanted = device_.inline_limit();
+    std::pair<uint32_t, uint32_t> tried{UINT32_MAX, 0};
+    for (const uint32_t segments : {setup.requests.segments, setup.fewest_request_segments}) {
+        for (const uint32_t inline_limit : {wanted, std::min(wanted, modest_inline_limit), 0U}) {
+            if (std::pair{segments, inline_limit} >= tried) continue;
+            tried = {segments, inline_limit};
+            attributes.cap = {setup.requests.depth, setup.receives.depth, segments, setup.receives.segments,
+                              inline_limit};
+            errno = 0;
+            handles_->qp.reset(ibv_create_qp(zone_->pd(), &attributes));
+            if (!handles_->qp) continue;
+
+            qp_ = handles_->qp.get();
+            inline_limit_ = std::min(inline_limit, attributes.cap.max_inline_data);  // hfi1 and qib grant none.
+            const auto most = static_cast<uint32_t>(device_.port().device().max_sge);
+            describe(qp_->qp_num, std::min(attributes.cap.max_send_sge, most),
+                     std::min(attributes.cap.max_recv_sge, most));
+            return Status::ok();
+        }
     }
-    if (!qp_) return device_.port().failed("ibv_create_qp", errno, DAT_RESOURCE_TEP);
-    const auto most = static_cast<uint32_t>(device_.port().device().max_sge);
-    describe(qp_->qp_num, std::min(attributes.cap.max_send_sge, most), std::min(attributes.cap.max_recv_sge, most));
-    return Status::ok();
+    const int number = errno;
+    std::array<char, 128> operation{};
+    std::snprintf(operation.data(), operation.size(), "ibv_create_qp (%u requests of %u segments, %u receives of %u)",
+                  setup.requests.depth, tried.first, setup.receives.depth, setup.receives.segments);
+    return device_.port().not_created(operation.data(), number, DAT_RESOURCE_TEP);
 }
 
 Status QueuePair::modify(ibv_qp_attr& attributes, int mask) {
@@ -59,7 +102,7 @@ Status QueuePair::initialise() {
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_INIT;
     attributes.port_num = port.number();
-    attributes.pkey_index = port.pkey_index();
+    attributes.pkey_index = pkey_index_ = port.pkey_index();
     attributes.qkey = datagram_qkey;
     attributes.sq_psn = first_psn;
     attributes.qp_access_flags = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
@@ -85,8 +128,10 @@ Status QueuePair::connect(const Path& path) {
     attributes.rq_psn = attributes.sq_psn = first_psn;
     attributes.max_dest_rd_atomic = path.reads_in;
     attributes.min_rnr_timer = settings.rnr_timer;
+    attributes.pkey_index = device_.port().pkey_index();
+    const int moved_pkey = attributes.pkey_index != pkey_index_ ? IBV_QP_PKEY_INDEX : 0;
     DAPL_TRY(modify(attributes, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                                    IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
+                                    IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER | moved_pkey));
 
     attributes.qp_state = IBV_QPS_RTS;
     attributes.timeout = settings.ack_timer;
@@ -100,16 +145,43 @@ Status QueuePair::connect(const Path& path) {
 void QueuePair::stop() {
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_ERR;
-    ibv_modify_qp(qp(), &attributes, IBV_QP_STATE);  // It fails only where the device has gone.
+    ibv_modify_qp(qp(), &attributes, IBV_QP_STATE);  // It fails only where the QP has stopped or is gone.
+    stopped_at_ = Clock::now();
+}
+
+Status QueuePair::restart() {
+    ibv_qp_attr attributes{};
+    attributes.qp_state = IBV_QPS_RESET;
+    DAPL_TRY(modify(attributes, IBV_QP_STATE));
+    return initialise();
+}
+
+bool QueuePair::may_hold_shared_receive() {
+    if (!handles_->srq || !device_.raises_last_wqe() || device_.is_lost()) return false;
+    const bool is_late = Clock::now() - stopped_at_ > last_wqe_patience;
+    device_.catch_up();
+    if (!device_.before_last_wqe().contains(qp_)) return false;
+    device_.raises_last_wqe() = !is_late;
+    return !is_late;
+}
+
+/// The end of an iWARP connection stops the QP before we hear of it, and its driver then refuses work that
+/// others would flush. That work is left for the core to flush.
+Status QueuePair::on_refusal(const char* operation, int result) {
+    if (was_started_) {
+        const dat::NoCancellation no_cancellation;
+        ibv_qp_attr now{};
+        ibv_qp_init_attr unused{};
+        has_dropped_work_ =
+            has_dropped_work_ || (ibv_query_qp(qp_, &now, IBV_QP_STATE, &unused) == 0 && now.qp_state != IBV_QPS_RTS);
+    }
+    return has_dropped_work_ ? Status::ok() : device_.port().refused(operation, result);
 }
 
 Status QueuePair::post_bind(const transport::Binding& binding, ibv_send_wr& work) {
     const dat::NoCancellation no_cancellation;
     auto& window = static_cast<Window&>(*binding.window);
-    // An unbind needs no region, but soft-RoCE reads its key all the same.
-    ibv_mr no_region{};
-    no_region.pd = window.mw()->pd;
-    ibv_mw_bind_info info{&no_region, 0, 0, 0};
+    ibv_mw_bind_info info{zone_->placeholder_region(), 0, 0, 0};
     if (binding.region != nullptr) {
         info = {static_cast<Region*>(binding.region)->mr(), binding.address, binding.length,
                 remote_access(binding.rights) | (binding.zero_based ? IBV_ACCESS_ZERO_BASED : 0)};
@@ -117,7 +189,7 @@ Status QueuePair::post_bind(const transport::Binding& binding, ibv_send_wr& work
     if (window.mw()->type == IBV_MW_TYPE_1) {
         ibv_mw_bind bind{work.wr_id, work.send_flags, info};
         const int result = ibv_bind_mw(qp(), window.mw(), &bind);
-        return result == 0 ? Status::ok() : device_.port().refused("ibv_bind_mw", result);
+        return result == 0 ? Status::ok() : on_refusal("ibv_bind_mw", result);
     }
 
     // A type 2 window is bound only once, and then replaced. Invalidating it instead would race
@@ -133,7 +205,7 @@ Status QueuePair::post_bind(const transport::Binding& binding, ibv_send_wr& work
     }
     ibv_send_wr* refused = nullptr;
     if (const int result = ibv_post_send(qp(), &work, &refused); result != 0) {
-        return device_.port().refused(opcodes[static_cast<size_t>(Operation::bind)].failure, result);
+        return on_refusal(opcodes[static_cast<size_t>(Operation::bind)].failure, result);
     }
     if (binding.region != nullptr) fresh.mw()->rkey = work.bind_mw.rkey;
     window.swap(fresh);

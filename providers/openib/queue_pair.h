@@ -2,7 +2,6 @@
 // Used under the adapter's lock.
 #pragma once
 
-#include "providers/openib/completion_queue.h"
 #include "providers/openib/memory.h"
 
 namespace dapl::openib {
@@ -37,33 +36,61 @@ inline constexpr std::array<Opcode, 9> opcodes{{
 
 class QueuePair final : public transport::QueuePair {
 public:
+    /// The verbs QP, and all that cannot be destroyed before it.
+    struct Handles {
+        std::shared_ptr<ibv_pd> pd;
+        std::shared_ptr<ibv_srq> srq;
+        std::shared_ptr<CompletionQueue::Reservation> request_room;
+        std::shared_ptr<CompletionQueue::Reservation> receive_room;
+        OwnedQp qp;
+    };
+
     explicit QueuePair(Device& device) : device_{device} {}
+    ~QueuePair() override;
     Status open(const transport::QueuePairSetup& setup);
 
-    [[nodiscard]] ibv_qp* qp() const { return qp_.get(); }
+    [[nodiscard]] ibv_qp* qp() const { return qp_; }
+    /// For as long as its destruction would block.
+    [[nodiscard]] std::shared_ptr<Handles> share() const { return handles_; }
     [[nodiscard]] bool is_datagram() const { return qp_->qp_type == IBV_QPT_UD; }
     Status modify(ibv_qp_attr& attributes, int mask);
     Status connect(const Path& path);
+    /// Says that iWARP's connection manager has started it, and may stop it unasked.
+    void note_started() { was_started_ = true; }
+    /// Makes a stopped datagram QP work again, with its number and without its work.
+    Status restart();
 
     Status post(const transport::Request& request) override;
     Status post_receive(transport::WorkId id, transport::Segments segments) override {
-        ibv_recv_wr work = verbs_receive(id, segments);
-        ibv_recv_wr* refused;
-        const int result = post_receive_(qp(), &work, &refused);
-        return result == 0 ? Status::ok() : device_.port().refused("ibv_post_recv", result);
+        const int result = submit_receive(device_, id, segments, [&](ibv_recv_wr& work) {
+            ibv_recv_wr* refused;
+            return post_receive_(qp(), &work, &refused);
+        });
+        return result == 0 ? Status::ok() : on_refusal("ibv_post_recv", result);
     }
     void stop() override;
+    [[nodiscard]] bool reports_flushes() const override { return !has_dropped_work_; }
+    bool may_hold_shared_receive() override;
 
 private:
+    Status reserve_completions(const transport::QueuePairSetup& setup);
     Status create(const transport::QueuePairSetup& setup);
     Status initialise();
     Status post_bind(const transport::Binding& binding, ibv_send_wr& work);
+    [[gnu::cold, gnu::noinline]] Status on_refusal(const char* operation, int result);
 
     Device& device_;
-    OwnedQp qp_;
+    const Zone* zone_{};
+    std::shared_ptr<Handles> handles_;
+    ibv_qp* qp_{};
     decltype(ibv_context_ops::post_send) post_send_{};
     decltype(ibv_context_ops::post_recv) post_receive_{};
     uint32_t inline_limit_{};
+    uint32_t max_read_segments_{};
+    uint16_t pkey_index_{};
+    bool was_started_{};
+    bool has_dropped_work_{};
+    Clock::time_point stopped_at_;
 };
 
 inline Status QueuePair::post(const transport::Request& request) {
@@ -78,7 +105,7 @@ inline Status QueuePair::post(const transport::Request& request) {
     work.send_flags = request.signalled ? IBV_SEND_SIGNALED : 0;
     if (request.solicited || request.fenced) [[unlikely]]
         work.send_flags |= (request.solicited ? IBV_SEND_SOLICITED : 0) | (request.fenced ? IBV_SEND_FENCE : 0);
-    if (opcode.carries_data && request.length - 1 < inline_limit_ && device_.inline_limit() > 0)
+    if (opcode.carries_data && request.length - 1 < inline_limit_ && !device_.zero_based_regions().have_existed())
         work.send_flags |= IBV_SEND_INLINE;
 
     switch (request.operation) {
@@ -92,11 +119,15 @@ inline Status QueuePair::post(const transport::Request& request) {
             work.wr.atomic = {request.remote_address, request.operand, request.swap, request.remote_key};
             break;
         case bind: return post_bind(*request.binding, work);
+        case read:
+            // A read has its own limit, which is 1 on iWARP. siw would end the connection over it.
+            if (request.segments.size() > max_read_segments_) return invalid_argument(2);
+            [[fallthrough]];
         default: work.wr.rdma = {request.remote_address, request.remote_key}; work.imm_data = request.immediate;
     }
     ibv_send_wr* refused;
     const int result = post_send_(qp(), &work, &refused);
-    return result == 0 ? Status::ok() : device_.port().refused(opcode.failure, result);
+    return result == 0 ? Status::ok() : on_refusal(opcode.failure, result);
 }
 
 inline QueuePair& verbs_queue_pair(const transport::Offer& offer) { return static_cast<QueuePair&>(offer.queue_pair); }

@@ -2,9 +2,24 @@
 
 #include <cstring>
 
+#include "dat/common/boundary.h"
+
 namespace dapl::openib::cma {
 
 using transport::Ending;
+
+void AbandonedId::keep(OwnedId id, List& from, List& to) {
+    AbandonedId& kept = from.front();
+    kept.id_ = std::move(id);
+    kept.id_->context = static_cast<EventTarget*>(&kept);
+    kept.list_ = &to;
+    kept.place_ = from.begin();
+    to.splice(to.end(), from);
+}
+
+void AbandonedId::on_event(Event& event) {
+    if (event.type != RDMA_CM_EVENT_ADDR_CHANGE) list_->erase(place_);
+}
 
 Status Local::create_id(rdma_port_space space, EventTarget* target, OwnedId& id) const {
     rdma_cm_id* made = nullptr;
@@ -19,6 +34,7 @@ Status Connection::check(const char* operation, int result) const {
 }
 
 void Connection::begin(const transport::Offer& offer) {
+    local_.device.catch_up();
     observer_ = &offer.observer;
     queue_pair_ = &verbs_queue_pair(offer);
     private_data_ = transport::PrivateData{offer.private_data};
@@ -58,9 +74,14 @@ Status Connection::resolve_address() {
 
 Status Connection::resolve_route() {
     const Port& port = local_.device.port();
-    if (std::strcmp(id_->verbs->device->name, port.name()) != 0 || id_->port_num != port.number()) {
+    if (std::strcmp(id_->verbs->device->name, port.name()) != 0) {
         return fail(error(DAT_INVALID_ADDRESS), "the route to %s leaves by %s, not by %s",
                     peer().address.text().c_str(), id_->verbs->device->name, port.name());
+    }
+    // A bond may have failed over to the card's other port. An RC QP follows it, but a UD QP is running already.
+    if (id_->port_num != port.number() && queue_pair_->is_datagram()) {
+        return fail(error(DAT_INVALID_ADDRESS), "the route to %s leaves by port %u of %s, and this UD EP is on port %u",
+                    peer().address.text().c_str(), id_->port_num, port.name(), port.number());
     }
     --tries_left_;
     if (uint8_t service = local_.type_of_service; service != 0) {
@@ -75,6 +96,7 @@ void Connection::proceed(Status status) {
 }
 
 void Connection::on_event(Event& event) {
+    if (event.type != RDMA_CM_EVENT_ADDR_CHANGE) if_abandoned_.clear();
     if (has_ended_) return;
     const bool may_retry = event.status == -ETIMEDOUT && tries_left_ > 0;
     switch (event.type) {
@@ -83,7 +105,7 @@ void Connection::on_event(Event& event) {
         case RDMA_CM_EVENT_ROUTE_ERROR: return may_retry ? proceed(resolve_route()) : end(Ending::unreachable);
         case RDMA_CM_EVENT_ROUTE_RESOLVED:
             peer().local_port = ntohs(rdma_get_src_port(id_.get()));
-            return proceed(send_request());
+            return proceed(dat::without_exceptions([&] { return send_request().code(); }));
         case RDMA_CM_EVENT_CONNECT_RESPONSE:
         case RDMA_CM_EVENT_ESTABLISHED:
         case RDMA_CM_EVENT_REJECTED:
@@ -95,8 +117,17 @@ void Connection::on_event(Event& event) {
     }
 }
 
+int Connection::start_exchange(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_conn_param parameters) {
+    if (local_.device.port().is_iwarp()) if_abandoned_.emplace_back(queue_pair_->share());
+    if (call(id_.get(), &parameters) == 0) return 0;
+    const int number = errno;
+    if_abandoned_.clear();
+    return number;
+}
+
 void Connection::establish() {
     is_connected_ = !queue_pair_->is_datagram();
+    if (local_.device.port().is_iwarp()) queue_pair_->note_started();
     observer_->on_established();
 }
 
@@ -108,9 +139,16 @@ void Connection::end(Ending ending) {
 void Connection::close() {
     if (std::exchange(observer_, nullptr) == nullptr) return;
     has_ended_ = true;
+    if (!if_abandoned_.empty()) return AbandonedId::keep(std::move(id_), if_abandoned_, local_.abandoned);
     // A connected id is kept, so that the kernel repeats our goodbye until it is answered.
     // Destroying any other tells the peer that the attempt is off.
     if (!is_connected_ || rdma_disconnect(id_.get()) != 0) id_.reset();
+}
+
+void Connection::disconnect(transport::QueuePair& queue_pair) {
+    // On iWARP, rdma_disconnect stops the QP and closes the TCP stream. A move to ERR would reset the stream.
+    if (local_.device.port().is_iwarp()) close();
+    transport::Connection::disconnect(queue_pair);
 }
 
 }  // namespace dapl::openib::cma

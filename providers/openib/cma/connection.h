@@ -6,6 +6,8 @@
 
 #include <rdma/rdma_cma.h>
 
+#include <list>
+
 #include "providers/openib/queue_pair.h"
 
 namespace dapl::openib::cma {
@@ -31,6 +33,24 @@ protected:
     ~EventTarget() = default;
 };
 
+/// Between an iWARP connect or accept and its outcome, destroying the id or its QP blocks in the kernel. An
+/// attempt that is given up leaves them here until that outcome comes.
+class AbandonedId final : public EventTarget {
+public:
+    using List = std::list<AbandonedId>;
+
+    explicit AbandonedId(std::shared_ptr<QueuePair::Handles> queue_pair) : queue_pair_{std::move(queue_pair)} {}
+    /// Moves the one member of `from` to `to`, with the id. It allocates nothing.
+    static void keep(OwnedId id, List& from, List& to);
+    void on_event(Event& event) override;
+
+private:
+    std::shared_ptr<QueuePair::Handles> queue_pair_;
+    OwnedId id_;
+    List* list_{};
+    List::iterator place_;
+};
+
 struct Resolution {
     int timeout_ms;
     int tries;
@@ -44,6 +64,7 @@ struct Local {
     Resolution address_resolution{};
     Resolution route_resolution{};
     uint8_t type_of_service{};
+    AbandonedId::List abandoned{};
 
     Status create_id(rdma_port_space space, EventTarget* target, OwnedId& id) const;
 };
@@ -52,11 +73,14 @@ inline constexpr uint32_t request_private_data = 56;
 inline constexpr uint32_t reply_private_data = 160;
 /// What fits in the answer to a datagram endpoint, behind our own header.
 inline constexpr uint32_t short_private_data = 104;
+/// iWARP's messages take all that librdmacm can count, less our header in a reject.
+inline constexpr uint32_t mpa_private_data = UINT8_MAX;
+inline constexpr uint32_t mpa_reject_private_data = mpa_private_data - 4;
 
 /// Owns the id. The base finds the way to the peer, and each subclass speaks to it.
 class Connection : public transport::Connection, public EventTarget {
 public:
-    explicit Connection(const Local& local) : local_{local} {}
+    explicit Connection(Local& local) : local_{local} {}
 
     /// The active side.
     Status open(const Address& address, const transport::Offer& offer);
@@ -65,6 +89,7 @@ public:
 
     void on_event(Event& event) final;
     void close() final;
+    void disconnect(transport::QueuePair& queue_pair) final;
 
 protected:
     /// The route is known.
@@ -74,11 +99,13 @@ protected:
     virtual void on_answer(const Event& event) = 0;
 
     void begin(const transport::Offer& offer);
+    /// Calls rdma_connect or rdma_accept, and returns an errno.
+    int start_exchange(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_conn_param parameters);
     void establish();
     void end(transport::Ending ending);
     Status check(const char* operation, int result) const;
 
-    const Local& local_;
+    Local& local_;
     OwnedId id_;
     QueuePair* queue_pair_{};
     transport::PrivateData private_data_;
@@ -92,6 +119,7 @@ private:
     void proceed(Status status);
 
     transport::ConnectionObserver* observer_{};
+    AbandonedId::List if_abandoned_;  ///< It has a member while the id cannot be destroyed.
     int tries_left_{};
     bool is_connected_{};
 };
@@ -116,7 +144,8 @@ private:
 };
 
 /// rdma_cm tells only the active side where datagrams go, and only its own queue pair. So each side
-/// puts a header before its private data: 1 byte of kind, 1 of size, 2 unused, and a wire address.
+/// puts a header before its private data: 1 byte of kind, 1 of size, 1 of RoCE versions, 1 that is set if the
+/// port needs a GRH, and a wire address.
 class DatagramConnection final : public Connection {
 public:
     using Connection::Connection;

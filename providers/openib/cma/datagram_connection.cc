@@ -22,8 +22,10 @@ Status DatagramConnection::send(uint8_t kind, const char* operation, Send call) 
     const Port& port = local_.device.port();
     const wire::QueueAddress own{.lid = port.attributes().lid,
                                  .queue_number = queue_pair_ != nullptr ? queue_pair_->number() : 0,
-                                 .gid = port.preferred_gid(local_.address)};
-    std::array<uint8_t, header_size + short_private_data> bytes{kind, static_cast<uint8_t>(private_data_.size())};
+                                 .gid = port.gids().preferred(gid_for(local_.address))};
+    std::array<uint8_t, header_size + short_private_data> bytes{kind, static_cast<uint8_t>(private_data_.size()),
+                                                                port.gids().versions(),
+                                                                static_cast<uint8_t>(port.needs_grh())};
     std::copy_n(own.encode().begin(), wire::QueueAddress::size, &bytes[address_offset]);
     std::copy_n(private_data_.bytes().begin(), private_data_.size(), &bytes[header_size]);
 
@@ -39,7 +41,9 @@ uint8_t DatagramConnection::read(const Event& event) {
     if (bytes.size() < header_size || bytes[1] > bytes.size() - header_size) return none;
     const auto address = wire::QueueAddress::decode(bytes.subspan<address_offset, wire::QueueAddress::size>());
     peer().is_datagram = true;
-    peer().route = local_.device.port().route_to(address.lid, address.gid);
+    const Port& port = local_.device.port();
+    const GidPair gids = port.gids().choose({&address.gid, 1}, bytes[2]).value_or(port.gids().towards(address.gid));
+    peer().route = port.route(address.lid, gids, bytes[3] != 0);
     peer().queue_number = address.queue_number;
     peer().private_data = transport::PrivateData{bytes.subspan(header_size, bytes[1])};
     return bytes[0];

@@ -1,4 +1,5 @@
 // libdaplofa: connections are made by librdmacm, on InfiniBand, RoCE and iWARP.
+#include "dapl/support/thread.h"
 #include "dat/common/settings.h"
 #include "providers/openib/cma/connection.h"
 
@@ -17,7 +18,7 @@ Resolution resolution(dat::SettingName timeout, dat::SettingName tries) {
 /// Owns an id that listens for connections, and one for datagram endpoints.
 class Listener final : public transport::Listener, private EventTarget {
 public:
-    Listener(const Local& local, transport::ListenerObserver& observer) : local_{local}, observer_{observer} {}
+    Listener(Local& local, transport::ListenerObserver& observer) : local_{local}, observer_{observer} {}
 
     Status open(uint16_t port) {
         DAPL_TRY(listen(RDMA_PS_TCP, port, reliable_));
@@ -42,7 +43,7 @@ private:
         if (made) observer_.on_request(std::move(request));
     }
 
-    const Local& local_;
+    Local& local_;
     transport::ListenerObserver& observer_;
     OwnedId reliable_;
     OwnedId datagram_;
@@ -55,8 +56,10 @@ public:
 
     explicit RdmaManager(Device& device)
         : local_{device}, watch_{device.host().reactor(), call<&RdmaManager::on_readable>(this)} {}
-    /// librdmacm keeps a device open until it next lists them, and so would hold up a removal.
     ~RdmaManager() override {
+        watch_.stop();
+        if (!local_.abandoned.empty()) destroy_abandoned_ids_later();
+        // librdmacm keeps a device open until it next lists them, and so would hold up a removal.
         if (!local_.device.port().has_gone()) return;
         const Owned<ibv_context*, rdma_free_devices> listed{rdma_get_devices(nullptr)};
     }
@@ -80,9 +83,10 @@ public:
 
     void describe(transport::Capabilities& capabilities) const override {
         capabilities.address = local_.address;
-        capabilities.request_private_data = request_private_data;
-        capabilities.reply_private_data = reply_private_data;
-        capabilities.reject_private_data = short_private_data;
+        const bool is_iwarp = local_.device.port().is_iwarp();
+        capabilities.request_private_data = is_iwarp ? mpa_private_data : request_private_data;
+        capabilities.reply_private_data = is_iwarp ? mpa_private_data : reply_private_data;
+        capabilities.reject_private_data = is_iwarp ? mpa_reject_private_data : short_private_data;
     }
 
     Status listen(uint64_t qualifier, transport::ListenerObserver& observer,
@@ -101,7 +105,23 @@ public:
     }
 
 private:
+    using OwnedChannel = Owned<rdma_event_channel, rdma_destroy_event_channel>;
+
     static constexpr DAT_RETURN no_device = error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE);
+
+    /// A silent peer holds them for the MPA timeout, which is 10 s or more, and a close must not wait for that.
+    void destroy_abandoned_ids_later() {
+        struct Remains {
+            std::shared_ptr<ibv_context> context;
+            OwnedChannel channel;
+            AbandonedId::List ids;
+        } remains{local_.device.port().share_context(), std::move(channel_), std::move(local_.abandoned)};
+        try {
+            start_thread("dapl-reaper", [remains = std::move(remains)]() mutable { remains.ids.clear(); }).detach();
+        } catch (const std::exception&) {
+            log(Level::info, "a close had to wait for unanswered connects, since no thread could be started");
+        }
+    }
 
     Status open_port(const std::string& interface) {
         OwnedId probe;
@@ -142,7 +162,7 @@ private:
         if (EventTarget* target = take_event(event)) target->on_event(event);
     }
 
-    Owned<rdma_event_channel, rdma_destroy_event_channel> channel_;
+    OwnedChannel channel_;
     Local local_;
     Watch watch_;
 };

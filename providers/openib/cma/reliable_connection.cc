@@ -1,3 +1,4 @@
+#include "dat/common/boundary.h"
 #include "providers/openib/cma/connection.h"
 
 namespace dapl::openib::cma {
@@ -25,8 +26,10 @@ rdma_conn_param ReliableConnection::parameters() const {
 }
 
 Status ReliableConnection::send_request() {
-    rdma_conn_param request = parameters();
-    return check("rdma_connect", rdma_connect(id_.get(), &request));
+    const int result = start_exchange(rdma_connect, parameters());
+    if (result != ECONNREFUSED) return check("rdma_connect", result);
+    end(Ending::refused);  // Soft-iWARP makes its TCP connection inside the call.
+    return Status::ok();
 }
 
 Status ReliableConnection::read_request(const Event& request) {
@@ -58,14 +61,13 @@ Status ReliableConnection::accept(const transport::Offer& offer) {
     // As with the reference, the active side's numbers hold for both.
     reads_in_ = requested_in_;
     reads_out_ = requested_out_;
-    rdma_conn_param reply = parameters();
-    if (has_ended_ || !start_queue_pair(true) || !check("rdma_accept", rdma_accept(id_.get(), &reply)))
-        end(Ending::broken);
+    const auto reply = [&] { return check("rdma_accept", start_exchange(rdma_accept, parameters())).code(); };
+    if (has_ended_ || !start_queue_pair(true) || dat::without_exceptions(reply) != DAT_SUCCESS) end(Ending::broken);
     return Status::ok();
 }
 
 void ReliableConnection::reject(transport::Bytes private_data) {
-    std::array<uint8_t, reject_header.size() + short_private_data> bytes{};
+    std::array<uint8_t, reject_header.size() + mpa_reject_private_data> bytes{};
     auto* end = std::copy(reject_header.begin(), reject_header.end(), bytes.begin());
     end = std::copy(private_data.begin(), private_data.end(), end);
     rdma_reject(id_.get(), bytes.data(), static_cast<uint8_t>(end - bytes.begin()));

@@ -11,8 +11,14 @@ using namespace std::chrono_literals;
 using transport::Ending;
 
 /// Programs announce a service point just before they create it, so a refusal is tried again.
-constexpr int most_dials = 5;
-constexpr auto redial_delay = 25ms;
+constexpr int most_refusals = 5;
+constexpr auto delay_after_refusal = 25ms;
+/// When thousands of ranks start at once, the peer's backlog overflows, and its kernel drops or resets
+/// connections. The delay doubles each time.
+constexpr int most_overloads = 8;
+constexpr auto delay_after_overload = 10ms;
+
+bool is_overload(int number) { return number == ETIMEDOUT || number == ECONNRESET || number == EPIPE; }
 
 constexpr size_t word_size = 4;
 constexpr std::array<uint8_t, word_size> goodbye{0x00, 0x00, 0xDE, 0xAD};
@@ -40,17 +46,19 @@ Connection::Connection(Device& device, const Address& local_address)
       timer_{device.host().reactor(), call<&Connection::on_timer>(this)} {}
 
 void Connection::begin(const transport::Offer& offer) {
+    device_.catch_up();
     const Port& port = device_.port();
     observer_ = &offer.observer;
-    handshake_.emplace(port, port.attributes().lid, port.preferred_gid(local_address_), offer);
+    handshake_.emplace(port, port.attributes().lid, port.gids().preferred(gid_for(local_address_)), offer);
 }
 
 Status Connection::open(const Address& address, const transport::Offer& offer) {
     begin(offer);
     peer().address = address;
     target_ = address;
-    dials_left_ = most_dials;
-    return dial();
+    if (device_.port().check_active()) return dial();
+    end(Ending::unreachable);
+    return Status::ok();
 }
 
 Status Connection::open(Descriptor socket, transport::Arrivals& arrivals) {
@@ -67,7 +75,6 @@ Status Connection::open(Descriptor socket, transport::Arrivals& arrivals) {
 }
 
 Status Connection::dial() {
-    --dials_left_;
     socket_ = Descriptor{socket(target_.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
     if (!socket_) return fail_errno(errno, "socket", device_.port().name());
     configure(socket_);
@@ -78,12 +85,22 @@ Status Connection::dial() {
     return Status::ok();
 }
 
+void Connection::redial(Clock::duration delay) {
+    drop_socket();
+    state_ = State::dialling;
+    timer_.start(delay);
+}
+
+bool Connection::redials_after(int number) {
+    if (!is_overload(number) || overloads_ == most_overloads) return false;
+    redial(delay_after_overload * (1 << overloads_++));
+    return true;
+}
+
 void Connection::on_dialled(int number) {
-    if (number == ECONNREFUSED && dials_left_ > 0) {
-        drop_socket();
-        return timer_.start(redial_delay);
-    }
-    if (number != 0) return end(number == ECONNREFUSED ? Ending::refused : Ending::unreachable);
+    if (number == ECONNREFUSED) return ++refusals_ < most_refusals ? redial(delay_after_refusal) : end(Ending::refused);
+    if (redials_after(number)) return;
+    if (number != 0) return end(Ending::unreachable);
 
     const Address local = name_of<getsockname>(socket_);
     peer().local_port = local.port();
@@ -93,7 +110,9 @@ void Connection::on_dialled(int number) {
     // The reference reports this as its peer's address.
     request.target = wire::QueueAddress::decode(std::bit_cast<std::array<uint8_t, sizeof local>>(local));
     state_ = State::awaiting_reply;
-    if (!watch_.start(socket_.get()) || !send(request)) end(Ending::refused);
+    if (!watch_.start(socket_.get())) return end(Ending::refused);
+    errno = 0;
+    if (!send(request) && !redials_after(errno)) end(Ending::refused);
 }
 
 void Connection::on_timer() {
@@ -111,7 +130,7 @@ void Connection::on_ready() {
     }
     const ssize_t count = recv(socket_.get(), &input_[input_size_], input_.size() - input_size_, 0);
     if (count < 0 && errno == EAGAIN) return;
-    if (count <= 0) return on_hangup(count < 0);
+    if (count <= 0) return on_hangup(count < 0 ? errno : 0);
     input_size_ += count;
     on_bytes();
 }
@@ -124,8 +143,7 @@ void Connection::on_bytes() {
         input_size_ = 0;
         if (result == wire::StreamResult::State::complete) return on_message(message);
         log(Level::info, "%s sent something that is no connection message", peer().address.text().c_str());
-        dials_left_ = 0;
-        return on_hangup(true);
+        return state_ == State::awaiting_request ? arrivals_->drop(*this) : end(Ending::broken);
     }
 
     if (state_ == State::awaiting_ready) {
@@ -158,15 +176,14 @@ void Connection::on_message(const wire::Message& message) {
     observer_->on_established();
 }
 
-void Connection::on_hangup(bool was_reset) {
+void Connection::on_hangup(int number) {
     if (state_ == State::awaiting_request) return arrivals_->drop(*this);
-    // Versions 6 and 7 hang up on a header that is shorter than theirs.
-    if (state_ == State::awaiting_reply && dials_left_ > 0 && !std::exchange(speaks_old_version_, true)) {
-        drop_socket();
-        state_ = State::dialling;
-        return timer_.start({});
+    if (state_ == State::awaiting_reply) {
+        if (redials_after(number)) return;
+        // Versions 6 and 7 hang up on a header that is shorter than theirs.
+        if (!std::exchange(speaks_old_version_, true)) return redial({});
     }
-    end(was_reset ? Ending::broken : Ending::disconnected);
+    end(number != 0 ? Ending::broken : Ending::disconnected);
 }
 
 Status Connection::accept(const transport::Offer& offer) {

@@ -32,12 +32,16 @@ private:
 
     void begin(const transport::Offer& offer);
     Status dial();
+    void redial(Clock::duration delay);
+    /// Returns whether the error is one of an overloaded peer, and so leads to another try.
+    bool redials_after(int number);
     void on_dialled(int number);
     void on_timer();
     void on_ready();
     void on_bytes();
     void on_message(const wire::Message& message);
-    void on_hangup(bool was_reset);
+    /// `number` is an errno, or 0 for an orderly close.
+    void on_hangup(int number);
     void end(transport::Ending ending);
     void refuse(wire::Kind kind, transport::Bytes private_data);
     bool send(const wire::Message& message);
@@ -52,7 +56,8 @@ private:
     transport::Arrivals* arrivals_{};
     std::optional<Handshake> handshake_;
     wire::Message request_;
-    int dials_left_{};
+    int refusals_{};
+    int overloads_{};
     bool speaks_old_version_{};
     std::array<uint8_t, wire::max_message_size + 8> input_{};
     size_t input_size_{};

@@ -1,5 +1,3 @@
-#include <bit>
-
 #include "providers/openib/ucm/exchange.h"
 
 namespace dapl::openib::ucm {
@@ -9,22 +7,21 @@ void Connection::begin(const transport::Offer& offer) {
     handshake_.emplace(local_.device.port(), local_.address.lid, local_.address.gid, offer);
 }
 
-void Connection::start(const Key& key, const wire::QueueAddress& remote, const Gid& gid, wire::Message outgoing) {
-    wire::QueueAddress address = remote;
-    address.family = AF_INET6;
-    address.queue_number = key.remote_queue;
-    address.gid = gid;
-    peer().address.v6 = std::bit_cast<sockaddr_in6>(address.encode());
+void Connection::start(const Key& key, MailboxAddress remote, const GidPair& gids, const wire::Message& outgoing) {
+    remote.queue.queue_number = key.remote_queue;
+    remote.queue.gid = gids.peer;
+    peer().address = remote.encode();
     peer().port = key.remote_port;
     peer().local_port = key.local_port;
 
     Exchange::forget_surplus(local_);
-    auto exchange =
-        std::make_unique<Exchange>(local_, key, local_.device.port().route_to(remote.lid, gid), outgoing, *this);
+    const transport::Route route = local_.device.port().route(remote.queue.lid, gids, remote.needs_grh);
+    auto exchange = std::make_unique<Exchange>(local_, key, route, outgoing, *this);
     local_.exchanges[key] = std::move(exchange);
 }
 
-Status Connection::open(const wire::QueueAddress& target, uint16_t port, const transport::Offer& offer) {
+Status Connection::open(const MailboxAddress& address, uint16_t port, const transport::Offer& offer) {
+    const wire::QueueAddress& target = address.queue;
     Key key{0, port, target.queue_number, target.lid};
     // With equal ports, a request to this very adapter would be taken for a copy of itself.
     for (uint32_t tries = 0; key.local_port == 0 || key.local_port == port || local_.exchanges.contains(key); ++tries) {
@@ -41,21 +38,29 @@ Status Connection::open(const wire::QueueAddress& target, uint16_t port, const t
     request.target_queue = target.queue_number;
     request.target = target;
     request.target.queue_number = 0;
-    start(key, target, target.gid, request);
+    const Port& own = local_.device.port();
+    const GidPair gids = own.gids().towards(target.gid);
+    start(key, address, gids, request);
     begin(offer);
-    exchange_->request(*handshake_);
+
+    // An address does not say which RoCE versions its port has, and ConnectX-3 has only v1.
+    const GidEntry* older = gids.own.version == roce_v2 ? own.gids().find(gids.own.gid, roce_v1) : nullptr;
+    std::optional<transport::Route> roce_v1_route;
+    if (older != nullptr && older->is_on_link(target.gid)) roce_v1_route = own.route(0, {*older, target.gid}, false);
+    exchange_->request(*handshake_, roce_v1_route);
     return Status::ok();
 }
 
 Status Connection::open(const wire::Message& request) {
     request_ = request;
     note_message(request, peer());
-    start(Key::of_incoming(request), request.source, sender_gid(local_.device.port(), request),
-          answer_to(request, local_));
+    start(Key::of_incoming(request), {request.source, request.needs_grh},
+          gids_towards_sender(request, local_.device.port()), answer_to(request, local_));
     return Status::ok();
 }
 
 Status Connection::accept(const transport::Offer& offer) {
+    local_.device.catch_up();
     begin(offer);
     if (exchange_ != nullptr) {
         exchange_->reply(*handshake_, request_);

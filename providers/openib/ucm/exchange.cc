@@ -13,10 +13,16 @@ wire::Message answer_to(const wire::Message& incoming, const Local& local) {
     answer.source_queue = local.address.queue_number;
     answer.target_queue = incoming.source_queue;
     answer.target_id = incoming.source_id;
+    answer.roce_versions = local.device.port().gids().versions();
+    answer.needs_grh = local.device.port().needs_grh();
     answer.source = local.address;
     answer.source.queue_type = incoming.source.queue_type;
     answer.target = incoming.source;
     return answer;
+}
+
+GidPair gids_towards_sender(const wire::Message& incoming, const Port& port) {
+    return choose_gids(port, incoming).value_or(port.gids().towards(incoming.source.gid));
 }
 
 Exchange::Exchange(Local& local, const Key& key, const transport::Route& route, const wire::Message& outgoing,
@@ -48,18 +54,30 @@ bool Exchange::send(Kind kind) {
     message.kind = kind;
     message.retries = static_cast<uint8_t>(retries_);
     if (kind != outgoing_.kind) message.set_private_data({});
-    return local_.mailbox.send(route_, message);
+    const bool has_left = local_.mailbox.send(route_, message);
+    if (!roce_v1_route_) return has_left;
+    // A peer that names no versions would take this offer, and could not tell us that it has only v1.
+    message.other_source = {};
+    return local_.mailbox.send(*roce_v1_route_, message) || has_left;
+}
+
+/// Ranks that start together lose their messages together, and must not repeat them together.
+void Exchange::wait_for_answer() {
+    const std::chrono::duration<double> wait = policy_->first_wait * (1L << std::clamp(retries_ - 1, 0, 20));
+    const double spread = std::uniform_real_distribution{1.0, 1.5}(local_.jitter);
+    timer_.start(std::chrono::duration_cast<Clock::duration>(wait * spread));
 }
 
 void Exchange::repeat_until_answered(State state, const Retransmission& policy) {
     state_ = state;
     policy_ = &policy;
     retries_ = 0;
-    timer_.start(policy.first_wait);
+    wait_for_answer();
     if (!send(outgoing_.kind) && state != State::disconnecting) end(Ending::unreachable);
 }
 
-void Exchange::request(const Handshake& handshake) {
+void Exchange::request(const Handshake& handshake, const std::optional<transport::Route>& roce_v1_route) {
+    roce_v1_route_ = roce_v1_route;
     handshake.fill_request(outgoing_);
     repeat_until_answered(State::requesting, local_.request);
 }
@@ -121,7 +139,8 @@ void Exchange::on_timer() {
     }
     if (retries_ >= policy_->retries) return end(Ending::unreachable);
 
-    timer_.start(policy_->first_wait * (1L << std::min(retries_++, 20)));
+    ++retries_;
+    wait_for_answer();
     if (state_ == State::requesting) local_.device.host().count(DCNT_IA_CM_ERR_REQ_RETRY);
     if (state_ == State::replying) local_.device.host().count(DCNT_IA_CM_ERR_REP_RETRY);
     if (state_ == State::disconnecting) local_.device.host().count(DCNT_IA_CM_ERR_DREQ_RETRY);
@@ -147,6 +166,8 @@ void Exchange::on_reply(const wire::Message& message) {
         reject(Kind::reject, {});
         return end(Ending::refused);
     }
+    route_ = connection_->peer().route;
+    roce_v1_route_.reset();
     has_sent_ready_ = true;
     send(Kind::ready);
     establish();
@@ -155,6 +176,7 @@ void Exchange::on_reply(const wire::Message& message) {
 void Exchange::on_message(const wire::Message& message) {
     switch (message.kind) {
         case Kind::request:
+            if (message.retries == 0 && message.roce_versions == (roce_v1 | roce_v2)) return;  // It came by both.
             local_.device.host().count(DCNT_IA_CM_ERR_REQ_DUP);
             if (state_ == State::replying || refusal_) send(outgoing_.kind);
             return;

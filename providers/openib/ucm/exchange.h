@@ -2,6 +2,9 @@
 // Used under the adapter's lock.
 #pragma once
 
+#include <random>
+
+#include "providers/openib/ucm/address.h"
 #include "providers/openib/ucm/mailbox.h"
 #include "providers/openib/wire/handshake.h"
 
@@ -40,6 +43,7 @@ struct Local {
     Retransmission disconnect{};
     std::chrono::milliseconds time_wait{};
     uint32_t next_id{};
+    std::minstd_rand jitter{};
     List<Exchange> ended{};  ///< Oldest first.
     size_t ended_count{};
     size_t most_ended{};
@@ -48,6 +52,8 @@ struct Local {
 
 /// A message to the sender of `incoming`.
 wire::Message answer_to(const wire::Message& incoming, const Local& local);
+/// The way back to that sender.
+GidPair gids_towards_sender(const wire::Message& incoming, const Port& port);
 
 class Exchange : public ListHook<> {
 public:
@@ -61,7 +67,8 @@ public:
     Exchange(const Exchange&) = delete;
     Exchange& operator=(const Exchange&) = delete;
 
-    void request(const Handshake& handshake);
+    /// Until the peer answers, each message also goes by `roce_v1_route`, if there is one.
+    void request(const Handshake& handshake, const std::optional<transport::Route>& roce_v1_route);
     void reply(Handshake& handshake, const wire::Message& request);
     void reject(wire::Kind kind, transport::Bytes private_data);
     /// The connection has no more use for it.
@@ -77,6 +84,7 @@ private:
     void on_reply(const wire::Message& message);
     void on_timer();
     void repeat_until_answered(State state, const Retransmission& policy);
+    void wait_for_answer();
     bool send(wire::Kind kind);
     void establish();
     void end(transport::Ending ending);
@@ -85,6 +93,7 @@ private:
     Local& local_;
     Key key_;
     transport::Route route_;
+    std::optional<transport::Route> roce_v1_route_;
     wire::Message outgoing_;
     Connection* connection_;
     State state_ = State::asked;
@@ -102,7 +111,7 @@ public:
     ~Connection() override { close(); }
 
     /// The active side.
-    Status open(const wire::QueueAddress& target, uint16_t port, const transport::Offer& offer);
+    Status open(const MailboxAddress& target, uint16_t port, const transport::Offer& offer);
     /// The passive side.
     Status open(const wire::Message& request);
 
@@ -114,7 +123,7 @@ private:
     friend class Exchange;
 
     void begin(const transport::Offer& offer);
-    void start(const Key& key, const wire::QueueAddress& remote, const Gid& gid, wire::Message outgoing);
+    void start(const Key& key, MailboxAddress remote, const GidPair& gids, const wire::Message& outgoing);
 
     Local& local_;
     Exchange* exchange_{};  ///< Null once either side of the pair has let go.

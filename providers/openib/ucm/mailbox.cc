@@ -9,6 +9,24 @@ using namespace std::chrono_literals;
 
 /// The cache of address handles is emptied when it reaches this size.
 constexpr size_t most_address_handles = 4096;
+/// A datagram leaves in microseconds, and the backlog takes any burst, so the send queue can be short.
+constexpr uint32_t max_send_depth = 256;
+/// Past this many, in the backlog or in the inbox, a message counts as lost.
+constexpr size_t max_queued = 65536;
+/// After this many messages, other threads get the lock.
+constexpr int messages_in_a_turn = 64;
+constexpr auto backlog_interval = 1ms;
+constexpr auto restart_delay = 10ms;
+constexpr auto restart_retry_delay = 1s;
+
+/// For work that is done in destructors, or in the middle of a batch. Returns false if memory ran out.
+template <class Work>
+bool succeeds(Work work) {
+    return dat::without_exceptions([&] {
+               work();
+               return DAT_RETURN{DAT_SUCCESS};
+           }) == DAT_SUCCESS;
+}
 
 }  // namespace
 
@@ -21,27 +39,40 @@ Mailbox::Mailbox(Device& device, std::function<void(const wire::Message&)> on_me
       receives_{device.port(), *this},
       queue_pair_{device},
       watch_{device.host().reactor(), call<&Mailbox::on_readable>(this)},
-      retry_{device.host().reactor(), call<&Mailbox::collect>(this)} {}
+      collect_timer_{device.host().reactor(), call<&Mailbox::collect>(this)},
+      backlog_timer_{device.host().reactor(), call<&Mailbox::send_backlog>(this)},
+      restart_timer_{device.host().reactor(), call<&Mailbox::restart>(this)} {}
 
 Mailbox::~Mailbox() {
-    const auto deadline = Clock::now() + 100ms;
-    while (sends_completed_ != sends_posted_ && Clock::now() < deadline) {
-        sends_.poll();
+    constexpr auto patience = 100ms;
+    auto deadline = Clock::now() + patience;
+    while (sends_completed_ != sends_posted_ && Clock::now() < deadline && !device_.is_lost()) {
+        const uint64_t before = sends_completed_;
+        send_backlog();
+        if (sends_completed_ != before) deadline = Clock::now() + patience;
         std::this_thread::yield();
     }
 }
 
-Status Mailbox::open(uint32_t depth) {
+Status Mailbox::open(uint32_t receive_depth, uint32_t cq_length) {
     const ibv_device_attr& limits = device_.port().device();
-    depth_ = std::min<uint32_t>(depth, std::min(limits.max_qp_wr, limits.max_cqe));
-    buffers_.resize(size_t{2} * depth_);
-    sending_to_.resize(depth_);
+    receive_depth_ = std::min<uint32_t>(receive_depth, std::min(limits.max_qp_wr, limits.max_cqe));
+    const uint32_t send_depth = std::min(receive_depth_, max_send_depth);
+    buffers_.resize(size_t{receive_depth_} + send_depth);
+    sending_to_.resize(send_depth);
+    pkey_index_ = device_.port().pkey_index();
     DAPL_TRY(zone_.open());
     DAPL_TRY(region_.open({buffers_.data(), buffers_.size() * sizeof(Buffer), DAT_MEM_PRIV_LOCAL_WRITE_FLAG}));
-    DAPL_TRY(sends_.open(nullptr, depth_));
-    DAPL_TRY(receives_.open(nullptr, depth_));
-    DAPL_TRY(queue_pair_.open({nullptr, &zone_, &sends_, &receives_, nullptr, true, {depth_, 1}, {depth_, 1}}));
-    for (uint32_t index = 0; index < depth_; ++index) DAPL_TRY(post_receive(index));
+    DAPL_TRY(sends_.open(nullptr, send_depth));
+    DAPL_TRY(receives_.open(nullptr, std::max(receive_depth_, cq_length)));
+    DAPL_TRY(queue_pair_.open({.zone = &zone_,
+                               .request_completions = &sends_,
+                               .receive_completions = &receives_,
+                               .is_datagram = true,
+                               .requests = {send_depth, 1},
+                               .receives = {receive_depth_, 1},
+                               .fewest_request_segments = 1}));
+    DAPL_TRY(post_receives());
     DAPL_TRY(receives_.arm(false));
     return watch_.start(receives_.descriptor());
 }
@@ -49,12 +80,26 @@ Status Mailbox::open(uint32_t depth) {
 Status Mailbox::post_receive(uint32_t index) {
     const transport::Segment segment{reinterpret_cast<uintptr_t>(&buffers_[index]), sizeof(Buffer),
                                      region_.local_key()};
-    return queue_pair_.post_receive(index, {&segment, 1});
+    return queue_pair_.post_receive(id_of(index), {&segment, 1});
 }
 
+Status Mailbox::post_receives() {
+    for (uint32_t index = 0; index < receive_depth_; ++index) DAPL_TRY(post_receive(index));
+    return Status::ok();
+}
+
+/// Handling a message may take firmware commands, each of up to a millisecond. So before each one, every
+/// buffer that has been filled is emptied and posted again.
 void Mailbox::collect() {
-    if (!receives_.arm(false)) retry_.start(transport::CompletionQueue::arm_retry_delay);
-    while (receives_.poll()) {}
+    if (!receives_.arm(false)) collect_timer_.start(transport::CompletionQueue::arm_retry_delay);
+    for (int handled = 0;; ++handled) {
+        while (receives_.poll()) {}
+        if (inbox_.empty()) return;
+        if (handled == messages_in_a_turn) return collect_timer_.start({});
+        const wire::Message message = inbox_.front();
+        inbox_.pop_front();
+        succeeds([&] { on_message_(message); });
+    }
 }
 
 void Mailbox::on_readable() {
@@ -63,25 +108,30 @@ void Mailbox::on_readable() {
 }
 
 void Mailbox::complete(const transport::Completion& completion) {
-    if (completion.id >= depth_) {
-        sending_to_[completion.id - depth_].reset();
-        ++sends_completed_;
-        return;
-    }
-    if (completion.status == DAT_DTO_ERR_FLUSHED) return;
+    const auto index = static_cast<uint32_t>(completion.id);
+    if (completion.id != id_of(index)) return;  // It was posted before a restart.
+    if (index < receive_depth_) return on_receive(index, completion);
 
+    sending_to_[index - receive_depth_].reset();
+    ++sends_completed_;
+    if (completion.status == DAT_DTO_SUCCESS) return;
+    if (completion.status != DAT_DTO_ERR_FLUSHED) {
+        log(Level::warn, "a connection message could not be sent on %s (status %d, vendor_err 0x%x)",
+            device_.port().name(), completion.status, completion.vendor_error);
+    }
+    restart_soon();
+}
+
+void Mailbox::on_receive(uint32_t index, const transport::Completion& completion) {
+    if (completion.status == DAT_DTO_ERR_FLUSHED) return restart_soon();
     std::optional<wire::Message> message;
     if (completion.status == DAT_DTO_SUCCESS && completion.length >= transport::datagram_header_size) {
         message = wire::decode_datagram(
-            wire::Bytes{buffers_[completion.id]}.first(completion.length).subspan(transport::datagram_header_size));
+            wire::Bytes{buffers_[index]}.first(completion.length).subspan(transport::datagram_header_size));
     }
-    static_cast<void>(post_receive(static_cast<uint32_t>(completion.id)));
+    if (!post_receive(index)) restart_soon();
     if (!message) return count(DCNT_IA_CM_ERR_UNEXPECTED);
-    // Out of memory, a message counts as lost. The rest of the batch must still be posted again.
-    dat::without_exceptions([&] {
-        on_message_(*message);
-        return DAT_RETURN{DAT_SUCCESS};
-    });
+    if (inbox_.size() < max_queued) succeeds([&] { inbox_.push_back(*message); });
 }
 
 std::shared_ptr<AddressHandle> Mailbox::address_handle(const transport::Route& route) {
@@ -93,36 +143,68 @@ std::shared_ptr<AddressHandle> Mailbox::address_handle(const transport::Route& r
 }
 
 bool Mailbox::send(const transport::Route& route, const wire::Message& message) {
-    while (sends_.poll()) {}
-    if (sends_posted_ - sends_completed_ == depth_) {
-        count(DCNT_IA_CM_REQ_FULLQ_POLL);
+    Outgoing outgoing{nullptr, message.target_queue, wire::encode(message)};
+    succeeds([&] { outgoing.destination = address_handle(route); });
+    if (!outgoing.destination) return false;
+
+    send_backlog();
+    if (has_room()) {
+        post(std::move(outgoing));
         return true;
     }
-    // This is called from destructors, so it must not throw.
-    std::shared_ptr<AddressHandle> handle;
-    dat::without_exceptions([&] {
-        handle = address_handle(route);
-        return DAT_RETURN{DAT_SUCCESS};
-    });
-    if (!handle) return false;
+    count(DCNT_IA_CM_REQ_FULLQ_POLL);
+    if (backlog_.size() < max_queued) succeeds([&] { backlog_.push_back(std::move(outgoing)); });
+    if (!backlog_timer_.is_running()) backlog_timer_.start(backlog_interval);
+    return true;
+}
 
-    const size_t index = sends_posted_ % depth_;
-    Buffer& buffer = buffers_[depth_ + index];
-    const wire::Encoded encoded = wire::encode(message);
-    std::copy_n(encoded.storage.begin(), encoded.size, buffer.begin());
-    const transport::Segment segment{reinterpret_cast<uintptr_t>(&buffer), static_cast<uint32_t>(encoded.size),
+void Mailbox::send_backlog() {
+    while (sends_.poll()) {}
+    for (; !backlog_.empty() && has_room(); backlog_.pop_front()) post(std::move(backlog_.front()));
+    if (!backlog_.empty() && !backlog_timer_.is_running() && !device_.is_lost()) backlog_timer_.start(backlog_interval);
+}
+
+void Mailbox::post(Outgoing outgoing) {
+    const auto slot = static_cast<uint32_t>(sends_posted_ % sending_to_.size());
+    Buffer& buffer = buffers_[receive_depth_ + slot];
+    std::ranges::copy(outgoing.message.bytes(), buffer.begin());
+    const transport::Segment segment{reinterpret_cast<uintptr_t>(&buffer), static_cast<uint32_t>(outgoing.message.size),
                                      region_.local_key()};
     if (queue_pair_.post({.operation = transport::Operation::send_datagram,
                           .signalled = true,
                           .length = segment.segment_length,
-                          .id = depth_ + index,
+                          .id = id_of(receive_depth_ + slot),
                           .segments = {&segment, 1},
-                          .remote_key = message.target_queue,
-                          .destination = handle.get()})) {
-        sending_to_[index] = std::move(handle);
+                          .remote_key = outgoing.queue_number,
+                          .destination = outgoing.destination.get()})) {
+        sending_to_[slot] = std::move(outgoing.destination);
         ++sends_posted_;
     }
-    return true;
+}
+
+void Mailbox::on_port_change() {
+    address_handles_.clear();  // Each has an entry of the GID table as that was.
+    if (std::exchange(pkey_index_, device_.port().pkey_index()) != device_.port().pkey_index()) restart();
+}
+
+void Mailbox::restart_soon() {
+    if (!restart_timer_.is_running()) restart_timer_.start(restart_delay);
+}
+
+/// One failed send, as from a GID that has just gone, stops the QP. Peers know its number, so it is not replaced.
+void Mailbox::restart() {
+    if (device_.is_lost()) return;
+    queue_pair_.stop();
+    while (receives_.poll()) {}
+    ++restarts_;
+    const Status started = queue_pair_.restart();
+    // What the old work has left in the CQs must not take the room of the new.
+    while (sends_.poll()) {}
+    while (receives_.poll()) {}
+    std::ranges::fill(sending_to_, nullptr);
+    sends_completed_ = sends_posted_;
+    collect_timer_.start({});
+    started&& post_receives() ? restart_timer_.stop() : restart_timer_.start(restart_retry_delay);
 }
 
 }  // namespace dapl::openib::ucm

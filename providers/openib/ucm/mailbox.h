@@ -2,6 +2,7 @@
 // the address handles for them. Used under the adapter's lock.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 
@@ -18,20 +19,36 @@ public:
     Mailbox(const Mailbox&) = delete;
     Mailbox& operator=(const Mailbox&) = delete;
 
-    Status open(uint32_t depth);
+    /// The receive CQ gets at least `cq_length` entries.
+    Status open(uint32_t receive_depth, uint32_t cq_length);
     [[nodiscard]] uint32_t queue_number() const { return queue_pair_.number(); }
 
-    /// Returns false if there is no way to the peer. A message may be lost all the same.
+    /// Returns false if there is no way to the peer. The network may lose a message all the same.
     bool send(const transport::Route& route, const wire::Message& message);
+    void on_port_change();
 
 private:
     /// Older versions carry more private data, and must not overrun a receive.
     using Buffer = std::array<uint8_t, 320>;
 
+    struct Outgoing {
+        std::shared_ptr<AddressHandle> destination;
+        uint32_t queue_number;
+        wire::Encoded message;
+    };
+
+    [[nodiscard]] transport::WorkId id_of(uint32_t buffer) const { return uint64_t{restarts_} << 32 | buffer; }
     Status post_receive(uint32_t index);
+    Status post_receives();
     void collect();
     void on_readable();
+    void on_receive(uint32_t index, const transport::Completion& completion);
     std::shared_ptr<AddressHandle> address_handle(const transport::Route& route);
+    [[nodiscard]] bool has_room() const { return sends_posted_ - sends_completed_ < sending_to_.size(); }
+    void post(Outgoing outgoing);
+    void send_backlog();
+    void restart_soon();
+    void restart();
 
     // The completion queue reports here.
     Reactor& reactor() override { return device_.host().reactor(); }
@@ -41,19 +58,25 @@ private:
 
     Device& device_;
     std::function<void(const wire::Message&)> on_message_;
-    uint32_t depth_{};
-    std::vector<Buffer> buffers_;  ///< Those for receives, then as many for sends.
+    uint32_t receive_depth_{};
+    std::vector<Buffer> buffers_;  ///< Those for receives, then those for sends.
     Zone zone_;
     Region region_;
     std::map<transport::Route, std::shared_ptr<AddressHandle>> address_handles_;
-    std::vector<std::shared_ptr<AddressHandle>> sending_to_;  ///< For each send buffer in use.
+    std::vector<std::shared_ptr<AddressHandle>> sending_to_;  ///< For each send buffer, while it is in use.
+    std::deque<Outgoing> backlog_;                            ///< Waiting for room in the send queue.
+    std::deque<wire::Message> inbox_;                         ///< Received, and not yet handled.
     uint64_t sends_posted_{};
     uint64_t sends_completed_{};
+    uint32_t restarts_{};
+    uint16_t pkey_index_{};
     CompletionQueue sends_;
     CompletionQueue receives_;
     QueuePair queue_pair_;
     Watch watch_;
-    Timer retry_;
+    Timer collect_timer_;
+    Timer backlog_timer_;
+    Timer restart_timer_;
 };
 
 }  // namespace dapl::openib::ucm

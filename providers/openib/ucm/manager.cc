@@ -1,6 +1,4 @@
 // libdaploucm: connections are made by messages on a datagram queue pair.
-#include <bit>
-
 #include "dat/common/settings.h"
 #include "providers/openib/ucm/exchange.h"
 
@@ -11,8 +9,6 @@ using Listeners = std::map<uint16_t, transport::ListenerObserver*>;
 
 /// A qualifier that is too big wraps round.
 uint16_t port_for(uint64_t qualifier) { return static_cast<uint16_t>(qualifier); }
-
-uint16_t half_of(const Gid& gid, size_t at) { return static_cast<uint16_t>(gid[at] << 8 | gid[at + 1]); }
 
 class Listener final : public transport::Listener {
 public:
@@ -40,29 +36,26 @@ public:
         DAPL_TRY(port.open(parameters));
         if (port.is_iwarp())
             return fail(not_supported, "%s is an iWARP device, which only libdaplofa.so.2 can connect", port.name());
-        DAPL_TRY(local_.mailbox.open(read_settings()));
+        DAPL_TRY(local_.mailbox.open(read_settings(), static_cast<uint32_t>(dat::setting("DAPL_UCM_CQ_SIZE", 0))));
 
-        wire::QueueAddress& address = local_.address;
-        address = {AF_INET6,
-                   port.attributes().lid,
-                   local_.mailbox.queue_number(),
-                   port.preferred_gid(),
-                   0,
-                   port.settings().service_level,
-                   IBV_QPT_UD};
-        if (port.is_ethernet()) {
-            // RoCE has no LID, and programs hand on only the LID, the QPN and at best the port.
-            // So those two fields carry the end of the GID, which is all of an IPv4 address.
-            address.lid = half_of(address.gid, 14);
-            address.port = half_of(address.gid, 12);
-        }
+        first_gid_ = port.gids().preferred();
+        local_.address = own_address(port, local_.mailbox.queue_number(), first_gid_);
         // A process that takes over a queue number must not be mistaken for the one before it.
         local_.next_id = static_cast<uint32_t>(Clock::now().time_since_epoch().count()) >> 1;
+        local_.jitter.seed(local_.next_id);
         return Status::ok();
     }
 
+    void on_port_change() override {
+        local_.address = own_address(local_.device.port(), local_.mailbox.queue_number(), first_gid_);
+        local_.mailbox.on_port_change();
+    }
+
     void describe(transport::Capabilities& capabilities) const override {
-        capabilities.address.v6 = std::bit_cast<sockaddr_in6>(local_.address.encode());
+        const Port& port = local_.device.port();
+        // With DAPL_GLOBAL_ROUTING, every peer sends a GRH, and the reference must be able to read the address.
+        capabilities.address =
+            MailboxAddress{local_.address, port.needs_grh() && !port.settings().global_routing}.encode();
         capabilities.port_offset = offsetof(sockaddr_in6, sin6_scope_id);
         describe_wire(capabilities);
     }
@@ -77,13 +70,12 @@ public:
 
     Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
                    std::unique_ptr<transport::Connection>& connection) override {
-        auto target = wire::QueueAddress::decode(std::bit_cast<std::array<uint8_t, sizeof address>>(address));
-        if (address.family() != AF_INET6 || target.queue_number == 0) {
-            return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
-                        "ucm needs the IA address that the peer got from dat_ia_query, not an IP address");
-        }
+        local_.device.catch_up();
+        MailboxAddress target;
+        DAPL_TRY(target.decode(address, local_.device.port(), local_.address));
         if (port_for(qualifier) == 0) return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED);
-        if (local_.device.port().is_ethernet()) complete_gid(target);
+        // This only says so: the request is repeated, and gets through if the port comes back.
+        static_cast<void>(local_.device.port().check_active());
         return transport::make<Connection>(connection, std::tie(local_), target, port_for(qualifier), offer);
     }
 
@@ -107,41 +99,42 @@ private:
         local_.time_wait = time("DAPL_UCM_WAIT_TIME", 60000);
         const long depth = is_large ? 5000 : 500;
         local_.most_ended = depth;
-        return static_cast<uint32_t>(std::max({number("DAPL_UCM_QP_SIZE", depth), number("DAPL_UCM_CQ_SIZE", 0), 1L}));
-    }
-
-    /// What a program left out of a RoCE address is taken to be as in our own.
-    void complete_gid(wire::QueueAddress& target) const {
-        if (target.lid == 0 || half_of(target.gid, 14) == target.lid) return;
-        target.gid = local_.address.gid;
-        const uint16_t high = target.port != 0 ? target.port : local_.address.port;
-        for (const auto& [at, half] : {std::pair{12, high}, std::pair{14, target.lid}}) {
-            target.gid[at] = half >> 8;
-            target.gid[at + 1] = half & 0xFF;
-        }
+        return static_cast<uint32_t>(std::max(number("DAPL_UCM_QP_SIZE", depth), 1L));
     }
 
     void on_message(const wire::Message& message) {
+        using wire::Kind;
         const auto known = local_.exchanges.find(Key::of_incoming(message));
         if (known != local_.exchanges.end() && known->second->matches(message))
             return known->second->on_message(message);
-        if (message.kind != wire::Kind::request && message.kind != wire::Kind::disconnect) return;
 
+        if (message.kind == Kind::request) return on_request(message);
+        if (message.kind == Kind::disconnect) return answer(message, Kind::disconnect_reply);
+        // The exchange has been forgotten, and its last message was lost. Between datagram EPs that was `ready`.
+        if (message.kind == Kind::reply && known == local_.exchanges.end())
+            answer(message, message.source.queue_type == IBV_QPT_UD ? Kind::ready : Kind::reject);
+    }
+
+    void on_request(const wire::Message& message) {
         const auto listener = listeners_.find(static_cast<uint16_t>(message.target_port));
-        if (message.kind == wire::Kind::request && listener != listeners_.end()) {
-            std::unique_ptr<transport::Connection> request;
-            if (transport::make<Connection>(request, std::tie(local_), message))
-                listener->second->on_request(std::move(request));
-            return;
-        }
-        wire::Message answer = answer_to(message, local_);
-        answer.kind = message.kind == wire::Kind::request ? wire::Kind::reject : wire::Kind::disconnect_reply;
+        if (listener == listeners_.end()) return answer(message, wire::Kind::reject);
+        std::unique_ptr<transport::Connection> request;
+        if (transport::make<Connection>(request, std::tie(local_), message))
+            listener->second->on_request(std::move(request));
+    }
+
+    /// Answers a message that belongs to no exchange.
+    void answer(const wire::Message& message, wire::Kind kind) {
+        wire::Message outgoing = answer_to(message, local_);
+        outgoing.kind = kind;
         const Port& port = local_.device.port();
-        local_.mailbox.send(port.route_to(message.source.lid, sender_gid(port, message)), answer);
+        local_.mailbox.send(port.route(message.source.lid, gids_towards_sender(message, port), message.needs_grh),
+                            outgoing);
     }
 
     Local local_;
     Listeners listeners_;
+    Gid first_gid_{};  ///< It is in the address whenever the port has it.
 };
 
 }  // namespace

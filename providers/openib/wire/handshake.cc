@@ -3,7 +3,14 @@
 namespace dapl::openib {
 namespace {
 
+constexpr DAT_RETURN unreachable = error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE);
+
 uint8_t clamped(uint32_t reads) { return static_cast<uint8_t>(std::min<uint32_t>(reads, UINT8_MAX)); }
+
+const char* name_of(RoceVersions versions) {
+    if (versions == roce_v1) return "RoCE v1";
+    return versions == roce_v2 ? "RoCE v2" : "RoCE v1 and v2";
+}
 
 }  // namespace
 
@@ -20,6 +27,8 @@ void Handshake::fill(wire::Message& message, wire::Kind kind, const Gid& gid) co
     message.kind = kind;
     message.reads_in = reads_in_;
     message.mtu = port_.mtu();
+    message.roce_versions = port_.gids().versions();
+    message.needs_grh = port_.needs_grh();
     message.source = {.lid = lid_,
                       .queue_number = queue_pair_.number(),
                       .gid = gid,
@@ -28,34 +37,67 @@ void Handshake::fill(wire::Message& message, wire::Kind kind, const Gid& gid) co
 }
 
 void Handshake::fill_request(wire::Message& message) const {
-    // A reference peer sends from GID 0, and can reach only a GID of that kind. One of ours takes
-    // the other, and its reply shows which it chose.
-    fill(message, wire::Kind::request, port_.compatible_gid());
+    // A reference peer sends from GID 0, and can reach only a GID of that kind. One of ours chooses
+    // among all that are offered, and its reply says which it chose.
+    fill(message, wire::Kind::request, port_.gids().first().gid);
     message.other_source.gid = gid_;
+    auto& addresses = message.ipv4_addresses;
+    size_t count = 0;
+    const auto offer = [&](const Gid& gid) {
+        const auto address = ipv4_of(gid);
+        if (address && count < addresses.size() && std::ranges::count(addresses, *address) == 0)
+            addresses[count++] = *address;
+    };
+    offer(gid_);
+    for (const GidEntry& entry : port_.gids().entries()) offer(entry.gid);
 }
 
 Status Handshake::answer(const wire::Message& request, wire::Message& reply, transport::Peer& peer) {
-    const Gid remote_gid = sender_gid(port_, request);
-    DAPL_TRY(join(request, remote_gid, peer));
-    fill(reply, wire::Kind::reply, port_.gid_towards(remote_gid));
+    const auto gids = choose_gids(port_, request);
+    if (!gids) {
+        return fail(unreachable, "%s has no kind of GID in common with %s: it has %s, and the peer has %s",
+                    port_.name(), peer.address.text().c_str(), name_of(port_.gids().versions()),
+                    name_of(request.roce_versions));
+    }
+    DAPL_TRY(join(request, *gids, peer));
+    fill(reply, wire::Kind::reply, gids->own.gid);
     reply.version = std::min(request.version, wire::current_version);
     reply.mtu = agreed_mtu(request);
+    reply.chosen_roce_version = gids->own.version;
+    reply.chosen_gid = gids->peer;
     return Status::ok();
 }
 
+std::optional<GidPair> Handshake::gids_of_reply(const wire::Message& reply) const {
+    const GidTable& table = port_.gids();
+    const GidEntry* own = &table.first();
+    if (reply.chosen_roce_version != 0) {
+        own = table.find(reply.chosen_gid, reply.chosen_roce_version);
+    } else if (GidTable::was_taken(gid_, reply.source.gid)) {
+        own = table.find(gid_);
+    }
+    return own != nullptr ? std::optional{GidPair{*own, reply.source.gid}} : std::nullopt;
+}
+
 Status Handshake::finish(const wire::Message& reply, transport::Peer& peer) {
-    return join(reply, reply.source.gid, peer);
+    const auto gids = gids_of_reply(reply);
+    if (!gids) {
+        return fail(unreachable, "%s would send to a GID that port %u of %s does not have", peer.address.text().c_str(),
+                    port_.number(), port_.name());
+    }
+    return join(reply, *gids, peer);
 }
 
 ibv_mtu Handshake::agreed_mtu(const wire::Message& message) const {
     return message.mtu != 0 ? std::min(static_cast<ibv_mtu>(message.mtu), port_.mtu()) : port_.assumed_mtu();
 }
 
-Status Handshake::join(const wire::Message& message, const Gid& remote_gid, transport::Peer& peer) {
+Status Handshake::join(const wire::Message& message, const GidPair& gids, transport::Peer& peer) {
+    DAPL_TRY(port_.check_active());
     if (message.source.queue_type != queue_pair_.qp()->qp_type) {
         return fail(error(DAT_INVALID_PARAMETER), "a peer of %s has another kind of endpoint", port_.name());
     }
-    peer.route = port_.route_to(message.source.lid, remote_gid);
+    peer.route = port_.route(message.source.lid, gids, message.needs_grh);
     peer.queue_number = message.source.queue_number;
     if (is_datagram()) return Status::ok();
 
@@ -64,9 +106,21 @@ Status Handshake::join(const wire::Message& message, const Gid& remote_gid, tran
     return queue_pair_.connect({peer.route, peer.queue_number, agreed_mtu(message), reads_in_, reads_out});
 }
 
-Gid sender_gid(const Port& port, const wire::Message& request) {
-    const Gid& offered = request.other_source.gid;
-    return offered != Gid{} && port.can_reach(offered) ? offered : request.source.gid;
+std::optional<GidPair> choose_gids(const Port& port, const wire::Message& request) {
+    const GidTable& table = port.gids();
+    const Gid& preferred = request.other_source.gid;
+    if (table.versions() == 0 || request.roce_versions == 0) {
+        // The reference offers nothing else. Earlier releases of ours offer one GID, and name no versions.
+        const GidPair offered = table.towards(preferred);
+        return preferred != Gid{} && GidTable::was_taken(preferred, offered.own.gid)
+                   ? offered
+                   : table.towards(request.source.gid);
+    }
+    std::array<Gid, std::tuple_size_v<decltype(request.ipv4_addresses)> + 2> offered{preferred};
+    for (size_t index = 1; const auto& address : request.ipv4_addresses)
+        offered[index++] = address[0] != 0 ? gid_for(address) : Gid{};
+    offered.back() = request.source.gid;
+    return table.choose(offered, request.roce_versions);
 }
 
 void note_message(const wire::Message& message, transport::Peer& peer) {

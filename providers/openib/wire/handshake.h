@@ -22,7 +22,8 @@ public:
 private:
     void fill(wire::Message& message, wire::Kind kind, const Gid& gid) const;
     [[nodiscard]] ibv_mtu agreed_mtu(const wire::Message& message) const;
-    Status join(const wire::Message& message, const Gid& remote_gid, transport::Peer& peer);
+    [[nodiscard]] std::optional<GidPair> gids_of_reply(const wire::Message& reply) const;
+    Status join(const wire::Message& message, const GidPair& gids, transport::Peer& peer);
 
     const Port& port_;
     QueuePair& queue_pair_;
@@ -33,8 +34,8 @@ private:
     transport::PrivateData private_data_;
 };
 
-/// The better of the GIDs that a request offers.
-Gid sender_gid(const Port& port, const wire::Message& request);
+/// The best path to the sender of a request. Nothing if the two ports cannot reach each other.
+std::optional<GidPair> choose_gids(const Port& port, const wire::Message& request);
 
 /// Takes the kind of queue pair and the private data from a request or an answer.
 void note_message(const wire::Message& message, transport::Peer& peer);
