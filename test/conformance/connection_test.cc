@@ -375,6 +375,8 @@ TEST_F(Endpoints, ModifyChangesWhatItMayAndNothingElse) {
 TEST_F(Endpoints, TakeDeepQueuesWithZeroedAttributes) {
     DAT_EP_ATTR attributes{};
     attributes.max_recv_dtos = attributes.max_request_dtos = std::min(20'000, node.limits.max_dto_per_ep);
+    // mlx5 counts its limit in blocks of 64 bytes, and a request takes four.
+    if (node.is_mellanox()) attributes.max_request_dtos = std::min(attributes.max_request_dtos, 8192);
     DAT_EP_HANDLE ep = node.make_ep(&attributes);
     const DAT_LMR_TRIPLET segment = node.buffer(8).local();
     for (int count = 0; count < attributes.max_recv_dtos; ++count) must(receive(ep, segment));

@@ -132,8 +132,8 @@ struct Datagrams : TwoNodes {
                                 DAT_EP_HANDLE receiver) {
         Buffer& inbox = to.buffer(140);
         must(receive(receiver, inbox.local()));
-        must(
-            dat_ib_post_send_ud(sender, 9, from.buffer(pattern(100)).pieces(9).data(), &destination, cookie(0), plain));
+        auto pieces = from.buffer(pattern(100)).pieces(from.segments_up_to(9));
+        must(dat_ib_post_send_ud(sender, from.segments_up_to(9), pieces.data(), &destination, cookie(0), plain));
         EXPECT_EQ(extension_of(expect_event(from.requests, DAT_IB_DTO_EVENT)).type, DAT_IB_UD_SEND);
         const DAT_EVENT arrived = expect_event(to.receives, DAT_IB_DTO_EVENT);
         EXPECT_EQ(extension_of(arrived).type, DAT_IB_UD_RECV);

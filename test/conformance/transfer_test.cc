@@ -2,6 +2,7 @@
 
 #include <array>
 #include <future>
+#include <map>
 
 #include "test/support/fixtures.h"
 #include "test/support/process.h"
@@ -22,6 +23,7 @@ using Transfer = Connected;
 }
 
 TEST_F(Transfer, SixteenSegmentsAddUpWhetherShortLongOrEmpty) {
+    if (client.segments_up_to(16) < 16) GTEST_SKIP() << "the device lacks room for 16 segments";
     for (const uint32_t last : {10U, 70'000U, 0U}) {
         Buffer& source = client.buffer(pattern(150 + last));
         Buffer& inbox = server.buffer(source.bytes.size());
@@ -110,9 +112,7 @@ TEST_F(Transfer, BadPostsChangeNothing) {
     EXPECT_BAD_ARGUMENT(dat_ep_post_recv(client.ep, 1, nullptr, {}, plain), 3);
     EXPECT_BAD_ARGUMENT(dat_ep_post_rdma_write(client.ep, 1, &segment, {}, nullptr, plain), 5);
     EXPECT_BAD_ARGUMENT(dat_ep_post_rdma_read(client.ep, 1, &segment, {}, nullptr, plain), 5);
-    EXPECT_DAT(
-        dat_ep_post_send(client.ep, std::min(9, client.limits.max_iov_segments_per_dto), too_long.data(), {}, plain),
-        DAT_LENGTH_ERROR);
+    EXPECT_DAT(dat_ep_post_send(client.ep, client.segments_up_to(9), too_long.data(), {}, plain), DAT_LENGTH_ERROR);
     EXPECT_DAT(send(client.make_ep(), segment), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_UNCONNECTED);
 
     must(receive(server.ep, server.buffer(8).local()));
@@ -131,6 +131,7 @@ TEST_F(Transfer, PostsNameTheDispatcherOrZoneThatTheirEndpointLacks) {
 }
 
 TEST_F(Transfer, SendsWaitForReceivesInOrderAndFillTheQueue) {
+    SKIP_WITHOUT_RNR_RETRY(client);
     const int depth = client.defaults().max_request_dtos;
     Buffer& source = client.buffer(pattern(depth));
     for (int index = 0; index < depth; ++index) must(send(client.ep, source.local(index, 1), index));
@@ -176,6 +177,8 @@ TEST_F(Transfer, DataLandsLastByteLastWhileNeitherSideMakesACall) {
             Buffer& source = client.buffer(pattern(size, round));
             Buffer& target = server.buffer(size);
             const bool is_send = round % 2 == 0;
+            // mlx5 brings a small message in its CQE, and only a poll copies it out.
+            if (is_send && size <= 64 && server.is_mellanox()) continue;
             if (is_send) must(receive(server.ep, target.local()));
             must(is_send ? send(client.ep, source.local()) : write(client.ep, source.local(), target.remote()));
             bool is_whole = false;
@@ -196,7 +199,8 @@ TEST_F(Transfer, StackStaticAndMappedMemoryCanBeRegistered) {
     Buffer& source = client.buffer(pattern(64));
     for (void* memory : {static_cast<void*>(in_static.data()), static_cast<void*>(on_stack.data()), mapped}) {
         for (const DAT_VA_TYPE addressing : {DAT_VA_TYPE_VA, DAT_VA_TYPE_ZB}) {
-            if (addressing == DAT_VA_TYPE_ZB && memory != mapped) continue;  // Verbs wants it on a page boundary.
+            // Verbs wants a zero-based region on a page boundary.
+            if (addressing == DAT_VA_TYPE_ZB && (memory != mapped || server.limits.zb_supported == DAT_FALSE)) continue;
             std::fill_n(static_cast<uint8_t*>(memory), 64, 0);
             DAT_LMR_HANDLE lmr = nullptr;
             DAT_RMR_TRIPLET target{0, 64, 0};
@@ -213,6 +217,7 @@ TEST_F(Transfer, StackStaticAndMappedMemoryCanBeRegistered) {
 }
 
 TEST_F(Transfer, DisconnectFlushesPostedWorkInOrderOnBothSides) {
+    SKIP_WITHOUT_RNR_RETRY(client);
     const DAT_LMR_TRIPLET outgoing = client.buffer(8).local();
     for (uint64_t value = 0; value < 4; ++value) {
         must(receive(client.ep, outgoing, value));
@@ -246,6 +251,7 @@ TEST_F(Transfer, SuppressedSuccessIsNotFlushedLater) {
 }
 
 TEST_F(Transfer, GracefulDisconnectLetsRequestsFinish) {
+    SKIP_WITHOUT_RNR_RETRY(client);
     Buffer& inbox = server.buffer(50'000);
     const DAT_LMR_TRIPLET source = client.buffer(pattern(50'000)).local();
     must(send(client.ep, source, 0, DAT_COMPLETION_SUPPRESS_FLAG));
@@ -258,6 +264,79 @@ TEST_F(Transfer, GracefulDisconnectLetsRequestsFinish) {
     expect_event(client.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
     EXPECT_TRUE(inbox.bytes == pattern(50'000));
     EXPECT_TRUE(stays_empty(client.requests));
+}
+
+TEST_F(Transfer, GracefulDisconnectDeliversAQueueFullOfSuppressedSends) {
+    const int depth = client.defaults().max_request_dtos;
+    Buffer& source = client.buffer(pattern(50'000));
+    for (int index = 0; index < depth; ++index) must(receive(server.ep, server.buffer(50'000).local()));
+    for (int index = 0; index < depth; ++index) must(send(client.ep, source.local(), 0, DAT_COMPLETION_SUPPRESS_FLAG));
+    const auto start = std::chrono::steady_clock::now();
+    must(dat_ep_disconnect(client.ep, DAT_CLOSE_GRACEFUL_FLAG));
+    expect_event(client.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+    EXPECT_LT(std::chrono::steady_clock::now() - start, std::chrono::seconds{5}) << "the drain ran into its deadline";
+    for (int index = 0; index < depth; ++index) expect_success(server.receives);
+    for (const Buffer& inbox : server.buffers) EXPECT_TRUE(inbox.bytes == source.bytes);
+    EXPECT_TRUE(stays_empty(client.requests));
+}
+
+TEST_F(Transfer, PeersDisconnectFlushesReceivesWheneverTheyWerePosted) {
+    const DAT_LMR_TRIPLET inbox = server.buffer(8).local();
+    must(receive(server.ep, inbox, 0));
+    must(dat_ep_disconnect(client.ep, DAT_CLOSE_ABRUPT_FLAG));
+    for (uint64_t value = 1; value < 16; ++value) must(receive(server.ep, inbox, value));
+    expect_event(server.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+    for (uint64_t value = 0; value < 16; ++value) {
+        const auto flushed = next_completion(server.receives);
+        EXPECT_EQ(std::pair(flushed.status, flushed.user_cookie.as_64), std::pair(DAT_DTO_ERR_FLUSHED, value));
+    }
+}
+
+TEST_F(Transfer, ReceiveOfOneEmptySegmentTakesAnEmptyMessage) {
+    must(receive(server.ep, server.buffer(8).local(0, 0), 3));
+    must(send(client.ep, client.buffer(8).local(0, 0)));
+    const auto arrived = expect_success(server.receives);
+    EXPECT_EQ(std::pair(arrived.user_cookie.as_64, arrived.transfered_length), std::pair(3UL, 0U));
+}
+
+TEST_F(Transfer, ReadOfMoreSegmentsThanAReadMayHaveIsRefusedAndBreaksNothing) {
+    const DAT_COUNT count = client.limits.max_iov_segments_per_rdma_read + 1;
+    Buffer& copy = client.buffer(1000);
+    const DAT_RMR_TRIPLET source = server.buffer(pattern(1000)).remote();
+    EXPECT_BAD_ARGUMENT(dat_ep_post_rdma_read(client.ep, count, copy.pieces(count).data(), {}, &source, plain), 2);
+    must(read(client.ep, copy.local(), source));
+    expect_success(client.requests);
+    EXPECT_EQ(copy.bytes, pattern(1000));
+}
+
+using ResizedDispatcher = TwoNodes;
+
+TEST_F(ResizedDispatcher, TakesItsNewLengthFromEndpointsMadeBeforeAndAfter) {
+    constexpr DAT_COUNT each = 200;
+    server.receives = server.make_evd(DAT_EVD_DTO_FLAG, 4);
+    DAT_EP_ATTR attributes = server.defaults();
+    attributes.max_recv_dtos = each;
+    const DAT_LMR_TRIPLET inbox = server.buffer(8).local();
+    const DAT_LMR_TRIPLET message = client.buffer(8).local();
+    std::vector<std::pair<DAT_EP_HANDLE, DAT_EP_HANDLE>> pairs;
+    for (DAT_COUNT count = 1; count <= 3; ++count) {
+        const auto [from, to] = pairs.emplace_back(client.make_ep(), server.make_ep(&attributes));
+        connect(client, from, server, to);
+        for (int index = 0; index < each; ++index) must(receive(to, inbox, index));
+        must(dat_evd_resize(server.receives, count * each));
+    }
+    for (const auto& [from, to] : pairs) {
+        for (int index = 0; index < each; ++index) {
+            must(send(from, message));
+            expect_success(client.requests);
+        }
+    }
+    std::map<DAT_EP_HANDLE, uint64_t> taken;
+    for (int index = 0; index < 3 * each; ++index) {
+        const auto arrived = expect_success(server.receives);
+        ASSERT_EQ(arrived.user_cookie.as_64, taken[arrived.ep_handle]++);
+    }
+    EXPECT_TRUE(stays_empty(server.async_events));
 }
 
 TEST_F(Transfer, MessageLongerThanItsReceiveFailsBothSides) {
@@ -338,8 +417,9 @@ TEST_F(Transfer, ThreadsPostWhileAnotherWaits) {
 }
 
 struct SharedReceives : TwoNodes {
-    SharedReceives() {
-        DAT_SRQ_ATTR attributes{4, 9, 0};
+    void SetUp() override {
+        if (server.provider.srq_supported == DAT_FALSE) GTEST_SKIP() << "the device lacks shared receive queues";
+        DAT_SRQ_ATTR attributes{4, max_segments, 0};
         must(dat_srq_create(server.ia, server.pz, &attributes, &srq));
         for (size_t index = 0; index < 2; ++index) {
             senders[index] = client.make_ep();
@@ -358,6 +438,7 @@ struct SharedReceives : TwoNodes {
         return param;
     }
 
+    const DAT_COUNT max_segments = server.segments_up_to(9);
     DAT_SRQ_HANDLE srq{};
     std::array<DAT_EP_HANDLE, 2> senders{};
     std::array<DAT_EP_HANDLE, 2> takers{};
@@ -365,15 +446,22 @@ struct SharedReceives : TwoNodes {
 };
 
 TEST_F(SharedReceives, GoToWhicheverEndpointHasAMessage) {
-    must(send(senders[1], message));
+    const bool can_wait = !client.is_iwarp();
+    if (can_wait) must(send(senders[1], message));
     EXPECT_TRUE(stays_empty(server.receives));
     for (uint64_t value = 0; value < 6; ++value) {
-        must(post(value, value % 2 == 0 ? 1 : 9));
-        if (value > 0) must(send(senders[1 - value % 2], message));
+        must(post(value, value % 2 == 0 ? 1 : max_segments));
+        if (value > 0 || !can_wait) must(send(senders[1 - value % 2], message));
         const auto arrived = expect_success(server.receives);
         EXPECT_EQ(std::pair(arrived.ep_handle, arrived.user_cookie.as_64), std::pair(takers[1 - value % 2], value));
         EXPECT_EQ(server.buffers.back().bytes, pattern(90));
     }
+}
+
+TEST_F(SharedReceives, MayBeEmpty) {
+    must(post(5, 0));
+    must(dat_ep_post_send(senders[0], 0, nullptr, {}, plain));
+    EXPECT_EQ(expect_success(server.receives).user_cookie.as_64, 5U);
 }
 
 TEST_F(SharedReceives, RefuseBadCalls) {
@@ -385,7 +473,7 @@ TEST_F(SharedReceives, RefuseBadCalls) {
     EXPECT_DAT(dat_srq_create(server.ia, nullptr, &attributes, &other), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_PZ);
     EXPECT_DAT(dat_ep_create_with_srq(server.ia, server.pz, server.receives, nullptr, nullptr, nullptr, nullptr, &ep),
                DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_SRQ);
-    EXPECT_BAD_ARGUMENT(post(0, 10), 2);
+    EXPECT_BAD_ARGUMENT(post(0, max_segments + 1), 2);
     for (const DAT_COUNT bad : {-1, 5}) EXPECT_BAD_ARGUMENT(dat_srq_set_lw(srq, bad), 2);
     for (const DAT_COUNT bad : {0, INT32_MAX}) EXPECT_BAD_ARGUMENT(dat_srq_resize(srq, bad), 2);
     EXPECT_DAT(receive(takers[0], message), DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_IN_USE);
@@ -395,6 +483,7 @@ TEST_F(SharedReceives, RefuseBadCalls) {
 }
 
 TEST_F(SharedReceives, ResizeKeepsWhatIsPosted) {
+    SKIP_WITHOUT(server, "DAT_IB_SRQ_RESIZE");
     for (uint64_t value = 0; value < 4; ++value) must(post(value));
     EXPECT_DAT(post(4), DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_SRQ);
     EXPECT_DAT(dat_srq_resize(srq, 3), DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_IN_USE);

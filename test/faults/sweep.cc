@@ -46,6 +46,7 @@ std::string run(const std::function<void()>& scenario) {
         return failure.what();
     }
     stop_failing();
+    eventually([] { return device::ledger().empty(); });  // An iWARP connect that was given up ends after its close.
     return device::ledger();
 }
 

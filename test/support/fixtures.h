@@ -62,5 +62,7 @@ struct Connected : TwoNodes {
 
 #define EXPECT_DAT(call, ...) EXPECT_TRUE(::test::gives(call, __VA_ARGS__))
 #define EXPECT_BAD_ARGUMENT(call, position) EXPECT_DAT(call, DAT_INVALID_PARAMETER, DAT_INVALID_ARG##position)
+#define SKIP_WITHOUT_RNR_RETRY(node) \
+    if ((node).is_iwarp()) GTEST_SKIP() << "on iWARP a send cannot wait for its receive"
 #define SKIP_WITHOUT(node, attribute) \
     if ((node).named(attribute).empty()) GTEST_SKIP() << "the device lacks " attribute

@@ -78,6 +78,12 @@ struct Node {
     Buffer& buffer(size_t size, int rights = all_rights) { return buffer(std::vector<uint8_t>(size), rights); }
     /// A provider-specific attribute, or an empty string.
     [[nodiscard]] std::string named(const std::string& name) const;
+    [[nodiscard]] bool is_iwarp() const { return named("DAT_IB_TRANSPORT_TYPE") == "IWARP"; }
+    [[nodiscard]] bool is_mellanox() const { return std::string{limits.vendor_name} == "0x0002c9"; }
+    /// `wanted`, or as many as a post can have on this device.
+    [[nodiscard]] DAT_COUNT segments_up_to(DAT_COUNT wanted) const {
+        return std::min(wanted, limits.max_iov_segments_per_dto);
+    }
 
     /// Makes the node's PSP, if it has none.
     DAT_CONN_QUAL listen();
