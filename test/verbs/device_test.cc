@@ -64,10 +64,10 @@ TEST(Posts, OfEveryLengthLeakNothingWhetherTheDeviceTakesThemOrNot) {
     }
 }
 
-/// A third device, for a test to ruin.
+/// A further device, for a test to ruin.
 struct SpareDevice : testing::Test {
     SpareDevice() {
-        run("ip link add spare type dummy && ip address add 203.0.113.1/24 dev spare && ip link set spare up");
+        run("ip link add spare type dummy && ip address add 198.18.0.1/24 dev spare && ip link set spare up");
     }
     ~SpareDevice() override { EXPECT_EQ(std::system("rdma link delete rxe9 2>/dev/null; ip link delete spare"), 0); }
 
