@@ -23,8 +23,9 @@ Attributes::Attributes(const transport::Capabilities& capabilities, const DAT_PR
     provider_.lmr_mem_types_supported = static_cast<DAT_MEM_TYPE>(DAT_MEM_TYPE_LMR | DAT_MEM_TYPE_SHARED_VIRTUAL);
     provider_.iov_ownership_on_return = DAT_IOV_CONSUMER;
     provider_.completion_flags_supported = static_cast<DAT_COMPLETION_FLAGS>(
-        DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_SOLICITED_WAIT_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG |
-        DAT_COMPLETION_BARRIER_FENCE_FLAG | DAT_COMPLETION_EVD_THRESHOLD_FLAG);
+        DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG | DAT_COMPLETION_BARRIER_FENCE_FLAG |
+        DAT_COMPLETION_EVD_THRESHOLD_FLAG | (capabilities.solicited_events ? DAT_COMPLETION_SOLICITED_WAIT_FLAG : 0));
+    provider_.rdma_write_for_rdma_read_req = capabilities.read_sink_needs_remote_write ? DAT_TRUE : DAT_FALSE;
     provider_.max_private_data_size = static_cast<DAT_COUNT>(capabilities.request_private_data);
     provider_.ep_creator = DAT_PSP_CREATES_EP_IFASKED;
     provider_.pz_support = DAT_PZ_UNIQUE;

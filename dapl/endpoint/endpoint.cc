@@ -9,8 +9,8 @@ namespace {
 
 using Wakes = EventDispatcher::Wakes;
 
-Wakes wakes_of(DAT_COMPLETION_FLAGS flags, bool is_receive) {
-    if (is_receive && (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) return Wakes::if_solicited;
+Wakes wakes_of(DAT_COMPLETION_FLAGS flags, bool can_be_solicited) {
+    if (can_be_solicited && (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) return Wakes::if_solicited;
     return (flags & DAT_COMPLETION_UNSIGNALLED_FLAG) != 0 ? Wakes::unless_unsignalled : Wakes::always;
 }
 
@@ -69,7 +69,8 @@ Status Endpoint::replace_queues(const EndpointSetup& setup) {
     }
     if (setup.receive_events != nullptr) {
         receives_.emplace(*this, *setup.receive_events, wanted.receives.depth,
-                          wakes_of(attributes.recv_completion_flags, true), wanted.is_datagram);
+                          wakes_of(attributes.recv_completion_flags, adapter().capabilities().solicited_events),
+                          wanted.is_datagram);
     }
     most_request_bytes_ = wanted.is_datagram ? adapter().capabilities().mtu : adapter().limits().max_message_size;
     return Status::ok();

@@ -27,6 +27,8 @@ struct Capabilities {
     bool zone_windows{};
     bool queue_windows{};
     bool shared_queue_growth = true;
+    bool solicited_events = true;  ///< If not, every message wakes a waiter.
+    bool read_sink_needs_remote_write{};
     std::chrono::microseconds spin_before_sleep{};
     std::vector<std::pair<std::string, std::string>> named;  ///< More provider-specific attributes.
 };

@@ -64,7 +64,8 @@ DAT_IA_ATTR limits_of(const Port& port) {
     limits.max_message_size = limits.max_rdma_size = port.attributes().max_msg_sz;
     limits.max_srqs = device.max_srq;
     limits.max_recv_per_srq = device.max_srq_wr;
-    limits.zb_supported = port.has_zero_based_regions() ? DAT_TRUE : DAT_FALSE;
+    // Soft-iWARP takes any base address for a region, and ignores it.
+    limits.zb_supported = port.is_soft_iwarp() ? DAT_FALSE : DAT_TRUE;
     return limits;
 }
 
@@ -78,6 +79,9 @@ transport::Capabilities capabilities_of(const Port& port, const char* manager_na
     capabilities.shared_queue_growth = (device.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) != 0;
     capabilities.mtu = 128U << port.mtu();
     capabilities.datagrams = capabilities.immediate_data = !port.is_iwarp();
+    capabilities.read_sink_needs_remote_write = port.is_iwarp();
+    // A CQ of soft-iWARP that is armed for solicited completions never fires for a receive.
+    capabilities.solicited_events = !port.is_soft_iwarp();
     capabilities.atomics = device.atomic_cap != IBV_ATOMIC_NONE;
     constexpr unsigned type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
     if ((device.device_cap_flags & (IBV_DEVICE_MEM_WINDOW | type_2)) != 0 && can_allocate_windows(port)) {

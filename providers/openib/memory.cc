@@ -41,15 +41,20 @@ Status Zone::register_memory(const transport::RegionSetup& setup, std::unique_pt
     return transport::make<Region>(region, std::tie(*this), setup);
 }
 
-Status Zone::create_window(bool for_one_queue, std::unique_ptr<transport::Window>& window) {
-    if (!for_one_queue && !placeholder_) {
-        // A page of its own, since registered pages may be withheld from a forked child. It is never touched.
-        constexpr size_t largest_page = 65536;
-        static std::array<char, 2 * largest_page> room;
-        DAPL_TRY(port().create(placeholder_, "ibv_reg_mr", DAT_RESOURCE_MEMORY_REGION, [&] {
-            return ibv_reg_mr(pd(), &room[largest_page], 1, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
-        }));
+Status Zone::placeholder_region(ibv_mr*& region) {
+    // It has a page to itself, since registered pages may be withheld from a forked child. It is never touched.
+    constexpr size_t largest_page = 65536;
+    static std::array<char, 2 * largest_page> room;
+    const unsigned access = IBV_ACCESS_LOCAL_WRITE | (device_.capabilities().zone_windows ? IBV_ACCESS_MW_BIND : 0);
+    if (!placeholder_) {
+        DAPL_TRY(port().create(placeholder_, "ibv_reg_mr", DAT_RESOURCE_MEMORY_REGION,
+                               [&] { return ibv_reg_mr(pd(), &room[largest_page], 1, access); }));
     }
+    region = placeholder_.get();
+    return Status::ok();
+}
+
+Status Zone::create_window(bool for_one_queue, std::unique_ptr<transport::Window>& window) {
     return transport::make<Window>(window, std::tie(), port(), pd(), for_one_queue ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1);
 }
 
@@ -80,7 +85,8 @@ Status Region::open(const transport::RegionSetup& setup) {
 Status Region::open_zero_based(const transport::RegionSetup& setup, unsigned access) {
     const Port& port = zone_.port();
     const auto address = reinterpret_cast<uintptr_t>(setup.address);
-    if (!port.has_zero_based_regions()) return fail(not_supported, "%s has no zero-based regions", port.name());
+    if (zone_.device().capabilities().limits.zb_supported == DAT_FALSE)
+        return fail(not_supported, "%s has no zero-based regions", port.name());
     if (address % sysconf(_SC_PAGESIZE) != 0)
         return fail(not_supported, "a zero-based region on %s must start on a page boundary", port.name());
 

@@ -44,8 +44,8 @@ public:
 
     [[nodiscard]] ibv_pd* pd() const { return pd_.get(); }
     [[nodiscard]] std::shared_ptr<ibv_pd> share() const { return pd_; }
-    /// What an unbind names. Drivers read their own fields behind an ibv_mr, or crash without one.
-    [[nodiscard]] ibv_mr* placeholder_region() const { return placeholder_.get(); }
+    /// A region of one byte, for work that moves no data and that a driver takes only with a real MR.
+    Status placeholder_region(ibv_mr*& region);
     [[nodiscard]] Device& device() const { return device_; }
     [[nodiscard]] const Port& port() const { return device_.port(); }
 

@@ -41,8 +41,7 @@ public:
     [[nodiscard]] bool posts_may_be_cancelled() const { return !is_mellanox(); }
     /// If not, has_gone() must be asked now and then.
     [[nodiscard]] bool reports_removal() const { return is_mellanox(); }
-    /// Soft-iWARP takes any base address for a region, and ignores it.
-    [[nodiscard]] bool has_zero_based_regions() const { return device_.vendor_id != 0x626D74; }
+    [[nodiscard]] bool is_soft_iwarp() const { return device_.vendor_id == 0x626D74; }
     /// Whether the device has left sysfs since it was opened.
     [[nodiscard]] bool has_gone() const { return was_in_sysfs_ && !is_in_sysfs(); }
     [[nodiscard]] bool is_ethernet() const { return attributes_.link_layer == IBV_LINK_LAYER_ETHERNET; }

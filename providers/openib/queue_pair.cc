@@ -64,6 +64,11 @@ Status QueuePair::create(const transport::QueuePairSetup& setup) {
     attributes.srq = handles_->srq.get();
     attributes.qp_type = setup.is_datagram ? IBV_QPT_UD : IBV_QPT_RC;
 
+    // siw refuses a receive queue of no size.
+    const transport::QueueShape receives = handles_->srq ? setup.receives
+                                                         : transport::QueueShape{std::max(setup.receives.depth, 1U),
+                                                                                 std::max(setup.receives.segments, 1U)};
+
     // Devices do not say how much inline data they take, or how large a send queue, other than by
     // refusing. Their errno does not tell that from any other failure.
     const uint32_t wanted = device_.inline_limit();
@@ -72,8 +77,7 @@ Status QueuePair::create(const transport::QueuePairSetup& setup) {
         for (const uint32_t inline_limit : {wanted, std::min(wanted, modest_inline_limit), 0U}) {
             if (std::pair{segments, inline_limit} >= tried) continue;
             tried = {segments, inline_limit};
-            attributes.cap = {setup.requests.depth, setup.receives.depth, segments, setup.receives.segments,
-                              inline_limit};
+            attributes.cap = {setup.requests.depth, receives.depth, segments, receives.segments, inline_limit};
             errno = 0;
             handles_->qp.reset(ibv_create_qp(zone_->pd(), &attributes));
             if (!handles_->qp) continue;
@@ -178,13 +182,27 @@ Status QueuePair::on_refusal(const char* operation, int result) {
     return has_dropped_work_ ? Status::ok() : device_.port().refused(operation, result);
 }
 
+/// siw checks the key of a read's one segment even if nothing is read.
+Status QueuePair::add_empty_segment(ibv_send_wr& work, ibv_sge& segment) {
+    const dat::NoCancellation no_cancellation;
+    ibv_mr* region = nullptr;
+    DAPL_TRY(zone_->placeholder_region(region));
+    segment = {reinterpret_cast<uintptr_t>(region->addr), 0, region->lkey};
+    work.sg_list = &segment;
+    work.num_sge = 1;
+    return Status::ok();
+}
+
 Status QueuePair::post_bind(const transport::Binding& binding, ibv_send_wr& work) {
     const dat::NoCancellation no_cancellation;
     auto& window = static_cast<Window&>(*binding.window);
-    ibv_mw_bind_info info{zone_->placeholder_region(), 0, 0, 0};
+    ibv_mw_bind_info info{};
     if (binding.region != nullptr) {
         info = {static_cast<Region*>(binding.region)->mr(), binding.address, binding.length,
                 remote_access(binding.rights) | (binding.zero_based ? IBV_ACCESS_ZERO_BASED : 0)};
+    } else if (window.mw()->type == IBV_MW_TYPE_1) {
+        // An unbind needs no region, but drivers read its key, or their own fields behind the ibv_mr.
+        DAPL_TRY(zone_->placeholder_region(info.mr));
     }
     if (window.mw()->type == IBV_MW_TYPE_1) {
         ibv_mw_bind bind{work.wr_id, work.send_flags, info};

@@ -77,10 +77,11 @@ private:
     Status create(const transport::QueuePairSetup& setup);
     Status initialise();
     Status post_bind(const transport::Binding& binding, ibv_send_wr& work);
+    Status add_empty_segment(ibv_send_wr& work, ibv_sge& segment);
     [[gnu::cold, gnu::noinline]] Status on_refusal(const char* operation, int result);
 
     Device& device_;
-    const Zone* zone_{};
+    Zone* zone_{};
     std::shared_ptr<Handles> handles_;
     ibv_qp* qp_{};
     decltype(ibv_context_ops::post_send) post_send_{};
@@ -97,6 +98,7 @@ inline Status QueuePair::post(const transport::Request& request) {
     using enum transport::Operation;
     const Opcode& opcode = opcodes[static_cast<size_t>(request.operation)];
     ibv_send_wr work;  // Only the fields that its opcode uses are set.
+    ibv_sge empty;
     work.wr_id = request.id;
     work.next = nullptr;
     work.sg_list = verbs_segments(request.segments);
@@ -122,6 +124,7 @@ inline Status QueuePair::post(const transport::Request& request) {
         case read:
             // A read has its own limit, which is 1 on iWARP. siw would end the connection over it.
             if (request.segments.size() > max_read_segments_) return invalid_argument(2);
+            if (request.segments.empty() && device_.port().is_iwarp()) DAPL_TRY(add_empty_segment(work, empty));
             [[fallthrough]];
         default: work.wr.rdma = {request.remote_address, request.remote_key}; work.imm_data = request.immediate;
     }

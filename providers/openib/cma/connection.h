@@ -73,8 +73,8 @@ inline constexpr uint32_t request_private_data = 56;
 inline constexpr uint32_t reply_private_data = 160;
 /// What fits in the answer to a datagram endpoint, behind our own header.
 inline constexpr uint32_t short_private_data = 104;
-/// iWARP's messages take all that librdmacm can count, less our header in a reject.
-inline constexpr uint32_t mpa_private_data = UINT8_MAX;
+/// On iWARP the kernel counts in one byte, and that includes the 4 bytes of MPA v2. A reject has our header too.
+inline constexpr uint32_t mpa_private_data = UINT8_MAX - 4;
 inline constexpr uint32_t mpa_reject_private_data = mpa_private_data - 4;
 
 /// Owns the id. The base finds the way to the peer, and each subclass speaks to it.
