@@ -55,8 +55,7 @@ TEST_F(BusyThread, IsRefusedBadPosts) {
 
 TEST_F(BusyThread, SeesAFailureAndThenFlushes) {
     must(write(sender(), message.local(), server.buffer(8).remote()));
-    EXPECT_EQ(poll_completion(client, client.requests).status, DAT_DTO_ERR_REMOTE_ACCESS);
-    expect_event(client.connections, DAT_CONNECTION_EVENT_BROKEN);
+    expect_refusal(client, poll_completion(client, client.requests).status, DAT_DTO_ERR_REMOTE_ACCESS);
     must(send(sender(), message.local()));
     must(receive(sender(), message.local()));
     for (DAT_EVD_HANDLE evd : {client.requests, client.receives})

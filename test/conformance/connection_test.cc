@@ -121,7 +121,7 @@ TEST_F(Connecting, UnansweredRequestTimesOutAndALateAcceptFails) {
     expect_event(client.connections, DAT_CONNECTION_EVENT_TIMED_OUT);
     EXPECT_EQ(state_of(client.ep), DAT_EP_STATE_DISCONNECTED);
     must(dat_cr_accept(cr, server.ep, 0, nullptr));
-    expect_event(server.connections, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
+    expect_failed_accept(server);
 }
 
 TEST_F(Connecting, DisconnectAbortsAnAttempt) {

@@ -276,11 +276,16 @@ TEST_F(Waking, UnsignalledCompletionIsQueuedAndWakesNobody) {
 
 TEST_F(Waking, OnlyASolicitedMessageWakesAReceiverThatAsksForThat) {
     connect_with(plain, DAT_COMPLETION_SOLICITED_WAIT_FLAG);
-    EXPECT_DAT(wait(server.receives, 0, 2), DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_CONFIG_SOLICITED);
+    const bool can_tell = (server.provider.completion_flags_supported & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0;
+    if (can_tell) {
+        EXPECT_DAT(wait(server.receives, 0, 2), DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_CONFIG_SOLICITED);
+    }
     auto outcome = wait_elsewhere(server.receives);
-    must(send(client.ep, message.local()));
-    expect_success(client.requests);
-    EXPECT_TRUE(is_still_waiting(outcome));
+    if (can_tell) {  // A device that cannot must still wake for the solicited one.
+        must(send(client.ep, message.local()));
+        expect_success(client.requests);
+        EXPECT_TRUE(is_still_waiting(outcome));
+    }
     must(send(client.ep, message.local(), 0, DAT_COMPLETION_SOLICITED_WAIT_FLAG));
     EXPECT_EQ(outcome.wait_for(std::chrono::microseconds{patience / 2}), std::future_status::ready);
     EXPECT_DAT(outcome.get(), DAT_SUCCESS);

@@ -37,6 +37,7 @@ struct Conditions {
     /// How long an iWARP connect waits for the MPA reply.
     std::chrono::milliseconds mpa_timeout{2000};
     int datagram_loss_percent{};
+    int datagrams_to_lose{};  ///< The next ones.
     /// This many address resolutions of each id, and as many route resolutions, time out.
     int resolutions_to_lose{};
     /// A send takes its receive, as its first packet does, and its last packet never comes.

@@ -25,6 +25,11 @@ bool is_refused_in_error(const QueuePair& pair) {
     return pair.state == IBV_QPS_ERR && driver_of(pair.context).refuses_posts_in_error;
 }
 
+template <class Work>
+bool has_bad_segment_count(const ibv_context* context, const Work& work, uint32_t max_sge) {
+    return std::cmp_greater(work.num_sge, max_sge) || (work.num_sge == 0 && driver_of(context).refuses_empty_lists);
+}
+
 int name_bind(const QueuePair& pair, Request& request) {
     const ibv_mr* region = request.work.bind_mw.bind_info.mr;
     if (region == nullptr) return EFAULT;  // Most drivers would crash.
@@ -40,7 +45,9 @@ int post_request(QueuePair& pair, const ibv_send_wr& work) {
     const ibv_qp_cap& capacity = pair.attributes.cap;
     if (is_refused_in_error(pair)) return -EINVAL;
     if (pair.state < IBV_QPS_RTS || std::cmp_greater(work.num_sge, capacity.max_send_sge)) return EINVAL;
-    if (work.opcode == IBV_WR_RDMA_READ && work.num_sge > driver_of(pair.context).max_sge_rd) return EINVAL;
+    if (work.opcode == IBV_WR_RDMA_READ &&
+        has_bad_segment_count(pair.context, work, driver_of(pair.context).max_sge_rd))
+        return EINVAL;
     if (pair.requests_posted - pair.requests_freed >= capacity.max_send_wr) return ENOMEM;
 
     Request request{.work = work, .segments = {work.sg_list, work.sg_list + work.num_sge}};
@@ -72,10 +79,6 @@ int bind_window(ibv_qp* qp, ibv_mw* mw, ibv_mw_bind* request) {
     const int result = post_send(qp, &work, &refused);
     if (result == 0) mw->rkey = work.bind_mw.rkey;
     return result;
-}
-
-bool has_bad_segment_count(const ibv_context* context, const ibv_recv_wr& work, uint32_t max_sge) {
-    return std::cmp_greater(work.num_sge, max_sge) || (work.num_sge == 0 && driver_of(context).needs_receive_segment);
 }
 
 Receive receive_of(const ibv_recv_wr& work) { return {work.wr_id, {work.sg_list, work.sg_list + work.num_sge}}; }

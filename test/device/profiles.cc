@@ -95,7 +95,7 @@ constexpr Driver generic_iwarp{.transport = IBV_TRANSPORT_IWARP,
                                .resizes_cq = false,
                                .sets_errno = false,
                                .purges_completions = false,
-                               .needs_receive_segment = true,
+                               .refuses_empty_lists = true,
                                .connects_in_the_call = true};
 
 constexpr Driver mlx4{.vendor = 0x02C9,

@@ -38,7 +38,8 @@ struct Driver {
     bool has_private_mr{};
     /// A small message comes in its completion, and the poll copies it to the segment's address.
     bool scatters_to_cqe{};
-    bool needs_receive_segment{};
+    /// It refuses a receive queue of no size, and a receive or a read with no segment.
+    bool refuses_empty_lists{};
     bool refuses_posts_in_error{};
     /// rdma_connect makes the TCP connection itself, and so reports a refusal at once.
     bool connects_in_the_call{};

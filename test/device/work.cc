@@ -224,6 +224,10 @@ bool takes_packets(const QueuePair* target, const QueuePair& sender) {
 
 ibv_wc_status send_datagram(QueuePair& pair, const Request& request, Bytes bytes) {
     if (request.path.has_lost_source()) return IBV_WC_LOC_QP_OP_ERR;
+    if (int& to_lose = fabric().conditions.datagrams_to_lose; to_lose > 0) {
+        --to_lose;
+        return IBV_WC_SUCCESS;
+    }
     QueuePair* target = fabric().find(request.work.wr.ud.remote_qpn);
     if (!takes_packets(target, pair) || target->attributes.qkey != request.work.wr.ud.remote_qkey ||
         !request.path.leads_to(*card_of(target->context).port(target->attributes.port_num)) ||

@@ -113,7 +113,7 @@ TEST_F(Outside, ClientThatIsKilledBeforeOrAfterTheAcceptFailsIt) {
         client.signal(SIGKILL);
         client.wait();
         if (!is_accepted_first) must(dat_cr_accept(cr, server.ep, 0, nullptr));
-        expect_event(server.connections, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
+        expect_failed_accept(server);
     }
 }
 

@@ -152,18 +152,20 @@ TEST_F(Sweep, SendWriteAndRead) {
         for (auto [from, to] = std::pair{client.buffers.begin(), server.buffers.begin()}; from != client.buffers.end();
              ++from, ++to) {
             // With an empty segment, a list of twelve is copied to the heap.
-            auto outgoing = from->pieces(11);
-            auto incoming = to->pieces(11);
+            const DAT_COUNT count = client.segments_up_to(12);
+            auto outgoing = from->pieces(count - 1);
+            auto incoming = to->pieces(count - 1);
             for (auto* list : {&outgoing, &incoming}) list->emplace_back();
             const DAT_RMR_TRIPLET target = to->remote();
-            STEP(dat_ep_post_recv(server.ep, 12, incoming.data(), {}, plain));
-            STEP(dat_ep_post_send(client.ep, 12, outgoing.data(), {}, plain));
+            STEP(dat_ep_post_recv(server.ep, count, incoming.data(), {}, plain));
+            STEP(dat_ep_post_send(client.ep, count, outgoing.data(), {}, plain));
             await_success(client.requests);
             await_success(server.receives);
-            for (const auto post : {dat_ep_post_rdma_write, dat_ep_post_rdma_read}) {
-                STEP(post(client.ep, 12, outgoing.data(), {}, &target, plain));
-                await_success(client.requests);
-            }
+            STEP(dat_ep_post_rdma_write(client.ep, count, outgoing.data(), {}, &target, plain));
+            await_success(client.requests);
+            const DAT_COUNT read_count = std::min(count, client.limits.max_iov_segments_per_rdma_read);
+            STEP(dat_ep_post_rdma_read(client.ep, read_count, outgoing.data(), {}, &target, plain));
+            await_success(client.requests);
             require(to->bytes == from->bytes, "the data is right");
         }
     });
@@ -273,7 +275,7 @@ TEST(SteadyState, PostsAndPollsOfUpToEightSegmentsAllocateNothing) {
     Buffer& source = client.buffer(64);
     Buffer& target = server.buffer(64);
     const DAT_RMR_TRIPLET remote = target.remote();
-    for (const int count : {1, 8}) {
+    for (const int count : {1, client.segments_up_to(8)}) {
         auto outgoing = source.pieces(count);
         auto incoming = target.pieces(count);
         long before = 0;

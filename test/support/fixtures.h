@@ -45,6 +45,29 @@ inline void expect_idle_wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout) {
     EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 50);
 }
 
+/// What follows a request that the peer refuses. On iWARP, a send or a write is complete once TCP has it,
+/// and the peer's refusal only ends the connection.
+inline void expect_refusal(const Node& node, DAT_DTO_COMPLETION_STATUS actual, DAT_DTO_COMPLETION_STATUS usual,
+                           bool is_read = false) {
+    const DAT_EVENT_NUMBER ending = next_event(node.connections).event_number;
+    if (node.is_iwarp()) {
+        EXPECT_EQ(actual, is_read ? DAT_DTO_ERR_FLUSHED : DAT_DTO_SUCCESS);
+        EXPECT_TRUE(ending == DAT_CONNECTION_EVENT_DISCONNECTED || ending == DAT_CONNECTION_EVENT_BROKEN) << ending;
+    } else {
+        EXPECT_EQ(std::pair(actual, ending), std::pair(usual, DAT_CONNECTION_EVENT_BROKEN));
+    }
+}
+
+/// On iWARP no confirmation follows the reply, so an accept may succeed before it shows that the client has gone.
+inline void expect_failed_accept(const Node& server) {
+    const DAT_EVENT_NUMBER first = next_event(server.connections).event_number;
+    if (server.is_iwarp() && first == DAT_CONNECTION_EVENT_ESTABLISHED) {
+        expect_event(server.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+    } else {
+        EXPECT_EQ(first, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
+    }
+}
+
 struct OneNode : testing::Test {
     Node node;
 };
