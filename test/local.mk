@@ -21,7 +21,7 @@ test_ldflags = $(AM_LDFLAGS) -no-install
 preload_ldflags = $(AM_LDFLAGS) -avoid-version -rpath $(libdir)
 test_libs = libsupport.la libdat2.la -lgtest_main $(TESTS_LIBS)
 # The code under test is in the libraries, and optimising the tests only slows the build.
-test/conformance/%.o test/embedding/%.o test/unit/%.o test/shm/%.o test/verbs/%.o test/faults/%.o test/ofi/%.o test/datctl/%.o: CXXFLAGS += -O0
+test/conformance/%.o test/embedding/%.o test/unit/%.o test/shm/%.o test/verbs/%.o test/faults/%.o test/ofi/%.o test/datctl/%.o test/cards/%.o: CXXFLAGS += -O0
 AM_CPPFLAGS += $(TESTS_CFLAGS)
 
 check_PROGRAMS += test/example test/loader test/without-copies
@@ -147,6 +147,19 @@ test_device_test_SOURCES = test/faults/completion_test.cc test/faults/device_tes
 test_device_test_LDFLAGS = $(test_ldflags)
 test_device_test_LDADD = libtest-device.la $(test_libs)
 
+check_PROGRAMS += test/cards-test
+test_cards_test_SOURCES = \
+	test/cards/manager_test.cc \
+	test/cards/overload.cc \
+	test/cards/path_test.cc \
+	test/cards/peer_test.cc \
+	test/cards/queue_test.cc \
+	test/cards/storm_test.cc \
+	test/cards/fixtures.h \
+	test/cards/overload.h
+test_cards_test_LDFLAGS = $(test_ldflags) -Wl,--export-dynamic-symbol=connect,--export-dynamic-symbol=accept4
+test_cards_test_LDADD = libtest-device.la $(test_libs)
+
 # The libraries must find the functions that these two replace.
 sweep_sources = test/faults/injection.cc test/faults/injection.h test/faults/sweep.cc test/faults/sweep.h
 if WITH_OFI
@@ -196,7 +209,7 @@ run_tests = $(srcdir)/test/run -b $(abs_builddir)
 test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
 fuzzers: $(fuzzers)
 check-local: test-programs
-	$(run_tests) host ofi faults
+	$(run_tests) host ofi faults cards
 fuzz: fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(run_tests) fuzz
 interop: test-programs

@@ -85,6 +85,7 @@ constexpr Driver generic_roce{.capability_flags = both_windows | IBV_DEVICE_SRQ_
 
 /// It has the ways of soft-iWARP, and no SRQs.
 constexpr Driver generic_iwarp{.transport = IBV_TRANSPORT_IWARP,
+                               .largest_cq = 1 << 15,
                                .max_sge = 6,
                                .max_sge_rd = 1,
                                .max_srq = 0,

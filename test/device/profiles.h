@@ -14,6 +14,7 @@ struct Driver {
     ibv_transport_type transport = IBV_TRANSPORT_IB;
     int max_qp_wr = 1 << 15;
     int max_cqe = 1 << 16;
+    int largest_cq = INT32_MAX;  ///< It refuses a larger one, whatever max_cqe says.
     int max_sge = 32;
     int max_sge_rd = 32;
     int max_srq = 1 << 20;

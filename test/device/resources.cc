@@ -127,7 +127,8 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel, int /*comp_vector*/) {
     const Call call;
     if (Call::fails_on(context)) return nullptr;
-    if (cqe < 1 || cqe > driver_of(context).max_cqe) return refuse_size(context);
+    if (cqe < 1 || cqe > std::min(driver_of(context).max_cqe, driver_of(context).largest_cq))
+        return refuse_size(context);
     auto* queue = new CompletionQueue{{context, channel, cq_context, 0, granted_entries(cqe), {}, {}, 0, 0}};
     if (channel != nullptr) ++channel->refcnt;
     fabric().completion_queues.insert(queue);

@@ -1,23 +1,14 @@
 // What only the test device can bring about, or can show with its ledger.
-#include "test/device/device.h"
-
 #include <malloc.h>
 
 #include <thread>
 
-#include "test/support/fixtures.h"
-#include "test/support/remote.h"
-#include "test/support/temporary_conf.h"
+#include "test/cards/fixtures.h"
 
 namespace test {
 namespace {
 
-struct TestDevice : testing::Test {
-    ~TestDevice() override {
-        EXPECT_EQ(device::ledger(), "");
-        device::reset();
-    }
-};
+using TestDevice = OnTestDevice;
 
 struct EachManager : TestDevice, testing::WithParamInterface<const char*> {
     const Setting quiet{"DAPL_LOG", "silent"};
@@ -107,11 +98,14 @@ TEST_P(EachManager, EachFaultOfTheDeviceIsAnAsyncEventAndBreaksTheConnection) {
 }
 
 TEST_P(EachManager, PortThatGoesDownIsAnAsyncEventAndOtherNewsIsNot) {
-    device::raise(IBV_EVENT_LID_CHANGE);
+    // The port is as it was, so these change nothing.
+    for (const ibv_event_type type : {IBV_EVENT_LID_CHANGE, IBV_EVENT_GID_CHANGE, IBV_EVENT_SM_CHANGE})
+        device::raise(type);
     device::raise(IBV_EVENT_PORT_ERR);
     EXPECT_EQ(
         expect_event(server.async_events, DAT_ASYNC_ERROR_IA_CATASTROPHIC).event_data.asynch_error_event_data.reason,
         DAT_IA_OTHER_ERROR);
+    EXPECT_TRUE(stays_empty(server.async_events));
 }
 
 INSTANTIATE_TEST_SUITE_P(Verbs, EachManager, testing::Values("test-cma", "test-scm", "test-ucm"));

@@ -172,6 +172,7 @@ TEST_F(Sweep, SendWriteAndRead) {
 }
 
 TEST_F(Sweep, ExtensionsAndBinds) {
+    SKIP_WITHOUT(Node{}, DAT_IB_ATTR_FETCH_AND_ADD);
     sweep_pair(true, [](Node& client, Node& server) {
         Buffer& own = client.buffer(8);
         DAT_LMR_TRIPLET local = own.local();
@@ -187,6 +188,10 @@ TEST_F(Sweep, ExtensionsAndBinds) {
         for (int count = 0; count < 3; ++count) await_success(client.requests, DAT_IB_DTO_EVENT);
         for (DAT_RMR_HANDLE rmr : windows) {
             STEP(dat_rmr_bind(rmr, own.lmr, &local, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, client.ep, {}, plain,
+                              nullptr));
+            await_event(client.requests, DAT_RMR_BIND_COMPLETION_EVENT);
+            const DAT_LMR_TRIPLET nothing{};
+            STEP(dat_rmr_bind(rmr, own.lmr, &nothing, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, client.ep, {}, plain,
                               nullptr));
             await_event(client.requests, DAT_RMR_BIND_COMPLETION_EVENT);
         }
@@ -211,6 +216,7 @@ TEST_F(Sweep, NotifierThatIsWatchedByItsDescriptor) {
 }
 
 TEST_F(Sweep, SharedReceives) {
+    if (Node{}.provider.srq_supported == DAT_FALSE) GTEST_SKIP() << "the device lacks shared receive queues";
     sweep_pair(false, [](Node& client, Node& server) {
         DAT_LMR_TRIPLET inbox = server.buffer(8).local();
         const DAT_LMR_TRIPLET message = client.buffer(8).local();
@@ -218,12 +224,13 @@ TEST_F(Sweep, SharedReceives) {
         DAT_SRQ_HANDLE srq = nullptr;
         must(dat_srq_create(server.ia, server.pz, &attributes, &srq));
         connect(client, client.ep, server, server.make_ep(nullptr, srq));
+        const bool can_grow = !server.named("DAT_IB_SRQ_RESIZE").empty();
         begin();
         DAT_HANDLE other = nullptr;
         STEP(dat_srq_create(server.ia, server.pz, &attributes, &other));
         STEP(dat_ep_create_with_srq(server.ia, server.pz, server.receives, server.requests, server.connections, srq,
                                     nullptr, &other));
-        STEP(dat_srq_resize(srq, 50));
+        if (can_grow) STEP(dat_srq_resize(srq, 50));
         STEP(dat_srq_post_recv(srq, 1, &inbox, {}));
         STEP(dat_srq_set_lw(srq, 1));
         STEP(send(client.ep, message));

@@ -3,6 +3,8 @@
 
 export LD_LIBRARY_PATH=$BUILD/.libs DAT_OVERRIDE=$SOURCE/test/lab/host.dat.conf DATCTL=$BUILD/.libs/datctl
 export TEST_DEVICE_ADAPTERS="test-cma test-scm test-ucm"
+export PROFILE_ADAPTERS="test-roce test-iwarp mlx4 mlx4-cma mlx4-ucm mlx5 mlx5-cma mlx5-ucm mlx5-vf mlx5-vf-cma
+  mlx5-vf-ucm cxgb4 bnxt_re bnxt_re-cma"
 # Outside the guest, a suite has no interface but loopback.
 [ -e /sys/class/net/rdma0 ] || export DAPL_SCM_NETDEV=lo
 DEBIAN_LIBRARIES=/usr/lib/$(uname -m)-linux-gnu
@@ -11,6 +13,10 @@ export DEBIAN_LIBRARIES
 host_adapters() {
   echo ofa-v2-shm
   [ ! -e "$BUILD/.libs/libdaplofi.so.2" ] || echo ofa-v2-tcp
+}
+
+guest_address() { # adapter of lab/guest.dat.conf
+  if [ "$1" = iwarp ]; then echo 203.0.113.1; else echo 192.0.2.1; fi
 }
 
 record() { # result, name, reason
@@ -70,11 +76,22 @@ judge_stock() {
   grep -q '^FAIL' "$2" || [ "$3" = 0 ] || record FAIL "$1" "status $3"
 }
 
+# What a case of the stock tools needs, and the adapter's own attributes say that it lacks.
+stock_lack() { # attributes, case
+  case $2 in
+    *-ud) grep -q DAT_IB_UD <<<"$1" || echo "datagram endpoints" ;;
+    dtestx) grep -q DAT_IB_FETCH_AND_ADD <<<"$1" || echo atomics ;;
+    many-segments) [ "$(grep -oP 'max_iov_segments_per_dto\D+\K\d+' <<<"$1")" -ge 12 ] || echo "room for 12 segments" ;;
+  esac
+}
+
 stock_cases() { # adapter
-  local name
-  for name in $("$SOURCE/test/acceptance/stock-tools" --list); do
-    if [[ $1 == ofa-v2-tcp && $name == *-ud ]]; then
-      record skip "stock tools on ofi $name" "the provider has no datagram endpoints"
+  local name attributes lack
+  attributes=$("$DATCTL" info "$1")
+  for name in ${CASES:-$("$SOURCE/test/acceptance/stock-tools" --list)}; do
+    lack=$(stock_lack "$attributes" "$name")
+    if [ -n "$lack" ]; then
+      record skip "stock tools on $1 $name" "the adapter lacks $lack"
     elif [[ $1 != ucm || $name =~ ^dtest($|-|x|cm)|limits ]]; then
       echo "$name"
     else
