@@ -5,14 +5,12 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <mutex>
-#include <random>
 
 namespace test::overload {
 
 std::atomic<int> connects_to_time_out;
 std::atomic<int> accepts_to_reset;
-std::atomic<int> reset_percent;
+std::atomic<int> reset_interval;
 std::atomic<int> resets;
 
 namespace {
@@ -24,10 +22,8 @@ bool takes_one(std::atomic<int>& count) {
 }
 
 bool is_unlucky() {
-    static std::mutex mutex;
-    static std::mt19937 random{13};
-    const std::scoped_lock lock{mutex};
-    return static_cast<int>(random() % 100) < reset_percent;
+    static std::atomic<int> accepts;
+    return reset_interval != 0 && accepts++ % reset_interval == 0;
 }
 
 }  // namespace

@@ -8,9 +8,10 @@ namespace test::overload {
 
 /// So many of the next connects end in ETIMEDOUT.
 extern std::atomic<int> connects_to_time_out;
-/// So many of the next connections are reset by their server's kernel, and after them this share of all.
+/// So many of the next connections are reset by their server's kernel.
 extern std::atomic<int> accepts_to_reset;
-extern std::atomic<int> reset_percent;
+/// If not 0, so is one in every this many, starting with the first.
+extern std::atomic<int> reset_interval;
 extern std::atomic<int> resets;
 
 }  // namespace test::overload

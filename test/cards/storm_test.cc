@@ -103,7 +103,7 @@ private:
 /// One process's share of the ranks.
 void run_ranks(const std::string& adapter, Shape shape, const std::function<bool(int)>& is_own, Board& board) {
     device::set({.datagram_loss_percent = 5});
-    overload::reset_percent = 2;
+    overload::reset_interval = 50;
     std::list<Rank> ranks;
     for (int number = 0; number < shape.ranks; ++number) {
         if (is_own(number)) board.cards[number] = card_of(ranks.emplace_back(adapter, shape, number).node());

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <fstream>
 #include <iostream>
 #include <thread>
@@ -50,9 +51,18 @@ std::string run(const std::function<void()>& scenario) {
     return device::ledger();
 }
 
+/// libc keeps the stacks of ended threads, each with its thread-local blocks until it is used again.
+void reuse_cached_stacks() {
+    std::array<std::jthread, 4> threads;
+    for (std::jthread& each : threads) each = std::jthread{[] {}};
+}
+
 /// A thread that has been joined is listed for a moment longer.
 Holdings settled_holdings(size_t threads) {
-    eventually([&] { return running_threads() <= threads; });
+    const auto have_ended = [&] { return running_threads() <= threads; };
+    eventually(have_ended);
+    reuse_cached_stacks();
+    eventually(have_ended);
     return {};
 }
 
