@@ -150,7 +150,7 @@ SharedQueue::~SharedQueue() {
 
 Status SharedQueue::post(transport::WorkId id, transport::Segments segments) {
     const dat::NoCancellation no_cancellation;
-    const int result = submit_receive(zone_.device(), id, segments, [&](ibv_recv_wr& work) {
+    const int result = submit_receive(zone_.device(), id, segments, [this](ibv_recv_wr& work) {
         ibv_recv_wr* refused = nullptr;
         return ibv_post_srq_recv(srq(), &work, &refused);
     });

@@ -15,24 +15,30 @@ inline ibv_sge* verbs_segments(transport::Segments segments) {
     return reinterpret_cast<ibv_sge*>(const_cast<transport::Segment*>(segments.data()));
 }
 
-/// Calls `post(work)`, and returns its result.
 template <class Post>
-int submit_receive(Device& device, transport::WorkId id, transport::Segments segments, Post post) {
-    const auto submit = [&](transport::Segments list) {
-        ibv_recv_wr work{id, nullptr, verbs_segments(list), static_cast<int>(list.size())};
-        return post(work);
-    };
-    if (segments.empty()) [[unlikely]] {
-        // siw wants at least one segment. Others must not get an empty one, which mlx4 reads as 2 GiB.
-        const transport::Segment empty{};
-        const int result = submit(segments);
-        return std::abs(result) == EINVAL && device.port().is_iwarp() ? submit({&empty, 1}) : result;
-    }
-    if (!device.zero_based_regions().have_existed()) [[likely]]
-        return submit(segments);
+int post_as_given(transport::WorkId id, transport::Segments segments, Post post) {
+    ibv_recv_wr work{id, nullptr, verbs_segments(segments), static_cast<int>(segments.size())};
+    return post(work);
+}
+
+template <class Post>
+[[gnu::cold, gnu::noinline]] int post_adapted(Device& device, transport::WorkId id, transport::Segments segments,
+                                              Post post) {
     const dat::SegmentList list{segments};
     device.zero_based_regions().translate(list.segments());
-    return submit(list.segments());
+    const int result = post_as_given(id, list.segments(), post);
+    // siw wants at least one segment. Others must not get an empty one, which mlx4 reads as 2 GiB.
+    const transport::Segment empty{};
+    const bool wants_segment = segments.empty() && std::abs(result) == EINVAL && device.port().is_iwarp();
+    return wants_segment ? post_as_given(id, {&empty, 1}, post) : result;
+}
+
+/// Gives a receive to a QP or an SRQ through `post(work)`, and returns the result of that.
+template <class Post>
+int submit_receive(Device& device, transport::WorkId id, transport::Segments segments, Post post) {
+    if (segments.empty() || device.zero_based_regions().have_existed()) [[unlikely]]
+        return post_adapted(device, id, segments, post);
+    return post_as_given(id, segments, post);
 }
 
 unsigned remote_access(transport::Rights rights);

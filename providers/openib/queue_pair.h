@@ -62,7 +62,7 @@ public:
 
     Status post(const transport::Request& request) override;
     Status post_receive(transport::WorkId id, transport::Segments segments) override {
-        const int result = submit_receive(device_, id, segments, [&](ibv_recv_wr& work) {
+        const int result = submit_receive(device_, id, segments, [this](ibv_recv_wr& work) {
             ibv_recv_wr* refused;
             return post_receive_(qp(), &work, &refused);
         });
