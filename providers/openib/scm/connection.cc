@@ -11,11 +11,11 @@ using namespace std::chrono_literals;
 using transport::Ending;
 
 /// Programs announce a service point just before they create it, so a refusal is tried again.
-constexpr int most_refusals = 5;
+constexpr int max_refusals = 5;
 constexpr auto delay_after_refusal = 25ms;
 /// When thousands of ranks start at once, the peer's backlog overflows, and its kernel drops or resets
 /// connections. The delay doubles each time.
-constexpr int most_overloads = 8;
+constexpr int max_overloads = 8;
 constexpr auto delay_after_overload = 10ms;
 
 bool is_overload(int number) { return number == ETIMEDOUT || number == ECONNRESET || number == EPIPE; }
@@ -92,13 +92,13 @@ void Connection::redial(Clock::duration delay) {
 }
 
 bool Connection::redials_after(int number) {
-    if (!is_overload(number) || overloads_ == most_overloads) return false;
+    if (!is_overload(number) || overloads_ == max_overloads) return false;
     redial(delay_after_overload * (1 << overloads_++));
     return true;
 }
 
 void Connection::on_dialled(int number) {
-    if (number == ECONNREFUSED) return ++refusals_ < most_refusals ? redial(delay_after_refusal) : end(Ending::refused);
+    if (number == ECONNREFUSED) return ++refusals_ < max_refusals ? redial(delay_after_refusal) : end(Ending::refused);
     if (redials_after(number)) return;
     if (number != 0) return end(Ending::unreachable);
 

@@ -204,7 +204,8 @@ void Mailbox::restart() {
     std::ranges::fill(sending_to_, nullptr);
     sends_completed_ = sends_posted_;
     collect_timer_.start({});
-    started&& post_receives() ? restart_timer_.stop() : restart_timer_.start(restart_retry_delay);
+    if (started && post_receives()) return restart_timer_.stop();
+    restart_timer_.start(restart_retry_delay);
 }
 
 }  // namespace dapl::openib::ucm
