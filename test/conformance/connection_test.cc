@@ -25,15 +25,6 @@ struct Connecting : TwoNodes {
         must(dat_psp_free(std::exchange(server.psp, nullptr)));
         return server.qualifier;
     }
-
-    void expect_message_passes(DAT_EP_HANDLE from, DAT_EP_HANDLE to) {
-        Buffer& inbox = server.buffer(16);
-        must(receive(to, inbox.local()));
-        must(send(from, client.buffer(pattern(16)).local()));
-        EXPECT_EQ(expect_success(server.receives).ep_handle, to);
-        expect_success(client.requests);
-        EXPECT_EQ(inbox.bytes, pattern(16));
-    }
 };
 
 TEST_F(Connecting, CarriesTheMostPrivateDataBothWays) {
@@ -230,7 +221,7 @@ TEST_F(Connecting, ProviderMakesAnEndpointThatTheConsumerCompletes) {
                        &param));
     must(dat_cr_accept(cr, nullptr, 0, nullptr));
     expect_established();
-    expect_message_passes(client.ep, made);
+    expect_message_passes(client, client.ep, server, made);
 }
 
 TEST_F(Connecting, HandoffMovesARequestToAnotherServicePoint) {
@@ -284,14 +275,14 @@ TEST_F(Connecting, DuplicateGoesWhereItsModelWent) {
     must(duplicate());
     must(dat_cr_accept(server.next_request(), accepted, 0, nullptr));
     expect_established();
-    expect_message_passes(second, accepted);
+    expect_message_passes(client, second, server, accepted);
 }
 
 TEST_F(Connecting, ResetEndpointsConnectAgain) {
     for (int round = 0; round < 3; ++round) {
         connect(client, client.ep, server, server.ep);
         EXPECT_DAT(dat_ep_reset(client.ep), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_CONNECTED);
-        expect_message_passes(client.ep, server.ep);
+        expect_message_passes(client, client.ep, server, server.ep);
         must(dat_ep_disconnect(round % 2 == 0 ? client.ep : server.ep, DAT_CLOSE_ABRUPT_FLAG));
         for (const Node* node : {&client, &server}) {
             expect_event(node->connections, DAT_CONNECTION_EVENT_DISCONNECTED);

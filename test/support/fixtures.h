@@ -45,6 +45,24 @@ inline void expect_idle_wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout) {
     EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 50);
 }
 
+inline void expect_message_passes(Node& from, DAT_EP_HANDLE sender, Node& to, DAT_EP_HANDLE receiver) {
+    Buffer& inbox = to.buffer(300);
+    must(receive(receiver, inbox.local()));
+    must(send(sender, from.buffer(pattern(300)).local()));
+    expect_success(from.requests);
+    EXPECT_EQ(expect_success(to.receives).ep_handle, receiver);
+    EXPECT_EQ(inbox.bytes, pattern(300));
+}
+
+/// Connects two new EPs, and passes a message each way.
+inline void expect_working_connection(Node& client, Node& server) {
+    DAT_EP_HANDLE active = client.make_ep();
+    DAT_EP_HANDLE passive = server.make_ep();
+    connect(client, active, server, passive);
+    expect_message_passes(client, active, server, passive);
+    expect_message_passes(server, passive, client, active);
+}
+
 /// What follows a request that the peer refuses. On iWARP, a send or a write is complete once TCP has it,
 /// and the peer's refusal only ends the connection.
 inline void expect_refusal(const Node& node, DAT_DTO_COMPLETION_STATUS actual, DAT_DTO_COMPLETION_STATUS usual,

@@ -102,6 +102,25 @@ TEST_F(SpareDevice, LinkThatGoesDownIsAnAsyncEvent) {
     EXPECT_EQ(std::pair(report.dat_handle, report.reason), std::pair(node.ia, DAT_COUNT{DAT_IA_OTHER_ERROR}));
 }
 
+TEST_F(SpareDevice, AdaptersConnectAgainWhenTheLinkIsBackAndItsGidsHaveMoved) {
+    const Setting quiet{"DAPL_LOG", "silent"};
+    run("rdma link add rxe9 type rxe netdev spare");
+    for (const char* name : {"cma", "scm", "ucm"}) {
+        SCOPED_TRACE(name);
+        Node client{name};
+        Node server{name};
+        expect_working_connection(client, server);
+        run("ip link set spare down && ip address flush dev spare");
+        for (const Node* node : {&client, &server}) expect_event(node->async_events, DAT_ASYNC_ERROR_IA_CATASTROPHIC);
+        // Another address takes the entry that this one had.
+        run("ip link set spare up && ip address add 198.19.0.1/24 dev spare && ip address add 198.18.0.1/24 dev spare");
+        ASSERT_TRUE(eventually(
+            [] { return std::system("grep -qs c612:0001 /sys/class/infiniband/rxe9/ports/1/gids/?") == 0; }));
+        expect_working_connection(client, server);
+        run("ip address delete 198.19.0.1/24 dev spare");
+    }
+}
+
 TEST_F(SpareDevice, RemovalIsAnAsyncEventAndHoldsUpNoClose) {
     const Setting quiet{"DAPL_LOG", "silent"};
     rdma_free_devices(rdma_get_devices(nullptr));  // librdmacm keeps the other devices open from here on.
