@@ -72,7 +72,7 @@ void Device::follow_port() {
     const Address published = capabilities_.address;
     manager_->on_port_change();
     manager_->describe(capabilities_);
-    if (std::memcmp(&published, &capabilities_.address, sizeof published) != 0)
+    if (std::memcmp(&published.v6, &capabilities_.address.v6, sizeof published.v6) != 0)
         host_.fault(Fault::address_changed, nullptr);
 
     // New connections use what the port has now. Those that exist, and addresses that were handed out, do not.
