@@ -87,6 +87,7 @@ TEST_P(Paths, UseTheVlanThatBothPortsAreOn) {
     constexpr int no_namespace = 77;
     Child child{[] {
         if (unshare(CLONE_NEWNET) != 0) std::_Exit(no_namespace);
+        unsetenv("LD_PRELOAD");  // A sanitizer would report the leaks of ip.
         require(std::system("ip link set lo up") == 0, "loopback is up");
         device::remove_address({"mlx5_0"}, "127.0.0.6");
         device::remove_address({"bnxt_re0"}, "127.0.0.9");
