@@ -16,6 +16,7 @@ CLEANFILES =
 dist_man_MANS = doc/dat.conf.5 doc/dapl.7
 dist_doc_DATA = \
 	doc/architecture.md \
+	doc/cards.md \
 	doc/compatibility.md \
 	doc/contributing.md \
 	doc/example.c \
