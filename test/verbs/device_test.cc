@@ -69,7 +69,15 @@ struct SpareDevice : testing::Test {
     SpareDevice() {
         run("ip link add spare type dummy && ip address add 198.18.0.1/24 dev spare && ip link set spare up");
     }
-    ~SpareDevice() override { EXPECT_EQ(std::system("rdma link delete rxe9 2>/dev/null; ip link delete spare"), 0); }
+    ~SpareDevice() override {
+        auto remover = std::async(
+            std::launch::async, [] { return std::system("rdma link delete rxe9 2>/dev/null; ip link delete spare"); });
+        // The removal waits for librdmacm, which closes a device only when it finds it missing from the list.
+        while (remover.wait_for(std::chrono::milliseconds{200}) != std::future_status::ready) {
+            rdma_free_devices(rdma_get_devices(nullptr));
+        }
+        EXPECT_EQ(remover.get(), 0);
+    }
 
     static void expect_refusal(const char* name, DAT_RETURN_TYPE type, DAT_RETURN_SUBTYPE subtype, const char* cause) {
         const std::string log = log_of([&] { EXPECT_DAT(try_open(name), type, subtype); });
