@@ -7,6 +7,9 @@ libcore_la_SOURCES = \
 	dapl/adapter/attributes.h \
 	dapl/adapter/handle.cc \
 	dapl/adapter/handle.h \
+	dapl/adapter/hca.cc \
+	dapl/adapter/hca.h \
+	dapl/adapter/hca_events.cc \
 	dapl/adapter/leak_report.cc \
 	dapl/adapter/leak_report.h \
 	dapl/adapter/object.cc \

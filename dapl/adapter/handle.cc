@@ -17,12 +17,20 @@ DAT_RETURN Anchor::unlock_with(DAT_RETURN result) noexcept {
     return result;
 }
 
-OwnedAnchor make_anchor(const DAT_PROVIDER& table) {
+void Anchor::wait_for_visitors() {
+    for (size_t turn = 0; turn < visitors.size(); ++turn) {
+        const std::atomic<int>& earlier = visitors[epoch++ % 2];
+        while (earlier > 0) std::this_thread::sleep_for(std::chrono::microseconds{50});
+    }
+}
+
+OwnedAnchor make_anchor(const DAT_PROVIDER& table, const EventCalls& event_calls) {
     OwnedAnchor anchor{&anchors.take()};
     // Every line has the same functions, and a stale call may be reading them.
     if (anchor->device_name == nullptr) {
         static_cast<DAT_PROVIDER&>(*anchor) = table;
         anchor->device_name = anchor->name.data();
+        anchor->event_calls = event_calls;
     }
     std::snprintf(anchor->name.data(), anchor->name.size(), "%s", table.device_name);
     return anchor;

@@ -1,4 +1,4 @@
-// What a DAT handle points at, and the part of an adapter that it leads to. Neither is ever freed, so a
+// What a DAT handle points at, and the part of an HCA that it leads to. Neither is ever freed, so a
 // call that races with a free or a close gives DAT_INVALID_HANDLE.
 #pragma once
 
@@ -11,14 +11,25 @@
 
 namespace dapl {
 
+class Inbox;
 class Object;
 
 using Kind = DAT_HANDLE_TYPE;
 inline constexpr size_t kind_count = DAT_HANDLE_TYPE_EXTENSION_BASE;
 
+/// How an EVD is reached from another HCA, which may be another provider library's. Any thread may call
+/// these, with any handle of ours.
+struct EventCalls {
+    bool (*takes)(DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag);
+    void (*post)(DAT_EVD_HANDLE evd, const DAT_EVENT& event);
+};
+
 struct Anchor : DAT_PROVIDER {
+    EventCalls event_calls;  ///< Other provider libraries read no more than this.
+    Inbox* inbox;
     AdapterLock lock;
-    std::atomic<int> visitors;
+    std::atomic<uint32_t> epoch;
+    std::array<std::atomic<int>, 2> visitors;  ///< Of even epochs, and of odd ones.
     std::array<char, DAT_NAME_MAX_LENGTH> name;
     Anchor* next_vacant;
 
@@ -31,22 +42,27 @@ struct Anchor : DAT_PROVIDER {
     }
     [[gnu::cold]] DAT_RETURN unlock_with(DAT_RETURN result) noexcept;
 
-    /// Holds up the adapter's close, for a call that does not hold the lock throughout.
+    /// Returns once every visit that had begun has ended, however many others follow. Call it without the lock,
+    /// and from one thread at a time.
+    void wait_for_visitors();
+
+    /// Holds up a close, for a call that does not hold the lock throughout.
     class Visit {
     public:
-        explicit Visit(Anchor& anchor) : anchor_{anchor} { ++anchor_.visitors; }
-        ~Visit() { --anchor_.visitors; }
+        explicit Visit(Anchor& anchor) : count_{anchor.visitors[anchor.epoch % 2]} { ++count_; }
+        ~Visit() { --count_; }
         Visit(const Visit&) = delete;
         Visit& operator=(const Visit&) = delete;
 
     private:
-        Anchor& anchor_;
+        std::atomic<int>& count_;
     };
 };
 
 struct Handle {
-    /// Sets our handles apart from another provider's, which keep other things in that place.
-    static constexpr uint32_t our_signature = 0xDA9300;
+    /// Sets our handles apart from another provider's, which keep other things in that place. Change it
+    /// with the layout of a Handle or of EventCalls, since provider libraries of two versions may share a process.
+    static constexpr uint32_t our_signature = 0xDA9310;
 
     std::atomic<Anchor*> anchor;        ///< The registry reads this as the provider's table.
     std::atomic<uint32_t> signature;    ///< 0 once it is revoked.
@@ -76,7 +92,7 @@ struct GiveBack {
 using OwnedAnchor = std::unique_ptr<Anchor, GiveBack>;
 using OwnedHandle = std::unique_ptr<Handle, GiveBack>;
 
-OwnedAnchor make_anchor(const DAT_PROVIDER& table);
+OwnedAnchor make_anchor(const DAT_PROVIDER& table, const EventCalls& event_calls);
 OwnedHandle make_handle(Anchor& anchor, Kind kind, Object& object);
 
 }  // namespace dapl

@@ -1,5 +1,6 @@
 #include "dapl/adapter/object.h"
 
+#include <algorithm>
 #include <cstdio>
 
 #include "dapl/adapter/adapter.h"
@@ -12,10 +13,25 @@ constexpr std::array<const char*, kind_count> kind_names{"CR", "EP",  "EVD", "IA
 
 }  // namespace
 
-Object::Object(Adapter& adapter, Anchor& anchor, Kind kind)
-    : adapter_{adapter}, handle_{make_handle(anchor, kind, *this)}, kind_{kind} {}
+Object::Object(Adapter& adapter, Hca& hca)
+    : adapter_{adapter},
+      hca_{hca},
+      handle_{make_handle(hca.anchor(), DAT_HANDLE_TYPE_IA, *this)},
+      kind_{DAT_HANDLE_TYPE_IA} {}
 
-Object::Object(Adapter& adapter, Kind kind) : Object{adapter, adapter.anchor(), kind} {}
+Object::Object(Adapter& adapter, Kind kind)
+    : adapter_{adapter}, hca_{adapter.hca()}, handle_{make_handle(adapter.anchor(), kind, *this)}, kind_{kind} {
+    ++adapter_.child_count();
+}
+
+Object::~Object() {
+    // A closed adapter may be freed as soon as this is done.
+    if (kind_ != DAT_HANDLE_TYPE_IA) --adapter_.child_count();
+}
+
+bool Object::is_in_use() const {
+    return std::ranges::any_of(users_, [](const std::atomic<int>& count) { return count > 0; });
+}
 
 Object::Users Object::describe_users() const {
     Users text{};
@@ -30,11 +46,10 @@ Object::Users Object::describe_users() const {
 }
 
 Status Object::check_unused(DAT_RETURN_SUBTYPE subtype) const {
-    const Users users = describe_users();
-    if (users[0] == '\0') return Status::ok();
+    if (!is_in_use()) return Status::ok();
     // Consumers routinely try to free EVDs that are in use, the async one above all.
     log(kind() == DAT_HANDLE_TYPE_EVD ? Level::info : Level::warn, "cannot free the %s on %s: it is still used by %s",
-        kind_names[kind()], anchor().device_name, users.data());
+        kind_names[kind()], anchor().device_name, describe_users().data());
     return invalid_state(subtype);
 }
 

@@ -1,4 +1,4 @@
-// What every DAT object has: its handle, its place in its adapter, and a count of what uses it.
+// What every DAT object has: its handle, its place in its HCA, and a count of what uses it.
 #pragma once
 
 #include <array>
@@ -10,13 +10,15 @@
 namespace dapl {
 
 class Adapter;
+class Hca;
 
-/// Its adapter owns it from adopt() on. The counts may change without the adapter's lock.
-class Object : public ListHook<Adapter> {
+/// Its HCA owns it from Adapter::adopt() on. The counts may change without the adapter's lock.
+class Object : public ListHook<Hca> {
 public:
-    Object(Adapter& adapter, Anchor& anchor, Kind kind);
+    /// For the adapter itself.
+    Object(Adapter& adapter, Hca& hca);
     Object(Adapter& adapter, Kind kind);
-    virtual ~Object() = default;
+    virtual ~Object();
     Object(const Object&) = delete;
     Object& operator=(const Object&) = delete;
 
@@ -25,7 +27,9 @@ public:
     void revoke() { handle_->revoke(); }
     [[nodiscard]] Kind kind() const { return kind_; }
     [[nodiscard]] Anchor& anchor() const { return *handle_->anchor; }
+    /// The open that it was made from. That may have been closed, while another open still uses this.
     [[nodiscard]] Adapter& adapter() const { return adapter_; }
+    [[nodiscard]] Hca& hca() const { return hca_; }
     std::atomic<DAT_CONTEXT>& context() { return context_; }
 
     void count_user(Kind kind, int change) { users_[kind] += change; }
@@ -35,9 +39,13 @@ public:
     [[nodiscard]] Users describe_users() const;
     /// Fails with `subtype`, and logs the users, if there are any.
     Status check_unused(DAT_RETURN_SUBTYPE subtype) const;
+    [[nodiscard]] virtual bool is_in_use() const;
+    /// Wakes the threads that wait on it for good, and lets go of the lock until they have left.
+    virtual void dismiss_waiters() {}
 
 private:
     Adapter& adapter_;
+    Hca& hca_;
     OwnedHandle handle_;
     Kind kind_;
     std::atomic<DAT_CONTEXT> context_{};

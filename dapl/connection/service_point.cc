@@ -8,9 +8,10 @@
 
 namespace dapl {
 
-ServicePoint::ServicePoint(Kind kind, EventDispatcher& events, DAT_PSP_FLAGS flags)
-    : Object{events.adapter(), kind},
-      events_{&events, kind},
+ServicePoint::ServicePoint(Adapter& adapter, Kind kind, const EventRoute& events, DAT_PSP_FLAGS flags)
+    : Object{adapter, kind},
+      events_{events},
+      local_events_{events.local(), kind},
       flags_{flags},
       chosen_backlog_{dat::setting("DAPL_CR_BACKLOG", -1)} {}
 
@@ -19,7 +20,7 @@ ServicePoint::~ServicePoint() {
 }
 
 Status ServicePoint::listen(uint64_t qualifier) {
-    DAPL_TRY(adapter().device().connections().listen(qualifier, *this, listener_));
+    DAPL_TRY(hca().device().connections().listen(qualifier, *this, listener_));
     qualifier_ = qualifier;
     adapter().count(DCNT_IA_CM_LISTEN);
     return Status::ok();
@@ -78,20 +79,20 @@ Status ServicePoint::listen_at(const DAT_COMM& comm, const Address& address) {
 }
 
 DAT_PSP_PARAM ServicePoint::describe_public() {
-    return {adapter().public_handle(), qualifier_, events_->handle(), flags_};
+    return {adapter().public_handle(), qualifier_, events_.handle(), flags_};
 }
 
 DAT_RSP_PARAM ServicePoint::describe_reserved() {
-    return {adapter().public_handle(), qualifier_, events_->handle(), reserved_handle_};
+    return {adapter().public_handle(), qualifier_, events_.handle(), reserved_handle_};
 }
 
 DAT_CSP_PARAM ServicePoint::describe_common() {
-    return {adapter().public_handle(), &comm_, &address_.any, events_->handle()};
+    return {adapter().public_handle(), &comm_, &address_.any, events_.handle()};
 }
 
 ServicePoint* ServicePoint::find(Adapter& adapter, uint64_t qualifier) {
     for (const Kind kind : {DAT_HANDLE_TYPE_PSP, DAT_HANDLE_TYPE_RSP, DAT_HANDLE_TYPE_CSP}) {
-        for (Object& each : adapter.children(kind)) {
+        for (Object& each : adapter.hca().objects(kind)) {
             auto& point = static_cast<ServicePoint&>(each);
             if (point.qualifier_ == qualifier) return &point;
         }
@@ -104,7 +105,7 @@ bool ServicePoint::has_room() const {
     constexpr size_t least_backlog = 4096;
     const size_t waiting = adapter().waiting_requests();
     if (chosen_backlog_ >= 0) return std::cmp_less(waiting, chosen_backlog_);
-    return waiting < least_backlog || !events_->is_full();
+    return waiting < least_backlog || (local_events_ && !local_events_->is_full());
 }
 
 void ServicePoint::on_request(std::unique_ptr<transport::Connection> request) {
@@ -135,15 +136,16 @@ Status ServicePoint::deliver(std::unique_ptr<transport::Connection>& connection)
     ConnectionRequest& request = adapter().adopt(std::move(made));
 
     adapter().count(DCNT_IA_SP_CR);
-    events_->post(true, [&](DAT_EVENT& event) {
-        event.event_number = DAT_CONNECTION_REQUEST_EVENT;
-        event.event_data.cr_arrival_event_data = {
-            {handle()}, adapter().attributes().address(), qualifier_, request.handle(), DAT_FALSE};
-        if (!is_datagram) return;
+    DAT_EVENT event{};
+    event.event_number = DAT_CONNECTION_REQUEST_EVENT;
+    event.event_data.cr_arrival_event_data = {
+        {handle()}, hca().attributes().address(), qualifier_, request.handle(), DAT_FALSE};
+    if (is_datagram) {
         event.event_number = static_cast<DAT_EVENT_NUMBER>(DAT_IB_UD_CONNECTION_REQUEST_EVENT);
         const DAT_IB_EXT_TYPE type = DAT_IB_UD_CONNECT_REQUEST;
         std::memcpy(event.event_extension_data, &type, sizeof type);
-    });
+    }
+    events_.post(event);
     return Status::ok();
 }
 

@@ -8,7 +8,7 @@ namespace dapl {
 
 class ServicePoint final : public Object, private transport::ListenerObserver {
 public:
-    ServicePoint(Kind kind, EventDispatcher& events, DAT_PSP_FLAGS flags = DAT_PSP_CONSUMER_FLAG);
+    ServicePoint(Adapter& adapter, Kind kind, const EventRoute& events, DAT_PSP_FLAGS flags);
     ~ServicePoint() override;
 
     Status listen(uint64_t qualifier);
@@ -33,7 +33,8 @@ private:
     void on_request(std::unique_ptr<transport::Connection> request) override;
     [[nodiscard]] bool has_room() const;
 
-    Use<EventDispatcher> events_;
+    EventRoute events_;
+    Use<EventDispatcher> local_events_;
     DAT_PSP_FLAGS flags_;
     long chosen_backlog_;  ///< DAPL_CR_BACKLOG, or -1.
     uint64_t qualifier_{};

@@ -12,8 +12,8 @@ DatagramPeers::Exchange::Exchange(DatagramPeers& peers, const EventRoute& events
     : peers{peers},
       events{events},
       is_active{is_active},
-      timer{peers.endpoint_.adapter().reactor(), call<&Exchange::on_timeout>(this)},
-      reporting{peers.endpoint_.adapter().reactor(), call<&Exchange::report>(this)} {}
+      timer{peers.endpoint_.hca().reactor(), call<&Exchange::on_timeout>(this)},
+      reporting{peers.endpoint_.hca().reactor(), call<&Exchange::report>(this)} {}
 
 void DatagramPeers::Exchange::on_established() {
     if (!std::exchange(is_decided, true)) reporting.start();

@@ -27,8 +27,8 @@ bool needs_other_queues(const EndpointSetup& one, const EndpointSetup& other, co
 Endpoint::Endpoint(Adapter& adapter)
     : Object{adapter, handle_kind},
       datagram_peers_{*this},
-      timer_{adapter.reactor(), call<&Endpoint::on_timer>(this)},
-      ending_{adapter.reactor(), call<&Endpoint::end>(this)} {}
+      timer_{adapter.hca().reactor(), call<&Endpoint::on_timer>(this)},
+      ending_{adapter.hca().reactor(), call<&Endpoint::end>(this)} {}
 
 Endpoint::~Endpoint() {
     log(Level::info, "an EP on %s posted %" PRIu64 " sends, %" PRIu64 " RDMA writes and %" PRIu64 " RDMA reads",
@@ -55,8 +55,8 @@ Status Endpoint::replace_queues(const EndpointSetup& setup) {
     }
     const transport::QueuePairSetup wanted = setup.queue_pair(this, adapter().limits());
     std::unique_ptr<transport::QueuePair> queue_pair;
-    adapter().work().reserve(2);
-    DAPL_TRY(adapter().device().create_queue_pair(wanted, queue_pair));
+    hca().work().reserve(2);
+    DAPL_TRY(hca().device().create_queue_pair(wanted, queue_pair));
     if (setup.shared_queue != nullptr) setup.shared_queue->attach(queue_pair->number(), *this);
 
     // Nothing fails from here on.
@@ -124,7 +124,7 @@ DAT_EP_PARAM Endpoint::describe() {
     param.ia_handle = adapter().public_handle();
     param.ep_state = state_;
     param.comm = {adapter().capabilities().address.family(), is_datagram() ? SOCK_DGRAM : SOCK_STREAM, 0};
-    param.local_ia_address_ptr = adapter().attributes().address();
+    param.local_ia_address_ptr = hca().attributes().address();
     param.local_port_qual = connection_ ? connection_->peer().local_port : 0;
     param.remote_ia_address_ptr = &remote_address_.any;
     param.remote_port_qual = remote_qualifier_;

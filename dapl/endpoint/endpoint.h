@@ -27,6 +27,8 @@ public:
     Status set_watermarks(DAT_COUNT soft, DAT_COUNT hard);
     /// Disconnects, so that its last events are queued before it goes.
     Status prepare_to_free();
+    /// Whether a service point or a request holds it.
+    [[nodiscard]] bool is_in_use() const override;
 
     [[nodiscard]] DAT_EP_STATE state() const { return state_; }
     [[nodiscard]] ProtectionZone* zone() const { return setup_.zone; }

@@ -46,7 +46,7 @@ Status EndpointSetup::apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, co
         return invalid_handle(DAT_INVALID_HANDLE_EVD_REQUEST);
     }
     if ((mask & DAT_EP_FIELD_CONNECT_EVD_HANDLE) != 0 &&
-        !connection_events.lead_to(adapter, param.connect_evd_handle, DAT_EVD_CONNECTION_FLAG)) {
+        !connection_events.lead_to(adapter.hca(), param.connect_evd_handle, DAT_EVD_CONNECTION_FLAG)) {
         return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
     }
     if (!take(DAT_EP_FIELD_SRQ_HANDLE, param.srq_handle, shared_queue)) return invalid_handle(DAT_INVALID_HANDLE_SRQ);

@@ -99,6 +99,8 @@ DAT_RETURN Endpoint::wrong_state() const {
     }
 }
 
+bool Endpoint::is_in_use() const { return !transition(state_, Input::free); }
+
 Status Endpoint::check_ready() const {
     if (setup_.connection_events.handle() == nullptr) return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
     return queue_pair_ ? Status::ok() : invalid_state(DAT_INVALID_STATE_EP_NOTREADY);
@@ -117,7 +119,7 @@ Status Endpoint::connect(const Address& address, uint64_t qualifier, DAT_TIMEOUT
     if (!next) return wrong_state();
     DAPL_TRY(check_ready());
 
-    auto& manager = adapter().device().connections();
+    auto& manager = hca().device().connections();
     if (is_datagram()) {
         DAPL_TRY(datagram_peers_.start(setup_.connection_events, true, timeout, [&](auto& observer, auto& connection) {
             return manager.connect(address, qualifier, offer(observer, private_data), connection);
@@ -162,7 +164,7 @@ Status Endpoint::accept(std::unique_ptr<transport::Connection>& request, transpo
         DAPL_TRY(request->accept(offer(*this, private_data)));
         attempt.commit();
         connection_ = std::move(request);
-        adapter().unconfirmed().push_back(*connection_);
+        hca().unconfirmed().push_back(*connection_);
         remote_address_ = connection_->peer().address;
         remote_qualifier_ = connection_->peer().port;
     }
@@ -196,6 +198,7 @@ void Endpoint::break_connection() {
 }
 
 void Endpoint::on_device_error() {
+    adapter().count(DCNT_IA_ASYNC_QP_ERROR);
     if (state_ == DAT_EP_STATE_DISCONNECTED) return;
     has_reported_break_ = true;
     adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
@@ -255,7 +258,7 @@ void Endpoint::end() {
     find_usual_posts();
     connection_->disconnect(*queue_pair_);
     connection_->leave_unconfirmed();
-    if (was_left_by_peer_) catch_up(adapter().unconfirmed());
+    if (was_left_by_peer_) catch_up(hca().unconfirmed());
     flush_work();
     was_left_by_peer_ = false;
     post_connection_event(ending_event_, ending_event_ == DAT_CONNECTION_EVENT_PEER_REJECTED);
@@ -275,7 +278,7 @@ void Endpoint::flush_work() {
         collect();
         return holds_receive || (device_flushes && (awaits(requests_) || awaits(receives_)));
     };
-    Clock::time_point& doubted_until = adapter().flushes_doubted_until();
+    Clock::time_point& doubted_until = hca().flushes_doubted_until();
     const auto start = Clock::now();
     for (auto now = start; is_awaited() && now >= doubted_until; now = Clock::now()) {
         if (now - start >= flush_patience) doubted_until = now + flush_doubt;

@@ -7,26 +7,25 @@ DAT_RETURN open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async
     return dat::at_boundary([&] {
         const HeldFailure held;
         dat::configure_log(dat::Logger::provider);
-        const AdapterLine* line = name != nullptr ? find_line(name) : nullptr;
+        AdapterLine* line = name != nullptr ? find_line(name) : nullptr;
         if (line == nullptr) return invalid_argument(1);
         if (async_evd == nullptr) return invalid_argument(3);
         if (ia == nullptr) return invalid_argument(4);
 
-        auto adapter = std::make_unique<Adapter>(*line);
-        const Status status = adapter->open(async_length, *async_evd);
-        *ia = status ? adapter.release()->handle() : nullptr;
-        return status.code();
+        *ia = nullptr;
+        return Hca::open_adapter(*line, async_length, *async_evd, *ia).code();
     });
 }
 
 DAT_RETURN close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags) {
     return dat::at_boundary([&] {
-        std::unique_ptr<Adapter> closing;  // It goes once the lock is free.
-        return on<Adapter>(ia, [&](Adapter& adapter) {
-            DAPL_TRY(adapter.begin_close(flags));
-            closing.reset(&adapter);
-            return Status::ok();
+        Adapter* closing = nullptr;
+        const DAT_RETURN result = on<Adapter>(ia, [&](Adapter& adapter) {
+            closing = &adapter;
+            return adapter.begin_close(flags);
         });
+        if (result == DAT_SUCCESS) Hca::finish_close(*closing);
+        return result;
     });
 }
 
@@ -38,8 +37,8 @@ DAT_RETURN query_adapter(DAT_IA_HANDLE ia, DAT_EVD_HANDLE* async_evd, DAT_IA_ATT
         if (provider_mask != 0 && provider_attr == nullptr) return invalid_argument(6);
 
         if (async_evd != nullptr) *async_evd = adapter.async_handle();
-        if (ia_mask != 0) *ia_attr = adapter.attributes().of_adapter();
-        if (provider_mask != 0) *provider_attr = adapter.attributes().of_provider();
+        if (ia_mask != 0) *ia_attr = adapter.hca().attributes().of_adapter();
+        if (provider_mask != 0) *provider_attr = adapter.hca().attributes().of_provider();
         return Status::ok();
     });
 }

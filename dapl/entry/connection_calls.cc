@@ -10,11 +10,12 @@ template <class Listen>
 DAT_RETURN create_point(Kind kind, DAT_IA_HANDLE ia, DAT_EVD_HANDLE evd, DAT_PSP_FLAGS flags, DAT_HANDLE* handle,
                         Listen listen) {
     return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
-        auto* events = adapter.child<EventDispatcher>(evd);
-        if (events == nullptr || !events->takes(DAT_EVD_CR_FLAG)) return invalid_handle(DAT_INVALID_HANDLE_EVD_CR);
+        EventRoute events;
+        if (evd == nullptr || !events.lead_to(adapter.hca(), evd, DAT_EVD_CR_FLAG))
+            return invalid_handle(DAT_INVALID_HANDLE_EVD_CR);
         if (flags != DAT_PSP_CONSUMER_FLAG && flags != DAT_PSP_PROVIDER_FLAG) return invalid_argument(4);
         if (handle == nullptr) return invalid_argument(5);
-        const Status status = create(std::make_unique<ServicePoint>(kind, *events, flags), *handle, listen);
+        const Status status = create(std::make_unique<ServicePoint>(adapter, kind, events, flags), *handle, listen);
         // With no error class, as from the reference: consumers look for a free qualifier with ==.
         return status.is(DAT_CONN_QUAL_IN_USE) ? DAT_CONN_QUAL_IN_USE : status;
     });

@@ -105,7 +105,7 @@ private:
     static DAT_RETURN take_event(DAT_EVD_HANDLE evd, DAT_EVENT* event) {
         const auto usual = [&](EventDispatcher& events, bool& may_have_deferred) {
             const bool is_plain = events.poll<Completions>(*event, [&](transport::WorkId id, uint32_t length) {
-                WorkQueue* queue = events.adapter().work().slot_of(id).queue;
+                WorkQueue* queue = events.hca().work().slot_of(id).queue;
                 if constexpr (Completions::is_in_software) {
                     if (queue == nullptr || &queue->dispatcher() != &events || !events.is_usual_dequeue()) return false;
                 }

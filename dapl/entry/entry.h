@@ -22,7 +22,7 @@ void add_data_calls(DAT_PROVIDER& table);
 DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list arguments);
 
 /// The line that the registry initialised under this name, or null.
-const AdapterLine* find_line(const char* name);
+AdapterLine* find_line(const char* name);
 
 constexpr DAT_RETURN bad_handle(Kind kind) {
     // DAT has no subtype for an EVD as such, so it is named by its place in the call.

@@ -23,14 +23,13 @@ DAT_RETURN create_dispatcher(DAT_IA_HANDLE ia, DAT_COUNT length, DAT_CNO_HANDLE 
     });
 }
 
-/// `dismiss` lets go of the lock until the object's waiters have left.
-template <class T, DAT_RETURN_SUBTYPE in_use, auto dismiss>
+template <class T, DAT_RETURN_SUBTYPE in_use>
 DAT_RETURN free_waitable(DAT_HANDLE handle) {
     return on<T>(handle, [](T& object) {
         DAPL_TRY(object.check_unused(in_use));
         const Anchor::Visit visit{object.anchor()};
         object.revoke();
-        (object.*dismiss)();
+        object.dismiss_waiters();
         object.adapter().destroy(object);
         return Status::ok();
     });
@@ -88,15 +87,14 @@ void add_notifier_calls(DAT_PROVIDER& table) {
         return on<Notifier>(
             cno, [&](Notifier& notifier) { return evd != nullptr ? notifier.take(*evd) : invalid_argument(2); });
     };
-    table.cno_free_func = free_waitable<Notifier, DAT_INVALID_STATE_CNO_IN_USE, &Notifier::dismiss_waiters>;
+    table.cno_free_func = free_waitable<Notifier, DAT_INVALID_STATE_CNO_IN_USE>;
 }
 
 }  // namespace
 
 void add_event_calls(DAT_PROVIDER& table) {
     table.evd_create_func = create_dispatcher;
-    table.evd_free_func =
-        free_waitable<EventDispatcher, DAT_INVALID_STATE_EVD_IN_USE, &EventDispatcher::dismiss_waiter>;
+    table.evd_free_func = free_waitable<EventDispatcher, DAT_INVALID_STATE_EVD_IN_USE>;
     table.evd_wait_func = wait;
     table.evd_enable_func = set_enabled<true>;
     table.evd_disable_func = set_enabled<false>;

@@ -32,7 +32,7 @@ DAT_RETURN create_region(DAT_IA_HANDLE ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIP
         auto* zone = adapter.child<ProtectionZone>(pz);
         if (zone == nullptr) return bad_handle(DAT_HANDLE_TYPE_PZ);
         if (lmr == nullptr) return invalid_argument(8);
-        return create(std::make_unique<LocalRegion>(*zone), *lmr, open);
+        return create(std::make_unique<LocalRegion>(adapter, *zone), *lmr, open);
     });
 }
 
@@ -67,7 +67,7 @@ DAT_RETURN bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* r
         if (range == nullptr) return invalid_argument(3);
         DAT_RMR_CONTEXT unwanted = 0;
         LocalRegion* region = lmr == dat::lmr_of_the_range()
-                                  ? window.adapter().find_region(&DAT_LMR_PARAM::lmr_context, range->lmr_context)
+                                  ? window.hca().find_region(&DAT_LMR_PARAM::lmr_context, range->lmr_context)
                                   : window.adapter().child<LocalRegion>(lmr);
         return window.bind({region, *range, privileges, va_type}, *endpoint, cookie, flags,
                            context != nullptr ? *context : unwanted);

@@ -63,10 +63,10 @@ std::unique_ptr<ListedLine> take_line(const DAT_PROVIDER_INFO& info) {
 
 }  // namespace
 
-const AdapterLine* find_line(const char* name) {
+AdapterLine* find_line(const char* name) {
     const std::scoped_lock lock{lines_lock};
     // Lines may share a name. Our registry tells them apart by passing the table's own string.
-    const ListedLine* line = *link_to([&](const ListedLine& each) { return each.info.ia_name == name; });
+    ListedLine* line = *link_to([&](const ListedLine& each) { return each.info.ia_name == name; });
     return line != nullptr
                ? line
                : *link_to([&](const ListedLine& each) { return std::strcmp(each.info.ia_name, name) == 0; });

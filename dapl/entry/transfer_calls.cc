@@ -37,7 +37,7 @@ void add_shared_queue_calls(DAT_PROVIDER& table) {
             if (zone == nullptr) return bad_handle(DAT_HANDLE_TYPE_PZ);
             if (attributes == nullptr) return invalid_argument(3);
             if (srq == nullptr) return invalid_argument(4);
-            return create(std::make_unique<SharedReceiveQueue>(*zone), *srq,
+            return create(std::make_unique<SharedReceiveQueue>(adapter, *zone), *srq,
                           [&](SharedReceiveQueue& queue) { return queue.open(*attributes); });
         });
     };

@@ -13,9 +13,9 @@ constexpr uint32_t most_events = 1U << 21;
 EventDispatcher::EventDispatcher(Adapter& adapter, DAT_EVD_FLAGS flags)
     : Object{adapter, handle_kind},
       flags_{flags},
-      waiters_{adapter.reactor(), adapter.bells()},
-      watch_{adapter.reactor(), call<&EventDispatcher::acknowledge>(this)},
-      retry_{adapter.reactor(), call<&EventDispatcher::arm_for_notifier>(this)} {}
+      waiters_{adapter.hca().reactor(), adapter.hca().bells()},
+      watch_{adapter.hca().reactor(), call<&EventDispatcher::acknowledge>(this)},
+      retry_{adapter.hca().reactor(), call<&EventDispatcher::arm_for_notifier>(this)} {}
 
 EventDispatcher::~EventDispatcher() {
     if (notifier_) notifier_->detach(*this);
@@ -24,7 +24,7 @@ EventDispatcher::~EventDispatcher() {
 Status EventDispatcher::open(DAT_COUNT length) {
     if (takes(DAT_EVD_DTO_FLAG) || takes(DAT_EVD_RMR_BIND_FLAG)) {
         if (length > 0 && length <= adapter().limits().max_evd_qlen) {
-            DAPL_TRY(adapter().device().create_completion_queue(this, length, completions_));
+            DAPL_TRY(hca().device().create_completion_queue(this, length, completions_));
         }
     }
     return resize(length);
@@ -183,7 +183,7 @@ void EventDispatcher::spin(const Deadline& deadline) {
     const auto until = Clock::now() + std::min(limit, deadline.left());
     while (!is_satisfied_ && Clock::now() < until) {
         {
-            const Reactor::Unlocked unlocked{adapter().reactor()};
+            const Reactor::Unlocked unlocked{hca().reactor()};
             relax_cpu();
         }
         collect();

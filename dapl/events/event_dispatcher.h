@@ -75,7 +75,7 @@ public:
     }
 
     Status wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT& event, DAT_COUNT& remaining);
-    void dismiss_waiter() { waiters_.dismiss(); }
+    void dismiss_waiters() override { waiters_.dismiss(); }
 
     Status resize(DAT_COUNT length);
     Status set_notifier(Notifier* notifier);

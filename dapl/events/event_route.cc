@@ -3,24 +3,47 @@
 #include "dapl/events/event_dispatcher.h"
 
 namespace dapl {
+namespace {
 
-Inbox::Inbox(Adapter& adapter) : adapter_{adapter}, watch_{adapter.reactor(), call<&Inbox::deliver>(this)} {}
+/// Null unless `evd` is an EVD of that anchor's.
+EventDispatcher* find_dispatcher(DAT_EVD_HANDLE evd, const Anchor& anchor) {
+    const Handle* found = Handle::from(evd);
+    return found != nullptr && found->is(DAT_HANDLE_TYPE_EVD, anchor) ? static_cast<EventDispatcher*>(found->object)
+                                                                      : nullptr;
+}
+
+bool takes(DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag) {
+    Anchor& anchor = *static_cast<Handle*>(evd)->anchor;
+    const Anchor::Visit visit{anchor};
+    const EventDispatcher* events = find_dispatcher(evd, anchor);
+    return events != nullptr && events->takes(flag);
+}
+
+void post_to_inbox(DAT_EVD_HANDLE evd, const DAT_EVENT& event) {
+    Anchor& anchor = *static_cast<Handle*>(evd)->anchor;
+    const Anchor::Visit visit{anchor};
+    if (!static_cast<Handle*>(evd)->is(DAT_HANDLE_TYPE_EVD, anchor)) return;
+    // The caller may have another copy of the C++ run time, so no exception may reach it.
+    const DAT_RETURN result = dat::without_exceptions([&] {
+        anchor.inbox->post(evd, event);
+        return DAT_SUCCESS;
+    });
+    if (result != DAT_SUCCESS) log(Level::error, "an EVD on %s lost an event: out of memory", anchor.device_name);
+}
+
+}  // namespace
+
+constinit const EventCalls Inbox::calls{.takes = takes, .post = post_to_inbox};
+
+Inbox::Inbox(Hca& hca) : hca_{hca}, watch_{hca.reactor(), call<&Inbox::deliver>(this)} {}
 
 Status Inbox::open() {
     DAPL_TRY(bell_.open());
     return watch_.start(bell_.get());
 }
 
-void Inbox::close() {
-    watch_.stop();
-    const std::scoped_lock lock{lock_};
-    bell_ = {};
-    events_ = {};
-}
-
 void Inbox::post(DAT_EVD_HANDLE evd, DAT_EVENT event) {
     const std::scoped_lock lock{lock_};
-    if (!bell_) return;
     event.evd_handle = evd;
     events_.push_back(event);
     bell_.ring();
@@ -34,30 +57,34 @@ void Inbox::deliver() {
         events.swap(events_);
     }
     for (const DAT_EVENT& event : events) {
-        if (EventDispatcher* target = adapter_.find_dispatcher(event.evd_handle)) target->post(event);
+        if (EventDispatcher* target = find_dispatcher(event.evd_handle, hca_.anchor())) target->post(event);
     }
 }
 
-bool EventRoute::lead_to(Adapter& from, DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag) {
-    const Handle* found = Handle::from(evd);
-    // Another provider library has a copy of this code, which may be of another version.
-    const Anchor* anchor = found != nullptr ? found->anchor.load() : nullptr;
-    const bool is_ours = anchor != nullptr && anchor->ia_open_func == from.anchor().ia_open_func &&
-                         found->is(DAT_HANDLE_TYPE_EVD, *anchor);
-    auto* target = is_ours ? static_cast<EventDispatcher*>(found->object) : nullptr;
-    const bool is_usable = is_ours && target->takes(flag);
-    if (evd != nullptr && !is_usable) return false;
-
-    const bool is_foreign = is_usable && &target->adapter() != &from;
+bool EventRoute::lead_to(const Hca& from, DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag) {
+    EventDispatcher* local = find_dispatcher(evd, from.anchor());
+    if (local == nullptr && evd != nullptr) return lead_by_inbox_to(evd, flag);
+    if (local != nullptr && !local->takes(flag)) return false;
     handle_ = evd;
-    local_ = is_foreign ? nullptr : target;
-    inbox_ = is_foreign ? target->adapter().inbox() : nullptr;
+    local_ = local;
+    post_to_inbox_ = nullptr;
+    return true;
+}
+
+bool EventRoute::lead_by_inbox_to(DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag) {
+    const Handle* found = Handle::from(evd);
+    if (found == nullptr) return false;
+    const EventCalls& calls = found->anchor.load()->event_calls;
+    if (!calls.takes(evd, flag)) return false;
+    handle_ = evd;
+    local_ = nullptr;
+    post_to_inbox_ = calls.post;
     return true;
 }
 
 void EventRoute::post(const DAT_EVENT& event) const {
     if (local_ != nullptr) local_->post(event);
-    if (inbox_) inbox_->post(handle_, event);
+    if (post_to_inbox_ != nullptr) post_to_inbox_(handle_, event);
 }
 
 }  // namespace dapl

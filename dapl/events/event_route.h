@@ -1,8 +1,7 @@
-// The way to an EVD that may belong to another adapter. Programs that open one device several
-// times share their async and connection EVDs between the handles.
+// The way to an EVD that may belong to another HCA. Programs that open several adapters share their
+// async, CR and connection EVDs between them.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "dapl/adapter/object.h"
@@ -12,46 +11,46 @@ namespace dapl {
 
 class EventDispatcher;
 
-/// Owns the events that other adapters have for this one, until its service thread posts them.
-/// So no thread ever holds the locks of two adapters.
+/// Owns the events that other HCAs have for this one, until its service thread posts them.
+/// So no thread ever holds the locks of two HCAs.
 class Inbox {
 public:
-    explicit Inbox(Adapter& adapter);
+    static const EventCalls calls;
 
-    // Under the adapter's lock.
+    explicit Inbox(Hca& hca);
     Status open();
-    void close();
 
-    /// From any thread. The event is dropped if its EVD or the adapter has gone.
+    /// From any thread. The event is dropped if its EVD has gone.
     void post(DAT_EVD_HANDLE evd, DAT_EVENT event);
 
 private:
     void deliver();
 
-    Adapter& adapter_;
+    Hca& hca_;
     Lock lock_;
     std::vector<DAT_EVENT> events_;
     Bell bell_;
     Watch watch_;
 };
 
-/// Used under the lock of the adapter that posts.
+/// Used under the lock of the HCA that posts.
 class EventRoute {
 public:
-    EventRoute() = default;
-
     /// Returns false, and changes nothing, unless `evd` is null or is an EVD that takes `flag`.
-    bool lead_to(Adapter& from, DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag);
+    /// If local() is then set, the caller must keep that EVD from being freed.
+    bool lead_to(const Hca& from, DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag);
+    /// The same for an EVD that may be freed at any time, even if it is of the same HCA.
+    bool lead_by_inbox_to(DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag);
 
     [[nodiscard]] DAT_EVD_HANDLE handle() const { return handle_; }
-    /// Null where the EVD is another adapter's.
+    /// Null where the events go through an inbox.
     [[nodiscard]] EventDispatcher* local() const { return local_; }
     void post(const DAT_EVENT& event) const;
 
 private:
     DAT_EVD_HANDLE handle_{};
     EventDispatcher* local_{};
-    std::shared_ptr<Inbox> inbox_;
+    decltype(EventCalls::post) post_to_inbox_{};
 };
 
 }  // namespace dapl

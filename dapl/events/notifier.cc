@@ -4,8 +4,8 @@ namespace dapl {
 
 Notifier::Notifier(Adapter& adapter)
     : Object{adapter, handle_kind},
-      waiters_{adapter.reactor(), adapter.bells()},
-      agent_timer_{adapter.reactor(), call<&Notifier::call_agent>(this)} {}
+      waiters_{adapter.hca().reactor(), adapter.hca().bells()},
+      agent_timer_{adapter.hca().reactor(), call<&Notifier::call_agent>(this)} {}
 
 Status Notifier::open_descriptor(DAT_FD& descriptor) {
     DAPL_TRY(bell_.open());
@@ -59,8 +59,9 @@ void Notifier::call_agent() {
     const auto agent = std::exchange(agent_, {});
     DAT_EVD_HANDLE evd = agent_evd_;
     if (agent.proxy_agent_func == nullptr) return;
-    // The agent may make any call but dat_ia_close, and may free this CNO.
-    const Reactor::Unlocked unlocked{adapter().reactor()};
+    // The agent may make any call but the close of its own adapter, and may free this CNO.
+    const Hca::AgentCall agent_call{*this};
+    const Reactor::Unlocked unlocked{hca().reactor()};
     agent.proxy_agent_func(agent.instance_data, evd);
 }
 

@@ -24,7 +24,7 @@ public:
     /// Takes the EVD that has been triggered longest, or gives DAT_QUEUE_EMPTY.
     Status take(DAT_EVD_HANDLE& evd);
     Status wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd);
-    void dismiss_waiters() { waiters_.dismiss(); }
+    void dismiss_waiters() override { waiters_.dismiss(); }
 
 private:
     void call_agent();

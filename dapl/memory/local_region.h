@@ -12,7 +12,7 @@ public:
     static constexpr transport::Rights all_rights =
         transport::Rights{DAT_MEM_PRIV_ALL_FLAG} | transport::Rights{DAT_IB_MEM_PRIV_REMOTE_ATOMIC};
 
-    explicit LocalRegion(ProtectionZone& zone) : Object{zone.adapter(), handle_kind}, zone_{&zone, handle_kind} {}
+    LocalRegion(Adapter& adapter, ProtectionZone& zone) : Object{adapter, handle_kind}, zone_{&zone, handle_kind} {}
 
     Status open(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& description, DAT_VLEN length,
                 DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type);

@@ -14,7 +14,7 @@ public:
     static constexpr Kind handle_kind = DAT_HANDLE_TYPE_PZ;
 
     explicit ProtectionZone(Adapter& adapter) : Object{adapter, handle_kind} {}
-    Status open() { return adapter().device().create_zone(zone_); }
+    Status open() { return hca().device().create_zone(zone_); }
     transport::Zone& zone() { return *zone_; }
 
     /// Owns the one address handle for a route, and is listed in the zone while it lives.

@@ -78,7 +78,7 @@ DAT_RMR_PARAM RemoteRegion::describe() {
 }
 
 RemoteRegion* RemoteRegion::find_bound(Adapter& adapter, DAT_RMR_CONTEXT context) {
-    for (Object& each : adapter.children(handle_kind)) {
+    for (Object& each : adapter.hca().objects(handle_kind)) {
         auto& region = static_cast<RemoteRegion&>(each);
         if (region.region_ && region.param_.rmr_context == context) return &region;
     }
@@ -93,7 +93,7 @@ Status RemoteRegion::translate(Adapter& adapter, const DAT_RMR_TRIPLET& remote, 
     const RemoteRegion* region = find_bound(adapter, remote.rmr_context);
     if (region == nullptr) {
         // Then it is an LMR's own context, and the device checks it.
-        const LocalRegion* own = adapter.find_region(&DAT_LMR_PARAM::rmr_context, remote.rmr_context);
+        const LocalRegion* own = adapter.hca().find_region(&DAT_LMR_PARAM::rmr_context, remote.rmr_context);
         if (own == nullptr) return error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_WRITE);
         local = {remote.virtual_address, remote.segment_length, own->describe().lmr_context};
         return Status::ok();

@@ -4,9 +4,9 @@
 
 namespace dapl {
 
-SharedReceiveQueue::SharedReceiveQueue(ProtectionZone& zone)
-    : Object{zone.adapter(), handle_kind},
-      WorkSource{zone.adapter().work(), nullptr, this},
+SharedReceiveQueue::SharedReceiveQueue(Adapter& adapter, ProtectionZone& zone)
+    : Object{adapter, handle_kind},
+      WorkSource{zone.hca().work(), nullptr, this},
       zone_{&zone, handle_kind},
       first_sequence_{next_sequence_} {}
 
@@ -106,6 +106,7 @@ void SharedReceiveQueue::on_low_watermark() {
 
 void SharedReceiveQueue::on_device_error() {
     state_ = DAT_SRQ_STATE_ERROR;
+    adapter().count(DCNT_IA_ASYNC_ERROR);
     adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_SRQ_OTHER_ERROR);
     for (const auto& [number, endpoint] : endpoints_) endpoint->break_connection();
 }

@@ -15,7 +15,7 @@ class SharedReceiveQueue final : public Object, public WorkSource {
 public:
     static constexpr Kind handle_kind = DAT_HANDLE_TYPE_SRQ;
 
-    explicit SharedReceiveQueue(ProtectionZone& zone);
+    SharedReceiveQueue(Adapter& adapter, ProtectionZone& zone);
     Status open(const DAT_SRQ_ATTR& attributes);
 
     Status post(Buffers buffers, DAT_DTO_COOKIE cookie);

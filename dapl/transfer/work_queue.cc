@@ -6,7 +6,7 @@ namespace dapl {
 
 WorkQueue::WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t depth, EventDispatcher::Wakes wakes,
                      bool is_datagram)
-    : WorkSource{endpoint.adapter().work(), this, nullptr},
+    : WorkSource{endpoint.hca().work(), this, nullptr},
       endpoint_{endpoint},
       dispatcher_{dispatcher},
       wakes_{wakes},

@@ -1,0 +1,170 @@
+// How an HCA's IAs open and close.
+#include "dapl/adapter/hca.h"
+
+#include "dapl/adapter/adapter.h"
+#include "dapl/memory/local_region.h"
+#include "dat/common/settings.h"
+
+namespace dapl {
+namespace {
+
+/// Each kind comes before those that it uses. A bound window holds on to its queue pair.
+constexpr std::array destruction_order{DAT_HANDLE_TYPE_CR,  DAT_HANDLE_TYPE_PSP, DAT_HANDLE_TYPE_RSP,
+                                       DAT_HANDLE_TYPE_CSP, DAT_HANDLE_TYPE_RMR, DAT_HANDLE_TYPE_EP,
+                                       DAT_HANDLE_TYPE_SRQ, DAT_HANDLE_TYPE_LMR, DAT_HANDLE_TYPE_PZ,
+                                       DAT_HANDLE_TYPE_EVD, DAT_HANDLE_TYPE_CNO};
+
+}  // namespace
+
+Hca::Hca(AdapterLine& line)
+    : line_{line}, anchor_{make_anchor(line.table, Inbox::calls)}, reactor_{anchor_->lock}, inbox_{*this} {
+    anchor_->inbox = &inbox_;
+}
+
+Hca::~Hca() {
+    reactor_.stop();
+    const std::scoped_lock lock{reactor_};
+    free_closed_adapters();
+    device_.reset();
+}
+
+Status Hca::open() {
+    if (line_.parameters.empty()) {
+        return fail(error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE), "its line names no device or interface");
+    }
+    DAPL_TRY(reactor_.open());
+    DAPL_TRY(transport::open_device(*this, line_.parameters, device_));
+    capabilities_ = &device_->capabilities();
+    attributes_ = std::make_unique<Attributes>(*capabilities_, line_.info);
+    DAPL_TRY(bells_.open());
+    DAPL_TRY(inbox_.open());
+    return reactor_.start();
+}
+
+Status Hca::open_adapter(AdapterLine& line, DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd, DAT_IA_HANDLE& ia) {
+    const bool shares = dat::setting("DAPL_SHARED_OPENS", 1) != 0;
+    std::unique_lock lock{line.opens_lock, std::defer_lock};
+    if (shares) {
+        lock.lock();
+        Hca* hca = line.shared_hca;
+        if (hca != nullptr && hca->process_ == getpid() && !hca->is_lost_)
+            return hca->add_adapter(async_length, async_evd, ia);
+    }
+    auto hca = std::make_unique<Hca>(line);
+    DAPL_TRY(hca->open());
+    DAPL_TRY(hca->add_adapter(async_length, async_evd, ia));
+    Hca* owned_by_its_adapters = hca.release();
+    if (shares) line.shared_hca = owned_by_its_adapters;
+    return Status::ok();
+}
+
+Status Hca::add_adapter(DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd, DAT_IA_HANDLE& ia) {
+    const std::scoped_lock lock{reactor_};
+    auto adapter = std::make_unique<Adapter>(*this);
+    DAPL_TRY(adapter->open(async_length, async_evd));
+    link(*adapter);
+    ia = adapter.release()->handle();
+    ++opens_;
+    return Status::ok();
+}
+
+void Hca::finish_close(Adapter& adapter) {
+    Hca& hca = adapter.hca();
+    hca.free_objects_of_closed_adapters();
+    hca.wait_for_agent_of_closed_adapter();
+
+    std::unique_ptr<Hca> unused;  // It goes once the lock is free.
+    const std::scoped_lock opens{hca.line_.opens_lock};
+    {
+        const std::scoped_lock lock{hca.reactor_};
+        adapter.end_close();
+        hca.free_closed_adapters();
+    }
+    if (--hca.opens_ > 0) return;
+    unused.reset(&hca);
+    if (hca.line_.shared_hca == &hca) hca.line_.shared_hca = nullptr;
+}
+
+void Hca::free_objects_of_closed_adapters() {
+    const std::scoped_lock closing{closing_lock_};
+    // A round lets go of the lock, so the service thread may have made a CR by its end. A round that frees
+    // nothing may have met a PZ that a visitor was still making or freeing an LMR in.
+    for (int idle_rounds = 0; idle_rounds < 2; ++idle_rounds) {
+        anchor_->wait_for_visitors();
+        const std::scoped_lock lock{reactor_};
+        for (const Kind kind : destruction_order) {
+            if (free_objects_of_closed_adapters(kind)) idle_rounds = -1;
+        }
+    }
+}
+
+bool Hca::free_objects_of_closed_adapters(Kind kind) {
+    List<Object, Hca> revoked;
+    {
+        const std::scoped_lock lock{objects_lock_};
+        objects_[kind].remove_and_dispose_if(
+            [](const Object& each) { return each.adapter().is_closed() && !each.is_in_use(); },
+            [&](Object* each) {
+                each->revoke();
+                revoked.push_back(*each);
+            });
+        if (revoked.empty()) return false;
+    }
+    {
+        // A visitor that is freeing one of them takes it out of this list.
+        const Reactor::Unlocked unlocked{reactor_};
+        anchor_->wait_for_visitors();
+    }
+    while (!revoked.empty()) {
+        Object& object = revoked.front();
+        if (object.is_in_use()) {
+            // A visitor of another open has just made an LMR in it.
+            unlink(object);
+            link(object);
+            continue;
+        }
+        object.dismiss_waiters();
+        object.adapter().destroy(object);
+    }
+    return true;
+}
+
+/// The consumer may free what its agent uses as soon as the close returns.
+void Hca::wait_for_agent_of_closed_adapter() {
+    const std::scoped_lock lock{reactor_};
+    while (agent_owner_ != nullptr && agent_owner_->is_closed() && !reactor_.is_this_thread()) {
+        const Reactor::Unlocked unlocked{reactor_};
+        std::this_thread::sleep_for(std::chrono::microseconds{50});
+    }
+}
+
+bool Hca::is_in_agent_of(const Adapter& adapter) const {
+    return reactor_.is_this_thread() && (agent_owner_ == &adapter || agent_owner_->is_closed());
+}
+
+void Hca::free_closed_adapters() {
+    objects_[DAT_HANDLE_TYPE_IA].remove_and_dispose_if(
+        [&](const Object& each) { return each.adapter().can_be_freed() && &each.adapter() != agent_owner_; },
+        std::default_delete<Object>{});
+}
+
+void Hca::link(Object& object) {
+    const std::scoped_lock lock{objects_lock_};
+    objects_[object.kind()].push_back(object);
+}
+
+void Hca::unlink(Object& object) {
+    const std::scoped_lock lock{objects_lock_};
+    object.unlink();
+}
+
+LocalRegion* Hca::find_region(DAT_UINT32 DAT_LMR_PARAM::*context, DAT_UINT32 value) {
+    const std::scoped_lock lock{objects_lock_};
+    for (Object& each : objects_[DAT_HANDLE_TYPE_LMR]) {
+        auto& region = static_cast<LocalRegion&>(each);
+        if (region.describe().*context == value) return &region;
+    }
+    return nullptr;
+}
+
+}  // namespace dapl

@@ -1,0 +1,111 @@
+// What all opens of one dat.conf line share: the device, the service thread, and the objects made from any
+// of them. So a PZ or an EVD of one open also serves the others, as it does with the reference.
+// Its reactor is the one lock for all of those objects, except for LMRs.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "dapl/adapter/attributes.h"
+#include "dapl/events/event_route.h"
+#include "dapl/events/wait_queue.h"
+#include "dapl/transfer/work_table.h"
+#include "dapl/transport/device.h"
+
+namespace dapl {
+
+class LocalRegion;
+
+/// One line of dat.conf, as the registry passed it.
+struct AdapterLine {
+    DAT_PROVIDER table{};
+    DAT_PROVIDER_INFO info{};
+    std::vector<std::string> parameters;
+    Lock opens_lock;    ///< Guards `shared_hca`, and each HCA's count of opens. It comes before every other lock.
+    Hca* shared_hca{};  ///< The one that the next open joins, or null.
+};
+
+class Hca final : public transport::Host {
+public:
+    /// Opens an IA on the line's HCA, which it makes if need be. See Adapter::open() for `async_evd`.
+    static Status open_adapter(AdapterLine& line, DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd, DAT_IA_HANDLE& ia);
+    /// Follows Adapter::begin_close(). It wakes the IA's waiters and frees its objects, and frees the HCA with its
+    /// last IA. An object that another open still uses stays until that one closes. Call it without the lock.
+    static void finish_close(Adapter& adapter);
+
+    explicit Hca(AdapterLine& line);
+    ~Hca();
+    Hca(const Hca&) = delete;
+    Hca& operator=(const Hca&) = delete;
+
+    [[nodiscard]] Anchor& anchor() const { return *anchor_; }
+    transport::Device& device() { return *device_; }
+    [[nodiscard]] const transport::Capabilities& capabilities() const { return *capabilities_; }
+    Attributes& attributes() { return *attributes_; }
+    [[nodiscard]] const char* name() const { return line_.info.ia_name; }
+    WorkTable& work() { return work_; }
+    BellPool& bells() { return bells_; }
+    transport::Unconfirmed& unconfirmed() { return unconfirmed_; }
+    /// Until this time, no EP waits for the device's flushes, since one has waited in vain.
+    Clock::time_point& flushes_doubted_until() { return flushes_doubted_until_; }
+
+    void link(Object& object);
+    void unlink(Object& object);
+    /// Of every open. Not for LMRs, which come and go without the lock.
+    List<Object, Hca>& objects(Kind kind) { return objects_[kind]; }
+    /// The LMR that has `value` as that one of its two contexts, or null.
+    LocalRegion* find_region(DAT_UINT32 DAT_LMR_PARAM::*context, DAT_UINT32 value);
+
+    /// Lives while the service thread is in the agent of one of an IA's CNOs.
+    class AgentCall {
+    public:
+        explicit AgentCall(Object& cno) : hca_{cno.hca()} { hca_.agent_owner_ = &cno.adapter(); }
+        ~AgentCall() { hca_.agent_owner_ = nullptr; }
+        AgentCall(const AgentCall&) = delete;
+        AgentCall& operator=(const AgentCall&) = delete;
+
+    private:
+        Hca& hca_;
+    };
+    /// Whether the caller is an agent that a close of `adapter` would have to wait for.
+    [[nodiscard]] bool is_in_agent_of(const Adapter& adapter) const;
+
+    Reactor& reactor() override { return reactor_; }
+    void complete(const transport::Completion& completion) override;
+    void fault(transport::Fault fault, void* owner) override;
+    void count(DAT_IA_COUNTERS counter) override;
+
+private:
+    Status open();
+    Status add_adapter(DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd, DAT_IA_HANDLE& ia);
+    void free_objects_of_closed_adapters();
+    /// Returns whether there was any.
+    bool free_objects_of_closed_adapters(Kind kind);
+    void wait_for_agent_of_closed_adapter();
+    void free_closed_adapters();
+    void report_to_every_adapter(DAT_COUNT reason);
+
+    AdapterLine& line_;
+    OwnedAnchor anchor_;
+    Reactor reactor_;
+    WorkTable work_;
+    BellPool bells_;
+    Inbox inbox_;
+    transport::Unconfirmed unconfirmed_;
+    Clock::time_point flushes_doubted_until_;
+    pid_t process_ = getpid();     ///< A forked child has no service thread, and so cannot share.
+    std::atomic<bool> is_lost_{};  ///< A later open then tries the device afresh.
+    size_t opens_{};
+    const Adapter* agent_owner_{};
+    Lock closing_lock_;  ///< One close frees objects at a time. It comes before the reactor.
+
+    // dat_lmr_free takes this, maybe from inside malloc, so nothing is allocated or freed under it.
+    Lock objects_lock_;
+    std::array<List<Object, Hca>, kind_count> objects_;
+
+    std::unique_ptr<transport::Device> device_;
+    const transport::Capabilities* capabilities_{};
+    std::unique_ptr<Attributes> attributes_;
+};
+
+}  // namespace dapl
