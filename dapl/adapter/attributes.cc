@@ -32,7 +32,7 @@ Attributes::Attributes(const transport::Capabilities& capabilities, const DAT_PR
     provider_.optimal_buffer_alignment = DAT_OPTIMAL_ALIGNMENT;
     for (auto& row : provider_.evd_stream_merging_supported) std::fill(std::begin(row), std::end(row), DAT_TRUE);
     if (capabilities.limits.max_srqs > 0) {
-        provider_.srq_supported = DAT_TRUE;
+        provider_.srq_supported = provider_.srq_ep_pz_difference_supported = DAT_TRUE;
         provider_.srq_watermarks_supported = 0x111;  // low, soft high and hard high
         provider_.srq_info_supported = 0x11;         // available and outstanding
     }

@@ -13,7 +13,8 @@ ServicePoint::ServicePoint(Adapter& adapter, Kind kind, const EventRoute& events
       events_{events},
       local_events_{events.local(), kind},
       flags_{flags},
-      chosen_backlog_{dat::setting("DAPL_CR_BACKLOG", -1)} {}
+      chosen_backlog_{dat::setting("DAPL_CR_BACKLOG", -1)},
+      closing_{adapter.hca().reactor(), call<&ServicePoint::stop_listening>(this)} {}
 
 ServicePoint::~ServicePoint() {
     if (reserved_ != nullptr) reserved_->hold(DAT_EP_STATE_UNCONNECTED);
@@ -94,7 +95,7 @@ ServicePoint* ServicePoint::find(Adapter& adapter, uint64_t qualifier) {
     for (const Kind kind : {DAT_HANDLE_TYPE_PSP, DAT_HANDLE_TYPE_RSP, DAT_HANDLE_TYPE_CSP}) {
         for (Object& each : adapter.hca().objects(kind)) {
             auto& point = static_cast<ServicePoint&>(each);
-            if (point.qualifier_ == qualifier) return &point;
+            if (point.listener_ && point.qualifier_ == qualifier) return &point;
         }
     }
     return nullptr;
@@ -130,6 +131,7 @@ Status ServicePoint::deliver(std::unique_ptr<transport::Connection>& connection)
         made->hold(adapter().adopt(std::move(endpoint)), DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING);
     } else if (reserved_ != nullptr) {
         made->hold(*std::exchange(reserved_, nullptr), DAT_EP_STATE_PASSIVE_CONNECTION_PENDING);
+        closing_.start();
     }
     const bool is_datagram = connection->peer().is_datagram;
     made->take(std::move(connection));

@@ -32,6 +32,7 @@ public:
 private:
     void on_request(std::unique_ptr<transport::Connection> request) override;
     [[nodiscard]] bool has_room() const;
+    void stop_listening() { listener_.reset(); }
 
     EventRoute events_;
     Use<EventDispatcher> local_events_;
@@ -43,6 +44,7 @@ private:
     DAT_COMM comm_{};
     Address address_;
     std::unique_ptr<transport::Listener> listener_;
+    Deferred closing_;  ///< An RSP gives up its qualifier once it has had its request.
 };
 
 }  // namespace dapl

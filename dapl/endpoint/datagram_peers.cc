@@ -63,11 +63,8 @@ void DatagramPeers::Exchange::report() {
     events.post(event);
 }
 
-Status DatagramPeers::free_address_handle(void* token) {
-    const auto share = shares_.find(token);
-    if (share == shares_.end()) return invalid_argument(3);
-    shares_.erase(share);
-    return Status::ok();
+void DatagramPeers::free_address_handle(void* token) {
+    if (const auto share = shares_.find(token); share != shares_.end()) shares_.erase(share);
 }
 
 }  // namespace dapl

@@ -35,8 +35,8 @@ public:
     Status free_exchange(void* context) { return exchanges_.erase(context) > 0 ? Status::ok() : invalid_argument(3); }
     void close_exchanges() { exchanges_.clear(); }
 
-    /// Gives up one of the shares that the EP got, one with each established event.
-    Status free_address_handle(void* token);
+    /// Gives up one of the shares that the EP got, one with each established event, if it has any left.
+    void free_address_handle(void* token);
     void free_address_handles() { shares_.clear(); }
 
 private:

@@ -14,12 +14,23 @@ Wakes wakes_of(DAT_COMPLETION_FLAGS flags, bool can_be_solicited) {
     return (flags & DAT_COMPLETION_UNSIGNALLED_FLAG) != 0 ? Wakes::unless_unsignalled : Wakes::always;
 }
 
-bool needs_other_queues(const EndpointSetup& one, const EndpointSetup& other, const DAT_IA_ATTR& limits) {
-    if (one.zone == nullptr || other.zone == nullptr) return true;
-    return one.queue_pair(nullptr, limits) != other.queue_pair(nullptr, limits) ||
-           one.attributes.max_request_dtos != other.attributes.max_request_dtos ||
-           one.attributes.recv_completion_flags != other.attributes.recv_completion_flags ||
-           one.attributes.request_completion_flags != other.attributes.request_completion_flags;
+Wakes request_wakes(const EndpointSetup& setup) { return wakes_of(setup.attributes.request_completion_flags, false); }
+
+Wakes receive_wakes(const EndpointSetup& setup, const Adapter& adapter) {
+    return wakes_of(setup.attributes.recv_completion_flags, adapter.capabilities().solicited_events);
+}
+
+/// The reference never reads these fields in a change, so programs leave anything in them.
+DAT_EP_PARAM_MASK fields_to_pass_over(const DAT_EP_ATTR& given, const DAT_IA_ATTR& limits) {
+    const auto unless_within = [](int64_t value, int64_t most, DAT_EP_PARAM_MASK field) {
+        return value >= 0 && value <= most ? 0 : field;
+    };
+    return DAT_EP_FIELD_SRQ_HANDLE |
+           unless_within(given.max_rdma_size, limits.max_rdma_size, DAT_EP_FIELD_EP_ATTR_MAX_RDMA_SIZE) |
+           unless_within(given.max_rdma_read_in, limits.max_rdma_read_per_ep_in,
+                         DAT_EP_FIELD_EP_ATTR_MAX_RDMA_READ_IN) |
+           unless_within(given.max_rdma_read_out, limits.max_rdma_read_per_ep_out,
+                         DAT_EP_FIELD_EP_ATTR_MAX_RDMA_READ_OUT);
 }
 
 }  // namespace
@@ -64,25 +75,35 @@ Status Endpoint::replace_queues(const EndpointSetup& setup) {
     queue_pair_ = std::move(queue_pair);
     const DAT_EP_ATTR& attributes = setup.attributes;
     if (setup.request_events != nullptr) {
-        requests_.emplace(*this, *setup.request_events, attributes.max_request_dtos,
-                          wakes_of(attributes.request_completion_flags, false), wanted.is_datagram);
+        requests_.emplace(*this, *setup.request_events, attributes.max_request_dtos, request_wakes(setup),
+                          wanted.is_datagram);
     }
     if (setup.receive_events != nullptr) {
-        receives_.emplace(*this, *setup.receive_events, wanted.receives.depth,
-                          wakes_of(attributes.recv_completion_flags, adapter().capabilities().solicited_events),
+        receives_.emplace(*this, *setup.receive_events, wanted.receives.depth, receive_wakes(setup, adapter()),
                           wanted.is_datagram);
     }
     most_request_bytes_ = wanted.is_datagram ? adapter().capabilities().mtu : adapter().limits().max_message_size;
     return Status::ok();
 }
 
+bool Endpoint::needs_other_queues(const EndpointSetup& setup) const {
+    if (setup_.zone == nullptr || setup.zone == nullptr) return true;
+    const transport::QueuePairSetup present = setup_.queue_pair(nullptr, adapter().limits());
+    transport::QueuePairSetup wanted = setup.queue_pair(nullptr, adapter().limits());
+    // More segments for RDMA are only a wish, and not worth the posted receives.
+    if (posted_receives() > 0) wanted.requests.segments = present.requests.segments;
+    return wanted != present || setup.attributes.max_request_dtos != setup_.attributes.max_request_dtos;
+}
+
 Status Endpoint::configure(const EndpointSetup& setup) {
-    if (needs_other_queues(setup_, setup, adapter().limits())) {
+    if (needs_other_queues(setup)) {
         // Posted receives live in the queue pair, and would be lost with it.
         if (posted_receives() > 0) return invalid_state(DAT_INVALID_STATE_EP_NOTREADY);
         DAPL_TRY(replace_queues(setup));
     }
     setup_ = setup;
+    if (requests_) requests_->set_wakes(request_wakes(setup));
+    if (receives_) receives_->set_wakes(receive_wakes(setup, adapter()));
     uses_ = {{{setup.zone, handle_kind},
               {setup.receive_events, handle_kind},
               {setup.request_events, handle_kind},
@@ -103,10 +124,10 @@ void Endpoint::find_usual_posts() {
 }
 
 Status Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param) {
-    constexpr DAT_EP_PARAM_MASK changeable = DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE |
-                                             DAT_EP_FIELD_REQUEST_EVD_HANDLE | DAT_EP_FIELD_CONNECT_EVD_HANDLE |
-                                             DAT_EP_FIELD_EP_ATTR_ALL;
-    if ((mask & ~changeable) != 0) return invalid_argument(2);
+    constexpr DAT_EP_PARAM_MASK read_only = DAT_EP_FIELD_IA_HANDLE | DAT_EP_FIELD_EP_STATE |
+                                            DAT_EP_FIELD_LOCAL_IA_ADDRESS_PTR | DAT_EP_FIELD_LOCAL_PORT_QUAL |
+                                            DAT_EP_FIELD_REMOTE_IA_ADDRESS_PTR | DAT_EP_FIELD_REMOTE_PORT_QUAL;
+    if ((mask & read_only) != 0) return invalid_argument(2);
 
     const bool is_quiet = state_ == DAT_EP_STATE_UNCONNECTED || state_ == DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING;
     const bool is_reserved = state_ == DAT_EP_STATE_RESERVED || state_ == DAT_EP_STATE_PASSIVE_CONNECTION_PENDING;
@@ -114,6 +135,7 @@ Status Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param) {
     if (datagram_peers_.has_exchanges()) return invalid_state(DAT_INVALID_STATE_EP_ACTCONNPENDING);
 
     EndpointSetup setup = setup_;
+    mask &= ~fields_to_pass_over(param.ep_attr, adapter().limits());
     const Status applied = setup.apply(adapter(), mask, param, 3);
     if (!applied) return applied.is(DAT_INVALID_HANDLE) ? invalid_argument(3) : applied;
     return configure(setup);

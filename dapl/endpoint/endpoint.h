@@ -79,6 +79,7 @@ public:
     void on_shared_receive(DAT_DTO_COOKIE cookie, const transport::Completion& completion);
 
 private:
+    [[nodiscard]] bool needs_other_queues(const EndpointSetup& setup) const;
     Status replace_queues(const EndpointSetup& setup);
     void release_queues();
     void find_usual_posts();
@@ -114,6 +115,8 @@ private:
     uint32_t usual_receive_segments_{};
     std::unique_ptr<transport::Connection> connection_;
     DatagramPeers datagram_peers_;
+    /// The peer's answer to the last connect. Its event points here, and may be read after a reset.
+    transport::PrivateData answer_;
     Address remote_address_;
     uint64_t remote_qualifier_{};
     bool is_active_side_{};

@@ -50,15 +50,12 @@ Status EndpointSetup::apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, co
         return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
     }
     if (!take(DAT_EP_FIELD_SRQ_HANDLE, param.srq_handle, shared_queue)) return invalid_handle(DAT_INVALID_HANDLE_SRQ);
-
-    if (shared_queue != nullptr && receive_events == nullptr) return invalid_handle(DAT_INVALID_HANDLE_EVD_RECV);
-    if (shared_queue != nullptr && shared_queue->zone() != zone) return invalid_handle(DAT_INVALID_HANDLE_PZ);
     return Status::ok();
 }
 
 void EndpointSetup::apply_attributes(DAT_EP_PARAM_MASK mask, const DAT_EP_ATTR& given) {
     // The fields' bits are consecutive, in the order of the structure. No named attribute is
-    // defined, so those at the end are not kept.
+    // defined, so the lists at the end are kept for queries, and never read.
     DAT_EP_PARAM_MASK field = DAT_EP_FIELD_EP_ATTR_SERVICE_TYPE;
     const auto take = [&](auto member) {
         if ((mask & field) != 0) attributes.*member = given.*member;
@@ -79,10 +76,13 @@ void EndpointSetup::apply_attributes(DAT_EP_PARAM_MASK mask, const DAT_EP_ATTR& 
     take(&DAT_EP_ATTR::srq_soft_hw);
     take(&DAT_EP_ATTR::max_rdma_read_iov);
     take(&DAT_EP_ATTR::max_rdma_write_iov);
+    take(&DAT_EP_ATTR::ep_transport_specific_count);
+    take(&DAT_EP_ATTR::ep_transport_specific);
+    take(&DAT_EP_ATTR::ep_provider_specific_count);
+    take(&DAT_EP_ATTR::ep_provider_specific);
 }
 
 Status EndpointSetup::check(const Adapter& adapter, int position) const {
-    if (!is_datagram() && attributes.service_type != DAT_SERVICE_TYPE_RC) return invalid_argument(position);
     if ((attributes.recv_completion_flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0) return invalid_argument(position);
     if (is_datagram() && !adapter.capabilities().datagrams) {
         return fail(not_supported, "%s has no datagram endpoints", adapter.name());
@@ -94,13 +94,16 @@ Status EndpointSetup::check(const Adapter& adapter, int position) const {
         int64_t most;
     };
     const DAT_IA_ATTR& limits = adapter.limits();
+    // The counts of a queue that the EP does not have may be negative.
+    const auto count = [](DAT_COUNT value, bool is_used) { return is_used ? value : std::max(value, 0); };
+    const bool has_receives = receive_events != nullptr && shared_queue == nullptr;
     for (const auto& [name, value, most] : {
              Bound{"max_message_size", attributes.max_message_size,
                    is_datagram() ? adapter.capabilities().mtu : limits.max_message_size},
              Bound{"max_rdma_size", attributes.max_rdma_size, limits.max_rdma_size},
-             Bound{"max_recv_dtos", attributes.max_recv_dtos, limits.max_dto_per_ep},
+             Bound{"max_recv_dtos", count(attributes.max_recv_dtos, has_receives), limits.max_dto_per_ep},
              Bound{"max_request_dtos", attributes.max_request_dtos, limits.max_dto_per_ep},
-             Bound{"max_recv_iov", attributes.max_recv_iov, limits.max_iov_segments_per_dto},
+             Bound{"max_recv_iov", count(attributes.max_recv_iov, has_receives), limits.max_iov_segments_per_dto},
              Bound{"max_request_iov", attributes.max_request_iov, limits.max_iov_segments_per_dto},
              Bound{"max_rdma_read_in", attributes.max_rdma_read_in, limits.max_rdma_read_per_ep_in},
              Bound{"max_rdma_read_out", attributes.max_rdma_read_out, limits.max_rdma_read_per_ep_out},

@@ -19,6 +19,7 @@ struct EndpointSetup {
 
     static EndpointSetup with_defaults(const Adapter& adapter);
 
+    /// As with the reference, every other service type stands for a reliable connection.
     [[nodiscard]] bool is_datagram() const {
         return static_cast<int>(attributes.service_type) == static_cast<int>(DAT_IB_SERVICE_TYPE_UD);
     }

@@ -212,9 +212,8 @@ void Endpoint::on_timer() {
 }
 
 Status Endpoint::disconnect(DAT_CLOSE_FLAGS flags) {
-    if (flags != DAT_CLOSE_ABRUPT_FLAG && flags != DAT_CLOSE_GRACEFUL_FLAG) return invalid_argument(2);
     if (is_datagram()) return Status::ok();
-    const auto next = transition(state_, flags == DAT_CLOSE_GRACEFUL_FLAG ? Input::drain : Input::end);
+    const auto next = transition(state_, flags == DAT_CLOSE_ABRUPT_FLAG ? Input::end : Input::drain);
     if (!next) return wrong_state();
     if (*next == state_) return Status::ok();
 
@@ -296,8 +295,9 @@ void Endpoint::post_connection_event(DAT_EVENT_NUMBER number, bool with_private_
     auto& data = event.event_data.connect_event_data;
     data.ep_handle = handle();
     if (with_private_data) {
-        data.private_data_size = connection_->peer().private_data.size();
-        data.private_data = connection_->peer().private_data.data();
+        answer_ = connection_->peer().private_data;
+        data.private_data_size = answer_.size();
+        data.private_data = answer_.data();
     }
     if (auto* events = setup_.connection_events.local()) ++events->counters()[DCNT_EVD_CONN_CALLBACK];
     setup_.connection_events.post(event);

@@ -34,11 +34,12 @@ DAT_RETURN query_adapter(DAT_IA_HANDLE ia, DAT_EVD_HANDLE* async_evd, DAT_IA_ATT
     return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
         if ((ia_mask & ~DAT_IA_FIELD_ALL) != 0) return invalid_argument(3);
         if (ia_mask != 0 && ia_attr == nullptr) return invalid_argument(4);
-        if (provider_mask != 0 && provider_attr == nullptr) return invalid_argument(6);
+        const bool wants_provider = (provider_mask & DAT_PROVIDER_FIELD_ALL) != 0;
+        if (wants_provider && provider_attr == nullptr) return invalid_argument(6);
 
         if (async_evd != nullptr) *async_evd = adapter.async_handle();
         if (ia_mask != 0) *ia_attr = adapter.hca().attributes().of_adapter();
-        if (provider_mask != 0) *provider_attr = adapter.hca().attributes().of_provider();
+        if (wants_provider) *provider_attr = adapter.hca().attributes().of_provider();
         return Status::ok();
     });
 }

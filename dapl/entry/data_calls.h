@@ -14,6 +14,12 @@ inline transport::Request rdma_request(transport::Operation operation, const DAT
     return {.operation = operation, .remote_address = remote.virtual_address, .remote_key = remote.rmr_context};
 }
 
+/// The remote side of a post. With no local segments it is not read, and may be anything. Null if it is missing.
+inline const DAT_RMR_TRIPLET* remote_side(Buffers buffers, const DAT_RMR_TRIPLET* remote) {
+    static constexpr DAT_RMR_TRIPLET nowhere{};
+    return buffers.count == 0 ? &nowhere : remote;
+}
+
 DAT_RETURN checked_send(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
                         DAT_COMPLETION_FLAGS flags);
 DAT_RETURN checked_receive(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
@@ -85,7 +91,7 @@ private:
                                             DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
                                             DAT_COMPLETION_FLAGS flags) {
         const auto other = [&] { return checked_rdma(operation, ep, {count, triplets}, cookie, remote, flags); };
-        return remote != nullptr
+        return count != 0 && remote != nullptr
                    ? request(ep, rdma_request(operation, *remote), {count, triplets}, cookie, flags, other)
                    : other();
     }

@@ -113,8 +113,8 @@ void add_endpoint_calls(DAT_PROVIDER& table) {
     table.ep_common_connect_func = connect_common;
     table.ep_get_status_func = get_status;
     table.ep_recv_query_func = query_receives;
-    table.ep_query_func = [](DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK mask, DAT_EP_PARAM* param) {
-        return query<Endpoint>(ep, mask, DAT_EP_FIELD_ALL, param, &Endpoint::describe);
+    table.ep_query_func = [](DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK /*mask*/, DAT_EP_PARAM* param) {
+        return query<Endpoint>(ep, param, &Endpoint::describe);
     };
     table.ep_modify_func = [](DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM* param) {
         return on<Endpoint>(ep, [&](Endpoint& endpoint) {

@@ -62,11 +62,10 @@ DAT_RETURN on(DAT_HANDLE handle, Body body) {
     return on_data_path<T, kind>(handle, body);
 }
 
-/// A query fills in every field, whatever its mask asks for.
+/// A query fills in every field, whatever its mask is.
 template <class T, Kind kind = T::handle_kind, class Param, class Describe>
-DAT_RETURN query(DAT_HANDLE handle, uint64_t mask, uint64_t all, Param* param, Describe describe) {
+DAT_RETURN query(DAT_HANDLE handle, Param* param, Describe describe) {
     return on<T, kind>(handle, [&](T& object) -> Status {
-        if ((mask & ~all) != 0) return invalid_argument(2);
         if (param == nullptr) return invalid_argument(3);
         *param = std::invoke(describe, object);
         return Status::ok();

@@ -13,8 +13,6 @@ Status attach(EventDispatcher& events, DAT_CNO_HANDLE cno) {
 DAT_RETURN create_dispatcher(DAT_IA_HANDLE ia, DAT_COUNT length, DAT_CNO_HANDLE cno, DAT_EVD_FLAGS flags,
                              DAT_EVD_HANDLE* evd) {
     return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
-        constexpr int known = DAT_EVD_SOFTWARE_FLAG | DAT_EVD_DEFAULT_FLAG | DAT_EVD_EXTENSION_BASE;
-        if ((flags & ~known) != 0) return invalid_argument(4);
         if (evd == nullptr) return invalid_argument(5);
         return create(std::make_unique<EventDispatcher>(adapter, flags), *evd, [&](EventDispatcher& events) {
             DAPL_TRY(events.open(length));
@@ -75,8 +73,8 @@ void add_notifier_calls(DAT_PROVIDER& table) {
     table.cno_modify_agent_func = [](DAT_CNO_HANDLE cno, DAT_OS_WAIT_PROXY_AGENT agent) {
         return on<Notifier>(cno, [&](Notifier& notifier) { return notifier.set_agent(agent); });
     };
-    table.cno_query_func = [](DAT_CNO_HANDLE cno, DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM* param) {
-        return query<Notifier>(cno, mask, DAT_CNO_FIELD_ALL | DAT_CNO_FIELD_PROXY, param, &Notifier::describe);
+    table.cno_query_func = [](DAT_CNO_HANDLE cno, DAT_CNO_PARAM_MASK /*mask*/, DAT_CNO_PARAM* param) {
+        return query<Notifier>(cno, param, &Notifier::describe);
     };
     table.cno_wait_func = [](DAT_CNO_HANDLE cno, DAT_TIMEOUT timeout, DAT_EVD_HANDLE* evd) {
         return on_data_path<Notifier>(cno, [&](Notifier& notifier) {
@@ -100,8 +98,8 @@ void add_event_calls(DAT_PROVIDER& table) {
     table.evd_disable_func = set_enabled<false>;
     table.evd_set_unwaitable_func = set_waitable<false>;
     table.evd_clear_unwaitable_func = set_waitable<true>;
-    table.evd_query_func = [](DAT_EVD_HANDLE evd, DAT_EVD_PARAM_MASK mask, DAT_EVD_PARAM* param) {
-        return query<EventDispatcher>(evd, mask, DAT_EVD_FIELD_ALL, param, &EventDispatcher::describe);
+    table.evd_query_func = [](DAT_EVD_HANDLE evd, DAT_EVD_PARAM_MASK /*mask*/, DAT_EVD_PARAM* param) {
+        return query<EventDispatcher>(evd, param, &EventDispatcher::describe);
     };
     table.evd_modify_cno_func = [](DAT_EVD_HANDLE evd, DAT_CNO_HANDLE cno) {
         return on<EventDispatcher>(evd, [&](EventDispatcher& events) { return attach(events, cno); });

@@ -4,7 +4,7 @@
 
 #include "dapl/endpoint/endpoint.h"
 #include "dapl/entry/counter_names.h"
-#include "dapl/entry/entry.h"
+#include "dapl/entry/data_calls.h"
 
 namespace dapl::entry {
 namespace {
@@ -35,7 +35,7 @@ Status post_atomic(Endpoint& endpoint, Operation operation, va_list arguments) {
 Status post_immediate(Endpoint& endpoint, va_list arguments) {
     const Buffers buffers{va_arg(arguments, DAT_COUNT), va_arg(arguments, const DAT_LMR_TRIPLET*)};
     const auto cookie = va_arg(arguments, DAT_DTO_COOKIE);
-    const auto* remote = va_arg(arguments, const DAT_RMR_TRIPLET*);
+    const auto* remote = remote_side(buffers, va_arg(arguments, const DAT_RMR_TRIPLET*));
     if (!endpoint.adapter().capabilities().immediate_data) {
         return fail(not_supported, "%s has no immediate data", endpoint.adapter().name());
     }
@@ -62,7 +62,9 @@ Status free_for_datagrams(Endpoint& endpoint, DAT_EXTENDED_OP operation, va_list
     if (!endpoint.is_datagram()) return bad_handle(DAT_HANDLE_TYPE_EP);
     if (operation == DAT_IB_UD_CM_FREE_OP) return endpoint.datagram_peers().free_exchange(va_arg(arguments, void*));
     const auto* destination = va_arg(arguments, const DAT_IB_ADDR_HANDLE*);
-    return endpoint.datagram_peers().free_address_handle(destination != nullptr ? destination->ah : nullptr);
+    if (destination == nullptr) return invalid_argument(3);
+    endpoint.datagram_peers().free_address_handle(destination->ah);
+    return Status::ok();
 }
 
 /// Calls `visit(name, value)` for one counter, or for all where `chosen` is their number.

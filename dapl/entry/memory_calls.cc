@@ -45,9 +45,8 @@ DAT_RETURN free_region(DAT_LMR_HANDLE lmr) {
 }
 
 /// Memory is coherent on every platform that we run on, so there is only the order to keep.
-DAT_RETURN synchronise(DAT_IA_HANDLE ia, const DAT_LMR_TRIPLET* segments, DAT_VLEN count) {
-    return on<Adapter>(ia,
-                       [&](Adapter&) { return count > 0 && segments == nullptr ? invalid_argument(2) : Status::ok(); });
+DAT_RETURN synchronise(DAT_IA_HANDLE ia, const DAT_LMR_TRIPLET* /*segments*/, DAT_VLEN /*count*/) {
+    return on<Adapter>(ia, [](Adapter&) { return Status::ok(); });
 }
 
 template <DAT_RMR_SCOPE scope>
@@ -78,15 +77,15 @@ DAT_RETURN bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* r
 
 void add_memory_calls(DAT_PROVIDER& table) {
     table.pz_create_func = create_zone;
-    table.pz_query_func = [](DAT_PZ_HANDLE pz, DAT_PZ_PARAM_MASK mask, DAT_PZ_PARAM* param) {
-        return query<ProtectionZone>(pz, mask, DAT_PZ_FIELD_ALL, param,
+    table.pz_query_func = [](DAT_PZ_HANDLE pz, DAT_PZ_PARAM_MASK /*mask*/, DAT_PZ_PARAM* param) {
+        return query<ProtectionZone>(pz, param,
                                      [](ProtectionZone& zone) { return DAT_PZ_PARAM{zone.adapter().public_handle()}; });
     };
     table.pz_free_func = free_unused<ProtectionZone, DAT_INVALID_STATE_PZ_IN_USE>;
 
     table.lmr_create_func = create_region;
-    table.lmr_query_func = [](DAT_LMR_HANDLE lmr, DAT_LMR_PARAM_MASK mask, DAT_LMR_PARAM* param) {
-        return query<LocalRegion>(lmr, mask, DAT_LMR_FIELD_ALL, param, [](LocalRegion& region) {
+    table.lmr_query_func = [](DAT_LMR_HANDLE lmr, DAT_LMR_PARAM_MASK /*mask*/, DAT_LMR_PARAM* param) {
+        return query<LocalRegion>(lmr, param, [](LocalRegion& region) {
             DAT_LMR_PARAM described = region.describe();
             described.ia_handle = region.adapter().public_handle();
             return described;
@@ -98,8 +97,8 @@ void add_memory_calls(DAT_PROVIDER& table) {
 
     table.rmr_create_func = create_window<DAT_RMR_SCOPE_PZ>;
     table.rmr_create_for_ep_func = create_window<DAT_RMR_SCOPE_EP>;
-    table.rmr_query_func = [](DAT_RMR_HANDLE rmr, DAT_RMR_PARAM_MASK mask, DAT_RMR_PARAM* param) {
-        return query<RemoteRegion>(rmr, mask, DAT_RMR_FIELD_ALL, param, &RemoteRegion::describe);
+    table.rmr_query_func = [](DAT_RMR_HANDLE rmr, DAT_RMR_PARAM_MASK /*mask*/, DAT_RMR_PARAM* param) {
+        return query<RemoteRegion>(rmr, param, &RemoteRegion::describe);
     };
     table.rmr_bind_func = bind;
     table.rmr_free_func = free_unused<RemoteRegion>;

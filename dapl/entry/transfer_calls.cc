@@ -47,8 +47,8 @@ void add_shared_queue_calls(DAT_PROVIDER& table) {
             return queue.post({count, triplets}, cookie);
         });
     };
-    table.srq_query_func = [](DAT_SRQ_HANDLE srq, DAT_SRQ_PARAM_MASK mask, DAT_SRQ_PARAM* param) {
-        return query<SharedReceiveQueue>(srq, mask, DAT_SRQ_FIELD_ALL, param, &SharedReceiveQueue::describe);
+    table.srq_query_func = [](DAT_SRQ_HANDLE srq, DAT_SRQ_PARAM_MASK /*mask*/, DAT_SRQ_PARAM* param) {
+        return query<SharedReceiveQueue>(srq, param, &SharedReceiveQueue::describe);
     };
     table.srq_resize_func = [](DAT_SRQ_HANDLE srq, DAT_COUNT depth) {
         return on<SharedReceiveQueue>(srq, [&](SharedReceiveQueue& queue) { return queue.resize(depth); });
@@ -77,7 +77,8 @@ DAT_RETURN checked_receive(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* t
 DAT_RETURN checked_rdma(Operation operation, DAT_EP_HANDLE ep, Buffers buffers, DAT_DTO_COOKIE cookie,
                         const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
     return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) {
-        return remote != nullptr ? endpoint.post(rdma_request(operation, *remote), buffers, cookie, flags)
+        const DAT_RMR_TRIPLET* target = remote_side(buffers, remote);
+        return target != nullptr ? endpoint.post(rdma_request(operation, *target), buffers, cookie, flags)
                                  : invalid_argument(5);
     });
 }

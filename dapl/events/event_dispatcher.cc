@@ -124,9 +124,6 @@ Status EventDispatcher::check_wait(DAT_COUNT threshold) const {
     if (threshold <= 0 || static_cast<uint32_t>(threshold) > length_) return invalid_argument(3);
     if (waiters_.has_visitors()) return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
     if (!is_waitable_) return invalid_state(DAT_INVALID_STATE_EVD_UNWAITABLE);
-    if (threshold > 1 && streams(Wakes::if_solicited) > 0) return invalid_state(DAT_INVALID_STATE_EVD_CONFIG_SOLICITED);
-    if (threshold > 1 && streams(Wakes::unless_unsignalled) > 0)
-        return invalid_state(DAT_INVALID_STATE_EVD_CONFIG_NOTIFY);
     return Status::ok();
 }
 

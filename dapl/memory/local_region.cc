@@ -34,10 +34,9 @@ Status LocalRegion::open(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& descri
     const auto start = reinterpret_cast<uintptr_t>(setup_.address);
     if (start == 0) return invalid_argument(3);
     if (setup_.length == 0 || start + setup_.length < start) return invalid_argument(4);
-    if ((privileges & ~all_rights) != 0) return invalid_argument(6);
-    if (va_type != DAT_VA_TYPE_VA && va_type != DAT_VA_TYPE_ZB) return invalid_argument(7);
 
-    setup_.rights = privileges;
+    // The reference ignores the bits and the address types that it does not know.
+    setup_.rights = privileges & all_rights;
     setup_.zero_based = va_type == DAT_VA_TYPE_ZB;
     DAPL_TRY(zone_->zone().register_memory(setup_, region_));
 
@@ -45,7 +44,7 @@ Status LocalRegion::open(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& descri
     param_.length = param_.registered_size = setup_.length;
     param_.pz_handle = zone_->handle();
     param_.mem_priv = privileges;
-    param_.va_type = va_type;
+    param_.va_type = setup_.zero_based ? DAT_VA_TYPE_ZB : DAT_VA_TYPE_VA;
     param_.lmr_context = region_->local_key();
     param_.rmr_context = region_->remote_key();
     param_.registered_address = setup_.zero_based ? 0 : start;

@@ -117,6 +117,7 @@ void Endpoint::on_completion(const WorkQueue& queue, const WorkRecord& record, c
 }
 
 void Endpoint::on_shared_receive(DAT_DTO_COOKIE cookie, const Completion& completion) {
+    if (!receives_) return;  // It has no EVD for them.
     on_completion(*receives_, {cookie, WorkRecord::not_plain, Operation::receive, Report::notify, true, 0}, completion);
     // Messages arrive one at a time, so an EP holds at most one buffer of its SRQ.
     check_watermarks(1);

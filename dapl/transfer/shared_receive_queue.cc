@@ -15,14 +15,13 @@ Status SharedReceiveQueue::open(const DAT_SRQ_ATTR& attributes) {
     if (limits.max_srqs == 0) return fail(not_supported, "%s has no shared receive queues", adapter().name());
     const uint32_t most_segments = adapter().capabilities().shared_queue_segments;
     if (attributes.max_recv_dtos <= 0 || attributes.max_recv_dtos > limits.max_recv_per_srq ||
-        static_cast<uint32_t>(attributes.max_recv_iov) > most_segments || attributes.low_watermark < 0 ||
-        attributes.low_watermark > attributes.max_recv_dtos) {
-        return fail(invalid_argument(3),
-                    "an SRQ on %s holds 1 to %d receives of up to %u segments, and no fewer than its low watermark",
-                    adapter().name(), limits.max_recv_per_srq, most_segments);
+        static_cast<uint32_t>(attributes.max_recv_iov) > most_segments) {
+        return fail(invalid_argument(3), "an SRQ on %s holds 1 to %d receives of up to %u segments", adapter().name(),
+                    limits.max_recv_per_srq, most_segments);
     }
 
     // The watermark is not armed here, where the queue is empty and would be below it at once.
+    // Nor is it checked: the reference never reads it.
     attributes_ = attributes;
     attributes_.max_recv_iov = std::max(attributes.max_recv_iov, 1);
     grow(attributes.max_recv_dtos);
@@ -82,7 +81,9 @@ void SharedReceiveQueue::retire(const transport::Completion& completion) {
 Status SharedReceiveQueue::resize(DAT_COUNT depth) {
     if (depth <= 0 || depth > adapter().limits().max_recv_per_srq) return invalid_argument(2);
     collect();
-    if (depth < posted_ || depth < attributes_.low_watermark) return invalid_state(DAT_INVALID_STATE_SRQ_IN_USE);
+    const bool has_watermark = attributes_.low_watermark <= attributes_.max_recv_dtos;
+    if (depth < posted_ || (has_watermark && depth < attributes_.low_watermark))
+        return invalid_state(DAT_INVALID_STATE_SRQ_IN_USE);
     grow(depth);
     DAPL_TRY(queue_->resize(depth));
     attributes_.max_recv_dtos = depth;

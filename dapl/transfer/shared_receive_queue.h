@@ -24,7 +24,6 @@ public:
     DAT_SRQ_PARAM describe();
 
     transport::SharedQueue& queue() { return *queue_; }
-    [[nodiscard]] ProtectionZone* zone() const { return zone_.get(); }
     void attach(uint32_t queue_number, Endpoint& endpoint) { endpoints_[queue_number] = &endpoint; }
     void detach(uint32_t queue_number) { endpoints_.erase(queue_number); }
 

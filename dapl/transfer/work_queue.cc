@@ -10,15 +10,28 @@ WorkQueue::WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t d
       endpoint_{endpoint},
       dispatcher_{dispatcher},
       wakes_{wakes},
-      plain_receive_{is_datagram || wakes == EventDispatcher::Wakes::if_solicited ? WorkRecord::not_plain
-                                                                                  : uint8_t{DAT_DTO_RECEIVE}},
+      is_datagram_{is_datagram},
       depth_{depth},
       mask_{std::bit_ceil(depth) - 1},
       oldest_{next_sequence_} {
     dispatcher_.count_stream(wakes_, 1);
+    set_wakes(wakes);
 }
 
 WorkQueue::~WorkQueue() { dispatcher_.count_stream(wakes_, -1); }
+
+void WorkQueue::set_wakes(EventDispatcher::Wakes wakes) {
+    using enum EventDispatcher::Wakes;
+    dispatcher_.count_stream(std::exchange(wakes_, wakes), -1);
+    dispatcher_.count_stream(wakes_, 1);
+    plain_receive_ = is_datagram_ || wakes == if_solicited ? WorkRecord::not_plain : uint8_t{DAT_DTO_RECEIVE};
+    for (uint32_t sequence = oldest_; sequence != next_sequence_; ++sequence) {
+        WorkRecord& record = at(sequence);
+        if (wakes == if_solicited) record.plain_operation = WorkRecord::not_plain;
+        if (wakes != unless_unsignalled && record.report == WorkRecord::Report::quietly)
+            record.report = WorkRecord::Report::notify;
+    }
+}
 
 void WorkQueue::provide() {
     if (!records_) records_ = std::make_unique_for_overwrite<WorkRecord[]>(mask_ + 1);

@@ -42,6 +42,8 @@ public:
     [[nodiscard]] bool awaits_completion() const;
     [[nodiscard]] EventDispatcher& dispatcher() const { return dispatcher_; }
     [[nodiscard]] EventDispatcher::Wakes wakes() const { return wakes_; }
+    /// It holds for the work that is outstanding too.
+    void set_wakes(EventDispatcher::Wakes wakes);
     WorkRecord& newest() { return at(next_sequence_ - 1); }
 
     void name_next_bind(DAT_RMR_HANDLE rmr) {
@@ -120,7 +122,8 @@ private:
     Endpoint& endpoint_;
     EventDispatcher& dispatcher_;
     EventDispatcher::Wakes wakes_;
-    uint8_t plain_receive_;
+    uint8_t plain_receive_{};
+    bool is_datagram_;
     uint32_t depth_;
     uint32_t room_{};
     uint32_t mask_;

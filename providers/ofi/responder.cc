@@ -40,7 +40,7 @@ bool Responder::on_operation(const Header& header, const std::byte* attached) {
     } else if (length_ > receive_.capacity) {
         fail_receive(DAT_DTO_ERR_LOCAL_LENGTH);
     } else {
-        wire_.land({receive_.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, scope_, offset_});
+        wire_.land({receive_.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, receives_.scope(), offset_});
     }
     return true;
 }

@@ -107,7 +107,7 @@ void DatagramQueuePair::deliver(std::span<const std::byte> bytes) {
         const std::scoped_lock lock{local_.keys.lock()};
         Pieces buffers;
         const bool is_allowed = buffers.resolve(local_.keys.keys(), receive.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG,
-                                                scope(), 0, completion.length);
+                                                receives().scope(), 0, completion.length);
         if (is_allowed) buffers.scatter(bytes.data());
         completion.status = is_allowed ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION;
     }

@@ -81,8 +81,8 @@ Responder::Outcome Responder::carry_out(const Fragment& fragment) {
 Responder::Outcome Responder::fill_receive(const Fragment& fragment) {
     std::unique_lock lock{link_.keys.lock()};
     Pieces buffers;
-    if (!buffers.resolve(link_.keys.keys(), receive_.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, link_.scope, offset_,
-                         fragment.header.payload)) {
+    if (!buffers.resolve(link_.keys.keys(), receive_.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, receives_.scope(),
+                         offset_, fragment.header.payload)) {
         lock.unlock();
         return fail_receive(DAT_DTO_ERR_LOCAL_PROTECTION);
     }
@@ -121,7 +121,7 @@ Responder::Outcome Responder::fetch(const Fragment& fragment) {
 
     std::unique_lock lock{link_.keys.lock()};
     Pieces buffers;
-    if (!buffers.resolve(link_.keys.keys(), receive_.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, link_.scope, 0,
+    if (!buffers.resolve(link_.keys.keys(), receive_.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, receives_.scope(), 0,
                          length_)) {
         lock.unlock();
         return fail_receive(DAT_DTO_ERR_LOCAL_PROTECTION);

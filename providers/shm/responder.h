@@ -89,7 +89,7 @@ inline uint32_t Responder::receive_simply(bool& is_solicited) {
     const std::scoped_lock lock{link_.keys.lock()};
     const uint64_t address =
         link_.keys.keys().resolve(target->lmr_context, target->virtual_address, target->segment_length,
-                                  DAT_MEM_PRIV_LOCAL_WRITE_FLAG, link_.scope);
+                                  DAT_MEM_PRIV_LOCAL_WRITE_FLAG, receives_.scope());
     if (address == 0) return 0;
     Pieces::place(reinterpret_cast<std::byte*>(address), lane_.payload_of(slot, header.length, cursor_), header.length);
     step();

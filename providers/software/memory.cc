@@ -104,7 +104,8 @@ Status Zone::create_address_handle(const transport::Route& /*route*/,
 
 Status Zone::create_shared_queue(const transport::SharedQueueSetup& setup,
                                  std::unique_ptr<transport::SharedQueue>& queue) {
-    queue = std::make_unique<ReceiveQueue>(host_, setup.owner, transport::QueueShape{setup.depth, setup.segments});
+    queue =
+        std::make_unique<ReceiveQueue>(host_, setup.owner, number_, transport::QueueShape{setup.depth, setup.segments});
     return queue->resize(setup.depth);
 }
 

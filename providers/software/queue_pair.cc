@@ -15,7 +15,7 @@ transport::QueuePairSetup rounded_up(transport::QueuePairSetup setup) {
 QueuePair::QueuePair(transport::Host& host, const transport::QueuePairSetup& setup)
     : setup_{rounded_up(setup)},
       zone_{static_cast<Zone*>(setup.zone)->number()},
-      own_receives_{host, nullptr, setup_.receives},
+      own_receives_{host, nullptr, zone_, setup_.receives},
       receives_{setup.shared_queue != nullptr ? static_cast<ReceiveQueue&>(*setup.shared_queue) : own_receives_} {}
 
 }  // namespace dapl::software

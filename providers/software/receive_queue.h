@@ -26,8 +26,11 @@ struct Stall : ListHook<> {
 
 class ReceiveQueue final : public transport::SharedQueue {
 public:
-    ReceiveQueue(transport::Host& host, void* owner, transport::QueueShape shape)
-        : host_{host}, owner_{owner}, shape_{shape} {}
+    ReceiveQueue(transport::Host& host, void* owner, uint32_t zone, transport::QueueShape shape)
+        : host_{host}, owner_{owner}, zone_{zone}, shape_{shape} {}
+
+    /// What the keys of its receives are checked in. A shared queue's zone need not be its queue pairs'.
+    [[nodiscard]] Scope scope() const { return {.zone = zone_}; }
 
     /// Returns false where there is none.
     bool take(Receive& receive) {
@@ -97,6 +100,7 @@ private:
 
     transport::Host& host_;
     void* owner_;
+    uint32_t zone_;
     transport::QueueShape shape_;
     WorkRing<transport::WorkId> ring_;  ///< It has no memory until it is first needed.
     List<Stall> stalls_;
