@@ -21,21 +21,26 @@ EventDispatcher::~EventDispatcher() {
     if (notifier_) notifier_->detach(*this);
 }
 
+Status EventDispatcher::check_length(DAT_COUNT length) const {
+    if (length <= 0) return invalid_argument(2);
+    if (length <= adapter().limits().max_evd_qlen) return Status::ok();
+    return fail(out_of(DAT_RESOURCE_TEVD), "an EVD of %d events is over the limit of %s, %d", length, adapter().name(),
+                adapter().limits().max_evd_qlen);
+}
+
 Status EventDispatcher::open(DAT_COUNT length) {
+    DAPL_TRY(check_length(length));
+    length_ = length;
     if (takes(DAT_EVD_DTO_FLAG) || takes(DAT_EVD_RMR_BIND_FLAG)) {
-        if (length > 0 && length <= adapter().limits().max_evd_qlen) {
-            DAPL_TRY(hca().device().create_completion_queue(this, length, completions_));
-        }
+        DAPL_TRY(hca().device().create_completion_queue(this, length, completions_));
+        length_ = std::min<uint32_t>(completions_->length(), adapter().limits().max_evd_qlen);
     }
-    return resize(length);
+    return events_.reserve(length_) ? Status::ok() : dat::out_of_memory;
 }
 
 Status EventDispatcher::resize(DAT_COUNT length) {
-    if (length <= 0) return invalid_argument(2);
-    if (length > adapter().limits().max_evd_qlen) {
-        return fail(out_of(DAT_RESOURCE_TEVD), "an EVD of %d events is over the limit of %s, %d", length,
-                    adapter().name(), adapter().limits().max_evd_qlen);
-    }
+    DAPL_TRY(check_length(length));
+    if (static_cast<uint32_t>(length) == length_) return Status::ok();
     collect();
     if (events_.size() > static_cast<uint32_t>(length)) return invalid_state(DAT_INVALID_STATE_EVD_IN_USE);
     if (waiters_.has_visitors() && threshold_ > static_cast<uint32_t>(length))

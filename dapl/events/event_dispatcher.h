@@ -104,6 +104,7 @@ private:
     void notify();
     [[nodiscard]] int streams(Wakes wakes) const { return streams_[static_cast<size_t>(wakes)]; }
     [[nodiscard]] bool is_solicited_only() const;
+    Status check_length(DAT_COUNT length) const;
     Status check_wait(DAT_COUNT threshold) const;
     Status block(DAT_TIMEOUT timeout);
     void spin(const Deadline& deadline);

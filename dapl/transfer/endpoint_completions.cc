@@ -59,7 +59,7 @@ void set_operation(DAT_EVENT& event, int operation, int extension_type, uint32_t
 
     DAT_IB_EXTENSION_EVENT_DATA extension{};
     extension.type = static_cast<DAT_IB_EXT_TYPE>(extension_type);
-    extension.status = data.status == DAT_DTO_SUCCESS ? DAT_OP_SUCCESS : DAT_IB_OP_ERR;
+    extension.status = std::bit_cast<DAT_IB_STATUS>(data.status);  // As from the reference.
     extension.val.immed.data = immediate;
     std::memcpy(event.event_extension_data, &extension, sizeof extension);
     event.event_number = static_cast<DAT_EVENT_NUMBER>(DAT_IB_DTO_EVENT);
@@ -108,8 +108,7 @@ void Endpoint::on_completion(const WorkQueue& queue, const WorkRecord& record, c
             return;
         }
         event.event_number = DAT_DTO_COMPLETION_EVENT;
-        event.event_data.dto_completion_event_data = {
-            handle(), record.cookie, completion.status, succeeded ? record.length : 0, {}, 0};
+        event.event_data.dto_completion_event_data = {handle(), record.cookie, completion.status, record.length, {}, 0};
         const Appearance& appearance = appearances[static_cast<size_t>(record.operation)];
         set_operation(event, appearance.operation, appearance.extension);
         if (succeeded && record.operation == Operation::receive) describe_receive(completion, event);

@@ -12,7 +12,7 @@ namespace {
 Status make_room(WorkQueue& queue) {
     queue.provide();
     if (!queue.has_room()) queue.dispatcher().collect();
-    return queue.has_room() ? Status::ok() : out_of(DAT_RESOURCE_TEP);
+    return queue.has_room() ? Status::ok() : out_of(DAT_RESOURCE_MEMORY);
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ Status SharedReceiveQueue::post(Buffers buffers, DAT_DTO_COOKIE cookie) {
     return with_segments(buffers, {static_cast<uint32_t>(attributes_.max_recv_iov)},
                          [&](transport::Segments segments, uint32_t) -> Status {
                              if (posted_ >= attributes_.max_recv_dtos) collect();
-                             if (posted_ >= attributes_.max_recv_dtos) return out_of(DAT_RESOURCE_SRQ);
+                             if (posted_ >= attributes_.max_recv_dtos) return out_of(DAT_RESOURCE_MEMORY);
 
                              // Recorded first: a message that was waiting for this receive completes inside the post.
                              const uint32_t index = vacant_.back();

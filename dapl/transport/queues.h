@@ -20,6 +20,8 @@ class CompletionQueue : public Resource {
 public:
     /// Delivers at least one completion if there is any. Returns whether more may be ready.
     virtual bool poll() = 0;
+    /// A new queue may be longer than was asked for, since cards round that up.
+    [[nodiscard]] virtual uint32_t length() const = 0;
     virtual Status resize(uint32_t length) = 0;
 
     /// Says that nobody may poll for a while. The next completion must then make descriptor()

@@ -24,9 +24,9 @@ public:
         return Status::ok();
     }
 
-    Status create_completion_queue(void* /*owner*/, uint32_t /*length*/,
+    Status create_completion_queue(void* /*owner*/, uint32_t length,
                                    std::unique_ptr<transport::CompletionQueue>& queue) override {
-        queue = std::make_unique<CompletionQueue>(engine_);
+        queue = std::make_unique<CompletionQueue>(engine_, length);
         return Status::ok();
     }
 

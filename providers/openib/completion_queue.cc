@@ -12,15 +12,18 @@ DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
         case IBV_WC_SUCCESS: return DAT_DTO_SUCCESS;
         case IBV_WC_WR_FLUSH_ERR: return DAT_DTO_ERR_FLUSHED;
         case IBV_WC_LOC_LEN_ERR: return DAT_DTO_ERR_LOCAL_LENGTH;
-        case IBV_WC_LOC_QP_OP_ERR:
-        case IBV_WC_LOC_EEC_OP_ERR: return DAT_DTO_ERR_LOCAL_EP;
+        case IBV_WC_LOC_QP_OP_ERR: return DAT_DTO_ERR_LOCAL_EP;
         case IBV_WC_LOC_PROT_ERR:
+        case IBV_WC_LOC_RDD_VIOL_ERR:
         case IBV_WC_LOC_ACCESS_ERR: return DAT_DTO_ERR_LOCAL_PROTECTION;
         case IBV_WC_MW_BIND_ERR: return DAT_RMR_OPERATION_FAILED;
         case IBV_WC_BAD_RESP_ERR: return DAT_DTO_ERR_BAD_RESPONSE;
         case IBV_WC_REM_ACCESS_ERR: return DAT_DTO_ERR_REMOTE_ACCESS;
         case IBV_WC_REM_INV_REQ_ERR:
+        case IBV_WC_REM_INV_RD_REQ_ERR:
+        case IBV_WC_REM_ABORT_ERR:
         case IBV_WC_REM_OP_ERR: return DAT_DTO_ERR_REMOTE_RESPONDER;
+        case IBV_WC_RESP_TIMEOUT_ERR:
         case IBV_WC_RNR_RETRY_EXC_ERR: return DAT_DTO_ERR_RECEIVER_NOT_READY;
         default: return DAT_DTO_ERR_TRANSPORT;
     }
@@ -78,14 +81,20 @@ Status CompletionQueue::open(void* owner, uint32_t length) {
                           [&] { return ibv_create_comp_channel(port_.context()); }));
     channel_ = std::move(channel);
     DAPL_TRY(make_nonblocking(channel_->fd, port_.name()));
-    return add_ring(length);
+
+    // The EVD is as long as the reference's, which is whatever the device makes of the length.
+    DAPL_TRY(add_ring(static_cast<int>(length)));
+    length_ = std::min(only_cq_->cqe, port_.device().max_cqe);
+    if (only_cq_->cqe >= size_for(length)) return Status::ok();
+    rings_.clear();
+    return add_ring(std::max(size_for(length), static_cast<int>(length_)));
 }
 
-Status CompletionQueue::add_ring(uint64_t length) {
+Status CompletionQueue::add_ring(int size) {
     auto ring = std::make_shared<Ring>();
     ring->channel = channel_;
     DAPL_TRY(port_.create(ring->cq, "ibv_create_cq", DAT_RESOURCE_TEVD,
-                          [&] { return ibv_create_cq(port_.context(), size_for(length), owner_, channel_.get(), 0); }));
+                          [&] { return ibv_create_cq(port_.context(), size, owner_, channel_.get(), 0); }));
     DAPL_TRY(arm(ring->cq.get()));  // A waiter may be asleep on the channel.
     rings_.push_back(std::move(ring));
     only_cq_ = rings_.size() == 1 ? rings_.back()->cq.get() : nullptr;
@@ -105,7 +114,7 @@ Status CompletionQueue::reserve(uint32_t depth, const ibv_srq* srq, std::shared_
         // The room doubles, so that a poll has few CQs to look at.
         uint64_t reserved = 0;
         for (const auto& ring : rings_) reserved += ring->reserved;
-        DAPL_TRY(add_ring(std::max<uint64_t>(reserved + depth, length_)));
+        DAPL_TRY(add_ring(size_for(std::max<uint64_t>(reserved + depth, length_))));
     }
     reservation = std::make_shared<Reservation>(rings_.back(), depth);
     if (srq != nullptr) rings_.back()->for_srq[srq] = reservation;

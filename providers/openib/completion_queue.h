@@ -50,6 +50,7 @@ public:
     }
 
     bool poll() override;
+    [[nodiscard]] uint32_t length() const override { return length_; }
     Status resize(uint32_t length) override;
     Status arm(bool solicited_only) override;
     [[nodiscard]] int descriptor() const override { return is_gone_ ? -1 : channel_->fd; }
@@ -65,7 +66,7 @@ private:
     [[gnu::cold]] bool deliver_all();
     bool poll(ibv_cq* cq);
     [[nodiscard]] int size_for(uint64_t length) const;
-    Status add_ring(uint64_t length);
+    Status add_ring(int size);
     Status arm(ibv_cq* cq);
 
     const Port& port_;

@@ -28,9 +28,9 @@ public:
         return local_.keys.open();
     }
 
-    Status create_completion_queue(void* /*owner*/, uint32_t /*length*/,
+    Status create_completion_queue(void* /*owner*/, uint32_t length,
                                    std::unique_ptr<transport::CompletionQueue>& queue) override {
-        queue = std::make_unique<CompletionQueue>(local_.scheduler);
+        queue = std::make_unique<CompletionQueue>(local_.scheduler, length);
         return Status::ok();
     }
 

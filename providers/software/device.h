@@ -2,6 +2,8 @@
 // adapter's lock.
 #pragma once
 
+#include <bit>
+
 #include "providers/software/queue_pair.h"
 
 namespace dapl::software {
@@ -32,7 +34,8 @@ private:
 template <class Engine>
 class CompletionQueue final : public transport::CompletionQueue {
 public:
-    explicit CompletionQueue(Engine& engine) : engine_{engine} {}
+    /// Programs were debugged on Mellanox's cards, so the length is rounded up as those do it.
+    CompletionQueue(Engine& engine, uint32_t length) : engine_{engine}, length_{std::bit_ceil(length + 1) - 1} {}
 
     static constexpr bool is_in_software = true;
     static constexpr uint32_t polls_before_yield = Engine::polls_before_yield;
@@ -45,7 +48,11 @@ public:
         engine_.poll();
         return false;
     }
-    Status resize(uint32_t /*length*/) override { return Status::ok(); }
+    [[nodiscard]] uint32_t length() const override { return length_; }
+    Status resize(uint32_t length) override {
+        length_ = length;
+        return Status::ok();
+    }
     Status arm(bool /*solicited_only*/) override {
         engine_.rest();
         return Status::ok();
@@ -53,6 +60,7 @@ public:
 
 private:
     Engine& engine_;
+    uint32_t length_;
 };
 
 }  // namespace dapl::software
