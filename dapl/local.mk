@@ -70,6 +70,7 @@ libcore_la_SOURCES = \
 	dapl/transfer/endpoint_completions.cc \
 	dapl/transfer/endpoint_posts.cc \
 	dapl/transfer/endpoint_posts.h \
+	dapl/transfer/held_requests.h \
 	dapl/transfer/post.h \
 	dapl/transfer/segment_lengths.h \
 	dapl/transfer/shared_receive_queue.cc \

@@ -37,6 +37,7 @@ DAT_EP_PARAM_MASK fields_to_pass_over(const DAT_EP_ATTR& given, const DAT_IA_ATT
 
 Endpoint::Endpoint(Adapter& adapter)
     : Object{adapter, handle_kind},
+      releasing_{adapter.hca().reactor(), call<&Endpoint::release_held_requests>(this)},
       datagram_peers_{*this},
       timer_{adapter.hca().reactor(), call<&Endpoint::on_timer>(this)},
       ending_{adapter.hca().reactor(), call<&Endpoint::end>(this)} {}

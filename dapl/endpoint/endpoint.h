@@ -8,6 +8,7 @@
 
 #include "dapl/endpoint/datagram_peers.h"
 #include "dapl/endpoint/endpoint_setup.h"
+#include "dapl/transfer/held_requests.h"
 #include "dapl/transfer/post.h"
 #include "dapl/transfer/work_queue.h"
 
@@ -38,6 +39,7 @@ public:
     }
     [[nodiscard]] uint32_t posted_receives() const { return receives_ ? receives_->size() : 0; }
     [[nodiscard]] uint32_t posted_requests() const { return requests_ ? requests_->size() : 0; }
+    [[nodiscard]] bool has_no_requests() const { return posted_requests() == 0 && held_requests_.empty(); }
     DatagramPeers& datagram_peers() { return datagram_peers_; }
     std::span<uint64_t> counters() { return counters_; }
 
@@ -96,7 +98,10 @@ private:
     void flush_work();
     void post_connection_event(DAT_EVENT_NUMBER number, bool with_private_data);
 
+    [[nodiscard]] bool holds_requests() const;
     Status check_request();
+    /// Posts them, or flushes them once the EP is disconnected.
+    void release_held_requests();
     template <class QueuePair>
     Status submit(transport::Request& request, WorkRecord record);
     /// An empty write that nobody hears of, whose completion stands for all before it.
@@ -110,6 +115,8 @@ private:
     std::optional<WorkQueue> requests_;
     std::optional<WorkQueue> receives_;
     std::unique_ptr<transport::QueuePair> queue_pair_;
+    HeldRequests held_requests_;
+    Deferred releasing_;
     uint32_t most_request_bytes_{};
     uint32_t usual_request_segments_{};  ///< Either is 0 where no post is usual.
     uint32_t usual_receive_segments_{};

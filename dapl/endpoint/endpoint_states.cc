@@ -178,6 +178,7 @@ void Endpoint::on_established() {
     state_ = *next;
     timer_.stop();
     if (connection_) connection_->leave_unconfirmed();
+    if (!held_requests_.empty()) releasing_.start();
     adapter().count(is_active_side_ ? DCNT_IA_CM_ACTIVE_EST : DCNT_IA_CM_PASSIVE_EST);
     post_connection_event(DAT_CONNECTION_EVENT_ESTABLISHED, is_active_side_);
     check_watermarks(posted_receives());
@@ -259,6 +260,8 @@ void Endpoint::end() {
     connection_->leave_unconfirmed();
     if (was_left_by_peer_) catch_up(hca().unconfirmed());
     flush_work();
+    if (!held_requests_.empty()) requests_->clear();
+    release_held_requests();
     was_left_by_peer_ = false;
     post_connection_event(ending_event_, ending_event_ == DAT_CONNECTION_EVENT_PEER_REJECTED);
 

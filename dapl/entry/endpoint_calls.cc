@@ -87,7 +87,7 @@ DAT_RETURN get_status(DAT_EP_HANDLE ep, DAT_EP_STATE* state, DAT_BOOLEAN* recv_i
         endpoint.collect();
         if (state != nullptr) *state = endpoint.state();
         if (recv_idle != nullptr) *recv_idle = endpoint.posted_receives() == 0 ? DAT_TRUE : DAT_FALSE;
-        if (request_idle != nullptr) *request_idle = endpoint.posted_requests() == 0 ? DAT_TRUE : DAT_FALSE;
+        if (request_idle != nullptr) *request_idle = endpoint.has_no_requests() ? DAT_TRUE : DAT_FALSE;
         return Status::ok();
     });
 }

@@ -9,31 +9,61 @@ using transport::Request;
 namespace {
 
 /// Whether there is room, once the work that has completed unseen is out of the way.
-Status make_room(WorkQueue& queue) {
+Status make_room(WorkQueue& queue, size_t held = 0) {
     queue.provide();
-    if (!queue.has_room()) queue.dispatcher().collect();
-    return queue.has_room() ? Status::ok() : out_of(DAT_RESOURCE_MEMORY);
+    if (!queue.has_room(held)) queue.dispatcher().collect();
+    return queue.has_room(held) ? Status::ok() : out_of(DAT_RESOURCE_MEMORY);
 }
 
 }  // namespace
 
+/// On the reference these two states pass in a moment, and its extensions do not look at the state at all. So
+/// programs post in them: straight after an accept, or in answer to a write that the peer made before its
+/// confirmation was seen.
+bool Endpoint::holds_requests() const {
+    return state_ == DAT_EP_STATE_COMPLETION_PENDING || state_ == DAT_EP_STATE_DISCONNECT_PENDING ||
+           !held_requests_.empty();
+}
+
 Status Endpoint::check_request() {
-    if (state_ != DAT_EP_STATE_CONNECTED && state_ != DAT_EP_STATE_DISCONNECTED) return wrong_state();
+    // A datagram can go to any peer that the PZ has an address handle for.
+    if (state_ != DAT_EP_STATE_CONNECTED && state_ != DAT_EP_STATE_DISCONNECTED && !holds_requests() && !is_datagram())
+        return wrong_state();
     if (!requests_) return invalid_state(DAT_INVALID_STATE_EP_EVD_REQUEST);
     if (state_ == DAT_EP_STATE_DISCONNECTED) {
         collect();
         requests_->clear();
     }
-    return make_room(*requests_);
+    return make_room(*requests_, held_requests_.size());
 }
 
 Status Endpoint::post(const Request& request, Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
     if (is_datagram() != (request.operation == Operation::send_datagram)) return invalid_handle(DAT_INVALID_HANDLE_EP);
     DAPL_TRY(check_request());
-    return with_segments(buffers, {queue_pair_->request_segments(), most_request_bytes_},
-                         [&](transport::Segments segments, uint32_t length) {
-                             return submit_request<transport::QueuePair>(request, segments, length, cookie, flags);
-                         });
+    const auto post = [&](transport::Segments segments, uint32_t length) {
+        if (!holds_requests()) return submit_request<transport::QueuePair>(request, segments, length, cookie, flags);
+        held_requests_.push_back({.request = request,
+                                  .segments = {segments.begin(), segments.end()},
+                                  .length = length,
+                                  .cookie = cookie,
+                                  .flags = flags});
+        return Status::ok();
+    };
+    return with_segments(buffers, {queue_pair_->request_segments(), most_request_bytes_}, post);
+}
+
+void Endpoint::release_held_requests() {
+    releasing_.stop();
+    for (; !held_requests_.empty(); held_requests_.pop_front()) {
+        const HeldRequest& held = held_requests_.front();
+        const DAT_RETURN result = dat::without_exceptions([&] {
+            return submit_request<transport::QueuePair>(held.request, held.segments, held.length, held.cookie,
+                                                        held.flags)
+                .code();
+        });
+        // Its post has returned, so the consumer can learn of the refusal only by a flush.
+        if (result != DAT_SUCCESS) return break_connection();
+    }
 }
 
 Status Endpoint::post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
@@ -57,6 +87,7 @@ Status Endpoint::post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLE
 Status Endpoint::post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie,
                            DAT_COMPLETION_FLAGS flags) {
     if (is_datagram()) return invalid_handle(DAT_INVALID_HANDLE_EP);
+    if (holds_requests()) return wrong_state();
     DAPL_TRY(check_request());
     Request request{.operation = Operation::bind, .fenced = true, .binding = &binding};
     requests_->name_next_bind(rmr);

@@ -32,8 +32,8 @@ public:
     ~WorkQueue();
 
     [[nodiscard]] uint32_t size() const { return next_sequence_ - oldest_; }
-    /// False until provide().
-    [[nodiscard]] bool has_room() const { return size() < room_; }
+    /// Beside so much `other` work. It is false until provide().
+    [[nodiscard]] bool has_room(uint32_t other = 0) const { return size() + other < room_; }
     [[nodiscard]] bool has_one_slot_left() const { return size() + 1 == room_; }
     /// Allocates the records, once. So an EP that is never used takes no memory for them.
     void provide();
