@@ -41,6 +41,7 @@ libcore_la_SOURCES = \
 	dapl/events/event_queue.h \
 	dapl/events/event_route.cc \
 	dapl/events/event_route.h \
+	dapl/events/legacy_events.h \
 	dapl/events/notifier.cc \
 	dapl/events/notifier.h \
 	dapl/events/wait_queue.cc \

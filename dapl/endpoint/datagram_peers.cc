@@ -25,6 +25,11 @@ void DatagramPeers::Exchange::on_ended(Ending how) {
     reporting.start();
 }
 
+void DatagramPeers::Exchange::on_timeout() {
+    suggest_legacy_events("a UD connect has timed out", peers.endpoint_.adapter().name());
+    on_ended(Ending::unreachable);
+}
+
 Status DatagramPeers::Exchange::resolve(DAT_IB_ADDR_HANDLE& destination) const {
     const transport::Peer& peer = connection->peer();
     std::shared_ptr<ProtectionZone::Destination> share;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "dapl/events/legacy_events.h"
 #include "dapl/memory/protection_zone.h"
 
 namespace dapl {
@@ -26,7 +27,8 @@ public:
         exchanges_.reserve(exchanges_.size() + 1);
         DAPL_TRY(begin(exchange, exchange.connection));
         exchanges_.merge(entry);
-        if (timeout != DAT_TIMEOUT_INFINITE) exchange.timer.start(std::chrono::microseconds{timeout});
+        if (timeout != DAT_TIMEOUT_INFINITE && !wants_legacy_events())
+            exchange.timer.start(std::chrono::microseconds{timeout});
         return Status::ok();
     }
 
@@ -46,7 +48,7 @@ private:
 
         void on_established() override;
         void on_ended(transport::Ending how) override;
-        void on_timeout() { on_ended(transport::Ending::unreachable); }
+        void on_timeout();
         void report();
         Status resolve(DAT_IB_ADDR_HANDLE& destination) const;
 

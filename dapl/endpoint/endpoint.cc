@@ -2,6 +2,7 @@
 
 #include <cinttypes>
 
+#include "dapl/events/legacy_events.h"
 #include "dapl/transfer/shared_receive_queue.h"
 
 namespace dapl {
@@ -10,6 +11,8 @@ namespace {
 using Wakes = EventDispatcher::Wakes;
 
 Wakes wakes_of(DAT_COMPLETION_FLAGS flags, bool can_be_solicited) {
+    if ((flags & (DAT_COMPLETION_SOLICITED_WAIT_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG)) == 0 || wants_legacy_events())
+        return Wakes::always;
     if (can_be_solicited && (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) return Wakes::if_solicited;
     return (flags & DAT_COMPLETION_UNSIGNALLED_FLAG) != 0 ? Wakes::unless_unsignalled : Wakes::always;
 }

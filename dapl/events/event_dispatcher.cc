@@ -1,5 +1,6 @@
 #include "dapl/events/event_dispatcher.h"
 
+#include "dapl/events/legacy_events.h"
 #include "dapl/events/notifier.h"
 
 namespace dapl {
@@ -7,6 +8,7 @@ namespace {
 
 /// An EVD keeps what overflows it, up to here.
 constexpr uint32_t most_events = 1U << 21;
+constexpr std::chrono::milliseconds sleeper_interval{1500};
 
 }  // namespace
 
@@ -15,7 +17,8 @@ EventDispatcher::EventDispatcher(Adapter& adapter, DAT_EVD_FLAGS flags)
       flags_{flags},
       waiters_{adapter.hca().reactor(), adapter.hca().bells()},
       watch_{adapter.hca().reactor(), call<&EventDispatcher::acknowledge>(this)},
-      retry_{adapter.hca().reactor(), call<&EventDispatcher::arm_for_notifier>(this)} {}
+      retry_{adapter.hca().reactor(), call<&EventDispatcher::arm_for_notifier>(this)},
+      sleeper_timer_{adapter.hca().reactor(), call<&EventDispatcher::look_at_sleeper>(this)} {}
 
 EventDispatcher::~EventDispatcher() {
     if (notifier_) notifier_->detach(*this);
@@ -125,6 +128,24 @@ void EventDispatcher::acknowledge() {
     if (streams(Wakes::if_solicited) > 0 && !events_.empty()) notify();
 }
 
+void EventDispatcher::note_sleeper() {
+    sleeper_had_events_ = false;
+    const bool has_quiet_events = streams(Wakes::if_solicited) + streams(Wakes::unless_unsignalled) > 0;
+    if (has_quiet_events && !has_suggested_legacy_events && !sleeper_timer_.is_running())
+        sleeper_timer_.start(sleeper_interval);
+}
+
+void EventDispatcher::look_at_sleeper() {
+    if (!waiters_.has_visitors() && !(notifier_ && is_enabled_ && notifier_->has_waiters())) return;
+    collect();
+    const bool has_events = events_.size() >= (waiters_.has_visitors() ? threshold_ : 1);
+    if (std::exchange(sleeper_had_events_, has_events) && has_events) {
+        return suggest_legacy_events(
+            "a thread has slept for seconds beside completions that were unsolicited or unsignalled", adapter().name());
+    }
+    sleeper_timer_.start(sleeper_interval);
+}
+
 Status EventDispatcher::check_wait(DAT_COUNT threshold) const {
     if (threshold <= 0 || static_cast<uint32_t>(threshold) > length_) return invalid_argument(3);
     if (waiters_.has_visitors()) return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
@@ -161,6 +182,7 @@ Status EventDispatcher::block(DAT_TIMEOUT timeout) {
         if (deadline.has_passed()) return nothing(DAT_TIMEOUT_EXPIRED);
 
         ++counters_[DCNT_EVD_WAIT_BLOCKED];
+        note_sleeper();
         const Status slept = waiters_.sleep(deadline, completions_ ? completions_->descriptor() : -1, no_cancellation);
         // As with the reference, a signal interrupts only a wait for completions.
         if (slept.is(DAT_INTERRUPTED_CALL) && completions_) return nothing(DAT_INTERRUPTED_CALL);

@@ -85,6 +85,8 @@ public:
 
     /// Makes sure that the next completion is noticed though nobody polls.
     Status arm();
+    /// Says that a thread is going to sleep, on this EVD or on its CNO.
+    void note_sleeper();
 
 private:
     /// On an EVD of completions, the reference leaves the error class out of the results that mean
@@ -110,6 +112,7 @@ private:
     void spin(const Deadline& deadline);
     void arm_for_notifier();
     void acknowledge();
+    void look_at_sleeper();
 
     EventQueue events_;
     uint32_t length_{};
@@ -119,6 +122,7 @@ private:
     Use<Notifier> notifier_;
     Watch watch_;  ///< On the completion queue, while there is a notifier.
     Timer retry_;
+    Timer sleeper_timer_;
     std::array<uint64_t, DCNT_EVD_ALL_COUNTERS> counters_{};
     std::array<int, 3> streams_{};
     uint32_t threshold_{};
@@ -128,6 +132,7 @@ private:
     bool is_enabled_ = true;
     bool is_waitable_ = true;
     bool has_overflowed_{};
+    bool sleeper_had_events_{};  ///< At the last look.
 };
 
 }  // namespace dapl

@@ -89,6 +89,7 @@ Status Notifier::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd) {
         }
         if (const Status taken = take(evd); !taken.is(DAT_QUEUE_EMPTY)) return taken;
         if (deadline.has_passed()) return DAT_QUEUE_EMPTY;  // With no error class, as from the reference.
+        for (EventDispatcher& dispatcher : attached_) dispatcher.note_sleeper();
         const Status slept = waiters_.sleep(deadline, -1, no_cancellation);
         if (!slept && !slept.is(DAT_INTERRUPTED_CALL)) return slept;
     }

@@ -24,6 +24,7 @@ public:
     /// Takes the EVD that has been triggered longest, or gives DAT_QUEUE_EMPTY.
     Status take(DAT_EVD_HANDLE& evd);
     Status wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd);
+    [[nodiscard]] bool has_waiters() const { return waiters_.has_visitors(); }
     void dismiss_waiters() override { waiters_.dismiss(); }
 
 private:

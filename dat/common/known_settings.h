@@ -31,6 +31,7 @@ inline constexpr auto known_settings = [] {
         {"DAPL_REPORT_LEAKS", number, 0, 1},
         {"DAPL_CR_BACKLOG", number, 1, 1 << 20},
         {"DAPL_SHARED_OPENS", number, 0, 1},
+        {"DAPL_LEGACY_EVENTS", number, 0, 1},
 
         {"DAPL_MAX_INLINE", number, 0, 65535},
         {"DAPL_WR_MAX", number, 1, INT32_MAX},
