@@ -1,21 +1,24 @@
 #include "dat/registry/conf_text.h"
 
-#include <array>
+#include <boost/locale/utf.hpp>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 
 namespace dat {
 namespace {
 
-uint8_t byte_at(std::string_view bytes, size_t index) { return static_cast<uint8_t>(bytes[index]); }
+namespace utf = boost::locale::utf;
 
-void append_utf8(std::string& text, char32_t character) {
-    constexpr std::array<uint8_t, 4> leads{0x00, 0xC0, 0xE0, 0xF0};
-    size_t trailing = 0;
-    for (const char32_t first_of_next_size : {0x80, 0x800, 0x10000})
-        trailing += character >= first_of_next_size ? 1 : 0;
-    text += static_cast<char>(leads[trailing] | (character >> (6 * trailing)));
-    while (trailing-- > 0) text += static_cast<char>(0x80 | ((character >> (6 * trailing)) & 0x3F));
+/// Takes one character off the front of `text`. Where none starts there, it takes one unit and returns nothing,
+/// so that damage never swallows the end of a line.
+template <class Unit>
+std::optional<char32_t> take_character(std::basic_string_view<Unit>& text) {
+    auto next = text.begin();
+    const utf::code_point character = utf::utf_traits<Unit>::decode(next, text.end());
+    const bool is_valid = character != utf::illegal && character != utf::incomplete;
+    text.remove_prefix(is_valid ? next - text.begin() : 1);
+    return is_valid ? std::optional<char32_t>{character} : std::nullopt;
 }
 
 /// Which byte of each pair is the high one, if this is UTF-16. Without a byte-order mark, the
@@ -30,42 +33,17 @@ std::optional<size_t> utf16_high_byte(std::string_view bytes) {
 }
 
 std::string from_utf16(std::string_view bytes, size_t high) {
-    const auto unit = [&](size_t at) -> char32_t {
-        return byte_at(bytes, at + high) << 8 | byte_at(bytes, at + 1 - high);
-    };
+    std::u16string units;
+    for (size_t at = 0; at + 1 < bytes.size(); at += 2)
+        units += static_cast<char16_t>(uint8_t(bytes[at + high]) << 8 | uint8_t(bytes[at + 1 - high]));
     std::string text;
-    for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-        char32_t character = unit(at);
-        if ((character & 0xFC00) == 0xD800 && at + 3 < bytes.size() && (unit(at + 2) & 0xFC00) == 0xDC00) {
-            at += 2;
-            character = 0x10000 + ((character & 0x3FF) << 10 | (unit(at) & 0x3FF));
-        }
-        append_utf8(text, character);
-    }
+    for (std::u16string_view rest = units; !rest.empty();)
+        utf::utf_traits<char>::encode(take_character(rest).value_or(U'\uFFFD'), std::back_inserter(text));
     return text;
 }
 
-struct Character {
-    char32_t value;
-    size_t size;
-};
-
-/// A byte that starts no UTF-8 sequence is taken as Windows-1252.
-Character first_character(std::string_view text) {
-    const uint8_t lead = byte_at(text, 0);
-    size_t size = 1;
-    for (const uint8_t first_lead : {0xC2, 0xE0, 0xF0}) size += lead >= first_lead ? 1 : 0;
-
-    bool is_sequence = size > 1 && size <= text.size();
-    char32_t value = lead & (0x7FU >> size);
-    for (size_t at = 1; is_sequence && at < size; ++at) {
-        is_sequence = (byte_at(text, at) & 0xC0) == 0x80;
-        value = value << 6 | (byte_at(text, at) & 0x3FU);
-    }
-    if (is_sequence) return {value, size};
-    const bool is_quote = lead == 0x84 || lead == 0x93 || lead == 0x94;
-    return {is_quote ? U'"' : char32_t{lead}, 1};
-}
+/// For a byte that starts no UTF-8 sequence. Of its letters, only the quotes matter.
+char32_t from_windows_1252(uint8_t byte) { return byte == 0x84 || byte == 0x93 || byte == 0x94 ? U'"' : byte; }
 
 std::optional<std::string_view> stand_in(char32_t character) {
     constexpr std::u32string_view spaces = U"\t\v\f\u00A0\u202F\u205F\u3000";
@@ -92,9 +70,9 @@ std::string plain_text(std::string_view bytes) {
     std::string text;
     while (!bytes.empty()) {
         if (bytes.starts_with("\r\n")) bytes.remove_prefix(1);
-        const auto [character, size] = first_character(bytes);
-        text += stand_in(character).value_or(bytes.substr(0, size));
-        bytes.remove_prefix(size);
+        const std::string_view start = bytes;
+        const char32_t character = take_character(bytes).value_or(from_windows_1252(start.front()));
+        text += stand_in(character).value_or(start.substr(0, start.size() - bytes.size()));
     }
     return text;
 }

@@ -102,6 +102,16 @@ TEST(Conf, FileThatIsEndlessOrUnreadableIsRefused) {
     }
 }
 
+TEST(Conf, BrokenCharacterAtTheEndOfACommentCostsNoLine) {
+    const std::string line = "a u2.0 nonthreadsafe default x p.1.0 \"\"\n";
+    for (const char* broken : {"\xE2\x80", "\xF0", "\xC0\x8A", "\xED\xA0\x80"})
+        EXPECT_EQ(parse_conf("# " + (broken + ('\n' + line))).entries.size(), 1U);
+
+    std::string utf16{"\xFF\xFE#\0\x3D\xD8", 6};  // It ends in half of a surrogate pair.
+    for (const char letter : '\n' + line) utf16 += {letter, '\0'};
+    EXPECT_EQ(parse_conf(utf16).entries.size(), 1U);
+}
+
 TEST(Conf, WithNoFileTheOneAdapterIsShm) {
     const auto entries = dat::read_conf("").conf.entries;
     ASSERT_EQ(entries.size(), 1U);
