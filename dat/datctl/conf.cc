@@ -4,9 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <iomanip>
 #include <iostream>
-#include <sstream>
 
 #include "dat/datctl/commands.h"
 #include "dat/datctl/files.h"
@@ -18,10 +16,8 @@ namespace datctl {
 namespace {
 
 std::string line_of(const std::string& name, const std::string& library, const std::string& parameters) {
-    std::ostringstream line;
-    line << std::left << std::setw(20) << name << " u2.0 nonthreadsafe default " << std::setw(16) << library
-         << " dapl.2.0 \"" << parameters << "\" \"\"\n";
-    return line.str();
+    // Azure's agent finds the ofa-v2-ib0 line only if single spaces part its fields.
+    return name + " u2.0 nonthreadsafe default " + library + " dapl.2.0 \"" + parameters + "\" \"\"\n";
 }
 
 std::string candidates(const Machine& machine) {
