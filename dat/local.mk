@@ -76,10 +76,12 @@ libdat_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -Wl,--version-script=$(src
 EXTRA_libdat_la_DEPENDENCIES = dat/v1/libdat.map
 EXTRA_DIST += dat/v1/libdat.map
 
-# An administrator's dat.conf is never overwritten, and is removed only if it is still ours.
+# An administrator's dat.conf is never overwritten or hidden by ours, which is removed only if it is unedited.
+site_confs = /etc/dat.conf /etc/rdma/dat.conf /etc/rdma/compat-dapl/dat.conf /etc/ofed/dat.conf \
+	/etc/ofed/compat-dapl/dat.conf
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(sysconfdir)'
-	test -e '$(DESTDIR)$(sysconfdir)/dat.conf' || { test -z '$(DESTDIR)' && test -e /etc/dat.conf; } || \
+	for file in '$(sysconfdir)/dat.conf' $(site_confs); do test ! -e '$(DESTDIR)'"$$file" || exit 0; done; \
 		$(INSTALL_DATA) $(srcdir)/dat/dat.conf '$(DESTDIR)$(sysconfdir)/dat.conf'
 
 uninstall-local:

@@ -24,6 +24,26 @@ void print(const std::vector<Problem>& problems, const std::vector<std::string>&
     if (!working.empty()) std::cout << coloured("opens", Colour::green) << ": " << joined(working) << '\n';
 }
 
+/// Which dat.conf is read, and which others exist.
+struct Files {
+    std::string of_version1;
+    std::vector<std::string> passed_over;
+};
+
+Files find_files(const dat::ConfFile& file) {
+    const std::string of_version1 = dat::conf_path(1);
+    Files files{of_version1 == file.path ? file.name() : of_version1, dat::existing_conf_paths(2)};
+    std::erase_if(files.passed_over, [&](const std::string& each) { return each == file.path || each == of_version1; });
+    return files;
+}
+
+void print(const dat::ConfFile& file, const Files& files) {
+    std::cout << "reads: " << printable(file.name());
+    if (files.of_version1 != file.name()) std::cout << ", and for DAT 1.2 " << printable(files.of_version1);
+    std::cout << '\n';
+    if (!files.passed_over.empty()) std::cout << "passes over: " << joined(files.passed_over) << '\n';
+}
+
 }  // namespace
 
 int check_machine(bool as_json) {
@@ -37,6 +57,7 @@ int check_machine(bool as_json) {
     for (const Adapter& each : adapters) {
         if (each.opens) working.push_back(each.line.name);
     }
+    const Files files = find_files(file);
     if (as_json) {
         Json list = Json::array();
         for (const Problem& each : problems)
@@ -45,8 +66,13 @@ int check_machine(bool as_json) {
                             {"cause", each.cause},
                             {"fix", each.fix},
                             {"adapters", each.adapters}});
-        print_json({{"file", file.name()}, {"problems", list}, {"opens", working}});
+        print_json({{"file", file.name()},
+                    {"file_of_dat_1_2", files.of_version1},
+                    {"passed_over", files.passed_over},
+                    {"problems", list},
+                    {"opens", working}});
     } else {
+        print(file, files);
         print(problems, working);
     }
     return problems.empty() || problems.back().is_harmless ? 0 : 1;

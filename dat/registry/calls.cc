@@ -104,6 +104,12 @@ DAT_RETURN list_providers(DAT_UINT32 major_version, DAT_COUNT room, DAT_COUNT* c
     return DAT_SUCCESS;
 }
 
+DAT_RETURN add_provider(const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info, bool came_through_version1) {
+    if (provider == nullptr || provider->ia_open_func == nullptr) return invalid_argument(1);
+    if (info == nullptr || !is_name(info->ia_name)) return invalid_argument(2);
+    return at_boundary([&] { return Registry::instance().add(*provider, *info, came_through_version1); });
+}
+
 DAT_RETURN ask_related(DAT_NAME_PTR name, DAT_NAME_PTR other, DAT_HA_RELATIONSHIP& answer) {
     DAT_EVD_HANDLE async_evd = nullptr;
     DAT_IA_HANDLE ia = nullptr;
@@ -160,9 +166,11 @@ DAT_RETURN dat_registry_list_providers(DAT_COUNT room, DAT_COUNT* count, DAT_PRO
 }
 
 DAT_RETURN dat_registry_add_provider(const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {
-    if (provider == nullptr || provider->ia_open_func == nullptr) return invalid_argument(1);
-    if (info == nullptr || !dat::is_name(info->ia_name)) return invalid_argument(2);
-    return at_boundary([&] { return Registry::instance().add(*provider, *info); });
+    return dat::add_provider(provider, info, false);
+}
+
+DAT_RETURN dapl_add_provider_for_version1(const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {
+    return dat::add_provider(provider, info, true);
 }
 
 DAT_RETURN dat_registry_remove_provider(const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {

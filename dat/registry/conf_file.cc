@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -12,6 +13,19 @@
 
 namespace dat {
 namespace {
+
+struct Place {
+    const char* path;
+    unsigned major_version;
+};
+
+/// RHEL 6 and later, and then RHEL 5.
+constexpr std::array<Place, 4> red_hat_places{{
+    {"/etc/rdma/dat.conf", 2},
+    {"/etc/rdma/compat-dapl/dat.conf", 1},
+    {"/etc/ofed/dat.conf", 2},
+    {"/etc/ofed/compat-dapl/dat.conf", 1},
+}};
 
 /// Stops once past the size limit, so that an endless file is refused too. Returns an errno.
 int read_bytes(const std::string& path, std::string& bytes) {
@@ -30,12 +44,30 @@ int read_bytes(const std::string& path, std::string& bytes) {
 
 }  // namespace
 
-std::string conf_path() {
-    if (const char* path = text_setting("DAT_OVERRIDE")) return path;
-    for (const char* path : {DAT_SYSCONFDIR "/dat.conf", "/etc/dat.conf"}) {
-        if (access(path, F_OK) == 0) return path;
+std::vector<std::string> existing_conf_paths(unsigned major_version) {
+    std::vector<std::string> paths;
+    const auto add = [&](const char* path) {
+        if (std::ranges::count(paths, path) == 0 && access(path, F_OK) == 0) paths.emplace_back(path);
+    };
+    add(DAT_SYSCONFDIR "/dat.conf");
+    add("/etc/dat.conf");
+    for (const bool is_own : {true, false}) {
+        for (const Place& place : red_hat_places) {
+            if ((place.major_version == major_version) == is_own) add(place.path);
+        }
     }
-    return {};
+    return paths;
+}
+
+std::string conf_path(unsigned major_version) {
+    if (const char* path = text_setting("DAT_OVERRIDE")) return path;
+    const std::vector<std::string> paths = existing_conf_paths(major_version);
+    return paths.empty() ? std::string{} : paths.front();
+}
+
+bool is_red_hat_conf(const std::string& path) {
+    return text_setting("DAT_OVERRIDE") == nullptr &&
+           std::ranges::any_of(red_hat_places, [&](const Place& place) { return path == place.path; });
 }
 
 ConfFile read_conf(const std::string& path) {

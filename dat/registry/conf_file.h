@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "dat/registry/conf_parser.h"
 
@@ -11,8 +12,12 @@ namespace dat {
 inline constexpr std::string_view built_in_conf =
     "ofa-v2-shm u2.0 nonthreadsafe default libdaplshm.so.2 dapl.2.0 \"lo 0\" \"\"\n";
 
-/// $DAT_OVERRIDE, else the first that exists of the configured file and /etc/dat.conf, else empty.
-std::string conf_path();
+/// The files that exist, of those that a program of that version of DAT would read. It reads the first.
+std::vector<std::string> existing_conf_paths(unsigned major_version);
+/// $DAT_OVERRIDE, else the first of those, else empty.
+std::string conf_path(unsigned major_version = 2);
+/// Whether the file is where Red Hat's packages keep theirs, and has been found there.
+bool is_red_hat_conf(const std::string& path);
 
 struct ConfFile {
     std::string path;  ///< Empty for the built-in text.

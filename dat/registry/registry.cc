@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <tuple>
 
 #include "dat/common/log.h"
 #include "dat/common/result_code.h"
@@ -23,23 +24,48 @@ DAT_PROVIDER_INFO info_of(const ConfEntry& entry) {
 }
 
 /// How near a line comes to what was asked for, worst first. Its own version counts before its thread safety.
-enum class Fit { other_name, not_default, other_major, other_minor, not_thread_safe, newer_safer, newer, safer, exact };
+enum class Fit {
+    other_name,
+    not_default,
+    other_major,
+    other_minor,
+    not_thread_safe,
+    translated_and_safer,
+    translated,
+    safer,
+    exact
+};
 
-/// A DAT 1.2 program is translated to 2.0, so it can use those lines too.
-bool is_translated(const DAT_PROVIDER_INFO& offered, unsigned major_version, unsigned minor_version) {
-    return major_version == 1 && minor_version == 2 && offered.dapl_version_major == 2 &&
-           offered.dapl_version_minor == 0;
+using Version = std::pair<unsigned, unsigned>;
+constexpr Version version1{1, 2};
+constexpr Version version2{2, 0};
+
+Version version_of(const DAT_PROVIDER_INFO& info) { return {info.dapl_version_major, info.dapl_version_minor}; }
+
+void set_version(DAT_PROVIDER_INFO& info, Version version) {
+    std::tie(info.dapl_version_major, info.dapl_version_minor) = version;
+}
+
+/// Every provider speaks DAT 2.0, and 1.2 is translated to that. So each version can use the other's lines.
+bool is_translated(Version offered, Version wanted) {
+    return (offered == version1 && wanted == version2) || (offered == version2 && wanted == version1);
 }
 
 Fit fit_of(const ConfEntry& entry, const DAT_PROVIDER_INFO& wanted) {
     if (entry.name != wanted.ia_name) return Fit::other_name;
     if (!entry.is_default) return Fit::not_default;
-    const bool is_newer = is_translated(info_of(entry), wanted.dapl_version_major, wanted.dapl_version_minor);
-    if (!is_newer && entry.major_version != wanted.dapl_version_major) return Fit::other_major;
-    if (!is_newer && entry.minor_version != wanted.dapl_version_minor) return Fit::other_minor;
-    if (entry.thread_safe == (wanted.is_thread_safe != DAT_FALSE)) return is_newer ? Fit::newer : Fit::exact;
+    const bool is_other = is_translated(version_of(info_of(entry)), version_of(wanted));
+    if (!is_other && entry.major_version != wanted.dapl_version_major) return Fit::other_major;
+    if (!is_other && entry.minor_version != wanted.dapl_version_minor) return Fit::other_minor;
+    if (entry.thread_safe == (wanted.is_thread_safe != DAT_FALSE)) return is_other ? Fit::translated : Fit::exact;
     if (!entry.thread_safe) return Fit::not_thread_safe;
-    return is_newer ? Fit::newer_safer : Fit::safer;
+    return is_other ? Fit::translated_and_safer : Fit::safer;
+}
+
+Fit best_fit(const ConfFile& file, const DAT_PROVIDER_INFO& wanted) {
+    Fit best = Fit::other_name;
+    for (const auto& entry : file.conf.entries) best = std::max(best, fit_of(entry, wanted));
+    return best;
 }
 
 struct Miss {
@@ -66,24 +92,39 @@ Registry& Registry::instance() {
     return *registry;
 }
 
-const ConfFile& Registry::conf() {
+const ConfFile& Registry::conf(unsigned major_version) {
     configure_log(Logger::registry);
-    const std::string path = conf_path();
-    if (conf_ && conf_->was_read && conf_->path == path) return *conf_;
+    const std::string path = conf_path(major_version);
+    for (const auto& each : confs_) {
+        if (each && each->was_read && each->path == path) return *each;
+    }
 
-    conf_ = read_conf(path);
-    for (const auto& [line, cause] : conf_->conf.problems) {
+    const ConfFile& file = confs_[major_version == 1 ? 1 : 0].emplace(read_conf(path));
+    for (const auto& [line, cause] : file.conf.problems) {
         if (line == 0) {
-            log(Level::error, "%s: ignoring this file: %s", conf_->name(), cause.c_str());
+            log(Level::error, "%s: ignoring this file: %s", file.name(), cause.c_str());
         } else {
-            log(Level::error, "%s:%zu: ignoring this line: %s", conf_->name(), line, cause.c_str());
+            log(Level::error, "%s:%zu: ignoring this line: %s", file.name(), line, cause.c_str());
         }
     }
-    return *conf_;
+    return file;
+}
+
+/// Red Hat has a file for each version, and a name that is not in the program's own is looked for in the other.
+/// The built-in adapter opens beside them too, though it is not listed: an MPI stack would use it between hosts.
+const ConfFile& Registry::conf_with(const DAT_PROVIDER_INFO& wanted) {
+    const auto has_name = [&](const ConfFile& file) { return best_fit(file, wanted) != Fit::other_name; };
+    if (const ConfFile& own = conf(wanted.dapl_version_major); has_name(own) || !is_red_hat_conf(own.path)) return own;
+    if (const ConfFile& other = conf(wanted.dapl_version_major == 1 ? 2 : 1); has_name(other)) return other;
+    if (!built_in_) built_in_ = read_conf({});
+    return has_name(*built_in_) ? *built_in_ : conf(wanted.dapl_version_major);
 }
 
 void Registry::drop_conf() {
-    if (const std::unique_lock lock{mutex_, std::try_to_lock}) conf_.reset();
+    if (const std::unique_lock lock{mutex_, std::try_to_lock}) {
+        confs_ = {};
+        built_in_.reset();
+    }
 }
 
 Registration* Registry::find(const DAT_PROVIDER_INFO& info) {
@@ -93,10 +134,11 @@ Registration* Registry::find(const DAT_PROVIDER_INFO& info) {
     return nullptr;
 }
 
-DAT_RETURN Registry::add(const DAT_PROVIDER& table, const DAT_PROVIDER_INFO& info) {
+DAT_RETURN Registry::add(const DAT_PROVIDER& table, const DAT_PROVIDER_INFO& info, bool came_through_version1) {
     const std::scoped_lock lock{mutex_};
     if (find(info) != nullptr) return error(DAT_PROVIDER_ALREADY_REGISTERED);
-    registrations_.push_back({info, &table, 0, {}});
+    registrations_.push_back(
+        {.info = info, .table = &table, .library = {}, .came_through_version1 = came_through_version1});
     return DAT_SUCCESS;
 }
 
@@ -114,24 +156,24 @@ std::vector<DAT_PROVIDER_INFO> Registry::list(unsigned major_version) {
     was_listed_ = true;
     std::vector<DAT_PROVIDER_INFO> infos;
     const auto add_once = [&](DAT_PROVIDER_INFO info) {
-        if (is_translated(info, major_version, 2)) {
-            info.dapl_version_major = 1;
-            info.dapl_version_minor = 2;
-        }
+        if (major_version == 1 && version_of(info) == version2) set_version(info, version1);
         const auto is_same = [&](const DAT_PROVIDER_INFO& other) { return same_adapter(info, other); };
-        if (info.dapl_version_major == major_version && std::none_of(infos.begin(), infos.end(), is_same)) {
+        if ((major_version != 1 || info.dapl_version_major == 1) && std::ranges::none_of(infos, is_same))
             infos.push_back(info);
-        }
     };
-    for (const auto& entry : conf().conf.entries) {
+    for (const auto& entry : conf(major_version).conf.entries) {
         if (entry.is_default) add_once(info_of(entry));
     }
-    for (const auto& registration : registrations_) add_once(registration.info);
+    for (const auto& registration : registrations_) {
+        if (!registration.library) add_once(registration.info);
+    }
     return infos;
 }
 
-Registration* Registry::load(const ConfEntry& entry, std::string& cause) {
-    const auto info = info_of(entry);
+Registration* Registry::load(const ConfEntry& entry, unsigned major_version, std::string& cause) {
+    auto info = info_of(entry);
+    // The provider gives this version back in dat_ia_query.
+    if (major_version == 2 && version_of(info) == version1) set_version(info, version2);
     if (Registration* loaded = find(info)) return loaded;
 
     Library library = entry.major_version == 1 ? Library::load_for_version1(library_of(entry), cause)
@@ -150,12 +192,15 @@ Registration* Registry::load(const ConfEntry& entry, std::string& cause) {
 
 DAT_RETURN Registry::acquire(const DAT_PROVIDER_INFO& wanted, Registration*& registration) {
     const std::scoped_lock lock{mutex_};
-    const ConfFile& file = conf();
-    Fit best = Fit::other_name;
-    for (const auto& entry : file.conf.entries) best = std::max(best, fit_of(entry, wanted));
+    const ConfFile& file = conf_with(wanted);
+    const Fit best = best_fit(file, wanted);
 
     registration = find(wanted);
-    if (registration == nullptr && best < Fit::newer_safer) {
+    if (registration != nullptr && registration->came_through_version1 && !registration->library) {
+        report_failed_open(wanted.ia_name, "it is a provider of DAT 1.2 itself, and only those of 2.0 can be opened");
+        return error(DAT_PROVIDER_NOT_FOUND, DAT_MAJOR_NOT_FOUND);
+    }
+    if (registration == nullptr && best < Fit::translated_and_safer) {
         const Miss& miss = misses.at(static_cast<size_t>(best));
         report_failed_open(wanted.ia_name, (std::string{miss.cause} + file.name()).c_str());
         return error(DAT_PROVIDER_NOT_FOUND, miss.subtype);
@@ -163,7 +208,8 @@ DAT_RETURN Registry::acquire(const DAT_PROVIDER_INFO& wanted, Registration*& reg
 
     std::string cause;
     for (const auto& entry : file.conf.entries) {
-        if (registration == nullptr && fit_of(entry, wanted) == best) registration = load(entry, cause);
+        if (registration == nullptr && fit_of(entry, wanted) == best)
+            registration = load(entry, wanted.dapl_version_major, cause);
     }
     if (registration == nullptr) {
         report_failed_open(wanted.ia_name, cause.c_str());

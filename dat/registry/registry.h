@@ -4,6 +4,7 @@
 
 #include <dat2/dat_registry.h>
 
+#include <array>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -20,6 +21,7 @@ struct Registration {
     const DAT_PROVIDER* table{};
     size_t opens{};
     Library library;  ///< Empty where the provider registered itself.
+    bool came_through_version1{};
 };
 
 class Registry {
@@ -27,10 +29,11 @@ public:
     /// Never destroyed: consumers close adapters in their own exit handlers.
     static Registry& instance();
 
-    DAT_RETURN add(const DAT_PROVIDER& table, const DAT_PROVIDER_INFO& info);
+    DAT_RETURN add(const DAT_PROVIDER& table, const DAT_PROVIDER_INFO& info, bool came_through_version1);
     DAT_RETURN remove(const DAT_PROVIDER_INFO& info);
 
-    /// The default lines that serve this major version, in file order, then the self-registered providers.
+    /// The default lines in file order, then the self-registered providers. A DAT 2.0 program gets those of every
+    /// version, as from the reference. A 1.2 program gets those that it can open, all as 1.2.
     std::vector<DAT_PROVIDER_INFO> list(unsigned major_version);
 
     /// Loads the provider if need be, and counts one open on it. A failure is reported.
@@ -40,17 +43,19 @@ public:
 
     void report_failed_open(const char* name, const char* cause);
 
-    /// Frees the parsed file. It is read again on demand.
+    /// Frees the parsed files. They are read again on demand.
     void drop_conf();
 
 private:
-    const ConfFile& conf();
+    const ConfFile& conf(unsigned major_version);
+    const ConfFile& conf_with(const DAT_PROVIDER_INFO& wanted);
     Registration* find(const DAT_PROVIDER_INFO& info);
-    Registration* load(const ConfEntry& entry, std::string& cause);
+    Registration* load(const ConfEntry& entry, unsigned major_version, std::string& cause);
 
     // Recursive because a provider calls add() and remove() from its init and fini.
     std::recursive_mutex mutex_;
-    std::optional<ConfFile> conf_;
+    std::array<std::optional<ConfFile>, 2> confs_;  ///< Of DAT 2.0, and of 1.2.
+    std::optional<ConfFile> built_in_;
     std::list<Registration> registrations_;
     bool was_listed_{};
 };
