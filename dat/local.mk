@@ -17,10 +17,14 @@ datinclude_HEADERS = \
 	dat/include/dat/dat.h \
 	dat/include/dat/dat_error.h \
 	dat/include/dat/dat_platform_specific.h \
+	dat/include/dat/dat_redirection.h \
 	dat/include/dat/dat_registry.h \
 	dat/include/dat/dat_types.h \
+	dat/include/dat/dat_vendor_specific.h \
 	dat/include/dat/udat.h \
-	dat/include/dat/udat_config.h
+	dat/include/dat/udat_config.h \
+	dat/include/dat/udat_redirection.h \
+	dat/include/dat/udat_vendor_specific.h
 pkgconfig_DATA = dat/dat2.pc dat/dat.pc
 
 noinst_LTLIBRARIES += libcommon.la libconf.la

@@ -11,6 +11,7 @@ using v1::result_of;
 namespace {
 
 constexpr DAT_IA_ATTR_MASK all_adapter_fields = 0x7FFFFFFFF;
+constexpr DAT_PROVIDER_ATTR_MASK all_provider_fields = 0x3FFFFFF;
 
 v1::DAT_IA_ATTR translate(const DAT_IA_ATTR& from) {
     v1::DAT_IA_ATTR to{{},
@@ -94,6 +95,20 @@ DAT_V1_CALL(registry_list_providers, DAT_COUNT room, DAT_COUNT* count, DAT_PROVI
     return result_of(dapl_list_providers(1, room, count, list));
 }
 
+// The reference's providers do not ask for a version of the next three, so in a 1.2 program they get these.
+
+DAT_V1_CALL(registry_add_provider, const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {
+    return result_of(dapl_add_provider_for_version1(provider, info));
+}
+
+DAT_V1_CALL(registry_remove_provider, const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {
+    return result_of(dat_registry_remove_provider(provider, info));
+}
+
+DAT_V1_EXPORT(dats_get_ia_handle, DAT_IA_HANDLE handle, DAT_IA_HANDLE* other) {
+    return result_of(dats_get_ia_handle(handle, other));
+}
+
 DAT_V1_CALL(strerror, DAT_RETURN result, const char** type, const char** subtype) {
     return result_of(dat_strerror(v1::in_version2(result), type, subtype));
 }
@@ -107,14 +122,15 @@ DAT_V1_CALL(ia_openv, DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE*
 DAT_V1_CALL(ia_query, DAT_IA_HANDLE ia, DAT_EVD_HANDLE* async_evd, DAT_IA_ATTR_MASK ia_mask, v1::DAT_IA_ATTR* ia_attr,
             DAT_PROVIDER_ATTR_MASK provider_mask, v1::DAT_PROVIDER_ATTR* provider_attr) {
     if ((ia_mask & ~all_adapter_fields) != 0) return result_of(invalid_argument(3));
+    const bool wants_provider = (provider_mask & all_provider_fields) != 0;
     DAT_IA_ATTR adapter{};
     DAT_PROVIDER_ATTR provider{};
     const DAT_RETURN result =
         dat_ia_query(ia, async_evd, ia_mask != 0 ? DAT_IA_FIELD_ALL : 0, ia_attr != nullptr ? &adapter : nullptr,
-                     provider_mask != 0 ? DAT_PROVIDER_FIELD_ALL : 0, provider_attr != nullptr ? &provider : nullptr);
+                     wants_provider ? DAT_PROVIDER_FIELD_ALL : 0, provider_attr != nullptr ? &provider : nullptr);
     if (result != DAT_SUCCESS) return result_of(result);
     if (ia_mask != 0) *ia_attr = translate(adapter);
-    if (provider_mask != 0) *provider_attr = translate(provider);
+    if (wants_provider) *provider_attr = translate(provider);
     return DAT_SUCCESS;
 }
 

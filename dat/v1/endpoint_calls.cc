@@ -78,25 +78,22 @@ DAT_V1_CALL(ep_create_with_srq, DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HAND
     });
 }
 
-DAT_V1_CALL(ep_query, DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK mask, v1::DAT_EP_PARAM* param) {
-    return v1::translate_query(dat_ep_query, ep, (mask & ~all_fields) == 0, param,
-                               translate_param<v1::DAT_EP_PARAM, DAT_EP_PARAM>);
+DAT_V1_CALL(ep_query, DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK /*mask*/, v1::DAT_EP_PARAM* param) {
+    return v1::translate_query(dat_ep_query, ep, param, translate_param<v1::DAT_EP_PARAM, DAT_EP_PARAM>);
 }
 
 DAT_V1_CALL(ep_modify, DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK mask, const v1::DAT_EP_PARAM* param) {
-    if ((mask & ~all_fields) != 0) return result_of(invalid_argument(2));
     if (param == nullptr) return result_of(invalid_argument(3));
     const v1::DAT_EP_PARAM& from = *param;
-    if (((mask & DAT_EP_FIELD_EP_ATTR_MAX_MESSAGE_SIZE) != 0 && !v1::fits(from.ep_attr.max_message_size)) ||
-        ((mask & DAT_EP_FIELD_EP_ATTR_MAX_RDMA_SIZE) != 0 && !v1::fits(from.ep_attr.max_rdma_size))) {
+    if ((mask & DAT_EP_FIELD_EP_ATTR_MAX_MESSAGE_SIZE) != 0 && !v1::fits(from.ep_attr.max_message_size))
         return result_of(invalid_argument(3));
-    }
+    mask &= all_fields & ~(v1::fits(from.ep_attr.max_rdma_size) ? 0 : DAT_EP_FIELD_EP_ATTR_MAX_RDMA_SIZE);
     const auto translated = translate_param<DAT_EP_PARAM>(from);
     return result_of(dat_ep_modify(ep, (mask & ~moved_fields) | (mask & moved_fields) << 1, &translated));
 }
 
-DAT_V1_CALL(srq_query, DAT_SRQ_HANDLE srq, unsigned mask, v1::DAT_SRQ_PARAM* param) {
-    return v1::translate_query(dat_srq_query, srq, mask <= DAT_SRQ_FIELD_ALL, param, [](const DAT_SRQ_PARAM& from) {
+DAT_V1_CALL(srq_query, DAT_SRQ_HANDLE srq, unsigned /*mask*/, v1::DAT_SRQ_PARAM* param) {
+    return v1::translate_query(dat_srq_query, srq, param, [](const DAT_SRQ_PARAM& from) {
         const auto state =
             from.srq_state == DAT_SRQ_STATE_OPERATIONAL ? v1::DAT_SRQ_STATE_OPERATIONAL : v1::DAT_SRQ_STATE_ERROR;
         return v1::DAT_SRQ_PARAM{from.ia_handle,           state,

@@ -58,8 +58,8 @@ DAT_V1_CALL(evd_post_se, DAT_EVD_HANDLE evd, const v1::DAT_EVENT* event) {
     return result_of(dat_evd_post_se(evd, &translated));
 }
 
-DAT_V1_CALL(cno_query, DAT_CNO_HANDLE cno, unsigned mask, v1::DAT_CNO_PARAM* param) {
-    return v1::translate_query(dat_cno_query, cno, mask <= v1::DAT_CNO_FIELD_ALL, param, [](const DAT_CNO_PARAM& from) {
+DAT_V1_CALL(cno_query, DAT_CNO_HANDLE cno, unsigned /*mask*/, v1::DAT_CNO_PARAM* param) {
+    return v1::translate_query(dat_cno_query, cno, param, [](const DAT_CNO_PARAM& from) {
         return v1::DAT_CNO_PARAM{
             from.ia_handle, from.proxy_type == DAT_PROXY_TYPE_AGENT ? from.proxy.agent : DAT_OS_WAIT_PROXY_AGENT_NULL};
     });

@@ -14,16 +14,16 @@ DAT_V1_CALL(lmr_create, DAT_IA_HANDLE ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIPT
                                                lmr_context, rmr_context, registered_length, registered_address)));
 }
 
-DAT_V1_CALL(lmr_query, DAT_LMR_HANDLE lmr, unsigned mask, v1::DAT_LMR_PARAM* param) {
-    return v1::translate_query(dat_lmr_query, lmr, mask <= v1::DAT_LMR_FIELD_ALL, param, [](const DAT_LMR_PARAM& from) {
+DAT_V1_CALL(lmr_query, DAT_LMR_HANDLE lmr, unsigned /*mask*/, v1::DAT_LMR_PARAM* param) {
+    return v1::translate_query(dat_lmr_query, lmr, param, [](const DAT_LMR_PARAM& from) {
         return v1::DAT_LMR_PARAM{from.ia_handle,       from.mem_type,          from.region_desc, from.length,
                                  from.pz_handle,       from.mem_priv,          from.lmr_context, from.rmr_context,
                                  from.registered_size, from.registered_address};
     });
 }
 
-DAT_V1_CALL(rmr_query, DAT_RMR_HANDLE rmr, unsigned mask, v1::DAT_RMR_PARAM* param) {
-    return v1::translate_query(dat_rmr_query, rmr, mask <= v1::DAT_RMR_FIELD_ALL, param, [](const DAT_RMR_PARAM& from) {
+DAT_V1_CALL(rmr_query, DAT_RMR_HANDLE rmr, unsigned /*mask*/, v1::DAT_RMR_PARAM* param) {
+    return v1::translate_query(dat_rmr_query, rmr, param, [](const DAT_RMR_PARAM& from) {
         const DAT_LMR_TRIPLET& range = from.lmr_triplet;
         return v1::DAT_RMR_PARAM{from.ia_handle,
                                  from.pz_handle,

@@ -26,10 +26,10 @@ DAT_RETURN with_segments(uint64_t count, const v1::DAT_LMR_TRIPLET* triplets, Po
 DAT_RETURN post_rdma(decltype(dat_ep_post_rdma_write)* post, DAT_EP_HANDLE ep, DAT_COUNT count,
                      const v1::DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie, const v1::DAT_RMR_TRIPLET* remote,
                      DAT_COMPLETION_FLAGS flags) {
-    if (remote == nullptr) return result_of(invalid_argument(5));
-    if (!v1::fits(remote->segment_length)) return v1::too_long;
-    const DAT_RMR_TRIPLET target{remote->target_address, static_cast<DAT_SEG_LENGTH>(remote->segment_length),
-                                 remote->rmr_context};
+    // As in DAT 2.0, the remote length is never read, and with no segments nor is the rest.
+    if (count != 0 && remote == nullptr) return result_of(invalid_argument(5));
+    const auto target =
+        count != 0 ? DAT_RMR_TRIPLET{remote->target_address, 0, remote->rmr_context} : DAT_RMR_TRIPLET{};
     return with_segments(count, triplets, [&](DAT_COUNT size, DAT_LMR_TRIPLET* segments) {
         return post(ep, size, segments, cookie, &target, flags);
     });
@@ -67,16 +67,14 @@ DAT_V1_CALL(srq_post_recv, DAT_SRQ_HANDLE srq, DAT_COUNT count, v1::DAT_LMR_TRIP
     });
 }
 
-DAT_V1_CALL(lmr_sync_rdma_read, DAT_IA_HANDLE ia, const v1::DAT_LMR_TRIPLET* triplets, DAT_VLEN count) {
-    return with_segments(count, triplets, [&](DAT_COUNT size, DAT_LMR_TRIPLET* segments) {
-        return dat_lmr_sync_rdma_read(ia, segments, size);
-    });
+// Memory is coherent, and no provider reads the segments of these two.
+
+DAT_V1_CALL(lmr_sync_rdma_read, DAT_IA_HANDLE ia, const v1::DAT_LMR_TRIPLET* /*triplets*/, DAT_VLEN /*count*/) {
+    return result_of(dat_lmr_sync_rdma_read(ia, nullptr, 0));
 }
 
-DAT_V1_CALL(lmr_sync_rdma_write, DAT_IA_HANDLE ia, const v1::DAT_LMR_TRIPLET* triplets, DAT_VLEN count) {
-    return with_segments(count, triplets, [&](DAT_COUNT size, DAT_LMR_TRIPLET* segments) {
-        return dat_lmr_sync_rdma_write(ia, segments, size);
-    });
+DAT_V1_CALL(lmr_sync_rdma_write, DAT_IA_HANDLE ia, const v1::DAT_LMR_TRIPLET* /*triplets*/, DAT_VLEN /*count*/) {
+    return result_of(dat_lmr_sync_rdma_write(ia, nullptr, 0));
 }
 
 }  // namespace dat::v1_calls

@@ -4,7 +4,8 @@
 
 #include <dat2/dat_base.h>
 
-typedef enum dat_return_type {
+/* The last value is beyond an int, as in the headers of Linux. DAT_GET_TYPE never gives it: compare with ==. */
+__extension__ typedef enum dat_return_type {
     DAT_SUCCESS = 0x000000,
     DAT_ABORT = 0x010000,
     DAT_CONN_QUAL_IN_USE = 0x020000,
@@ -26,7 +27,7 @@ typedef enum dat_return_type {
     DAT_INVALID_ADDRESS = 0x120000,
     DAT_INTERRUPTED_CALL = 0x130000,
     DAT_CONN_QUAL_UNAVAILABLE = 0x140000,
-    DAT_NOT_IMPLEMENTED = 0x0FFF0000
+    DAT_NOT_IMPLEMENTED = 0xFFFF0000
 } DAT_RETURN_TYPE;
 
 #define DAT_NAME_NOT_FOUND DAT_PROVIDER_NOT_FOUND

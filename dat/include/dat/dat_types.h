@@ -191,7 +191,8 @@ typedef struct dat_ia_attr {
     DAT_NAMED_ATTR* vendor_attr;
 } DAT_IA_ATTR;
 
-typedef enum dat_pz_support { DAT_PZ_UNIQUE, DAT_PZ_SAME, DAT_PZ_SHAREABLE } DAT_PZ_SUPPORT;
+/* No provider reports DAT_PZ_SAME, which is a name from the headers of illumos. */
+typedef enum dat_pz_support { DAT_PZ_UNIQUE, DAT_PZ_SHAREABLE, DAT_PZ_SAME } DAT_PZ_SUPPORT;
 
 typedef struct dat_provider_attr {
     char provider_name[DAT_NAME_MAX_LENGTH];
