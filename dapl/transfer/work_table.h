@@ -16,7 +16,7 @@ class WorkQueue;
 class WorkTable {
 public:
     /// At most one of the two queues is set.
-    struct alignas(32) Slot {
+    struct Slot {
         WorkQueue* queue{};
         SharedReceiveQueue* shared{};
         uint32_t next_sequence{};
