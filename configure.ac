@@ -18,6 +18,9 @@ CXX="$CXX -std=c++20"
 AC_MSG_CHECKING([whether $CXX has C++20])
 AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <bit>]], [[return std::bit_cast<int>(0U);]])],
   [AC_MSG_RESULT([yes])], [AC_MSG_ERROR([a C++20 compiler is needed: GCC 12 or Clang 14])])
+dnl Applications bring their own, older libstdc++, so each library has a private copy of what it uses. libtool
+dnl names the run-time libraries itself, and -static-libstdc++ would do nothing there.
+postdeps_CXX=`echo "$postdeps_CXX" | sed 's/-lstdc++/-l:libstdc++.a/'`
 AC_CHECK_HEADER([boost/intrusive/list.hpp], [], [AC_MSG_ERROR([the Boost headers are needed (libboost-dev)])])
 
 dnl DAPL_OPTIONAL(NAME, VARIABLE, MODULES, WHAT): a part that is built where its libraries are found.

@@ -35,6 +35,7 @@ libcommon_la_SOURCES = \
 	dat/common/log.cc \
 	dat/common/log.h \
 	dat/common/result_code.h \
+	dat/common/run_time.cc \
 	dat/common/segment_list.h \
 	dat/common/settings.cc \
 	dat/common/settings.h
@@ -67,6 +68,7 @@ EXTRA_DIST += dat/registry/libdat2.map dat/dat.conf
 
 lib_LTLIBRARIES += libdat.la
 libdat_la_SOURCES = \
+	dat/common/run_time.cc \
 	dat/v1/adapter_calls.cc \
 	dat/v1/endpoint_calls.cc \
 	dat/v1/event_calls.cc \
@@ -125,6 +127,7 @@ datctl_SOURCES = \
 	dat/datctl/sides.h \
 	dat/datctl/survey.cc \
 	dat/datctl/survey.h
+datctl_LDFLAGS = $(AM_LDFLAGS) -static-libstdc++ -Wl,--exclude-libs,ALL
 datctl_LDADD = libconf.la libcommon.la libdat2.la -ldl
 dist_man_MANS += doc/datctl.1
 endif

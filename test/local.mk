@@ -18,7 +18,7 @@ EXTRA_DIST += \
 # Test programs run from the build tree, so they need no wrapper script.
 test_ldflags = $(AM_LDFLAGS) -no-install
 # The path makes libtool build a shared library. It is not installed.
-preload_ldflags = $(AM_LDFLAGS) -avoid-version -rpath $(libdir)
+preload_ldflags = $(AM_LDFLAGS) -avoid-version -rpath $(libdir) -lstdc++
 test_libs = libsupport.la libdat2.la -lgtest_main $(TESTS_LIBS)
 # The code under test is in the libraries, and optimising the tests only slows the build.
 test/conformance/%.o test/embedding/%.o test/unit/%.o test/shm/%.o test/verbs/%.o test/faults/%.o test/ofi/%.o test/datctl/%.o test/cards/%.o: CXXFLAGS += -O0

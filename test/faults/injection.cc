@@ -16,6 +16,7 @@
 #include <array>
 #include <cstdarg>
 #include <cstdio>
+#include <cstring>
 
 #include "test/device/device.h"
 
@@ -37,6 +38,12 @@ thread_local long allocations = 0;
     const int number = failure_of(call);
     if (number != 0) errno = number;
     return number != 0;
+}
+
+/// The libraries have their own operator new. libc's allocations are left alone, as not all of them may fail.
+bool is_in_a_dat_library(const void* code) {
+    Dl_info found{};
+    return dladdr(code, &found) != 0 && std::strstr(found.dli_fname, "/libda") != nullptr;
 }
 
 void* counted(void* block) {
@@ -80,12 +87,6 @@ long own_allocations() { return allocations; }
 
 using namespace test::faults;
 
-// NOLINTNEXTLINE(misc-new-delete-overloads): the standard delete frees what this returns.
-void* operator new(size_t size) {
-    void* block = fails("new") ? nullptr : malloc(size);
-    return block != nullptr ? block : throw std::bad_alloc{};
-}
-
 #define REAL(name)                                                                             \
     [] {                                                                                       \
         static const auto real = reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name)); \
@@ -100,12 +101,13 @@ void* real_realloc(void* block, size_t size) asm("__libc_realloc");
 void* real_memalign(size_t alignment, size_t size) asm("__libc_memalign");
 void real_free(void* block) asm("__libc_free");
 
-void* malloc(size_t size) { return counted(real_malloc(size)); }
+void* malloc(size_t size) {
+    const bool may_fail = is_failing && is_in_a_dat_library(__builtin_return_address(0));
+    return may_fail && fails() ? nullptr : counted(real_malloc(size));
+}
 void* calloc(size_t count, size_t size) { return counted(real_calloc(count, size)); }
 void* realloc(void* block, size_t size) { return block != nullptr ? real_realloc(block, size) : malloc(size); }
-void* aligned_alloc(size_t alignment, size_t size) {
-    return fails() ? nullptr : counted(real_memalign(alignment, size));
-}
+void* aligned_alloc(size_t alignment, size_t size) { return counted(real_memalign(alignment, size)); }
 int posix_memalign(void** block, size_t alignment, size_t size) {
     return (*block = counted(real_memalign(alignment, size))) != nullptr ? 0 : ENOMEM;
 }
