@@ -50,8 +50,7 @@ public:
     /// Null unless the handle is that of an object of this HCA, from whichever open.
     template <class T>
     T* child(DAT_HANDLE handle) {
-        const Handle* found = Handle::from(handle);
-        return found != nullptr && found->is(T::handle_kind, anchor()) ? static_cast<T*>(found->object) : nullptr;
+        return find_object<T>(handle, anchor());
     }
 
     void post_async(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason);

@@ -17,11 +17,12 @@ class Object;
 using Kind = DAT_HANDLE_TYPE;
 inline constexpr size_t kind_count = DAT_HANDLE_TYPE_EXTENSION_BASE;
 
-/// How an EVD is reached from another HCA, which may be another provider library's. Any thread may call
-/// these, with any handle of ours.
+/// How an EVD or a CNO is reached from another HCA, which may be another provider library's. Any thread may
+/// call these, with any handle of ours.
 struct EventCalls {
     bool (*takes)(DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag);
-    void (*post)(DAT_EVD_HANDLE evd, const DAT_EVENT& event);
+    /// Queues the event on an EVD, or triggers a CNO with the event's EVD.
+    void (*post)(DAT_HANDLE target, const DAT_EVENT& event);
 };
 
 struct Anchor : DAT_PROVIDER {

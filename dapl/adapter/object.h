@@ -52,6 +52,13 @@ private:
     std::array<std::atomic<int>, kind_count> users_{};
 };
 
+/// Null unless the handle is that of a `T` of that anchor's.
+template <class T>
+T* find_object(DAT_HANDLE handle, const Anchor& anchor) {
+    const Handle* found = Handle::from(handle);
+    return found != nullptr && found->is(T::handle_kind, anchor) ? static_cast<T*>(found->object) : nullptr;
+}
+
 inline DAT_HANDLE handle_of(Object* object) { return object != nullptr ? object->handle() : nullptr; }
 
 /// A pointer that keeps its target from being freed. It may be null.

@@ -4,19 +4,13 @@
 namespace dapl::entry {
 namespace {
 
-Status attach(EventDispatcher& events, DAT_CNO_HANDLE cno) {
-    auto* notifier = events.adapter().child<Notifier>(cno);
-    if (notifier == nullptr && cno != nullptr) return bad_handle(DAT_HANDLE_TYPE_CNO);
-    return events.set_notifier(notifier);
-}
-
 DAT_RETURN create_dispatcher(DAT_IA_HANDLE ia, DAT_COUNT length, DAT_CNO_HANDLE cno, DAT_EVD_FLAGS flags,
                              DAT_EVD_HANDLE* evd) {
     return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
         if (evd == nullptr) return invalid_argument(5);
         return create(std::make_unique<EventDispatcher>(adapter, flags), *evd, [&](EventDispatcher& events) {
             DAPL_TRY(events.open(length));
-            return attach(events, cno);
+            return events.set_notifier(cno);
         });
     });
 }
@@ -102,7 +96,7 @@ void add_event_calls(DAT_PROVIDER& table) {
         return query<EventDispatcher>(evd, param, &EventDispatcher::describe);
     };
     table.evd_modify_cno_func = [](DAT_EVD_HANDLE evd, DAT_CNO_HANDLE cno) {
-        return on<EventDispatcher>(evd, [&](EventDispatcher& events) { return attach(events, cno); });
+        return on<EventDispatcher>(evd, [&](EventDispatcher& events) { return events.set_notifier(cno); });
     };
     table.evd_resize_func = [](DAT_EVD_HANDLE evd, DAT_COUNT length) {
         return on<EventDispatcher>(evd, [&](EventDispatcher& events) { return events.resize(length); });

@@ -215,7 +215,14 @@ void EventDispatcher::spin(const Deadline& deadline) {
     if (!is_satisfied_) waits_until_spin_ = waits_of_rest;
 }
 
-Status EventDispatcher::set_notifier(Notifier* notifier) {
+Status EventDispatcher::set_notifier(DAT_CNO_HANDLE cno) {
+    if (cno != nullptr && !Notifier::is_any(cno)) return invalid_handle(DAT_INVALID_HANDLE_CNO);
+    auto* notifier = adapter().child<Notifier>(cno);
+    std::unique_ptr<Notifier> relay;
+    if (cno != nullptr && notifier == nullptr) {
+        relay = std::make_unique<Notifier>(adapter(), cno);
+        notifier = relay.get();
+    }
     if (notifier != nullptr && !notifier_ && completions_) {
         DAPL_TRY(arm());
         if (completions_->descriptor() >= 0) DAPL_TRY(watch_.start(completions_->descriptor()));
@@ -224,6 +231,7 @@ Status EventDispatcher::set_notifier(Notifier* notifier) {
 
     if (notifier_) notifier_->detach(*this);
     notifier_ = Use{notifier, handle_kind};
+    relay_ = std::move(relay);
     if (notifier_) notifier_->attach(*this);
     return set_enabled(is_enabled_);
 }
@@ -255,7 +263,7 @@ DAT_EVD_PARAM EventDispatcher::describe() {
         state |= streams(Wakes::unless_unsignalled) > 0 ? DAT_EVD_STATE_CONFIG_NOTIFY : DAT_EVD_STATE_CONFIG_THRESHOLD;
     }
     return {adapter().public_handle(), static_cast<DAT_COUNT>(length_), static_cast<DAT_EVD_STATE>(state),
-            handle_of(notifier_.get()), flags_};
+            notifier_ ? notifier_->public_handle() : nullptr, flags_};
 }
 
 }  // namespace dapl

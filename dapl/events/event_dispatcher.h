@@ -78,7 +78,8 @@ public:
     void dismiss_waiters() override { waiters_.dismiss(); }
 
     Status resize(DAT_COUNT length);
-    Status set_notifier(Notifier* notifier);
+    /// `cno` may be null, or a CNO of another HCA.
+    Status set_notifier(DAT_CNO_HANDLE cno);
     Status set_enabled(bool is_enabled);
     void set_waitable(bool is_waitable);
     DAT_EVD_PARAM describe();
@@ -119,6 +120,7 @@ private:
     DAT_EVD_FLAGS flags_;
     std::unique_ptr<transport::CompletionQueue> completions_;
     WaitQueue waiters_;
+    std::unique_ptr<Notifier> relay_;  ///< It is the notifier, where the CNO is another HCA's.
     Use<Notifier> notifier_;
     Watch watch_;  ///< On the completion queue, while there is a notifier.
     Timer retry_;

@@ -1,31 +1,26 @@
 #include "dapl/events/event_route.h"
 
 #include "dapl/events/event_dispatcher.h"
+#include "dapl/events/notifier.h"
 
 namespace dapl {
 namespace {
 
-/// Null unless `evd` is an EVD of that anchor's.
-EventDispatcher* find_dispatcher(DAT_EVD_HANDLE evd, const Anchor& anchor) {
-    const Handle* found = Handle::from(evd);
-    return found != nullptr && found->is(DAT_HANDLE_TYPE_EVD, anchor) ? static_cast<EventDispatcher*>(found->object)
-                                                                      : nullptr;
-}
-
 bool takes(DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag) {
     Anchor& anchor = *static_cast<Handle*>(evd)->anchor;
     const Anchor::Visit visit{anchor};
-    const EventDispatcher* events = find_dispatcher(evd, anchor);
+    const auto* events = find_object<EventDispatcher>(evd, anchor);
     return events != nullptr && events->takes(flag);
 }
 
-void post_to_inbox(DAT_EVD_HANDLE evd, const DAT_EVENT& event) {
-    Anchor& anchor = *static_cast<Handle*>(evd)->anchor;
+void post_to_inbox(DAT_HANDLE target, const DAT_EVENT& event) {
+    const Handle& handle = *static_cast<Handle*>(target);
+    Anchor& anchor = *handle.anchor;
     const Anchor::Visit visit{anchor};
-    if (!static_cast<Handle*>(evd)->is(DAT_HANDLE_TYPE_EVD, anchor)) return;
+    if (!handle.is(DAT_HANDLE_TYPE_EVD, anchor) && !handle.is(DAT_HANDLE_TYPE_CNO, anchor)) return;
     // The caller may have another copy of the C++ run time, so no exception may reach it.
     const DAT_RETURN result = dat::without_exceptions([&] {
-        anchor.inbox->post(evd, event);
+        anchor.inbox->post(target, event);
         return DAT_SUCCESS;
     });
     if (result != DAT_SUCCESS) log(Level::error, "an EVD on %s lost an event: out of memory", anchor.device_name);
@@ -42,27 +37,28 @@ Status Inbox::open() {
     return watch_.start(bell_.get());
 }
 
-void Inbox::post(DAT_EVD_HANDLE evd, DAT_EVENT event) {
+void Inbox::post(DAT_HANDLE target, const DAT_EVENT& event) {
     const std::scoped_lock lock{lock_};
-    event.evd_handle = evd;
-    events_.push_back(event);
+    events_.emplace_back(target, event);
     bell_.ring();
 }
 
 void Inbox::deliver() {
-    std::vector<DAT_EVENT> events;
+    decltype(events_) events;
     {
         const std::scoped_lock lock{lock_};
         bell_.clear();
         events.swap(events_);
     }
-    for (const DAT_EVENT& event : events) {
-        if (EventDispatcher* target = find_dispatcher(event.evd_handle, hca_.anchor())) target->post(event);
+    for (const auto& [target, event] : events) {
+        if (auto* dispatcher = find_object<EventDispatcher>(target, hca_.anchor())) dispatcher->post(event);
+        if (auto* notifier = find_object<Notifier>(target, hca_.anchor()))
+            notifier->trigger_from_afar(event.evd_handle);
     }
 }
 
 bool EventRoute::lead_to(const Hca& from, DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag) {
-    EventDispatcher* local = find_dispatcher(evd, from.anchor());
+    auto* local = find_object<EventDispatcher>(evd, from.anchor());
     if (local == nullptr && evd != nullptr) return lead_by_inbox_to(evd, flag);
     if (local != nullptr && !local->takes(flag)) return false;
     handle_ = evd;

@@ -1,5 +1,5 @@
-// The way to an EVD that may belong to another HCA. Programs that open several adapters share their
-// async, CR and connection EVDs between them.
+// The way to an EVD that may belong to another HCA. Programs that open several adapters share their CNOs and
+// their async, CR and connection EVDs between them.
 #pragma once
 
 #include <vector>
@@ -20,15 +20,15 @@ public:
     explicit Inbox(Hca& hca);
     Status open();
 
-    /// From any thread. The event is dropped if its EVD has gone.
-    void post(DAT_EVD_HANDLE evd, DAT_EVENT event);
+    /// From any thread. The event is dropped if its target has gone.
+    void post(DAT_HANDLE target, const DAT_EVENT& event);
 
 private:
     void deliver();
 
     Hca& hca_;
     Lock lock_;
-    std::vector<DAT_EVENT> events_;
+    std::vector<std::pair<DAT_HANDLE, DAT_EVENT>> events_;
     Bell bell_;
     Watch watch_;
 };

@@ -1,11 +1,19 @@
 #include "dapl/events/notifier.h"
 
+#include <algorithm>
+
 namespace dapl {
 
-Notifier::Notifier(Adapter& adapter)
+Notifier::Notifier(Adapter& adapter, DAT_CNO_HANDLE target)
     : Object{adapter, handle_kind},
+      target_{target},
       waiters_{adapter.hca().reactor(), adapter.hca().bells()},
       agent_timer_{adapter.hca().reactor(), call<&Notifier::call_agent>(this)} {}
+
+bool Notifier::is_any(DAT_HANDLE handle) {
+    const Handle* found = Handle::from(handle);
+    return found != nullptr && found->is(handle_kind, *found->anchor);
+}
 
 Status Notifier::open_descriptor(DAT_FD& descriptor) {
     DAPL_TRY(bell_.open());
@@ -38,21 +46,41 @@ void Notifier::detach(EventDispatcher& dispatcher) {
     waiters_.wake();
 }
 
-void Notifier::trigger(EventDispatcher& dispatcher) {
-    if (agent_.proxy_agent_func != nullptr && !agent_timer_.is_running()) {
-        agent_evd_ = dispatcher.handle();
-        agent_timer_.start({});
-    }
-    if (dispatcher.ListHook<Triggered>::is_linked()) return;
+void Notifier::schedule_agent(DAT_EVD_HANDLE evd) {
+    if (agent_.proxy_agent_func == nullptr || agent_timer_.is_running()) return;
+    agent_evd_ = evd;
+    agent_timer_.start({});
+}
+
+void Notifier::announce() {
     if (bell_) bell_.ring();
-    triggered_.push_back(dispatcher);
     waiters_.wake();
+}
+
+void Notifier::trigger(EventDispatcher& dispatcher) {
+    if (target_ != nullptr) {
+        DAT_EVENT event{};
+        event.evd_handle = dispatcher.handle();
+        if (const Handle* found = Handle::from(target_)) found->anchor.load()->event_calls.post(target_, event);
+        return;
+    }
+    schedule_agent(dispatcher.handle());
+    if (dispatcher.ListHook<Triggered>::is_linked()) return;
+    triggered_.push_back(dispatcher);
+    announce();
+}
+
+void Notifier::trigger_from_afar(DAT_EVD_HANDLE evd) {
+    schedule_agent(evd);
+    if (std::ranges::count(triggered_afar_, evd) > 0) return;
+    triggered_afar_.push_back(evd);
+    announce();
 }
 
 void Notifier::withdraw(EventDispatcher& dispatcher) {
     if (!dispatcher.ListHook<Triggered>::is_linked()) return;
     dispatcher.ListHook<Triggered>::unlink();
-    if (bell_ && triggered_.empty()) bell_.clear();
+    if (bell_ && !is_triggered()) bell_.clear();
 }
 
 void Notifier::call_agent() {
@@ -67,6 +95,15 @@ void Notifier::call_agent() {
 
 Status Notifier::take(DAT_EVD_HANDLE& evd) {
     evd = nullptr;
+    // These go first, since a busy EVD of our own is triggered again at once, and would keep them waiting.
+    while (!triggered_afar_.empty()) {
+        DAT_EVD_HANDLE first = triggered_afar_.front();
+        triggered_afar_.erase(triggered_afar_.begin());
+        if (bell_ && !is_triggered()) bell_.clear();
+        if (Handle::from(first) == nullptr) continue;
+        evd = first;
+        return Status::ok();
+    }
     for (EventDispatcher& dispatcher : attached_) {
         if (triggered_.empty()) DAPL_TRY(dispatcher.arm());
     }

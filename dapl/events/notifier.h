@@ -10,7 +10,13 @@ class Notifier final : public Object {
 public:
     static constexpr Kind handle_kind = DAT_HANDLE_TYPE_CNO;
 
-    explicit Notifier(Adapter& adapter);
+    /// With `target`, a CNO of another HCA, it only relays each trigger to that one.
+    explicit Notifier(Adapter& adapter, DAT_CNO_HANDLE target = nullptr);
+
+    /// Whether the handle is that of a CNO of any HCA, of any of our provider libraries.
+    static bool is_any(DAT_HANDLE handle);
+    /// The handle that the consumer attached its EVDs to.
+    DAT_CNO_HANDLE public_handle() { return target_ != nullptr ? target_ : handle(); }
 
     Status open_descriptor(DAT_FD& descriptor);
     Status set_agent(DAT_OS_WAIT_PROXY_AGENT agent);
@@ -19,6 +25,8 @@ public:
     void attach(EventDispatcher& dispatcher) { attached_.push_back(dispatcher); }
     void detach(EventDispatcher& dispatcher);
     void trigger(EventDispatcher& dispatcher);
+    /// For an EVD of another HCA. Such a trigger is not withdrawn when the EVD is emptied.
+    void trigger_from_afar(DAT_EVD_HANDLE evd);
     void withdraw(EventDispatcher& dispatcher);
 
     /// Takes the EVD that has been triggered longest, or gives DAT_QUEUE_EMPTY.
@@ -28,10 +36,15 @@ public:
     void dismiss_waiters() override { waiters_.dismiss(); }
 
 private:
+    [[nodiscard]] bool is_triggered() const { return !triggered_.empty() || !triggered_afar_.empty(); }
+    void schedule_agent(DAT_EVD_HANDLE evd);
+    void announce();
     void call_agent();
 
     List<EventDispatcher, Attached> attached_;
     List<EventDispatcher, Triggered> triggered_;
+    std::vector<DAT_EVD_HANDLE> triggered_afar_;
+    DAT_CNO_HANDLE target_;
     WaitQueue waiters_;
     Bell bell_;
     DAT_OS_WAIT_PROXY_AGENT agent_{};
