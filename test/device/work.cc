@@ -18,12 +18,14 @@ constexpr uint8_t garbage = 0xA5;
 /// How long a request is sent again to a peer that does not answer.
 constexpr auto retry_time = 500ms;
 
-uint8_t* resolve(ibv_qp& pair, uint32_t key, uint64_t address, uint64_t length, unsigned right) {
+/// `srq` is where the work request came from, if not from the QP. Its keys are then those of the SRQ's own PD.
+uint8_t* resolve(ibv_qp& pair, uint32_t key, uint64_t address, uint64_t length, unsigned right,
+                 const ibv_srq* srq = nullptr) {
     const auto found = fabric().keys.find(key);
     if (found == fabric().keys.end()) return nullptr;
     const Access& access = found->second;
     const uint64_t offset = address - access.base;
-    const bool is_allowed = access.pd == pair.pd && (access.rights & right) == right &&
+    const bool is_allowed = access.pd == (srq != nullptr ? srq->pd : pair.pd) && (access.rights & right) == right &&
                             (access.only_through == nullptr || access.only_through == &pair) &&
                             offset <= access.length && length <= access.length - offset;
     return is_allowed ? reinterpret_cast<uint8_t*>(access.address + offset) : nullptr;
@@ -46,10 +48,11 @@ bool gather(ibv_qp& pair, std::span<const ibv_sge> segments, Bytes& bytes) {
     return true;
 }
 
-bool scatter(ibv_qp& pair, std::span<const ibv_sge> segments, std::span<const uint8_t> bytes) {
+bool scatter(ibv_qp& pair, std::span<const ibv_sge> segments, std::span<const uint8_t> bytes,
+             const ibv_srq* srq = nullptr) {
     for (const ibv_sge& segment : segments) {
         if (segment.length == 0) continue;
-        uint8_t* target = resolve(pair, segment.lkey, segment.addr, segment.length, IBV_ACCESS_LOCAL_WRITE);
+        uint8_t* target = resolve(pair, segment.lkey, segment.addr, segment.length, IBV_ACCESS_LOCAL_WRITE, srq);
         if (target == nullptr) return false;
         const size_t size = std::min<size_t>(segment.length, bytes.size());
         place(target, bytes.first(size));
@@ -152,7 +155,7 @@ ibv_wc_status deliver(QueuePair& target, const ibv_send_wr& work, const Bytes& b
     } else if (driver_of(target.context).scatters_to_cqe && bytes.size() <= largest_in_cqe) {
         completion.payload = bytes;
         completion.segments = receive.segments;
-    } else if (!scatter(target, receive.segments, bytes)) {
+    } else if (!scatter(target, receive.segments, bytes, target.srq)) {
         return refuse(IBV_WC_LOC_PROT_ERR);
     }
     if (work.opcode == IBV_WR_SEND_WITH_INV) {
