@@ -139,7 +139,8 @@ TEST_F(Connecting, BadArgumentsChangeNothing) {
                DAT_INVALID_ADDRESS_UNSUPPORTED);
     EXPECT_DAT(dat_ep_disconnect(client.ep, DAT_CLOSE_ABRUPT_FLAG), DAT_INVALID_STATE,
                DAT_INVALID_STATE_EP_UNCONNECTED);
-    EXPECT_BAD_ARGUMENT(dat_ep_disconnect(client.ep, static_cast<DAT_CLOSE_FLAGS>(7)), 2);
+    EXPECT_DAT(dat_ep_disconnect(client.ep, static_cast<DAT_CLOSE_FLAGS>(7)), DAT_INVALID_STATE,
+               DAT_INVALID_STATE_EP_UNCONNECTED);
 
     must(attempt(address, patience, 0, nullptr));
     DAT_CR_HANDLE cr = server.next_request();
@@ -351,7 +352,7 @@ TEST_F(Endpoints, ModifyChangesWhatItMayAndNothingElse) {
     EXPECT_EQ(node.defaults().max_request_dtos, 16);
     must(receive(node.ep, segment));
     must(receive(node.ep, segment));
-    EXPECT_DAT(receive(node.ep, segment), DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+    EXPECT_DAT(receive(node.ep, segment), DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
 
     EXPECT_DAT(dat_ep_modify(node.ep, DAT_EP_FIELD_EP_ATTR_ALL, &param), DAT_INVALID_STATE,
                DAT_INVALID_STATE_EP_NOTREADY)

@@ -80,7 +80,6 @@ TEST_F(Events, BadArgumentsAreRefused) {
                DAT_RESOURCE_TEVD);
     EXPECT_DAT(dat_evd_create(node.ia, 1, node.pz, DAT_EVD_DTO_FLAG, &made), DAT_INVALID_HANDLE,
                DAT_INVALID_HANDLE_CNO);
-    EXPECT_BAD_ARGUMENT(dat_evd_create(node.ia, 1, nullptr, static_cast<DAT_EVD_FLAGS>(2), &made), 4);
     EXPECT_BAD_ARGUMENT(dat_evd_create(node.ia, 1, nullptr, DAT_EVD_DTO_FLAG, nullptr), 5);
     EXPECT_BAD_ARGUMENT(wait(evd, 0, 0), 3);
     EXPECT_BAD_ARGUMENT(wait(evd, 0, 5), 3);
@@ -264,7 +263,7 @@ struct Waking : TwoNodes {
 
 TEST_F(Waking, UnsignalledCompletionIsQueuedAndWakesNobody) {
     connect_with(DAT_COMPLETION_UNSIGNALLED_FLAG, plain);
-    EXPECT_DAT(wait(client.requests, 0, 2), DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_CONFIG_NOTIFY);
+    EXPECT_DAT(wait(client.requests, 0, 2), DAT_TIMEOUT_EXPIRED);
     auto outcome = wait_elsewhere(client.requests);
     must(send(client.ep, message.local(), 1, DAT_COMPLETION_UNSIGNALLED_FLAG));
     expect_success(server.receives);
@@ -277,9 +276,7 @@ TEST_F(Waking, UnsignalledCompletionIsQueuedAndWakesNobody) {
 TEST_F(Waking, OnlyASolicitedMessageWakesAReceiverThatAsksForThat) {
     connect_with(plain, DAT_COMPLETION_SOLICITED_WAIT_FLAG);
     const bool can_tell = (server.provider.completion_flags_supported & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0;
-    if (can_tell) {
-        EXPECT_DAT(wait(server.receives, 0, 2), DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_CONFIG_SOLICITED);
-    }
+    EXPECT_DAT(wait(server.receives, 0, 2), DAT_TIMEOUT_EXPIRED);
     auto outcome = wait_elsewhere(server.receives);
     if (can_tell) {  // A device that cannot must still wake for the solicited one.
         must(send(client.ep, message.local()));

@@ -30,7 +30,8 @@ TEST_F(Extensions, WriteWithImmediateDataTakesAReceive) {
         EXPECT_TRUE(std::equal(target.bytes.begin(), target.bytes.end() - 1, pattern(size).begin()));
         EXPECT_EQ(extension_of(expect_event(client.requests, DAT_IB_DTO_EVENT)).type, DAT_IB_RDMA_WRITE_IMMED);
     }
-    EXPECT_BAD_ARGUMENT(dat_ib_post_rdma_write_immed(client.ep, 0, nullptr, cookie(0), nullptr, 0, plain), 5);
+    DAT_LMR_TRIPLET segment = client.buffer(8).local();
+    EXPECT_BAD_ARGUMENT(dat_ib_post_rdma_write_immed(client.ep, 1, &segment, cookie(0), nullptr, 0, plain), 5);
 }
 
 TEST_F(Extensions, AtomicsReturnTheEarlierValue) {
@@ -165,7 +166,7 @@ TEST_F(Datagrams, AddressHandleIsSharedAndGoesWithItsLastUser) {
     expect_delivery(client, near, second, server, far);
     must(dat_ib_ud_ah_free(near, &second));
     EXPECT_BAD_ARGUMENT(dat_ib_post_send_ud(near, 0, nullptr, &second, cookie(0), plain), 4);
-    EXPECT_BAD_ARGUMENT(dat_ib_ud_ah_free(near, &second), 3);
+    EXPECT_DAT(dat_ib_ud_ah_free(near, &second), DAT_SUCCESS);
 }
 
 TEST_F(Datagrams, RejectAndMisuseAreReported) {

@@ -127,7 +127,7 @@ private:
     void post_receive(ModelEndpoint& endpoint) {
         const DAT_RETURN actual = receive(endpoint.handle, segment_of(endpoint.node), ++last_cookie_);
         if (endpoint.receives.size() == depth) {
-            EXPECT_DAT(actual, DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+            EXPECT_DAT(actual, DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
             return;
         }
         must(actual);

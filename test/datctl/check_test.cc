@@ -1,5 +1,7 @@
 // Each problem that datctl check knows is brought about, and its advice read. It needs a network
 // namespace of its own.
+#include <regex>
+
 #include "test/datctl/command.h"
 
 namespace test {
@@ -26,7 +28,9 @@ struct Check : Datctl {
 TEST_F(Check, SoundMachineHasNoProblem) {
     const TemporaryConf conf{shm_line};
     const Outcome outcome = run("check");
-    EXPECT_EQ(std::pair(outcome.status, outcome.output), std::pair(0, std::string{"opens: ofa-v2-shm\n"}));
+    EXPECT_EQ(outcome.status, 0);
+    const std::regex report{"reads: " + conf.path() + "\n(passes over: .*\n)?opens: ofa-v2-shm\n"};
+    EXPECT_TRUE(std::regex_match(outcome.output, report)) << outcome.output;
 }
 
 TEST_F(Check, BadLineOrFile) {

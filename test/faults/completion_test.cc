@@ -49,7 +49,7 @@ TEST_F(Completions, OfSharedReceivesThatOutliveTheirWorkEndpointOrQueueAreDroppe
     must(dat_srq_create(server.ia, server.pz, &attributes, &srq));
     must(dat_srq_post_recv(srq, 1, &inbox, {}));
     EXPECT_TRUE(repeat_is_dropped());
-    EXPECT_DAT(dat_srq_post_recv(srq, 1, &inbox, {}), DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_SRQ);
+    EXPECT_DAT(dat_srq_post_recv(srq, 1, &inbox, {}), DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
 }
 
 TEST_F(Completions, OfAMessageWithImmediateDataCarryIt) {

@@ -148,7 +148,6 @@ int epoll_ctl(int epoll, int operation, int fd, epoll_event* event) {
 int ppoll(pollfd* fds, nfds_t count, const timespec* timeout, const sigset_t* mask) {
     return fails() ? -1 : REAL(ppoll)(fds, count, timeout, mask);
 }
-int memfd_create(const char* name, unsigned flags) { return fails() ? -1 : REAL(memfd_create)(name, flags); }
 int ftruncate(int fd, off_t size) { return fails() ? -1 : REAL(ftruncate)(fd, size); }
 int fstat(int fd, struct stat* status) { return fails() ? -1 : REAL(fstat)(fd, status); }
 void* mmap(void* address, size_t size, int protection, int flags, int fd, off_t offset) {

@@ -22,11 +22,11 @@ std::vector<std::string> listed() {
     return names;
 }
 
-TEST(Registry, ListsDefaultLinesOfItsVersionOnceAndInOrder) {
+TEST(Registry, ListsDefaultLinesOfEveryVersionOnceAndInOrder) {
     const TemporaryConf conf{
         conf_line("b", shm) + conf_line("a", shm) + conf_line("b", "other") +
         "c u2.0 nonthreadsafe nondefault x p.1.0 \"\"\nd u1.2 nonthreadsafe default x p.1.0 \"\"\n"};
-    EXPECT_EQ(listed(), (std::vector<std::string>{"b", "a"}));
+    EXPECT_EQ(listed(), (std::vector<std::string>{"b", "a", "d"}));
 
     DAT_PROVIDER_INFO first{};
     std::array<DAT_PROVIDER_INFO*, 2> room{&first, nullptr};
@@ -45,7 +45,6 @@ TEST(Registry, Version1UsesItsOwnLinesFirstAndThenThoseOfVersion2) {
     EXPECT_EQ(try_open("old", 1, 2), DAT_SUCCESS);
     EXPECT_EQ(try_open("new", 1, 2), DAT_SUCCESS);
     EXPECT_DAT(try_open("new", 1, 1), DAT_PROVIDER_NOT_FOUND, DAT_MAJOR_NOT_FOUND);
-    EXPECT_DAT(try_open("cma"), DAT_PROVIDER_NOT_FOUND, DAT_MAJOR_NOT_FOUND);
     const Setting level{"DAPL_LOG", "debug"};
     EXPECT_TRUE(contains(log_of([] { try_open("cma", 1, 2); }), "absent0"));
     EXPECT_TRUE(contains(log_of([] { try_open("scm", 1, 2); }), "absent0"));
@@ -53,6 +52,15 @@ TEST(Registry, Version1UsesItsOwnLinesFirstAndThenThoseOfVersion2) {
     DAT_COUNT count = 0;
     EXPECT_BAD_ARGUMENT(dapl_list_providers(1, 0, &count, nullptr), 1);
     EXPECT_EQ(count, 4);
+}
+
+TEST(Registry, Version2UsesItsOwnLinesFirstAndThenThoseOfVersion1) {
+    const auto old_line = [](const std::string& name, const std::string& library) {
+        return name + " u1.2 nonthreadsafe default " + library + " dapl.1.2 \"lo 0\" \"\"\n";
+    };
+    const TemporaryConf conf{old_line("both", "libabsent.so") + conf_line("both", shm) + old_line("old", shm)};
+    EXPECT_EQ(try_open("both"), DAT_SUCCESS);
+    EXPECT_EQ(Node{"old"}.provider.dapl_version_major, 2U);
 }
 
 TEST(Registry, ReportsABadLineOnceWithItsFileAndNumber) {

@@ -1,4 +1,6 @@
 // The calls of DAT 1.2 that have little or nothing to translate.
+#include <dat/dat_registry.h>
+
 #include "test/conformance/v1/node.h"
 
 namespace test::v1 {
@@ -59,6 +61,30 @@ TEST_F(Version1Objects, EndpointIsDisconnectedResetAndFreed) {
     must(dat_ep_get_status(client.ep, &state, &is_idle, &is_idle));
     EXPECT_EQ(state, DAT_EP_STATE_UNCONNECTED);
     must(dat_ep_free(client.ep));
+}
+
+static_assert(DAT_NOT_IMPLEMENTED == 0xFFFF0000 && DAT_PZ_SHAREABLE == 1, "the values of Linux, not of illumos");
+
+TEST_F(Version1Objects, AdapterHandleIsConvertedBothWays) {
+    DAT_IA_HANDLE object = nullptr;
+    DAT_IA_HANDLE index = nullptr;
+    must(dats_get_ia_handle(client.ia, &object));
+    must(dats_get_ia_handle(object, &index));
+    EXPECT_NE(object, client.ia);
+    EXPECT_EQ(index, client.ia);
+}
+
+TEST(Version1Registry, ProviderOfItsOwnIsRegisteredAndNeverCalled) {
+    DAT_PROVIDER table{};
+    table.ia_open_func = [](auto...) -> DAT_RETURN { std::abort(); };
+    const DAT_PROVIDER_INFO info{"own", 1, 2, DAT_FALSE};
+    must(dat_registry_add_provider(&table, &info));
+    EXPECT_EQ(dat_registry_add_provider(&table, &info), failure(DAT_PROVIDER_ALREADY_REGISTERED));
+    DAT_EVD_HANDLE async_events = nullptr;
+    DAT_IA_HANDLE ia = nullptr;
+    EXPECT_EQ(dat_ia_openv(const_cast<char*>("own"), 8, &async_events, &ia, 1, 2, DAT_FALSE),
+              failure(DAT_PROVIDER_NOT_FOUND, DAT_MAJOR_NOT_FOUND));
+    must(dat_registry_remove_provider(&table, &info));
 }
 
 }  // namespace

@@ -126,9 +126,11 @@ TEST_F(Version1, RefusedPostsChangeNothingAndNoLengthIsCut) {
     EXPECT_EQ(dat_ep_post_recv(client.ep, 12, nullptr, {}, plain), failure(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3));
 
     DAT_RMR_TRIPLET remote = server.buffer(1000).remote;
-    remote.segment_length = over_4_gib;
-    EXPECT_EQ(dat_ep_post_rdma_write(client.ep, 12, pieces.data(), {}, &remote, plain), failure(DAT_LENGTH_ERROR));
+    remote.segment_length = over_4_gib;  // This one is never read.
+    must(dat_ep_post_rdma_write(client.ep, 12, pieces.data(), {}, &remote, plain));
+    EXPECT_EQ(expect_success(client.requests).transfered_length, 1000U);
     pieces[11].segment_length = over_4_gib;
+    EXPECT_EQ(dat_ep_post_rdma_write(client.ep, 12, pieces.data(), {}, &remote, plain), failure(DAT_LENGTH_ERROR));
     EXPECT_EQ(dat_ep_post_send(client.ep, 12, pieces.data(), {}, plain), failure(DAT_LENGTH_ERROR));
     EXPECT_EQ(dat_ep_post_recv(client.ep, 12, pieces.data(), {}, plain), failure(DAT_LENGTH_ERROR));
 
