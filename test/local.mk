@@ -21,7 +21,8 @@ test_ldflags = $(AM_LDFLAGS) -no-install
 preload_ldflags = $(AM_LDFLAGS) -avoid-version -rpath $(libdir) -lstdc++
 test_libs = libsupport.la libdat2.la -lgtest_main $(TESTS_LIBS)
 # The code under test is in the libraries, and optimising the tests only slows the build.
-test/conformance/%.o test/embedding/%.o test/unit/%.o test/shm/%.o test/verbs/%.o test/faults/%.o test/ofi/%.o test/datctl/%.o test/cards/%.o: CXXFLAGS += -O0
+test/conformance/%.o test/embedding/%.o test/unit/%.o test/shm/%.o test/verbs/%.o test/faults/%.o test/ofi/%.o test/datctl/%.o test/cards/%.o \
+	test/differential/%.o: CXXFLAGS += -O0
 AM_CPPFLAGS += $(TESTS_CFLAGS)
 
 check_PROGRAMS += test/example test/loader test/without-copies
@@ -33,7 +34,10 @@ test_loader_LDADD = -ldl
 test_without_copies_SOURCES = test/shm/without_copies.cc test/shm/deny_copies.h
 
 if WITH_TESTS
-check_LTLIBRARIES += libsupport.la
+check_LTLIBRARIES += libsupport.la libstrict-malloc.la
+libstrict_malloc_la_SOURCES = test/embedding/strict_malloc.c
+libstrict_malloc_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
+libstrict_malloc_la_LDFLAGS = $(preload_ldflags)
 libsupport_la_SOURCES = \
 	test/support/fixtures.h \
 	test/support/node.cc \
@@ -58,8 +62,10 @@ test_conformance_test_SOURCES = \
 	test/conformance/connection_test.cc \
 	test/conformance/event_test.cc \
 	test/conformance/extension_test.cc \
+	test/conformance/legacy_test.cc \
 	test/conformance/model_test.cc \
 	test/conformance/plain_ppoll.cc \
+	test/conformance/shared_open_test.cc \
 	test/conformance/transfer_test.cc
 test_conformance_test_LDFLAGS = $(test_ldflags) -Wl,--export-dynamic-symbol=ppoll
 test_conformance_test_LDADD = $(test_libs) -ldl
@@ -92,6 +98,7 @@ test_soak_server_LDFLAGS = $(test_ldflags)
 test_soak_server_LDADD = libsupport.la libdat2.la
 
 test_shm_test_SOURCES = \
+	test/shm/legacy_events_test.cc \
 	test/shm/peer_test.cc \
 	test/shm/provider_test.cc
 test_shm_test_LDFLAGS = $(test_ldflags)
@@ -106,7 +113,8 @@ endif
 
 if WITH_DATCTL
 check_PROGRAMS += test/datctl-test
-test_datctl_test_SOURCES = test/datctl/check_test.cc test/datctl/command.h test/datctl/report_test.cc
+test_datctl_test_SOURCES = test/datctl/check_test.cc test/datctl/command.h test/datctl/places_test.cc \
+	test/datctl/report_test.cc
 test_datctl_test_LDFLAGS = $(test_ldflags)
 test_datctl_test_LDADD = $(test_libs)
 endif
@@ -160,6 +168,23 @@ test_cards_test_SOURCES = \
 test_cards_test_LDFLAGS = $(test_ldflags) -Wl,--export-dynamic-symbol=connect,--export-dynamic-symbol=accept4
 test_cards_test_LDADD = libtest-device.la $(test_libs)
 
+check_PROGRAMS += test/differential-consumer test/differential-test
+test_differential_consumer_SOURCES = \
+	test/differential/adapter_cases.cc \
+	test/differential/connection_cases.cc \
+	test/differential/consumer.cc \
+	test/differential/endpoint_cases.cc \
+	test/differential/event_cases.cc \
+	test/differential/random_sequence.cc \
+	test/differential/transcript.cc \
+	test/differential/transfer_cases.cc \
+	test/differential/transcript.h
+test_differential_consumer_LDFLAGS = $(test_ldflags)
+test_differential_consumer_LDADD = libtest-device.la libsupport.la libdat2.la -ldl
+test_differential_test_SOURCES = test/differential/compare_test.cc test/differential/known_differences.h
+test_differential_test_LDFLAGS = $(test_ldflags)
+test_differential_test_LDADD = $(test_libs)
+
 # The libraries must find the functions that these two replace.
 sweep_sources = test/faults/injection.cc test/faults/injection.h test/faults/sweep.cc test/faults/sweep.h
 if WITH_OFI
@@ -209,7 +234,7 @@ run_tests = $(srcdir)/test/run -b $(abs_builddir)
 test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
 fuzzers: $(fuzzers)
 check-local: test-programs
-	$(run_tests) host ofi faults cards
+	$(run_tests) host ofi faults cards legacy
 fuzz: fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(run_tests) fuzz
 interop: test-programs
@@ -218,7 +243,7 @@ soak: test-programs
 	GUEST_SECONDS=3600 RACES=10000 $(run_tests) soak sanitizers guest-soak
 bench: test-programs
 	$(srcdir)/test/bench/compare $(abs_builddir)
-packages: deb
+packages: deb rpm
 	$(srcdir)/test/install/fresh-root $(abs_srcdir) $(abs_builddir)
 clean-local:
-	rm -rf logs bench.json
+	rm -rf logs bench.json rpm
