@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([dapl-ng], [3.0.0])
+AC_INIT([dapl-ng], [3.1.0])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux/m4])
 AC_CONFIG_SRCDIR([dat/include/dat2/udat.h])
@@ -30,7 +30,7 @@ AC_DEFUN([DAPL_OPTIONAL], [
     AS_IF([test "$with_$1" = yes], [AC_MSG_ERROR([--with-$1 needs $3])], [with_$1=no])])])
   AM_CONDITIONAL([WITH_$2], [test "$with_$1" = yes])])
 
-DAPL_OPTIONAL([verbs], [VERBS], [libibverbs >= 1.11 librdmacm], [the openib providers])
+DAPL_OPTIONAL([verbs], [VERBS], [libibverbs >= 1.8 librdmacm], [the openib providers])
 DAPL_OPTIONAL([ofi], [OFI], [libfabric >= 1.10], [the ofi provider])
 DAPL_OPTIONAL([datctl], [DATCTL], [CLI11 nlohmann_json], [the datctl tool])
 DAPL_OPTIONAL([tests], [TESTS], [gtest], [the test programs])
@@ -42,6 +42,9 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 WARNINGS="-Wall -Wextra -Wpedantic -Wformat=2 -Wno-format-nonliteral"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
+
+dnl No install puts our dat.conf in front of one of these. dat/registry/conf_file.cc reads them.
+AC_SUBST([SITE_CONFS], ["/etc/dat.conf /etc/rdma/dat.conf /etc/rdma/compat-dapl/dat.conf /etc/ofed/dat.conf /etc/ofed/compat-dapl/dat.conf"])
 
 AC_CONFIG_FILES([Makefile dat/dat2.pc dat/dat.pc dapl-ng.spec:build-aux/dapl-ng.spec.in])
 AC_OUTPUT

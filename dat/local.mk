@@ -34,6 +34,7 @@ libcommon_la_SOURCES = \
 	dat/common/known_settings.h \
 	dat/common/log.cc \
 	dat/common/log.h \
+	dat/common/newer_linux.h \
 	dat/common/result_code.h \
 	dat/common/run_time.cc \
 	dat/common/segment_list.h \
@@ -83,11 +84,9 @@ EXTRA_libdat_la_DEPENDENCIES = dat/v1/libdat.map
 EXTRA_DIST += dat/v1/libdat.map
 
 # An administrator's dat.conf is never overwritten or hidden by ours, which is removed only if it is unedited.
-site_confs = /etc/dat.conf /etc/rdma/dat.conf /etc/rdma/compat-dapl/dat.conf /etc/ofed/dat.conf \
-	/etc/ofed/compat-dapl/dat.conf
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(sysconfdir)'
-	for file in '$(sysconfdir)/dat.conf' $(site_confs); do test ! -e '$(DESTDIR)'"$$file" || exit 0; done; \
+	for file in '$(sysconfdir)/dat.conf' $(SITE_CONFS); do test ! -e '$(DESTDIR)'"$$file" || exit 0; done; \
 		$(INSTALL_DATA) $(srcdir)/dat/dat.conf '$(DESTDIR)$(sysconfdir)/dat.conf'
 
 uninstall-local:

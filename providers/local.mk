@@ -92,6 +92,7 @@ libopenib_la_SOURCES = \
 	providers/openib/device.cc \
 	providers/openib/gid_table.cc \
 	providers/openib/memory.cc \
+	providers/openib/newer_verbs.cc \
 	providers/openib/port.cc \
 	providers/openib/queue_pair.cc \
 	providers/openib/capabilities.h \
@@ -99,13 +100,14 @@ libopenib_la_SOURCES = \
 	providers/openib/device.h \
 	providers/openib/gid_table.h \
 	providers/openib/memory.h \
+	providers/openib/newer_verbs.h \
 	providers/openib/port.h \
 	providers/openib/queue_pair.h \
 	providers/openib/verbs.h \
 	providers/openib/zero_based_regions.h \
 	providers/openib/wire/handshake.cc \
 	providers/openib/wire/handshake.h
-libopenib_la_LIBADD = libwire.la $(VERBS_LIBS)
+libopenib_la_LIBADD = libwire.la $(VERBS_LIBS) -ldl
 AM_CPPFLAGS += $(VERBS_CFLAGS)
 
 lib_LTLIBRARIES += libdaplofa.la libdaploscm.la libdaploucm.la

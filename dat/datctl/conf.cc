@@ -6,6 +6,7 @@
 #include <fstream>
 #include <iostream>
 
+#include "dat/common/newer_linux.h"
 #include "dat/datctl/commands.h"
 #include "dat/datctl/files.h"
 #include "dat/datctl/output.h"
@@ -42,7 +43,7 @@ std::string candidates(const Machine& machine) {
 /// Each candidate is opened. Those that fail stay as comments, with the cause.
 std::string make_conf() {
     const Machine machine = Machine::inspect();
-    const std::string trial = "/proc/self/fd/" + std::to_string(memfd_create("dat.conf", 0));
+    const std::string trial = "/proc/self/fd/" + std::to_string(dat::create_memfd("dat.conf", 0));
     if (!(std::ofstream{trial} << candidates(machine) << std::flush)) throw Failure{"cannot make a file in memory"};
     setenv("DAT_OVERRIDE", trial.c_str(), 1);
 

@@ -12,6 +12,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "dat/common/newer_linux.h"
 #include "dat/datctl/session.h"
 
 namespace datctl {
@@ -73,7 +74,7 @@ std::string cause_of_failure(int messages, int status, const std::string& name) 
 void probe(Adapter& adapter) {
     const auto unmap = [](Findings* memory) { munmap(memory, sizeof *memory); };
     void* shared = mmap(nullptr, sizeof(Findings), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    const int messages = memfd_create("messages", MFD_CLOEXEC);
+    const int messages = dat::create_memfd("messages", MFD_CLOEXEC);
     std::fflush(nullptr);
     const pid_t child = shared != MAP_FAILED && messages >= 0 ? fork() : -1;
     if (child < 0)

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "dat/common/settings.h"
+#include "providers/openib/newer_verbs.h"
 
 namespace dapl::openib {
 namespace {
@@ -65,7 +66,7 @@ DAT_IA_ATTR limits_of(const Port& port) {
     limits.max_srqs = device.max_srq;
     limits.max_recv_per_srq = device.max_srq_wr;
     // Soft-iWARP takes any base address for a region, and ignores it.
-    limits.zb_supported = port.is_soft_iwarp() ? DAT_FALSE : DAT_TRUE;
+    limits.zb_supported = has_reg_mr_iova() && !port.is_soft_iwarp() ? DAT_TRUE : DAT_FALSE;
     return limits;
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "dat/common/settings.h"
+#include "providers/openib/newer_verbs.h"
 
 namespace dapl::openib {
 namespace {
@@ -23,11 +24,6 @@ int shared_bits(const Gid& one, const Gid& other) {
     const auto [mine, theirs] = std::ranges::mismatch(one, other);
     const int rest = mine == one.end() ? 0 : std::countl_zero(static_cast<uint8_t>(*mine ^ *theirs));
     return static_cast<int>(8 * (mine - one.begin())) + rest;
-}
-
-RoceVersions version_of(uint32_t gid_type) {
-    if (gid_type == IBV_GID_TYPE_ROCE_V1) return roce_v1;
-    return gid_type == IBV_GID_TYPE_ROCE_V2 ? roce_v2 : 0;
 }
 
 /// In rising order of how likely a path is to carry data.
@@ -57,15 +53,14 @@ std::optional<std::array<uint8_t, 4>> ipv4_of(const Gid& gid) {
 
 bool GidEntry::is_on_link(const Gid& peer) const { return shared_bits(gid, peer) >= prefix_length; }
 
-Status GidTable::read(ibv_context* context, uint8_t port, int count) {
+Status GidTable::read(ibv_context* context, uint8_t port, bool is_roce, int count) {
     std::vector<GidEntry> entries;
     int problem = 0;
     const auto read_entry = [&](long index) {
-        ibv_gid_entry entry{};
-        const int result = ibv_query_gid_ex(context, port, index, &entry, 0);
+        GidEntry entry;
+        const int result = query_gid(context, port, is_roce, static_cast<uint8_t>(index), entry);
         if (result == ENOMEM) problem = result;
-        if (result == 0)
-            entries.push_back({std::bit_cast<Gid>(entry.gid), static_cast<uint8_t>(index), version_of(entry.gid_type)});
+        if (result == 0) entries.push_back(entry);
     };
 
     long chosen = chosen_index_ ? *chosen_index_ : dat::setting("DAPL_IB_GID_INDEX", -1);
@@ -75,7 +70,7 @@ Status GidTable::read(ibv_context* context, uint8_t port, int count) {
         chosen = -1;
     }
     for (int index = 0; chosen < 0 && index < count; ++index) read_entry(index);
-    if (problem != 0) return fail_errno(problem, "ibv_query_gid_ex", context->device->name);
+    if (problem != 0) return fail_errno(problem, "ibv_query_gid", context->device->name);
     if (entries.empty()) {
         return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
                     "port %u of %s has no GID: give its interface an IP address", port, context->device->name);

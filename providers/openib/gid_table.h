@@ -36,7 +36,7 @@ Gid gid_for(const std::array<uint8_t, 4>& ipv4);
 class GidTable {
 public:
     /// Reads the first `count` entries, or the one that DAPL_IB_GID_INDEX names. Changes nothing if it fails.
-    Status read(ibv_context* context, uint8_t port, int count);
+    Status read(ibv_context* context, uint8_t port, bool is_roce, int count);
 
     [[nodiscard]] std::span<const GidEntry> entries() const { return entries_; }
     /// The one that the reference uses, unless DAPL_IB_GID_INDEX names another.

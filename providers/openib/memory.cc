@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "dat/common/boundary.h"
+#include "providers/openib/newer_verbs.h"
 
 namespace dapl::openib {
 namespace {
@@ -48,7 +49,7 @@ Status Zone::placeholder_region(ibv_mr*& region) {
     const unsigned access = IBV_ACCESS_LOCAL_WRITE | (device_.capabilities().zone_windows ? IBV_ACCESS_MW_BIND : 0);
     if (!placeholder_) {
         DAPL_TRY(port().create(placeholder_, "ibv_reg_mr", DAT_RESOURCE_MEMORY_REGION,
-                               [&] { return ibv_reg_mr(pd(), &room[largest_page], 1, access); }));
+                               [&] { return (ibv_reg_mr)(pd(), &room[largest_page], 1, access); }));
     }
     region = placeholder_.get();
     return Status::ok();
@@ -103,7 +104,7 @@ Status Region::open_zero_based(const transport::RegionSetup& setup, unsigned acc
 
 Status Region::register_at(uint64_t base, const transport::RegionSetup& setup, unsigned access, OwnedMr& mr) const {
     errno = 0;
-    mr.reset(ibv_reg_mr_iova2(zone_.pd(), setup.address, setup.length, base, access));
+    mr.reset(reg_mr_at(zone_.pd(), setup.address, setup.length, base, access));
     return mr ? Status::ok() : fail_registration(zone_.port(), setup.length, errno);
 }
 

@@ -110,7 +110,8 @@ Status Port::read_tables() {
     };
     if (chosen_pkey_ != 0 && !find_pkey()) dat::report_bad_setting("DAPL_IB_PKEY", "a partition key of this port");
     // InfiniBand has many valid entries, and needs only the first. RoCE has some for each IP address.
-    return gids_.read(context(), number_, is_ethernet() ? std::min(attributes_.gid_tbl_len, 256) : 1);
+    return gids_.read(context(), number_, is_ethernet() && !is_iwarp(),
+                      is_ethernet() ? std::min(attributes_.gid_tbl_len, 256) : 1);
 }
 
 /// No attribute tells of this.

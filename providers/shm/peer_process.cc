@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/stat.h>
+#include "dat/common/newer_linux.h"
 
 namespace dapl::shm {
 namespace {

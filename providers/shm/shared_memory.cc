@@ -1,7 +1,8 @@
 #include "providers/shm/shared_memory.h"
 
-#include <sys/mman.h>
 #include <sys/stat.h>
+
+#include "dat/common/newer_linux.h"
 
 namespace dapl::shm {
 
@@ -19,7 +20,7 @@ Status SharedMemory::map(const Descriptor& file, size_t size, int protection) {
 }
 
 Status SharedMemory::create(const char* name, size_t size, Peers peers, Descriptor& file) {
-    file = Descriptor{memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING)};
+    file = Descriptor{dat::create_memfd(name, MFD_CLOEXEC | MFD_ALLOW_SEALING)};
     if (!file) return fail_errno(errno, "memfd_create", "shared memory", DAT_RESOURCE_MEMORY);
     if (ftruncate(file.get(), static_cast<off_t>(size)) != 0)
         return fail_errno(errno, "ftruncate", "shared memory", DAT_RESOURCE_MEMORY);

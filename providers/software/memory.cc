@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "dat/common/newer_linux.h"
 #include "providers/software/receive_queue.h"
 
 namespace dapl::software {

@@ -1,0 +1,15 @@
+// The verbs that old versions of rdma-core lack. Each is looked up at run time, so that one build loads on all.
+#pragma once
+
+#include "providers/openib/gid_table.h"
+
+namespace dapl::openib {
+
+/// Returns an errno, which is ENODATA for an entry that is not in use.
+int query_gid(ibv_context* context, uint8_t port, bool is_roce, uint8_t index, GidEntry& entry);
+
+bool has_reg_mr_iova();
+/// As ibv_reg_mr_iova2: peers name the first byte by `iova`.
+ibv_mr* reg_mr_at(ibv_pd* pd, void* address, size_t length, uint64_t iova, unsigned access);
+
+}  // namespace dapl::openib
