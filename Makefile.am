@@ -29,11 +29,15 @@ dist_doc_DATA = \
 	doc/replacing.md \
 	doc/shm.md \
 	doc/troubleshooting.md
-EXTRA_DIST = README.md .ci .clang-format .clang-tidy bootstrap build-aux/debian build-aux/make-deb dapl-ng.spec
+EXTRA_DIST = README.md .ci .clang-format .clang-tidy bootstrap build-aux/debian build-aux/make-deb \
+	build-aux/make-portable dapl-ng.spec
 
-.PHONY: deb
+.PHONY: deb rpm
 deb: dist
 	$(srcdir)/build-aux/make-deb $(distdir).tar.gz
+# --nodeps lets it run where the build's needs were not installed by RPM.
+rpm: dist
+	env -u MAKEFLAGS rpmbuild --quiet -tb --nodeps --define '_topdir $(abs_builddir)/rpm' $(distdir).tar.gz
 
 include dat/local.mk
 include dapl/local.mk
