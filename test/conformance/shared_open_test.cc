@@ -21,9 +21,8 @@ struct SharedOpens : testing::Test {
 };
 
 TEST_F(SharedOpens, HaveOneServiceThreadAndOneAddress) {
-    const size_t threads = service_threads();
     const Node third;
-    EXPECT_EQ(service_threads(), threads);
+    EXPECT_TRUE(eventually([] { return service_threads() == 1; }));
     EXPECT_EQ(third.limits.ia_address_ptr, first.limits.ia_address_ptr);
     EXPECT_NE(third.ia, first.ia);
     EXPECT_NE(third.async_events, first.async_events);
