@@ -1,10 +1,16 @@
 // libdaplofa: connections are made by librdmacm, on InfiniBand, RoCE and iWARP.
+#include <poll.h>
+
+#include <mutex>
+
 #include "dapl/support/thread.h"
 #include "dat/common/settings.h"
 #include "providers/openib/cma/connection.h"
 
 namespace dapl::openib::cma {
 namespace {
+
+using OwnedChannel = Owned<rdma_event_channel, rdma_destroy_event_channel>;
 
 /// The reference's mapping, which a peer must share.
 uint16_t port_for(uint64_t qualifier) {
@@ -13,6 +19,52 @@ uint16_t port_for(uint64_t qualifier) {
 
 Resolution resolution(dat::SettingName timeout, dat::SettingName tries) {
     return {static_cast<int>(dat::setting(timeout, 4000)), static_cast<int>(dat::setting(tries, 15))};
+}
+
+/// An id cannot be destroyed while it has an event that is not acknowledged, so that comes first.
+EventTarget* take_event(rdma_event_channel* channel, Event& event) {
+    rdma_cm_event* raw = nullptr;
+    if (rdma_get_cm_event(channel, &raw) != 0) return nullptr;
+    const Owned<rdma_cm_event, rdma_ack_cm_event> owner{raw};
+    log(Level::debug, "%s, status %d", rdma_event_str(raw->event), raw->status);
+
+    // Both members of the union start with the private data.
+    const rdma_conn_param& parameters = raw->param.conn;
+    const size_t size = parameters.private_data != nullptr ? parameters.private_data_len : 0;
+    event = {raw->event,
+             raw->status,
+             transport::PrivateData{{static_cast<const uint8_t*>(parameters.private_data), size}},
+             parameters.responder_resources,
+             parameters.initiator_depth,
+             nullptr};
+    if (raw->event != RDMA_CM_EVENT_CONNECT_REQUEST) return static_cast<EventTarget*>(raw->id->context);
+    event.request.reset(raw->id);
+    return static_cast<EventTarget*>(raw->listen_id->context);
+}
+
+/// What a closed adapter leaves of its abandoned ids. A silent peer holds them for the MPA timeout, which is 10 s
+/// or more, and a close must not wait for that.
+struct Remains {
+    std::shared_ptr<ibv_context> context;
+    OwnedChannel channel;
+    AbandonedId::List ids;
+};
+
+/// A fork takes it, since the child would otherwise inherit the locks that librdmacm holds during a destroy.
+constinit Lock reaping_lock;
+
+/// Destroys each id once its outcome has come.
+void reap(std::unique_ptr<Remains> remains) {
+    while (remains) {
+        pollfd readable{remains->channel->fd, POLLIN, 0};
+        poll(&readable, 1, -1);
+        const std::scoped_lock lock{reaping_lock};
+        Event event;
+        const EventTarget* target = take_event(remains->channel.get(), event);
+        if (event.type == RDMA_CM_EVENT_ADDR_CHANGE) continue;
+        remains->ids.remove_if([&](const AbandonedId& each) { return &each == target; });
+        if (remains->ids.empty()) remains.reset();
+    }
 }
 
 /// Owns an id that listens for connections, and one for datagram endpoints.
@@ -105,19 +157,17 @@ public:
     }
 
 private:
-    using OwnedChannel = Owned<rdma_event_channel, rdma_destroy_event_channel>;
-
     static constexpr DAT_RETURN no_device = error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE);
 
-    /// A silent peer holds them for the MPA timeout, which is 10 s or more, and a close must not wait for that.
     void destroy_abandoned_ids_later() {
-        struct Remains {
-            std::shared_ptr<ibv_context> context;
-            OwnedChannel channel;
-            AbandonedId::List ids;
-        } remains{local_.device.port().share_context(), std::move(channel_), std::move(local_.abandoned)};
+        const auto unlock = [] { reaping_lock.unlock(); };
+        [[maybe_unused]] static const int once = pthread_atfork([] { reaping_lock.lock(); }, unlock, unlock);
         try {
-            start_thread("dapl-reaper", [remains = std::move(remains)]() mutable { remains.ids.clear(); }).detach();
+            auto remains = std::make_unique<Remains>(
+                Remains{local_.device.port().share_context(), std::move(channel_), std::move(local_.abandoned)});
+            start_thread("dapl-reaper", [remains = std::move(remains)]() mutable {
+                reap(std::move(remains));
+            }).detach();
         } catch (const std::exception&) {
             log(Level::info, "a close had to wait for unanswered connects, since no thread could be started");
         }
@@ -136,30 +186,9 @@ private:
         return local_.device.port().open(probe->verbs->device->name, probe->port_num);
     }
 
-    /// An id cannot be destroyed while it has an event that is not acknowledged, so that comes first.
-    EventTarget* take_event(Event& event) {
-        rdma_cm_event* raw = nullptr;
-        if (rdma_get_cm_event(channel_.get(), &raw) != 0) return nullptr;
-        const Owned<rdma_cm_event, rdma_ack_cm_event> owner{raw};
-        log(Level::debug, "%s, status %d", rdma_event_str(raw->event), raw->status);
-
-        // Both members of the union start with the private data.
-        const rdma_conn_param& parameters = raw->param.conn;
-        const size_t size = parameters.private_data != nullptr ? parameters.private_data_len : 0;
-        event = {raw->event,
-                 raw->status,
-                 transport::PrivateData{{static_cast<const uint8_t*>(parameters.private_data), size}},
-                 parameters.responder_resources,
-                 parameters.initiator_depth,
-                 nullptr};
-        if (raw->event != RDMA_CM_EVENT_CONNECT_REQUEST) return static_cast<EventTarget*>(raw->id->context);
-        event.request.reset(raw->id);
-        return static_cast<EventTarget*>(raw->listen_id->context);
-    }
-
     void on_readable() {
         Event event;
-        if (EventTarget* target = take_event(event)) target->on_event(event);
+        if (EventTarget* target = take_event(channel_.get(), event)) target->on_event(event);
     }
 
     OwnedChannel channel_;
