@@ -79,7 +79,7 @@ libcore_la_SOURCES = \
 	dapl/transfer/work_queue.cc \
 	dapl/transfer/work_queue.h \
 	dapl/transfer/work_table.h \
-	dapl/transport/arrivals.h \
+	dapl/transport/pending_requests.h \
 	dapl/transport/connection.h \
 	dapl/transport/device.h \
 	dapl/transport/memory.h \

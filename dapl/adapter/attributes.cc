@@ -37,8 +37,8 @@ Attributes::Attributes(const transport::Capabilities& capabilities, const DAT_PR
         provider_.srq_info_supported = 0x11;         // available and outstanding
     }
     provider_.ep_recv_info_supported = 0x11;  // buffers and span
-    provider_.rmr_scope_supported = capabilities.zone_windows ? DAT_RMR_SCOPE_PZ : DAT_RMR_SCOPE_EP;
-    if (capabilities.zone_windows && capabilities.queue_windows) provider_.rmr_scope_supported = DAT_RMR_SCOPE_ANY;
+    provider_.rmr_scope_supported = capabilities.type1_mws ? DAT_RMR_SCOPE_PZ : DAT_RMR_SCOPE_EP;
+    if (capabilities.type1_mws && capabilities.type2_mws) provider_.rmr_scope_supported = DAT_RMR_SCOPE_ANY;
 
     name_features(capabilities);
     provider_.num_provider_specific_attr = static_cast<DAT_COUNT>(named_.size());
@@ -56,7 +56,7 @@ void Attributes::name_features(const transport::Capabilities& capabilities) {
         if (is_present) named_.push_back({name, "TRUE"});
     };
     offer("DAT_IB_RDMA_READ", true);
-    offer("DAT_IB_SRQ_RESIZE", capabilities.limits.max_srqs > 0 && capabilities.shared_queue_growth);
+    offer("DAT_IB_SRQ_RESIZE", capabilities.limits.max_srqs > 0 && capabilities.srq_resize);
     offer("DAT_EXTENSION_INTERFACE", capabilities.immediate_data);
     offer(DAT_IB_ATTR_FETCH_AND_ADD, capabilities.atomics);
     offer(DAT_IB_ATTR_CMP_AND_SWAP, capabilities.atomics);

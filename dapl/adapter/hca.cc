@@ -36,7 +36,7 @@ Status Hca::open() {
     DAPL_TRY(transport::open_device(*this, line_.parameters, device_));
     capabilities_ = &device_->capabilities();
     attributes_ = std::make_unique<Attributes>(*capabilities_, line_.info);
-    DAPL_TRY(bells_.open());
+    DAPL_TRY(wakeups_.open());
     DAPL_TRY(inbox_.open());
     return reactor_.start();
 }

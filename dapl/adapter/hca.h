@@ -44,7 +44,7 @@ public:
     Attributes& attributes() { return *attributes_; }
     [[nodiscard]] const char* name() const { return line_.info.ia_name; }
     WorkTable& work() { return work_; }
-    BellPool& bells() { return bells_; }
+    EventFdPool& wakeups() { return wakeups_; }
     transport::Unconfirmed& unconfirmed() { return unconfirmed_; }
     /// Until this time, no EP waits for the device's flushes, since one has waited in vain.
     Clock::time_point& flushes_doubted_until() { return flushes_doubted_until_; }
@@ -89,7 +89,7 @@ private:
     OwnedAnchor anchor_;
     Reactor reactor_;
     WorkTable work_;
-    BellPool bells_;
+    EventFdPool wakeups_;
     Inbox inbox_;
     transport::Unconfirmed unconfirmed_;
     Clock::time_point flushes_doubted_until_;

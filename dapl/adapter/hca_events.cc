@@ -31,7 +31,7 @@ void Hca::fault(transport::Fault fault, void* owner) {
         case Fault::address_changed: attributes_->set_address(capabilities_->address); break;
         case Fault::port_down:
         case Fault::address_lost: report_to_every_adapter(DAT_IA_OTHER_ERROR); break;
-        case Fault::completion_overrun: {
+        case Fault::cq_overrun: {
             auto& events = *static_cast<EventDispatcher*>(owner);
             events.adapter().count(DCNT_IA_ASYNC_CQ_ERROR);
             events.adapter().post_async(DAT_ASYNC_ERROR_EVD_OVERFLOW, events.handle(), DAT_EVD_OVERFLOW_ERROR);
@@ -41,9 +41,9 @@ void Hca::fault(transport::Fault fault, void* owner) {
             }
             break;
         }
-        case Fault::queue_pair_broken: static_cast<Endpoint*>(owner)->on_device_error(); break;
-        case Fault::shared_queue_broken: static_cast<SharedReceiveQueue*>(owner)->on_device_error(); break;
-        case Fault::low_watermark: static_cast<SharedReceiveQueue*>(owner)->on_low_watermark(); break;
+        case Fault::qp_error: static_cast<Endpoint*>(owner)->on_device_error(); break;
+        case Fault::srq_error: static_cast<SharedReceiveQueue*>(owner)->on_device_error(); break;
+        case Fault::srq_limit: static_cast<SharedReceiveQueue*>(owner)->on_low_watermark(); break;
     }
 }
 

@@ -103,10 +103,10 @@ ServicePoint* ServicePoint::find(Adapter& adapter, uint64_t qualifier) {
 
 bool ServicePoint::has_room() const {
     // As with the reference, the consumer's EVD sets the limit. A short one still takes a burst.
-    constexpr size_t least_backlog = 4096;
+    constexpr size_t min_backlog = 4096;
     const size_t waiting = adapter().waiting_requests();
     if (chosen_backlog_ >= 0) return std::cmp_less(waiting, chosen_backlog_);
-    return waiting < least_backlog || (local_events_ && !local_events_->is_full());
+    return waiting < min_backlog || (local_events_ && !local_events_->is_full());
 }
 
 void ServicePoint::on_request(std::unique_ptr<transport::Connection> request) {

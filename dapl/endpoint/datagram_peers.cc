@@ -35,7 +35,7 @@ Status DatagramPeers::Exchange::resolve(DAT_IB_ADDR_HANDLE& destination) const {
     std::shared_ptr<ProtectionZone::Destination> share;
     DAPL_TRY(peers.endpoint_.zone()->share_destination(peer.route, share));
     peers.shares_.emplace(share->token(), share);
-    destination = {static_cast<ibv_ah*>(share->token()), peer.queue_number, peer.address.v6};
+    destination = {static_cast<ibv_ah*>(share->token()), peer.qp_num, peer.address.v6};
     return Status::ok();
 }
 

@@ -53,12 +53,12 @@ Endpoint::~Endpoint() {
 }
 
 void Endpoint::release_queues() {
-    if (!queue_pair_) return;
-    if (connection_ && state_ != DAT_EP_STATE_DISCONNECTED) connection_->disconnect(*queue_pair_);
+    if (!qp_) return;
+    if (connection_ && state_ != DAT_EP_STATE_DISCONNECTED) connection_->disconnect(*qp_);
     connection_.reset();
     datagram_peers_.close_exchanges();
-    if (setup_.shared_queue != nullptr) setup_.shared_queue->detach(queue_pair_->number());
-    queue_pair_.reset();
+    if (setup_.srq != nullptr) setup_.srq->detach(qp_->number());
+    qp_.reset();
     requests_.reset();
     receives_.reset();
 }
@@ -68,15 +68,15 @@ Status Endpoint::replace_queues(const EndpointSetup& setup) {
         release_queues();
         return Status::ok();
     }
-    const transport::QueuePairSetup wanted = setup.queue_pair(this, adapter().limits());
-    std::unique_ptr<transport::QueuePair> queue_pair;
+    const transport::QpAttr wanted = setup.queue_pair(this, adapter().limits());
+    std::unique_ptr<transport::Qp> queue_pair;
     hca().work().reserve(2);
-    DAPL_TRY(hca().device().create_queue_pair(wanted, queue_pair));
-    if (setup.shared_queue != nullptr) setup.shared_queue->attach(queue_pair->number(), *this);
+    DAPL_TRY(hca().device().create_qp(wanted, queue_pair));
+    if (setup.srq != nullptr) setup.srq->attach(queue_pair->number(), *this);
 
     // Nothing fails from here on.
     release_queues();
-    queue_pair_ = std::move(queue_pair);
+    qp_ = std::move(queue_pair);
     const DAT_EP_ATTR& attributes = setup.attributes;
     if (setup.request_events != nullptr) {
         requests_.emplace(*this, *setup.request_events, attributes.max_request_dtos, request_wakes(setup),
@@ -86,14 +86,14 @@ Status Endpoint::replace_queues(const EndpointSetup& setup) {
         receives_.emplace(*this, *setup.receive_events, wanted.receives.depth, receive_wakes(setup, adapter()),
                           wanted.is_datagram);
     }
-    most_request_bytes_ = wanted.is_datagram ? adapter().capabilities().mtu : adapter().limits().max_message_size;
+    max_request_bytes_ = wanted.is_datagram ? adapter().capabilities().mtu : adapter().limits().max_message_size;
     return Status::ok();
 }
 
 bool Endpoint::needs_other_queues(const EndpointSetup& setup) const {
     if (setup_.zone == nullptr || setup.zone == nullptr) return true;
-    const transport::QueuePairSetup present = setup_.queue_pair(nullptr, adapter().limits());
-    transport::QueuePairSetup wanted = setup.queue_pair(nullptr, adapter().limits());
+    const transport::QpAttr present = setup_.queue_pair(nullptr, adapter().limits());
+    transport::QpAttr wanted = setup.queue_pair(nullptr, adapter().limits());
     // More segments for RDMA are only a wish, and not worth the posted receives.
     if (posted_receives() > 0) wanted.requests.segments = present.requests.segments;
     return wanted != present || setup.attributes.max_request_dtos != setup_.attributes.max_request_dtos;
@@ -112,19 +112,18 @@ Status Endpoint::configure(const EndpointSetup& setup) {
               {setup.receive_events, handle_kind},
               {setup.request_events, handle_kind},
               {setup.connection_events.local(), handle_kind},
-              {setup.shared_queue, handle_kind}}};
+              {setup.srq, handle_kind}}};
     // Consumers zero the attributes that they do not know, so 0 cannot mean a watermark here.
-    if (setup.shared_queue != nullptr && setup.attributes.srq_soft_hw > 0)
-        soft_watermark_ = setup.attributes.srq_soft_hw;
+    if (setup.srq != nullptr && setup.attributes.srq_soft_hw > 0) soft_watermark_ = setup.attributes.srq_soft_hw;
     find_usual_posts();
     return Status::ok();
 }
 
 void Endpoint::find_usual_posts() {
     const bool has_watermarks = std::min(soft_watermark_, hard_watermark_) != UINT32_MAX;
-    usual_request_segments_ = requests_ && !is_datagram() ? queue_pair_->request_segments() : 0;
+    usual_request_segments_ = requests_ && !is_datagram() ? qp_->max_send_sge() : 0;
     usual_receive_segments_ =
-        receives_ && !has_watermarks && state_ != DAT_EP_STATE_DISCONNECTED ? queue_pair_->receive_segments() : 0;
+        receives_ && !has_watermarks && state_ != DAT_EP_STATE_DISCONNECTED ? qp_->max_recv_sge() : 0;
 }
 
 Status Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param) {
@@ -158,7 +157,7 @@ DAT_EP_PARAM Endpoint::describe() {
     param.recv_evd_handle = handle_of(setup_.receive_events);
     param.request_evd_handle = handle_of(setup_.request_events);
     param.connect_evd_handle = setup_.connection_events.handle();
-    param.srq_handle = handle_of(setup_.shared_queue);
+    param.srq_handle = handle_of(setup_.srq);
     param.ep_attr = setup_.attributes;
     return param;
 }

@@ -66,10 +66,10 @@ public:
     /// True only for a post that needs no further check, and may go straight to its submit_*().
     bool is_usual_request(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint32_t& length) const;
     bool is_usual_receive(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint32_t& length) const;
-    template <class QueuePair>
+    template <class Qp>
     Status submit_request(transport::Request request, transport::Segments segments, uint32_t length,
                           DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
-    template <class QueuePair>
+    template <class Qp>
     Status submit_receive(transport::Segments segments, uint32_t length, DAT_DTO_COOKIE cookie,
                           DAT_COMPLETION_FLAGS flags);
     Status post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie,
@@ -102,7 +102,7 @@ private:
     Status check_request();
     /// Posts them, or flushes them once the EP is disconnected.
     void release_held_requests();
-    template <class QueuePair>
+    template <class Qp>
     Status submit(transport::Request& request, WorkRecord record);
     /// An empty write that nobody hears of, whose completion stands for all before it.
     Status post_marker();
@@ -114,10 +114,10 @@ private:
     std::array<Use<Object>, 5> uses_;
     std::optional<WorkQueue> requests_;
     std::optional<WorkQueue> receives_;
-    std::unique_ptr<transport::QueuePair> queue_pair_;
+    std::unique_ptr<transport::Qp> qp_;
     HeldRequests held_requests_;
     Deferred releasing_;
-    uint32_t most_request_bytes_{};
+    uint32_t max_request_bytes_{};
     uint32_t usual_request_segments_{};  ///< Either is 0 where no post is usual.
     uint32_t usual_receive_segments_{};
     std::unique_ptr<transport::Connection> connection_;

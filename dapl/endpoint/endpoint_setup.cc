@@ -49,7 +49,7 @@ Status EndpointSetup::apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, co
         !connection_events.lead_to(adapter.hca(), param.connect_evd_handle, DAT_EVD_CONNECTION_FLAG)) {
         return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
     }
-    if (!take(DAT_EP_FIELD_SRQ_HANDLE, param.srq_handle, shared_queue)) return invalid_handle(DAT_INVALID_HANDLE_SRQ);
+    if (!take(DAT_EP_FIELD_SRQ_HANDLE, param.srq_handle, srq)) return invalid_handle(DAT_INVALID_HANDLE_SRQ);
     return Status::ok();
 }
 
@@ -96,7 +96,7 @@ Status EndpointSetup::check(const Adapter& adapter, int position) const {
     const DAT_IA_ATTR& limits = adapter.limits();
     // The counts of a queue that the EP does not have may be negative.
     const auto count = [](DAT_COUNT value, bool is_used) { return is_used ? value : std::max(value, 0); };
-    const bool has_receives = receive_events != nullptr && shared_queue == nullptr;
+    const bool has_receives = receive_events != nullptr && srq == nullptr;
     for (const auto& [name, value, most] : {
              Bound{"max_message_size", attributes.max_message_size,
                    is_datagram() ? adapter.capabilities().mtu : limits.max_message_size},
@@ -116,19 +116,19 @@ Status EndpointSetup::check(const Adapter& adapter, int position) const {
     return Status::ok();
 }
 
-transport::QueuePairSetup EndpointSetup::queue_pair(void* owner, const DAT_IA_ATTR& limits) const {
-    transport::QueuePairSetup setup;
+transport::QpAttr EndpointSetup::queue_pair(void* owner, const DAT_IA_ATTR& limits) const {
+    transport::QpAttr setup;
     setup.owner = owner;
     setup.zone = &zone->zone();
     setup.is_datagram = is_datagram();
 
     setup.requests = {1, 1};
-    setup.fewest_request_segments = 1;
+    setup.min_send_sge = 1;
     if (request_events != nullptr) {
-        setup.request_completions = request_events->completions();
+        setup.send_cq = request_events->completions();
         setup.requests = {static_cast<uint32_t>(std::max(attributes.max_request_dtos, 1)),
                           static_cast<uint32_t>(std::max(attributes.max_request_iov, 1))};
-        setup.fewest_request_segments = setup.requests.segments;
+        setup.min_send_sge = setup.requests.segments;
         // The reference ignores the two RDMA counts, so consumers leave anything in them.
         for (const DAT_COUNT count : {attributes.max_rdma_read_iov, attributes.max_rdma_write_iov}) {
             if (count > 0 && count <= limits.max_iov_segments_per_dto) {
@@ -137,9 +137,9 @@ transport::QueuePairSetup EndpointSetup::queue_pair(void* owner, const DAT_IA_AT
         }
     }
 
-    if (receive_events != nullptr) setup.receive_completions = receive_events->completions();
-    if (shared_queue != nullptr) {
-        setup.shared_queue = &shared_queue->queue();
+    if (receive_events != nullptr) setup.recv_cq = receive_events->completions();
+    if (srq != nullptr) {
+        setup.srq = &srq->queue();
     } else if (receive_events != nullptr) {
         setup.receives = {static_cast<uint32_t>(attributes.max_recv_dtos),
                           static_cast<uint32_t>(std::max(attributes.max_recv_iov, 1))};

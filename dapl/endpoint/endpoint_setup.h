@@ -14,7 +14,7 @@ struct EndpointSetup {
     EventDispatcher* receive_events{};
     EventDispatcher* request_events{};
     EventRoute connection_events;
-    SharedReceiveQueue* shared_queue{};
+    SharedReceiveQueue* srq{};
     DAT_EP_ATTR attributes{};
 
     static EndpointSetup with_defaults(const Adapter& adapter);
@@ -29,7 +29,7 @@ struct EndpointSetup {
     Status apply(Adapter& adapter, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param, int position);
 
     /// The queue pair that this needs. There must be a zone.
-    [[nodiscard]] transport::QueuePairSetup queue_pair(void* owner, const DAT_IA_ATTR& limits) const;
+    [[nodiscard]] transport::QpAttr queue_pair(void* owner, const DAT_IA_ATTR& limits) const;
 
 private:
     Status apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param);

@@ -103,11 +103,11 @@ bool Endpoint::is_in_use() const { return !transition(state_, Input::free); }
 
 Status Endpoint::check_ready() const {
     if (setup_.connection_events.handle() == nullptr) return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
-    return queue_pair_ ? Status::ok() : invalid_state(DAT_INVALID_STATE_EP_NOTREADY);
+    return qp_ ? Status::ok() : invalid_state(DAT_INVALID_STATE_EP_NOTREADY);
 }
 
 transport::Offer Endpoint::offer(transport::ConnectionObserver& observer, transport::Bytes private_data) const {
-    return {*queue_pair_, observer, private_data, static_cast<uint32_t>(setup_.attributes.max_rdma_read_in),
+    return {*qp_, observer, private_data, static_cast<uint32_t>(setup_.attributes.max_rdma_read_in),
             static_cast<uint32_t>(setup_.attributes.max_rdma_read_out)};
 }
 
@@ -256,7 +256,7 @@ void Endpoint::end() {
     if (!connection_) return;  // The call that started the connection failed after all.
     state_ = DAT_EP_STATE_DISCONNECTED;
     find_usual_posts();
-    connection_->disconnect(*queue_pair_);
+    connection_->disconnect(*qp_);
     connection_->leave_unconfirmed();
     if (was_left_by_peer_) catch_up(hca().unconfirmed());
     flush_work();
@@ -266,17 +266,17 @@ void Endpoint::end() {
     post_connection_event(ending_event_, ending_event_ == DAT_CONNECTION_EVENT_PEER_REJECTED);
 
     // This is how the reference says that the EP takes no more from its SRQ, and consumers wait for it.
-    if (setup_.shared_queue != nullptr && !has_reported_break_) {
+    if (setup_.srq != nullptr && !has_reported_break_) {
         adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
     }
 }
 
 void Endpoint::flush_work() {
     const auto awaits = [](const auto& queue) { return queue && queue->awaits_completion(); };
-    const bool device_flushes = queue_pair_->reports_flushes();
+    const bool device_flushes = qp_->reports_flushes();
     const auto is_awaited = [&] {
         // In this order, since the last receive's completion comes before the news that it was the last.
-        const bool holds_receive = queue_pair_->may_hold_shared_receive();
+        const bool holds_receive = qp_->may_hold_shared_receive();
         collect();
         return holds_receive || (device_flushes && (awaits(requests_) || awaits(receives_)));
     };
@@ -327,8 +327,8 @@ Status Endpoint::prepare_to_free() {
     if (connection_ && *next != state_) {
         ending_event_ = DAT_CONNECTION_EVENT_DISCONNECTED;
         end();
-    } else if (queue_pair_ && state_ != DAT_EP_STATE_DISCONNECTED) {
-        queue_pair_->stop();
+    } else if (qp_ && state_ != DAT_EP_STATE_DISCONNECTED) {
+        qp_->stop();
         flush_work();
     }
     collect();

@@ -11,7 +11,7 @@ namespace dapl::entry {
 
 /// As with the reference, the local segments give the length, and the remote one is not looked at.
 inline transport::Request rdma_request(transport::Operation operation, const DAT_RMR_TRIPLET& remote) {
-    return {.operation = operation, .remote_address = remote.virtual_address, .remote_key = remote.rmr_context};
+    return {.operation = operation, .remote_address = remote.virtual_address, .rkey = remote.rmr_context};
 }
 
 /// The remote side of a post. With no local segments it is not read, and may be anything. Null if it is missing.
@@ -29,7 +29,7 @@ DAT_RETURN checked_rdma(transport::Operation operation, DAT_EP_HANDLE ep, Buffer
 DAT_RETURN checked_dequeue(DAT_EVD_HANDLE evd, DAT_EVENT* event);
 
 /// `Reliable` is the class of a provider's reliable queue pairs, and `Any` a base of all of its queue
-/// pairs. `Completions` has what transport::CompletionQueue asks of a final class.
+/// pairs. `Completions` has what transport::Cq asks of a final class.
 ///
 /// Each call has two ways in. One takes it at once if it is usual, with no call but the device's. The
 /// other makes every check. Both end in the same code.

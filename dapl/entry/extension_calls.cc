@@ -27,7 +27,7 @@ Status post_atomic(Endpoint& endpoint, Operation operation, va_list arguments) {
     if (remote == nullptr || remote->virtual_address % sizeof(uint64_t) != 0) return invalid_argument(5);
     if (local->segment_length < sizeof(uint64_t)) return error(DAT_LENGTH_ERROR);
     request.remote_address = remote->virtual_address;
-    request.remote_key = remote->rmr_context;
+    request.rkey = remote->rmr_context;
     const DAT_LMR_TRIPLET result{local->virtual_address, sizeof(uint64_t), local->lmr_context};
     return endpoint.post(request, {1, &result}, cookie, next_flags(arguments));
 }
@@ -42,7 +42,7 @@ Status post_immediate(Endpoint& endpoint, va_list arguments) {
     if (remote == nullptr) return invalid_argument(5);
     Request request{.operation = Operation::write_immediate,
                     .remote_address = remote->virtual_address,
-                    .remote_key = remote->rmr_context,
+                    .rkey = remote->rmr_context,
                     .immediate = va_arg(arguments, uint32_t)};
     return endpoint.post(request, buffers, cookie, next_flags(arguments));
 }
@@ -54,7 +54,7 @@ Status post_datagram(Endpoint& endpoint, va_list arguments) {
     if (!endpoint.is_datagram() || endpoint.zone() == nullptr) return bad_handle(DAT_HANDLE_TYPE_EP);
     auto* handle = destination != nullptr ? endpoint.zone()->find_address_handle(destination->ah) : nullptr;
     if (handle == nullptr) return invalid_argument(4);
-    Request request{.operation = Operation::send_datagram, .remote_key = destination->qpn, .destination = handle};
+    Request request{.operation = Operation::send_datagram, .rkey = destination->qpn, .destination = handle};
     return endpoint.post(request, buffers, cookie, next_flags(arguments));
 }
 

@@ -6,7 +6,7 @@
 namespace dapl::entry {
 namespace {
 
-DAT_RETURN create_zone(DAT_IA_HANDLE ia, DAT_PZ_HANDLE* pz) {
+DAT_RETURN alloc_pd(DAT_IA_HANDLE ia, DAT_PZ_HANDLE* pz) {
     return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
         if (pz == nullptr) return invalid_argument(2);
         return create(std::make_unique<ProtectionZone>(adapter), *pz, &ProtectionZone::open);
@@ -50,7 +50,7 @@ DAT_RETURN synchronise(DAT_IA_HANDLE ia, const DAT_LMR_TRIPLET* /*segments*/, DA
 }
 
 template <DAT_RMR_SCOPE scope>
-DAT_RETURN create_window(DAT_PZ_HANDLE pz, DAT_RMR_HANDLE* rmr) {
+DAT_RETURN alloc_mw(DAT_PZ_HANDLE pz, DAT_RMR_HANDLE* rmr) {
     return on<ProtectionZone>(pz, [&](ProtectionZone& zone) -> Status {
         if (rmr == nullptr) return invalid_argument(2);
         return create(std::make_unique<RemoteRegion>(zone, scope), *rmr, &RemoteRegion::open);
@@ -76,7 +76,7 @@ DAT_RETURN bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* r
 }  // namespace
 
 void add_memory_calls(DAT_PROVIDER& table) {
-    table.pz_create_func = create_zone;
+    table.pz_create_func = alloc_pd;
     table.pz_query_func = [](DAT_PZ_HANDLE pz, DAT_PZ_PARAM_MASK /*mask*/, DAT_PZ_PARAM* param) {
         return query<ProtectionZone>(pz, param,
                                      [](ProtectionZone& zone) { return DAT_PZ_PARAM{zone.adapter().public_handle()}; });
@@ -95,8 +95,8 @@ void add_memory_calls(DAT_PROVIDER& table) {
     table.lmr_sync_rdma_read_func = synchronise;
     table.lmr_sync_rdma_write_func = synchronise;
 
-    table.rmr_create_func = create_window<DAT_RMR_SCOPE_PZ>;
-    table.rmr_create_for_ep_func = create_window<DAT_RMR_SCOPE_EP>;
+    table.rmr_create_func = alloc_mw<DAT_RMR_SCOPE_PZ>;
+    table.rmr_create_for_ep_func = alloc_mw<DAT_RMR_SCOPE_EP>;
     table.rmr_query_func = [](DAT_RMR_HANDLE rmr, DAT_RMR_PARAM_MASK /*mask*/, DAT_RMR_PARAM* param) {
         return query<RemoteRegion>(rmr, param, &RemoteRegion::describe);
     };

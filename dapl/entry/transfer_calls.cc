@@ -14,7 +14,7 @@ DAT_RETURN send_with_invalidate(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPL
                                 DAT_COMPLETION_FLAGS flags, DAT_BOOLEAN invalidate, DAT_RMR_CONTEXT context) {
     return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) {
         Request request{.operation = invalidate == DAT_FALSE ? Operation::send : Operation::send_invalidate,
-                        .remote_key = context};
+                        .rkey = context};
         return endpoint.post(request, {count, triplets}, cookie, flags);
     });
 }

@@ -7,7 +7,7 @@ namespace dapl {
 namespace {
 
 /// An EVD keeps what overflows it, up to here.
-constexpr uint32_t most_events = 1U << 21;
+constexpr uint32_t max_events = 1U << 21;
 constexpr std::chrono::milliseconds sleeper_interval{1500};
 
 }  // namespace
@@ -15,7 +15,7 @@ constexpr std::chrono::milliseconds sleeper_interval{1500};
 EventDispatcher::EventDispatcher(Adapter& adapter, DAT_EVD_FLAGS flags)
     : Object{adapter, handle_kind},
       flags_{flags},
-      waiters_{adapter.hca().reactor(), adapter.hca().bells()},
+      waiters_{adapter.hca().reactor(), adapter.hca().wakeups()},
       watch_{adapter.hca().reactor(), call<&EventDispatcher::acknowledge>(this)},
       retry_{adapter.hca().reactor(), call<&EventDispatcher::arm_for_notifier>(this)},
       sleeper_timer_{adapter.hca().reactor(), call<&EventDispatcher::look_at_sleeper>(this)} {}
@@ -35,8 +35,8 @@ Status EventDispatcher::open(DAT_COUNT length) {
     DAPL_TRY(check_length(length));
     length_ = length;
     if (takes(DAT_EVD_DTO_FLAG) || takes(DAT_EVD_RMR_BIND_FLAG)) {
-        DAPL_TRY(hca().device().create_completion_queue(this, length, completions_));
-        length_ = std::min<uint32_t>(completions_->length(), adapter().limits().max_evd_qlen);
+        DAPL_TRY(hca().device().create_cq(this, length, cq_));
+        length_ = std::min<uint32_t>(cq_->length(), adapter().limits().max_evd_qlen);
     }
     return events_.reserve(length_) ? Status::ok() : dat::out_of_memory;
 }
@@ -49,7 +49,7 @@ Status EventDispatcher::resize(DAT_COUNT length) {
     if (waiters_.has_visitors() && threshold_ > static_cast<uint32_t>(length))
         return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
     if (!events_.reserve(length)) return dat::out_of_memory;
-    if (completions_) DAPL_TRY(completions_->resize(length));
+    if (cq_) DAPL_TRY(cq_->resize(length));
     length_ = length;
     return Status::ok();
 }
@@ -74,7 +74,7 @@ bool EventDispatcher::make_room() {
         log(Level::info, "an EVD of %u events on %s has overflowed", length_, adapter().name());
         adapter().post_async(DAT_ASYNC_ERROR_EVD_OVERFLOW, handle(), DAT_EVD_OVERFLOW_ERROR);
     }
-    if (events_.size() < most_events && events_.reserve(events_.size() + 1)) return true;
+    if (events_.size() < max_events && events_.reserve(events_.size() + 1)) return true;
     log(is_news ? Level::error : Level::debug, "an EVD on %s lost an event: it holds %u", adapter().name(),
         events_.size());
     return false;
@@ -106,22 +106,22 @@ bool EventDispatcher::is_solicited_only() const {
 }
 
 Status EventDispatcher::arm() {
-    if (!completions_) return Status::ok();
+    if (!cq_) return Status::ok();
     ++counters_[DCNT_EVD_WAIT_NOTIFY];
-    DAPL_TRY(completions_->arm(is_solicited_only()));
+    DAPL_TRY(cq_->arm(is_solicited_only()));
     collect();
     return Status::ok();
 }
 
 void EventDispatcher::arm_for_notifier() {
-    if (notifier_ && !arm()) retry_.start(transport::CompletionQueue::arm_retry_delay);
+    if (notifier_ && !arm()) retry_.start(transport::Cq::arm_retry_delay);
     collect();
 }
 
 void EventDispatcher::acknowledge() {
-    if (!completions_) return;
-    const bool has_fired = completions_->acknowledge();
-    if (completions_->descriptor() < 0) watch_.stop();
+    if (!cq_) return;
+    const bool has_fired = cq_->acknowledge();
+    if (cq_->descriptor() < 0) watch_.stop();
     if (!has_fired) return;
     ++counters_[DCNT_EVD_DTO_CALLBACK];
     arm_for_notifier();
@@ -183,9 +183,9 @@ Status EventDispatcher::block(DAT_TIMEOUT timeout) {
 
         ++counters_[DCNT_EVD_WAIT_BLOCKED];
         note_sleeper();
-        const Status slept = waiters_.sleep(deadline, completions_ ? completions_->descriptor() : -1, no_cancellation);
+        const Status slept = waiters_.sleep(deadline, cq_ ? cq_->descriptor() : -1, no_cancellation);
         // As with the reference, a signal interrupts only a wait for completions.
-        if (slept.is(DAT_INTERRUPTED_CALL) && completions_) return nothing(DAT_INTERRUPTED_CALL);
+        if (slept.is(DAT_INTERRUPTED_CALL) && cq_) return nothing(DAT_INTERRUPTED_CALL);
         if (!slept && !slept.is(DAT_INTERRUPTED_CALL)) return slept;
         acknowledge();
     }
@@ -193,13 +193,13 @@ Status EventDispatcher::block(DAT_TIMEOUT timeout) {
 
 Status EventDispatcher::dequeue(DAT_EVENT& event) {
     if (waiters_.has_visitors()) return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
-    while (events_.empty() && completions_ && completions_->poll()) {}
+    while (events_.empty() && cq_ && cq_->poll()) {}
     return take_queued(event);
 }
 
 void EventDispatcher::spin(const Deadline& deadline) {
     const Clock::duration limit = adapter().capabilities().spin_before_sleep;
-    if (!completions_ || limit == Clock::duration::zero()) return;
+    if (!cq_ || limit == Clock::duration::zero()) return;
     // A spin that found nothing suggests that the peer is waiting for this core, so rest from it.
     constexpr uint32_t waits_of_rest = 16;
     if (waits_until_spin_ > 0 && --waits_until_spin_ > 0) return;
@@ -223,9 +223,9 @@ Status EventDispatcher::set_notifier(DAT_CNO_HANDLE cno) {
         relay = std::make_unique<Notifier>(adapter(), cno);
         notifier = relay.get();
     }
-    if (notifier != nullptr && !notifier_ && completions_) {
+    if (notifier != nullptr && !notifier_ && cq_) {
         DAPL_TRY(arm());
-        if (completions_->descriptor() >= 0) DAPL_TRY(watch_.start(completions_->descriptor()));
+        if (cq_->descriptor() >= 0) DAPL_TRY(watch_.start(cq_->descriptor()));
     }
     if (notifier == nullptr) watch_.stop();
 

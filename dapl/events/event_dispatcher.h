@@ -24,7 +24,7 @@ public:
 
     [[nodiscard]] bool takes(DAT_EVD_FLAGS flag) const { return (flags_ & flag) != 0; }
     [[nodiscard]] bool is_full() const { return events_.size() >= length_; }
-    transport::CompletionQueue* completions() { return completions_.get(); }
+    transport::Cq* completions() { return cq_.get(); }
     std::span<uint64_t> counters() { return counters_; }
     void count_stream(Wakes wakes, int change) { streams_[static_cast<size_t>(wakes)] += change; }
 
@@ -44,20 +44,20 @@ public:
 
     /// Takes in all that the completion queue has.
     void collect() {
-        while (completions_ && completions_->poll()) {}
+        while (cq_ && cq_->poll()) {}
     }
 
     Status dequeue(DAT_EVENT& event);
 
     /// True where a dequeue would go to the completion queue.
     [[nodiscard]] bool is_usual_dequeue() const {
-        return (waiters_.visitors() | static_cast<int>(events_.size())) == 0 && completions_;
+        return (waiters_.visitors() | static_cast<int>(events_.size())) == 0 && cq_;
     }
     /// `Completions` is the class of that queue. `describe(id, length)` may write the event of a completion
     /// straight into `event`, and returns whether it did. If not, take_queued() ends the dequeue.
     template <class Completions, class Describe>
     bool poll(DAT_EVENT& event, Describe describe) {
-        if (!static_cast<Completions&>(*completions_).take(describe)) return false;
+        if (!static_cast<Completions&>(*cq_).take(describe)) return false;
         event.evd_handle = handle();
         ++counters_[DCNT_EVD_DEQUEUE];
         ++counters_[DCNT_EVD_DEQUEUE_FOUND];
@@ -92,9 +92,7 @@ public:
 private:
     /// On an EVD of completions, the reference leaves the error class out of the results that mean
     /// "no event", and consumers compare them with ==.
-    [[nodiscard]] DAT_RETURN nothing(DAT_RETURN_TYPE type) const {
-        return completions_ ? DAT_RETURN{type} : error(type);
-    }
+    [[nodiscard]] DAT_RETURN nothing(DAT_RETURN_TYPE type) const { return cq_ ? DAT_RETURN{type} : error(type); }
 
     [[gnu::noinline]] void take(DAT_EVENT& event) {
         events_.pop(event);
@@ -118,7 +116,7 @@ private:
     EventQueue events_;
     uint32_t length_{};
     DAT_EVD_FLAGS flags_;
-    std::unique_ptr<transport::CompletionQueue> completions_;
+    std::unique_ptr<transport::Cq> cq_;
     WaitQueue waiters_;
     std::unique_ptr<Notifier> relay_;  ///< It is the notifier, where the CNO is another HCA's.
     Use<Notifier> notifier_;

@@ -33,21 +33,21 @@ constinit const EventCalls Inbox::calls{.takes = takes, .post = post_to_inbox};
 Inbox::Inbox(Hca& hca) : hca_{hca}, watch_{hca.reactor(), call<&Inbox::deliver>(this)} {}
 
 Status Inbox::open() {
-    DAPL_TRY(bell_.open());
-    return watch_.start(bell_.get());
+    DAPL_TRY(wakeup_.open());
+    return watch_.start(wakeup_.get());
 }
 
 void Inbox::post(DAT_HANDLE target, const DAT_EVENT& event) {
     const std::scoped_lock lock{lock_};
     events_.emplace_back(target, event);
-    bell_.ring();
+    wakeup_.signal();
 }
 
 void Inbox::deliver() {
     decltype(events_) events;
     {
         const std::scoped_lock lock{lock_};
-        bell_.clear();
+        wakeup_.clear();
         events.swap(events_);
     }
     for (const auto& [target, event] : events) {

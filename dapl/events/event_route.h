@@ -29,7 +29,7 @@ private:
     Hca& hca_;
     Lock lock_;
     std::vector<std::pair<DAT_HANDLE, DAT_EVENT>> events_;
-    Bell bell_;
+    EventFd wakeup_;
     Watch watch_;
 };
 

@@ -7,7 +7,7 @@ namespace dapl {
 Notifier::Notifier(Adapter& adapter, DAT_CNO_HANDLE target)
     : Object{adapter, handle_kind},
       target_{target},
-      waiters_{adapter.hca().reactor(), adapter.hca().bells()},
+      waiters_{adapter.hca().reactor(), adapter.hca().wakeups()},
       agent_timer_{adapter.hca().reactor(), call<&Notifier::call_agent>(this)} {}
 
 bool Notifier::is_any(DAT_HANDLE handle) {
@@ -16,22 +16,22 @@ bool Notifier::is_any(DAT_HANDLE handle) {
 }
 
 Status Notifier::open_descriptor(DAT_FD& descriptor) {
-    DAPL_TRY(bell_.open());
-    descriptor = bell_.get();
+    DAPL_TRY(wakeup_.open());
+    descriptor = wakeup_.get();
     return Status::ok();
 }
 
 Status Notifier::set_agent(DAT_OS_WAIT_PROXY_AGENT agent) {
-    if (bell_) return invalid_state(DAT_INVALID_STATE_CNO_IN_USE);
+    if (wakeup_) return invalid_state(DAT_INVALID_STATE_CNO_IN_USE);
     agent_ = agent;
     return Status::ok();
 }
 
 DAT_CNO_PARAM Notifier::describe() {
     DAT_CNO_PARAM param{adapter().public_handle(), DAT_PROXY_TYPE_NONE, {}};
-    if (bell_) {
+    if (wakeup_) {
         param.proxy_type = DAT_PROXY_TYPE_FD;
-        param.proxy.fd = bell_.get();
+        param.proxy.fd = wakeup_.get();
     } else if (agent_.proxy_agent_func != nullptr) {
         param.proxy_type = DAT_PROXY_TYPE_AGENT;
         param.proxy.agent = agent_;
@@ -53,7 +53,7 @@ void Notifier::schedule_agent(DAT_EVD_HANDLE evd) {
 }
 
 void Notifier::announce() {
-    if (bell_) bell_.ring();
+    if (wakeup_) wakeup_.signal();
     waiters_.wake();
 }
 
@@ -80,7 +80,7 @@ void Notifier::trigger_from_afar(DAT_EVD_HANDLE evd) {
 void Notifier::withdraw(EventDispatcher& dispatcher) {
     if (!dispatcher.ListHook<Triggered>::is_linked()) return;
     dispatcher.ListHook<Triggered>::unlink();
-    if (bell_ && !is_triggered()) bell_.clear();
+    if (wakeup_ && !is_triggered()) wakeup_.clear();
 }
 
 void Notifier::call_agent() {
@@ -99,7 +99,7 @@ Status Notifier::take(DAT_EVD_HANDLE& evd) {
     while (!triggered_afar_.empty()) {
         DAT_EVD_HANDLE first = triggered_afar_.front();
         triggered_afar_.erase(triggered_afar_.begin());
-        if (bell_ && !is_triggered()) bell_.clear();
+        if (wakeup_ && !is_triggered()) wakeup_.clear();
         if (Handle::from(first) == nullptr) continue;
         evd = first;
         return Status::ok();

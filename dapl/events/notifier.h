@@ -46,7 +46,7 @@ private:
     std::vector<DAT_EVD_HANDLE> triggered_afar_;
     DAT_CNO_HANDLE target_;
     WaitQueue waiters_;
-    Bell bell_;
+    EventFd wakeup_;
     DAT_OS_WAIT_PROXY_AGENT agent_{};
     DAT_EVD_HANDLE agent_evd_{};
     Timer agent_timer_;

@@ -6,7 +6,7 @@
 
 namespace dapl {
 
-WaitQueue::Sleeper::Sleeper(BellPool& pool) : pool_{pool} {
+WaitQueue::Sleeper::Sleeper(EventFdPool& pool) : pool_{pool} {
     if (pool_.idle_.empty()) pool_.idle_.emplace_back();
     borrowed_.splice(borrowed_.end(), pool_.idle_, pool_.idle_.begin());
 }
@@ -38,7 +38,7 @@ Status WaitQueue::sleep(const Deadline& deadline, int descriptor, const dat::NoC
 }
 
 void WaitQueue::wake() {
-    sleepers_.clear_and_dispose([](Sleeper* sleeper) { sleeper->bell().ring(); });
+    sleepers_.clear_and_dispose([](Sleeper* sleeper) { sleeper->bell().signal(); });
 }
 
 void WaitQueue::dismiss() {

@@ -11,14 +11,14 @@
 namespace dapl {
 
 /// Owns one bell for each thread that sleeps at the same time, so that an EVD needs none of its own.
-class BellPool {
+class EventFdPool {
 public:
     /// Makes the first, so that a process that has run out of descriptors can still wait.
     Status open() { return idle_.emplace_back().open(); }
 
 private:
     friend class WaitQueue;
-    std::list<Bell> idle_;
+    std::list<EventFd> idle_;
 };
 
 class Deadline {
@@ -37,7 +37,7 @@ private:
 
 class WaitQueue {
 public:
-    WaitQueue(Reactor& reactor, BellPool& pool) : reactor_{reactor}, pool_{pool} {}
+    WaitQueue(Reactor& reactor, EventFdPool& pool) : reactor_{reactor}, pool_{pool} {}
 
     /// Held for the whole of a waiting call, which may let go of the lock at any point.
     class Visit {
@@ -65,20 +65,20 @@ public:
 private:
     class Sleeper : public ListHook<> {
     public:
-        explicit Sleeper(BellPool& pool);
+        explicit Sleeper(EventFdPool& pool);
         ~Sleeper();
         Sleeper(const Sleeper&) = delete;
         Sleeper& operator=(const Sleeper&) = delete;
 
-        Bell& bell() { return borrowed_.front(); }
+        EventFd& bell() { return borrowed_.front(); }
 
     private:
-        BellPool& pool_;
-        std::list<Bell> borrowed_;
+        EventFdPool& pool_;
+        std::list<EventFd> borrowed_;
     };
 
     Reactor& reactor_;
-    BellPool& pool_;
+    EventFdPool& pool_;
     List<Sleeper> sleepers_;
     int visitors_{};
     bool is_dismissed_{};

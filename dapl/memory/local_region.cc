@@ -38,15 +38,15 @@ Status LocalRegion::open(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& descri
     // The reference ignores the bits and the address types that it does not know.
     setup_.rights = privileges & all_rights;
     setup_.zero_based = va_type == DAT_VA_TYPE_ZB;
-    DAPL_TRY(zone_->zone().register_memory(setup_, region_));
+    DAPL_TRY(zone_->zone().reg_mr(setup_, region_));
 
     param_.mem_type = type;
     param_.length = param_.registered_size = setup_.length;
     param_.pz_handle = zone_->handle();
     param_.mem_priv = privileges;
     param_.va_type = setup_.zero_based ? DAT_VA_TYPE_ZB : DAT_VA_TYPE_VA;
-    param_.lmr_context = region_->local_key();
-    param_.rmr_context = region_->remote_key();
+    param_.lmr_context = region_->lkey();
+    param_.rmr_context = region_->rkey();
     param_.registered_address = setup_.zero_based ? 0 : start;
     return Status::ok();
 }

@@ -14,8 +14,8 @@ public:
     static constexpr Kind handle_kind = DAT_HANDLE_TYPE_PZ;
 
     explicit ProtectionZone(Adapter& adapter) : Object{adapter, handle_kind} {}
-    Status open() { return hca().device().create_zone(zone_); }
-    transport::Zone& zone() { return *zone_; }
+    Status open() { return hca().device().alloc_pd(zone_); }
+    transport::Pd& zone() { return *zone_; }
 
     /// Owns the one address handle for a route, and is listed in the zone while it lives.
     class Destination {
@@ -39,7 +39,7 @@ public:
     transport::AddressHandle* find_address_handle(void* token) const;
 
 private:
-    std::unique_ptr<transport::Zone> zone_;
+    std::unique_ptr<transport::Pd> zone_;
     std::map<transport::Route, std::weak_ptr<Destination>> by_route_;
     std::unordered_map<void*, transport::AddressHandle*> by_token_;
 };

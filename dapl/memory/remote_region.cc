@@ -11,12 +11,12 @@ RemoteRegion::RemoteRegion(ProtectionZone& zone, DAT_RMR_SCOPE scope)
 }
 
 Status RemoteRegion::open() {
-    const bool for_one_queue = param_.rmr_scope == DAT_RMR_SCOPE_EP;
+    const bool is_type2 = param_.rmr_scope == DAT_RMR_SCOPE_EP;
     const auto& capabilities = adapter().capabilities();
-    if (!(for_one_queue ? capabilities.queue_windows : capabilities.zone_windows)) {
+    if (!(is_type2 ? capabilities.type2_mws : capabilities.type1_mws)) {
         return fail(not_supported, "%s has no memory windows for an RMR of this scope", adapter().name());
     }
-    return zone_->zone().create_window(for_one_queue, window_);
+    return zone_->zone().alloc_mw(is_type2, window_);
 }
 
 Status RemoteRegion::check(const Target& target, const Endpoint& endpoint) const {
@@ -30,8 +30,8 @@ Status RemoteRegion::check(const Target& target, const Endpoint& endpoint) const
     if (target.va_type != DAT_VA_TYPE_VA && target.va_type != DAT_VA_TYPE_ZB) return invalid_argument(5);
     if (target.va_type == DAT_VA_TYPE_ZB && param_.rmr_scope != DAT_RMR_SCOPE_EP) return not_supported;
 
-    constexpr transport::Rights changing =
-        transport::Rights{DAT_MEM_PRIV_REMOTE_WRITE_FLAG} | transport::Rights{DAT_IB_MEM_PRIV_REMOTE_ATOMIC};
+    constexpr transport::AccessFlags changing =
+        transport::AccessFlags{DAT_MEM_PRIV_REMOTE_WRITE_FLAG} | transport::AccessFlags{DAT_IB_MEM_PRIV_REMOTE_ATOMIC};
     if ((target.privileges & changing) != 0 &&
         (target.region->describe().mem_priv & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) == 0) {
         return error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);

@@ -38,7 +38,7 @@ private:
 
     Use<ProtectionZone> zone_;
     Use<LocalRegion> region_;
-    std::unique_ptr<transport::Window> window_;
+    std::unique_ptr<transport::Mw> window_;
     DAT_RMR_PARAM param_{};
 };
 

@@ -38,7 +38,7 @@ private:
 };
 
 /// A descriptor that is readable from ring() until clear().
-class Bell {
+class EventFd {
 public:
     Status open() {
         descriptor_ = Descriptor{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
@@ -48,7 +48,7 @@ public:
     explicit operator bool() const { return static_cast<bool>(descriptor_); }
     [[nodiscard]] int get() const { return descriptor_.get(); }
 
-    void ring() const {
+    void signal() const {
         const uint64_t one = 1;
         syscall(SYS_write, get(), &one, sizeof one);
     }

@@ -57,7 +57,7 @@ void Timer::start(Clock::duration delay) {
     reactor_.timers_.insert(*this);
     if (due_ < reactor_.asleep_until_) {
         reactor_.asleep_until_ = Clock::time_point::min();
-        reactor_.bell_.ring();
+        reactor_.wakeup_.signal();
     }
 }
 
@@ -70,8 +70,8 @@ Status Reactor::open() {
     BiasedLock::prepare_process();
     epoll_ = Descriptor{epoll_create1(EPOLL_CLOEXEC)};
     if (!epoll_) return fail_errno(errno, "epoll_create1", "this process");
-    DAPL_TRY(bell_.open());
-    return add_to_epoll(epoll_, bell_.get(), EPOLLIN);
+    DAPL_TRY(wakeup_.open());
+    return add_to_epoll(epoll_, wakeup_.get(), EPOLLIN);
 }
 
 Status Reactor::start() {
@@ -89,7 +89,7 @@ void Reactor::stop() {
     {
         const std::scoped_lock lock{*this};
         is_stopping_ = true;
-        bell_.ring();
+        wakeup_.signal();
     }
     thread_.join();
 }
@@ -105,7 +105,7 @@ void Reactor::serve() {
         // A watch may have gone since the kernel reported it, so each is looked up afresh.
         for (const epoll_event& event : std::span{events}.first(std::max(count, 0))) {
             const int descriptor = event.data.fd;
-            if (descriptor == bell_.get()) bell_.clear();
+            if (descriptor == wakeup_.get()) wakeup_.clear();
             if (const auto watch = watches_.find(descriptor); watch != watches_.end()) run(watch->callback_);
         }
         run_timers();
@@ -122,7 +122,7 @@ int Reactor::milliseconds_to_sleep() {
 int Reactor::sleep(std::span<epoll_event> events) {
     constexpr uint32_t polls_of_a_busy_thread = 32;
     constexpr std::chrono::milliseconds longest_excuse{50};
-    constexpr int most_between_looks = 8;  // Milliseconds.
+    constexpr int max_between_looks = 8;  // Milliseconds.
 
     int timeout = milliseconds_to_sleep();
     const PollCount* polls = timers_.empty() ? nullptr : timers_.begin()->polls_;
@@ -145,7 +145,7 @@ int Reactor::sleep(std::span<epoll_event> events) {
         // Each look takes the processor from a thread that shares it, so a long poller is looked at less often.
         const auto left = std::chrono::ceil<std::chrono::milliseconds>(latest - Clock::now()).count();
         if (left <= 0) return 0;
-        busy_looks_ = std::min(busy_looks_ + 1, 2 * most_between_looks);
+        busy_looks_ = std::min(busy_looks_ + 1, 2 * max_between_looks);
         timeout = static_cast<int>(std::clamp<int64_t>(busy_looks_ / 2, 1, left));
     }
 }

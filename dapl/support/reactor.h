@@ -182,7 +182,7 @@ private:
     Set<Watch, ByDescriptor> watches_;
     Set<Timer, ByDue> timers_;
     Descriptor epoll_;
-    Bell bell_;
+    EventFd wakeup_;
     Clock::time_point asleep_until_ = Clock::time_point::min();
     int busy_looks_{};  ///< In a row. Only the thread uses it.
     bool is_stopping_{};

@@ -41,7 +41,7 @@ Status Endpoint::post(const Request& request, Buffers buffers, DAT_DTO_COOKIE co
     if (is_datagram() != (request.operation == Operation::send_datagram)) return invalid_handle(DAT_INVALID_HANDLE_EP);
     DAPL_TRY(check_request());
     const auto post = [&](transport::Segments segments, uint32_t length) {
-        if (!holds_requests()) return submit_request<transport::QueuePair>(request, segments, length, cookie, flags);
+        if (!holds_requests()) return submit_request<transport::Qp>(request, segments, length, cookie, flags);
         held_requests_.push_back({.request = request,
                                   .segments = {segments.begin(), segments.end()},
                                   .length = length,
@@ -49,7 +49,7 @@ Status Endpoint::post(const Request& request, Buffers buffers, DAT_DTO_COOKIE co
                                   .flags = flags});
         return Status::ok();
     };
-    return with_segments(buffers, {queue_pair_->request_segments(), most_request_bytes_}, post);
+    return with_segments(buffers, {qp_->max_send_sge(), max_request_bytes_}, post);
 }
 
 void Endpoint::release_held_requests() {
@@ -57,8 +57,7 @@ void Endpoint::release_held_requests() {
     for (; !held_requests_.empty(); held_requests_.pop_front()) {
         const HeldRequest& held = held_requests_.front();
         const DAT_RETURN result = dat::without_exceptions([&] {
-            return submit_request<transport::QueuePair>(held.request, held.segments, held.length, held.cookie,
-                                                        held.flags)
+            return submit_request<transport::Qp>(held.request, held.segments, held.length, held.cookie, held.flags)
                 .code();
         });
         // Its post has returned, so the consumer can learn of the refusal only by a flush.
@@ -67,16 +66,16 @@ void Endpoint::release_held_requests() {
 }
 
 Status Endpoint::post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
-    if (setup_.shared_queue != nullptr) return invalid_state(DAT_INVALID_STATE_SRQ_IN_USE);
-    if (!receives_) return invalid_state(queue_pair_ ? DAT_INVALID_STATE_EP_EVD_RECV : DAT_INVALID_STATE_EP_PZ);
+    if (setup_.srq != nullptr) return invalid_state(DAT_INVALID_STATE_SRQ_IN_USE);
+    if (!receives_) return invalid_state(qp_ ? DAT_INVALID_STATE_EP_EVD_RECV : DAT_INVALID_STATE_EP_PZ);
     DAPL_TRY(make_room(*receives_));
     const auto post = [&](transport::Segments segments, uint32_t length) {
         if (state_ == DAT_EP_STATE_DISCONNECTED)
             return WorkQueue::Reservation{*receives_, receives_->record_for(Operation::receive, cookie, 0, flags)}
                 .flush();
-        return submit_receive<transport::QueuePair>(segments, length, cookie, flags);
+        return submit_receive<transport::Qp>(segments, length, cookie, flags);
     };
-    DAPL_TRY(with_segments(buffers, {queue_pair_->receive_segments()}, post));
+    DAPL_TRY(with_segments(buffers, {qp_->max_recv_sge()}, post));
     if (receives_->size() > std::min(soft_watermark_, hard_watermark_)) {
         collect();
         check_watermarks(receives_->size());
@@ -91,15 +90,15 @@ Status Endpoint::post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr
     DAPL_TRY(check_request());
     Request request{.operation = Operation::bind, .fenced = true, .binding = &binding};
     requests_->name_next_bind(rmr);
-    DAPL_TRY(submit<transport::QueuePair>(request, requests_->record_for(Operation::bind, cookie, 0, flags)));
+    DAPL_TRY(submit<transport::Qp>(request, requests_->record_for(Operation::bind, cookie, 0, flags)));
     requests_->newest().length = binding.window->key();
     return Status::ok();
 }
 
 Status Endpoint::post_marker() {
     Request request{.operation = Operation::write};
-    return submit<transport::QueuePair>(
-        request, {{}, WorkRecord::not_plain, request.operation, WorkRecord::Report::never, true, 0});
+    return submit<transport::Qp>(request,
+                                 {{}, WorkRecord::not_plain, request.operation, WorkRecord::Report::never, true, 0});
 }
 
 }  // namespace dapl

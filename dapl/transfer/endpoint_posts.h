@@ -1,6 +1,6 @@
 // The end of every post of an EP, once it has been checked, and the event of a plain completion.
 //
-// `QueuePair` is the transport's interface, or the provider's own class, whose calls are then inlined.
+// `Qp` is the transport's interface, or the provider's own class, whose calls are then inlined.
 #pragma once
 
 #include "dapl/endpoint/endpoint.h"
@@ -26,7 +26,7 @@ inline constexpr std::array<PostCounters, 8> post_counters{{
 
 inline bool Endpoint::is_usual_request(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint32_t& length) const {
     if (state_ != DAT_EP_STATE_CONNECTED || (flags & ~DAT_COMPLETION_SUPPRESS_FLAG) != 0) return false;
-    length = usual_length(buffers, {usual_request_segments_, most_request_bytes_});
+    length = usual_length(buffers, {usual_request_segments_, max_request_bytes_});
     return length > 0 && requests_->has_room();
 }
 
@@ -36,7 +36,7 @@ inline bool Endpoint::is_usual_receive(Buffers buffers, DAT_COMPLETION_FLAGS fla
     return length > 0 && receives_->has_room();
 }
 
-template <class QueuePair>
+template <class Qp>
 Status Endpoint::submit(transport::Request& request, WorkRecord record) {
     const bool is_flushed = state_ == DAT_EP_STATE_DISCONNECTED;
     // A device frees slots only by a completion, so a queue full of unsignalled requests would never drain.
@@ -46,19 +46,19 @@ Status Endpoint::submit(transport::Request& request, WorkRecord record) {
     request.id = work.id();
     request.signalled = record.is_signalled;
     if (is_flushed) return work.flush();
-    DAPL_TRY(static_cast<QueuePair&>(*queue_pair_).post(request));
+    DAPL_TRY(static_cast<Qp&>(*qp_).post(request));
     work.commit();
     return Status::ok();
 }
 
-template <class QueuePair>
+template <class Qp>
 Status Endpoint::submit_request(transport::Request request, transport::Segments segments, uint32_t length,
                                 DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
     request.segments = segments;
     request.length = length;
     request.solicited = (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0;
     request.fenced = (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0;
-    DAPL_TRY(submit<QueuePair>(request, requests_->record_for(request.operation, cookie, length, flags)));
+    DAPL_TRY(submit<Qp>(request, requests_->record_for(request.operation, cookie, length, flags)));
 
     const PostCounters& counted = post_counters[static_cast<size_t>(request.operation)];
     ++counters_[counted.posts];
@@ -66,11 +66,11 @@ Status Endpoint::submit_request(transport::Request request, transport::Segments 
     return Status::ok();
 }
 
-template <class QueuePair>
+template <class Qp>
 Status Endpoint::submit_receive(transport::Segments segments, uint32_t length, DAT_DTO_COOKIE cookie,
                                 DAT_COMPLETION_FLAGS flags) {
     WorkQueue::Reservation work{*receives_, receives_->record_for(transport::Operation::receive, cookie, 0, flags)};
-    DAPL_TRY(static_cast<QueuePair&>(*queue_pair_).post_receive(work.id(), segments));
+    DAPL_TRY(static_cast<Qp&>(*qp_).post_receive(work.id(), segments));
     work.commit();
     ++counters_[DCNT_EP_POST_RECV];
     counters_[DCNT_EP_POST_RECV_DATA] += length;

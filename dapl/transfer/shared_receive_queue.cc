@@ -13,11 +13,11 @@ SharedReceiveQueue::SharedReceiveQueue(Adapter& adapter, ProtectionZone& zone)
 Status SharedReceiveQueue::open(const DAT_SRQ_ATTR& attributes) {
     const DAT_IA_ATTR& limits = adapter().limits();
     if (limits.max_srqs == 0) return fail(not_supported, "%s has no shared receive queues", adapter().name());
-    const uint32_t most_segments = adapter().capabilities().shared_queue_segments;
+    const uint32_t max_segments = adapter().capabilities().max_srq_sge;
     if (attributes.max_recv_dtos <= 0 || attributes.max_recv_dtos > limits.max_recv_per_srq ||
-        static_cast<uint32_t>(attributes.max_recv_iov) > most_segments) {
+        static_cast<uint32_t>(attributes.max_recv_iov) > max_segments) {
         return fail(invalid_argument(3), "an SRQ on %s holds 1 to %d receives of up to %u segments", adapter().name(),
-                    limits.max_recv_per_srq, most_segments);
+                    limits.max_recv_per_srq, max_segments);
     }
 
     // The watermark is not armed here, where the queue is empty and would be below it at once.
@@ -25,7 +25,7 @@ Status SharedReceiveQueue::open(const DAT_SRQ_ATTR& attributes) {
     attributes_ = attributes;
     attributes_.max_recv_iov = std::max(attributes.max_recv_iov, 1);
     grow(attributes.max_recv_dtos);
-    return zone_->zone().create_shared_queue(
+    return zone_->zone().create_srq(
         {this, static_cast<uint32_t>(attributes_.max_recv_dtos), static_cast<uint32_t>(attributes_.max_recv_iov)},
         queue_);
 }
@@ -73,7 +73,7 @@ void SharedReceiveQueue::retire(const transport::Completion& completion) {
     const uint32_t index = static_cast<uint32_t>(completion.id) - first_sequence_;
     if (index >= records_.size() || !records_[index].is_posted) return;
     const DAT_DTO_COOKIE cookie = take(index);
-    if (const auto found = endpoints_.find(completion.queue_number); found != endpoints_.end()) {
+    if (const auto found = endpoints_.find(completion.qp_num); found != endpoints_.end()) {
         found->second->on_shared_receive(cookie, completion);
     }
 }

@@ -23,9 +23,9 @@ public:
     Status set_low_watermark(DAT_COUNT low_watermark);
     DAT_SRQ_PARAM describe();
 
-    transport::SharedQueue& queue() { return *queue_; }
-    void attach(uint32_t queue_number, Endpoint& endpoint) { endpoints_[queue_number] = &endpoint; }
-    void detach(uint32_t queue_number) { endpoints_.erase(queue_number); }
+    transport::Srq& queue() { return *queue_; }
+    void attach(uint32_t qp_num, Endpoint& endpoint) { endpoints_[qp_num] = &endpoint; }
+    void detach(uint32_t qp_num) { endpoints_.erase(qp_num); }
 
     /// Ignores a receive that is not outstanding.
     void retire(const transport::Completion& completion);
@@ -43,7 +43,7 @@ private:
     void collect();
 
     Use<ProtectionZone> zone_;
-    std::unique_ptr<transport::SharedQueue> queue_;
+    std::unique_ptr<transport::Srq> queue_;
     std::unordered_map<uint32_t, Endpoint*> endpoints_;
     std::vector<Record> records_;
     std::vector<uint32_t> vacant_;

@@ -39,7 +39,7 @@ struct Peer {
     PrivateData private_data;
     bool is_datagram{};
     Route route{};  ///< With the queue number, where its datagrams go.
-    uint32_t queue_number{};
+    uint32_t qp_num{};
 };
 
 enum class Ending { rejected, refused, unreachable, disconnected, broken };
@@ -57,7 +57,7 @@ protected:
 
 /// What this side brings to a connection. The queue pair outlives the connection.
 struct Offer {
-    QueuePair& queue_pair;
+    Qp& qp;
     ConnectionObserver& observer;
     Bytes private_data;
     uint32_t reads_in;
@@ -74,8 +74,8 @@ public:
     /// Tells the peer, without waiting for it. The observer hears nothing more.
     virtual void close() = 0;
     /// Stops the queue pair and closes. The peer must not hear of the end while our buffers are still in use.
-    virtual void disconnect(QueuePair& queue_pair) {
-        queue_pair.stop();
+    virtual void disconnect(Qp& qp) {
+        qp.stop();
         close();
     }
 

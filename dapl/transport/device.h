@@ -16,7 +16,7 @@ struct Capabilities {
     DAT_IA_ATTR limits{};  ///< The core fills in the address and the extensions.
     Address address;
     size_t port_offset = offsetof(sockaddr_in, sin_port);  ///< Of a common service point's port in an address.
-    uint32_t shared_queue_segments{};
+    uint32_t max_srq_sge{};
     uint32_t request_private_data{};
     uint32_t reply_private_data{};
     uint32_t reject_private_data{};
@@ -24,9 +24,9 @@ struct Capabilities {
     bool datagrams{};
     bool atomics{};
     bool immediate_data{};
-    bool zone_windows{};
-    bool queue_windows{};
-    bool shared_queue_growth = true;
+    bool type1_mws{};
+    bool type2_mws{};
+    bool srq_resize = true;
     bool solicited_events = true;  ///< If not, every message wakes a waiter.
     bool read_sink_needs_remote_write{};
     std::chrono::microseconds spin_before_sleep{};
@@ -38,10 +38,10 @@ enum class Fault {
     port_down,
     address_lost,     ///< Peers can no longer reach the adapter by what they were told.
     address_changed,  ///< Capabilities::address is another.
-    completion_overrun,
-    queue_pair_broken,
-    shared_queue_broken,
-    low_watermark,
+    cq_overrun,
+    qp_error,
+    srq_error,
+    srq_limit,
 };
 
 class Host {
@@ -62,9 +62,9 @@ class Device : public Resource {
 public:
     [[nodiscard]] virtual const Capabilities& capabilities() const = 0;
     virtual ConnectionManager& connections() = 0;
-    virtual Status create_zone(std::unique_ptr<Zone>& zone) = 0;
-    virtual Status create_completion_queue(void* owner, uint32_t length, std::unique_ptr<CompletionQueue>& queue) = 0;
-    virtual Status create_queue_pair(const QueuePairSetup& setup, std::unique_ptr<QueuePair>& queue_pair) = 0;
+    virtual Status alloc_pd(std::unique_ptr<Pd>& pd) = 0;
+    virtual Status create_cq(void* owner, uint32_t length, std::unique_ptr<Cq>& queue) = 0;
+    virtual Status create_qp(const QpAttr& setup, std::unique_ptr<Qp>& qp) = 0;
 };
 
 /// Each provider library defines this. `parameters` are the words of the first quoted field of the

@@ -30,15 +30,15 @@ Status make(std::unique_ptr<Interface>& result, Tuple construction, Arguments&&.
 
 /// Made and freed without the adapter's lock, possibly from inside a consumer's malloc or munmap.
 /// So the transport must not allocate while it holds any lock that a region takes.
-class Region : public Resource {
+class Mr : public Resource {
 public:
-    [[nodiscard]] virtual uint32_t local_key() const = 0;
-    [[nodiscard]] virtual uint32_t remote_key() const = 0;
+    [[nodiscard]] virtual uint32_t lkey() const = 0;
+    [[nodiscard]] virtual uint32_t rkey() const = 0;
     /// Ends all access. The destructor does so too, but cannot report a refusal.
     virtual Status release() = 0;
 };
 
-class Window : public Resource {
+class Mw : public Resource {
 public:
     /// Changes when a bind is posted.
     [[nodiscard]] virtual uint32_t key() const = 0;
@@ -53,35 +53,35 @@ public:
     virtual void* token() = 0;
 };
 
-class SharedQueue : public Resource {
+class Srq : public Resource {
 public:
     virtual Status post(WorkId id, Segments segments) = 0;
     virtual Status resize(uint32_t depth) = 0;
-    /// Asks for one Fault::low_watermark, when fewer than `limit` receives are left. 0 withdraws it.
+    /// Asks for one Fault::srq_limit, when fewer than `limit` receives are left. 0 withdraws it.
     virtual Status set_limit(uint32_t limit) = 0;
 };
 
-struct RegionSetup {
+struct MrAttr {
     void* address{};
     uint64_t length{};
-    Rights rights{};
+    AccessFlags access{};
     bool zero_based{};
 };
 
-struct SharedQueueSetup {
+struct SrqAttr {
     void* owner{};  ///< Names the queue in faults.
     uint32_t depth{};
     uint32_t segments{};
 };
 
-class Zone : public Resource {
+class Pd : public Resource {
 public:
-    virtual Status register_memory(const RegionSetup& setup, std::unique_ptr<Region>& region) = 0;
-    /// A window `for_one_queue` is reached only through the queue pair that bound it, and that
+    virtual Status reg_mr(const MrAttr& setup, std::unique_ptr<Mr>& mr) = 0;
+    /// A window `is_type2` is reached only through the queue pair that bound it, and that
     /// one's peer can invalidate it. A bind of any window revokes its earlier key.
-    virtual Status create_window(bool for_one_queue, std::unique_ptr<Window>& window) = 0;
+    virtual Status alloc_mw(bool is_type2, std::unique_ptr<Mw>& mw) = 0;
     virtual Status create_address_handle(const Route& route, std::unique_ptr<AddressHandle>& handle) = 0;
-    virtual Status create_shared_queue(const SharedQueueSetup& setup, std::unique_ptr<SharedQueue>& queue) = 0;
+    virtual Status create_srq(const SrqAttr& setup, std::unique_ptr<Srq>& queue) = 0;
 };
 
 }  // namespace dapl::transport

@@ -16,7 +16,7 @@ namespace dapl::transport {
 ///
 /// take() acts as poll(), but may first pass a success that has no other news to `offer(id, length)`.
 /// It returns true if that did.
-class CompletionQueue : public Resource {
+class Cq : public Resource {
 public:
     /// Delivers at least one completion if there is any. Returns whether more may be ready.
     virtual bool poll() = 0;
@@ -35,31 +35,31 @@ public:
     virtual bool acknowledge() { return false; }
 };
 
-struct QueueShape {
+struct QueueCap {
     uint32_t depth{};
     uint32_t segments{};
 
-    bool operator==(const QueueShape&) const = default;
+    bool operator==(const QueueCap&) const = default;
 };
 
-struct QueuePairSetup {
+struct QpAttr {
     void* owner{};  ///< Names the queue pair in faults.
-    Zone* zone{};
-    CompletionQueue* request_completions{};  ///< Either is null where its queue is not used.
-    CompletionQueue* receive_completions{};
-    SharedQueue* shared_queue{};
+    Pd* pd{};
+    Cq* send_cq{};  ///< Either is null where its queue is not used.
+    Cq* recv_cq{};
+    Srq* srq{};
     bool is_datagram{};
-    QueueShape requests;
-    QueueShape receives;
+    QueueCap requests;
+    QueueCap receives;
     /// A device that cannot give requests all their segments may give them only this many.
-    uint32_t fewest_request_segments{};
+    uint32_t min_send_sge{};
 
-    bool operator==(const QueuePairSetup&) const = default;
+    bool operator==(const QpAttr&) const = default;
 };
 
 /// Takes receives from the start. Takes requests once connected, or from the start for datagrams.
 /// The core never posts more than the depths that it asked for.
-class QueuePair : public Resource {
+class Qp : public Resource {
 public:
     virtual Status post(const Request& request) = 0;
     virtual Status post_receive(WorkId id, Segments segments) = 0;
@@ -73,20 +73,20 @@ public:
 
     [[nodiscard]] uint32_t number() const { return number_; }
     /// What was granted, which may be more than was asked for.
-    [[nodiscard]] uint32_t request_segments() const { return request_segments_; }
-    [[nodiscard]] uint32_t receive_segments() const { return receive_segments_; }
+    [[nodiscard]] uint32_t max_send_sge() const { return max_send_sge_; }
+    [[nodiscard]] uint32_t max_recv_sge() const { return max_recv_sge_; }
 
 protected:
-    void describe(uint32_t number, uint32_t request_segments, uint32_t receive_segments) {
+    void describe(uint32_t number, uint32_t max_send_sge, uint32_t max_recv_sge) {
         number_ = number;
-        request_segments_ = request_segments;
-        receive_segments_ = receive_segments;
+        max_send_sge_ = max_send_sge;
+        max_recv_sge_ = max_recv_sge;
     }
 
 private:
     uint32_t number_{};
-    uint32_t request_segments_{};
-    uint32_t receive_segments_{};
+    uint32_t max_send_sge_{};
+    uint32_t max_recv_sge_{};
 };
 
 }  // namespace dapl::transport

@@ -2,32 +2,32 @@
 #pragma once
 
 #include "dapl/support/socket_listener.h"
-#include "dapl/transport/arrivals.h"
+#include "dapl/transport/pending_requests.h"
 
 namespace dapl::transport {
 
 class SocketService final : public Listener {
 public:
     /// `adopt(socket, arrivals)` makes a connection, or null.
-    using Adopt = std::function<std::unique_ptr<Connection>(Descriptor, Arrivals&)>;
+    using Adopt = std::function<std::unique_ptr<Connection>(Descriptor, PendingRequests&)>;
 
     SocketService(Reactor& reactor, ListenerObserver& observer, Adopt adopt)
         : adopt_{std::move(adopt)},
           socket_{reactor, [this](Descriptor socket) { on_connection(std::move(socket)); }},
-          arrivals_{observer} {}
+          pending_{observer} {}
 
     Status open(int type, const sockaddr& address, socklen_t size) { return socket_.open(type, address, size); }
 
 private:
     void on_connection(Descriptor socket) {
-        if (auto connection = adopt_(std::move(socket), arrivals_)) arrivals_.add(std::move(connection));
+        if (auto connection = adopt_(std::move(socket), pending_)) pending_.add(std::move(connection));
         // Further clients wait in the kernel's backlog, where they cost this process nothing.
-        if (arrivals_.is_full()) socket_.pause();
+        if (pending_.is_full()) socket_.pause();
     }
 
     Adopt adopt_;
     SocketListener socket_;
-    Arrivals arrivals_;
+    PendingRequests pending_;
 };
 
 }  // namespace dapl::transport

@@ -9,8 +9,8 @@
 namespace dapl::transport {
 
 class AddressHandle;
-class Region;
-class Window;
+class Mr;
+class Mw;
 
 /// Opaque to the transport.
 using WorkId = uint64_t;
@@ -20,7 +20,7 @@ using Segment = DAT_LMR_TRIPLET;
 using Segments = std::span<const Segment>;
 
 /// A set of DAT_MEM_PRIV_FLAGS.
-using Rights = uint32_t;
+using AccessFlags = uint32_t;
 
 enum class Operation : uint8_t {
     send,
@@ -36,11 +36,11 @@ enum class Operation : uint8_t {
 };
 
 struct Binding {
-    Window* window;
-    Region* region;
+    Mw* mw;
+    Mr* mr;
     uint64_t address;
     uint64_t length;  ///< 0 unbinds.
-    Rights rights;
+    AccessFlags access;
     bool zero_based;
 };
 
@@ -54,9 +54,9 @@ struct Request {
     WorkId id{};
     Segments segments{};
     uint64_t remote_address{};
-    uint32_t remote_key{};  ///< For a datagram, the queue number that it goes to.
-    uint32_t immediate{};   ///< Passed on as it is, with no change of byte order.
-    uint64_t operand{};     ///< The addend, or the value to compare with.
+    uint32_t rkey{};       ///< For a datagram, the queue number that it goes to.
+    uint32_t immediate{};  ///< Passed on as it is, with no change of byte order.
+    uint64_t operand{};    ///< The addend, or the value to compare with.
     uint64_t swap{};
     AddressHandle* destination{};
     const Binding* binding{};
@@ -73,7 +73,7 @@ struct Completion {
     WorkId id{};
     DAT_DTO_COMPLETION_STATUS status{};
     // The next five matter only for receives.
-    uint32_t queue_number{};
+    uint32_t qp_num{};
     uint32_t length{};
     uint32_t immediate{};  ///< Or the key that was invalidated.
     Arrival arrival{};

@@ -14,7 +14,7 @@ using Names = Adapter::Names;
 using std::to_string;
 
 /// An MPI rank registers tens of MiB before it does anything.
-constexpr rlim_t least_locked_memory = 256 << 20;
+constexpr rlim_t min_locked_memory = 256 << 20;
 
 constexpr const char* rewrite = "delete those lines, or have the file made for this machine: datctl conf --write";
 
@@ -86,7 +86,7 @@ std::optional<Problem> locked_memory_problem(const std::vector<Adapter>& adapter
     rlimit limit{};
     const bool pins_memory =
         std::any_of(adapters.begin(), adapters.end(), [](const Adapter& each) { return each.port != nullptr; });
-    if (!pins_memory || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur >= least_locked_memory)
+    if (!pins_memory || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur >= min_locked_memory)
         return std::nullopt;
     return Problem{"locked-memory",
                    "the locked-memory limit is " + to_string(limit.rlim_cur / 1024) +

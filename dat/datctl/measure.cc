@@ -8,13 +8,13 @@ namespace datctl {
 using Clock = std::chrono::steady_clock;
 
 Latency measure_latency(Client& client, Operation operation, uint32_t size, std::chrono::duration<double> duration) {
-    constexpr size_t most_samples = 1'000'000;
+    constexpr size_t max_samples = 1'000'000;
     for (int warm_up = 0; warm_up < 4; ++warm_up) client.round_trip(operation, size);
 
     std::vector<float> samples;
-    samples.reserve(most_samples);
+    samples.reserve(max_samples);
     const auto start = Clock::now();
-    for (auto before = start; samples.size() < most_samples && (samples.empty() || before - start < duration);) {
+    for (auto before = start; samples.size() < max_samples && (samples.empty() || before - start < duration);) {
         client.round_trip(operation, size);
         const auto after = Clock::now();
         samples.push_back(std::chrono::duration<float, std::micro>{after - before}.count());

@@ -25,14 +25,14 @@ size_t distance(std::string_view one, std::string_view other) {
 }
 
 Problem unknown(const std::string& name, const std::string& in_capitals) {
-    constexpr size_t most_slips = 3;
+    constexpr size_t max_slips = 3;
     const auto slips = [&](const dat::KnownSetting& each) { return distance(in_capitals, each.name); };
     const auto& nearest =
         *std::min_element(dat::known_settings.begin(), dat::known_settings.end(),
                           [&](const auto& one, const auto& other) { return slips(one) < slips(other); });
     return {"unknown-setting", name + " is not a setting",
-            slips(nearest) <= most_slips ? std::string{"did you mean "} + nearest.name + '?'
-                                         : "unset it; man 7 dapl lists every setting"};
+            slips(nearest) <= max_slips ? std::string{"did you mean "} + nearest.name + '?'
+                                        : "unset it; man 7 dapl lists every setting"};
 }
 
 }  // namespace

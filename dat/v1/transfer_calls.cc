@@ -10,11 +10,11 @@ using v1::result_of;
 namespace {
 
 /// Far above what any adapter takes. It keeps a wild count from being used before the provider sees it.
-constexpr uint64_t most_segments = 65536;
+constexpr uint64_t max_segments = 65536;
 
 template <class Post>
 DAT_RETURN with_segments(uint64_t count, const v1::DAT_LMR_TRIPLET* triplets, Post post) {
-    if (count > most_segments) return result_of(invalid_argument(2));
+    if (count > max_segments) return result_of(invalid_argument(2));
     if (triplets == nullptr) return result_of(post(static_cast<DAT_COUNT>(count), nullptr));
     return result_of(without_exceptions([&] {
         const SegmentList list{std::span{triplets, static_cast<size_t>(count)}};

@@ -6,18 +6,18 @@ namespace {
 using transport::Ending;
 
 /// Programs announce a service point just before they create it, so a refusal is tried again.
-constexpr int most_refusals = 5;
+constexpr int max_refusals = 5;
 constexpr std::chrono::milliseconds redial_delay{25};
 
 }  // namespace
 
-Status ReliableQueuePair::post(const transport::Request& request) {
-    if (request.operation == transport::Operation::bind) bind_window(*request.binding, scope());
+Status RcQp::post(const transport::Request& request) {
+    if (request.operation == transport::Operation::bind) bind_mw(*request.binding, scope());
     connection_->halves_->requester.post(request);
     return Status::ok();
 }
 
-void ReliableQueuePair::stop() {
+void RcQp::stop() {
     if (connection_ != nullptr) connection_->stop();
 }
 
@@ -27,10 +27,10 @@ Connection::Connection(Engine& engine)
       leaving_{engine.host().reactor(), call<&Connection::leave_arrivals>(this)} {}
 
 void Connection::begin(const transport::Offer& offer) {
-    auto& queue_pair = static_cast<ReliableQueuePair&>(offer.queue_pair);
-    halves_.reset(new Halves{{engine_, *wire_, queue_pair}, {engine_, *wire_, queue_pair}});
-    queue_pair_ = &queue_pair;
-    queue_pair_->connection_ = this;
+    auto& qp = static_cast<RcQp&>(offer.qp);
+    halves_.reset(new Halves{{engine_, *wire_, qp}, {engine_, *wire_, qp}});
+    qp_ = &qp;
+    qp_->connection_ = this;
     observer_ = &offer.observer;
     private_data_ = transport::PrivateData{offer.private_data};
 }
@@ -44,13 +44,13 @@ Status Connection::open(const Address& address, const transport::Offer& offer) {
     return wire_->connect(address);
 }
 
-Status Connection::open(fi_info& request, transport::Arrivals& arrivals) {
+Status Connection::open(fi_info& request, transport::PendingRequests& pending) {
     if (request.dest_addr != nullptr) peer().address = Address::from(*static_cast<sockaddr*>(request.dest_addr));
     peer().port = peer().address.port();
     DAPL_TRY(wire_.emplace(engine_, static_cast<WireObserver&>(*this)).accept(request));
-    arrivals_ = &arrivals;
+    pending_ = &pending;
     state_ = State::awaiting_request;
-    timer_.start(transport::Arrivals::patience);
+    timer_.start(transport::PendingRequests::patience);
     return Status::ok();
 }
 
@@ -110,7 +110,7 @@ void Connection::on_room() {
 }
 
 void Connection::on_lost(int number) {
-    if (state_ == State::dialling && number == ECONNREFUSED && ++refusals_ < most_refusals)
+    if (state_ == State::dialling && number == ECONNREFUSED && ++refusals_ < max_refusals)
         return timer_.start(redial_delay);
     if (state_ == State::dialling)
         return end(number == ECONNREFUSED || number == ECONNRESET ? Ending::refused : Ending::unreachable);
@@ -122,15 +122,15 @@ void Connection::on_lost(int number) {
 }
 
 void Connection::leave_arrivals() {
-    transport::Arrivals& arrivals = *std::exchange(arrivals_, nullptr);
-    state_ == State::asked ? arrivals.deliver(*this) : arrivals.drop(*this);
+    transport::PendingRequests& pending = *std::exchange(pending_, nullptr);
+    state_ == State::asked ? pending.deliver(*this) : pending.drop(*this);
 }
 
 void Connection::end(Ending ending) {
     state_ = State::closed;
     timer_.stop();
     engine_.drain_soon();  // What this peer said earlier on its other connections comes first.
-    if (arrivals_ != nullptr) leaving_.start();
+    if (pending_ != nullptr) leaving_.start();
     if (auto* observer = std::exchange(observer_, nullptr)) observer->on_ended(ending);
 }
 
@@ -158,9 +158,9 @@ void Connection::stop() {
 void Connection::close() {
     observer_ = nullptr;
     timer_.stop();
-    if (queue_pair_ != nullptr) {
+    if (qp_ != nullptr) {
         stop();
-        std::exchange(queue_pair_, nullptr)->connection_ = nullptr;
+        std::exchange(qp_, nullptr)->connection_ = nullptr;
     }
     if (std::exchange(state_, State::closed) == State::connected) say(Kind::goodbye);
     wire_.reset();

@@ -4,7 +4,7 @@
 // outlives its listener, and its sender's death is seen.
 #pragma once
 
-#include "dapl/transport/arrivals.h"
+#include "dapl/transport/pending_requests.h"
 #include "providers/ofi/requester.h"
 #include "providers/ofi/responder.h"
 #include "providers/software/device.h"
@@ -12,12 +12,11 @@
 namespace dapl::ofi {
 
 class Connection;
-using CompletionQueue = software::CompletionQueue<Engine>;
+using Cq = software::Cq<Engine>;
 
-class ReliableQueuePair final : public QueuePair {
+class RcQp final : public Qp {
 public:
-    ReliableQueuePair(transport::Host& host, const transport::QueuePairSetup& setup, uint32_t number)
-        : QueuePair{host, setup} {
+    RcQp(transport::Host& host, const transport::QpAttr& setup, uint32_t number) : Qp{host, setup} {
         set_number(number);
     }
 
@@ -37,14 +36,14 @@ public:
     /// The active side.
     Status open(const Address& address, const transport::Offer& offer);
     /// The passive side.
-    Status open(fi_info& request, transport::Arrivals& arrivals);
+    Status open(fi_info& request, transport::PendingRequests& pending);
 
     Status accept(const transport::Offer& offer) override;
     void reject(transport::Bytes private_data) override;
     void close() override;
 
 private:
-    friend class ReliableQueuePair;
+    friend class RcQp;
     enum class State { dialling, awaiting_reply, awaiting_request, asked, awaiting_ready, connected, closed };
 
     struct Halves {
@@ -70,8 +69,8 @@ private:
     Engine& engine_;
     State state_ = State::closed;
     transport::ConnectionObserver* observer_{};
-    transport::Arrivals* arrivals_{};
-    ReliableQueuePair* queue_pair_{};
+    transport::PendingRequests* pending_{};
+    RcQp* qp_{};
     transport::PrivateData private_data_;
     int refusals_{};
     std::optional<Wire> wire_;

@@ -3,6 +3,4 @@
 
 #include "providers/ofi/connection.h"
 
-void dapl::entry::add_data_calls(DAT_PROVIDER& table) {
-    DataCalls<ofi::ReliableQueuePair, ofi::ReliableQueuePair, ofi::CompletionQueue>::add_to(table);
-}
+void dapl::entry::add_data_calls(DAT_PROVIDER& table) { DataCalls<ofi::RcQp, ofi::RcQp, ofi::Cq>::add_to(table); }

@@ -19,20 +19,18 @@ public:
         DAPL_TRY(find_local_address(parameters[0], capabilities_.address));
         DAPL_TRY(engine_.open(capabilities_.address, provider));
         parameters[0].copy(capabilities_.limits.adapter_name, sizeof capabilities_.limits.adapter_name - 1);
-        capabilities_.mtu = most_attached;
+        capabilities_.mtu = max_inline_payload;
         capabilities_.named = {{"DAT_IB_PROVIDER_NAME", "OFI"}, {"DAT_OFI_PROVIDER", provider}};
         return Status::ok();
     }
 
-    Status create_completion_queue(void* /*owner*/, uint32_t length,
-                                   std::unique_ptr<transport::CompletionQueue>& queue) override {
-        queue = std::make_unique<CompletionQueue>(engine_, length);
+    Status create_cq(void* /*owner*/, uint32_t length, std::unique_ptr<transport::Cq>& queue) override {
+        queue = std::make_unique<Cq>(engine_, length);
         return Status::ok();
     }
 
-    Status create_queue_pair(const transport::QueuePairSetup& setup,
-                             std::unique_ptr<transport::QueuePair>& queue_pair) override {
-        queue_pair = std::make_unique<ReliableQueuePair>(engine_.host(), setup, next_queue_number());
+    Status create_qp(const transport::QpAttr& setup, std::unique_ptr<transport::Qp>& qp) override {
+        qp = std::make_unique<RcQp>(engine_.host(), setup, next_qp_num());
         return Status::ok();
     }
 

@@ -11,7 +11,7 @@ namespace {
 constexpr std::chrono::milliseconds spell{5};
 
 /// The bound keeps busy peers from holding a thread for ever.
-constexpr int most_reads = 256;
+constexpr int max_reads = 256;
 
 }  // namespace
 
@@ -44,8 +44,8 @@ Status Engine::find_provider(const Address& address, const std::string& provider
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;  // A message waits for its receive.
     hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
-    hints->tx_attr->iov_limit = hints->rx_attr->iov_limit = Wire::most_pieces;
-    hints->tx_attr->inject_size = Wire::most_injected;
+    hints->tx_attr->iov_limit = hints->rx_attr->iov_limit = Wire::max_iov;
+    hints->tx_attr->inject_size = Wire::max_injected;
 
     fi_info* found = nullptr;
     const int result =
@@ -73,7 +73,7 @@ Status Engine::open_queues(const std::string& provider) {
 }
 
 Status Engine::open_endpoint(fi_info* request, Wire& wire, Endpoint& endpoint) {
-    FabricQueue& queue = few_.get() != nullptr && few_.endpoints() < FabricQueue::most_polled ? few_ : many_;
+    FabricQueue& queue = few_.get() != nullptr && few_.endpoints() < FabricQueue::max_polled ? few_ : many_;
     fid_ep* made = nullptr;
     DAPL_TRY(
         check("fi_endpoint", fi_endpoint(domain_.get(), request != nullptr ? request : info_.get(), &made, &wire)));
@@ -100,7 +100,7 @@ uint64_t Engine::add(Wire& wire) {
     return last_number_;
 }
 
-void Engine::owe_news(Wire& wire, bool is_urgent) {
+void Engine::schedule_ack(Wire& wire, bool is_urgent) {
     if (is_urgent) wire.ListHook<Owing>::unlink();
     if (!wire.ListHook<Owing>::is_linked()) (is_urgent ? urgent_news_ : other_news_).push_back(wire);
     note_send();
@@ -151,7 +151,7 @@ int Engine::read_completions(fid_cq* queue) {
 
 int Engine::drain() {
     int total = 0;
-    for (int reads = 0, count = 1; reads < most_reads && count > 0; ++reads) total += count = read_completions();
+    for (int reads = 0, count = 1; reads < max_reads && count > 0; ++reads) total += count = read_completions();
     wants_drain_ = false;
     return total;
 }
@@ -213,7 +213,7 @@ void Engine::rest() {
 
 void Engine::tick() {
     const bool was_muted = is_muted_;
-    const bool has_few = attention_.was_scant();
+    const bool has_few = attention_.polled_few_events();
     if (std::exchange(polls_at_tick_, polls_.value()) == polls_.value() && is_muted_) set_muted(false);
     // A busy poller's posts take that news along.
     if (has_few) send_news(other_news_);
@@ -228,9 +228,9 @@ void Engine::tick() {
 
 void Engine::read_events() {
     const auto wire_of = [](const fid* endpoint) { return static_cast<Wire*>(endpoint->context); };
-    for (int reads = 0; reads < most_reads; ++reads) {
+    for (int reads = 0; reads < max_reads; ++reads) {
         uint32_t type = 0;
-        alignas(fi_eq_cm_entry) std::array<std::byte, sizeof(fi_eq_cm_entry) + most_private_data> bytes;
+        alignas(fi_eq_cm_entry) std::array<std::byte, sizeof(fi_eq_cm_entry) + max_private_data> bytes;
         const ssize_t size = fi_eq_read(events_.get(), &type, bytes.data(), bytes.size(), 0);
         if (size == -FI_EAVAIL) {
             fi_eq_err_entry failure{};
@@ -251,7 +251,7 @@ void Engine::read_events() {
 
 void Engine::check_pulses() {
     settle();
-    for (const auto& [number, wire] : wires_) wire->check_pulse();
+    for (const auto& [number, wire] : wires_) wire->keepalive();
     if (!wires_.empty()) pulse_.start(pulse_interval_);
 }
 

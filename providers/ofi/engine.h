@@ -43,7 +43,7 @@ public:
     uint64_t add(Wire& wire);
     void remove(uint64_t number) { wires_.erase(number); }
     /// It has news that its peer wants. That goes out before the next poll, unless a post takes it along.
-    void owe_news(Wire& wire, bool is_urgent);
+    void schedule_ack(Wire& wire, bool is_urgent);
     /// libfabric is receiving straight into registered memory for it, until it leaves the list.
     void note_borrower(Wire& wire);
     /// libfabric may have kept some of a send without asking to be woken for it.

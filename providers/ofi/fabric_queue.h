@@ -17,7 +17,7 @@ namespace dapl::ofi {
 class FabricQueue {
 public:
     /// The most endpoints of a queue that uses poll.
-    static constexpr int most_polled = 4;
+    static constexpr int max_polled = 4;
 
     FabricQueue(Reactor& reactor, Callback on_ready);
     /// `wait` is FI_WAIT_FD for epoll, or FI_WAIT_POLLFD.
@@ -37,8 +37,8 @@ public:
 
 private:
     /// libfabric has two of its own.
-    static constexpr size_t most_descriptors = most_polled + 2;
-    using Descriptors = std::array<pollfd, most_descriptors>;
+    static constexpr size_t max_descriptors = max_polled + 2;
+    using Descriptors = std::array<pollfd, max_descriptors>;
 
     Status list_descriptors(Descriptors& storage, std::span<const pollfd>& wanted) const;
 
@@ -48,7 +48,7 @@ private:
     int endpoints_{};
     Descriptors watched_{};
     size_t watched_count_{};
-    std::array<std::optional<Watch>, most_descriptors> watches_;
+    std::array<std::optional<Watch>, max_descriptors> watches_;
 };
 
 /// The descriptor of a queue that has FI_WAIT_FD.

@@ -17,11 +17,11 @@ namespace dapl::ofi {
 inline constexpr std::array<char, 8> greeting{'d', 'a', 'p', 'l', 'o', 'f', 'i', '1'};
 
 inline constexpr std::byte end_mark{0xFF};
-inline constexpr uint32_t most_attached = 4096;
-inline constexpr uint32_t most_detached = 1024 * 1024;
-inline constexpr uint32_t most_private_data = 256;
+inline constexpr uint32_t max_inline_payload = 4096;
+inline constexpr uint32_t max_payload = 1024 * 1024;
+inline constexpr uint32_t max_private_data = 256;
 /// How many reads and atomics may be waiting for their answers.
-inline constexpr uint32_t most_unanswered = 32;
+inline constexpr uint32_t max_outstanding_reads = 32;
 
 enum class Kind : uint8_t {
     // A DAT connection, over one of libfabric's.
@@ -37,11 +37,11 @@ enum class Kind : uint8_t {
     fetch_add,
     compare_swap,
     // What became of them.
-    done,       ///< It has no news but the count that every frame has.
-    answer,     ///< The data of the oldest read or atomic.
-    not_ready,  ///< Operation number `key` found no receive. It and all after it are being dropped.
-    resume,     ///< Send them again.
-    refusal,    ///< The oldest operation has failed, with the DAT status `key`.
+    done,     ///< It has no news but the count that every frame has.
+    answer,   ///< The data of the oldest read or atomic.
+    rnr_nak,  ///< Operation number `key` found no receive. It and all after it are being dropped.
+    resume,   ///< Send them again.
+    refusal,  ///< The oldest operation has failed, with the DAT status `key`.
 };
 
 struct Header {
@@ -49,8 +49,8 @@ struct Header {
         solicited = 1,
         with_immediate = 2,
         with_invalidate = 4,
-        wants_news = 8,  ///< Somebody is waiting for a frame in return.
-        again = 16,      ///< The first frame after a `resume`.
+        ack_request = 8,  ///< Somebody is waiting for a frame in return.
+        again = 16,       ///< The first frame after a `resume`.
     };
 
     Kind kind{};
@@ -66,14 +66,14 @@ struct Header {
     [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }
     [[nodiscard]] bool is_operation() const { return kind >= Kind::send && kind <= Kind::compare_swap; }
     [[nodiscard]] bool is_atomic() const { return kind == Kind::fetch_add || kind == Kind::compare_swap; }
-    [[nodiscard]] bool is_detached() const { return payload > most_attached; }
+    [[nodiscard]] bool is_detached() const { return payload > max_inline_payload; }
     [[nodiscard]] size_t frame_size() const {
         return sizeof(Header) + (is_detached() ? 0 : payload.value()) + sizeof end_mark;
     }
 };
 static_assert(sizeof(Header) == 32);
 
-using FrameBuffer = std::array<std::byte, sizeof(Header) + most_attached + sizeof end_mark>;
+using FrameBuffer = std::array<std::byte, sizeof(Header) + max_inline_payload + sizeof end_mark>;
 
 /// For a buffer that was all zeros, and is being filled in order. Returns 0 until a frame in it is whole, or
 /// is plainly none.
@@ -98,10 +98,10 @@ inline std::optional<Header> decode(std::span<const std::byte> message) {
     if (message.size() != header.frame_size() || message.back() != end_mark) return std::nullopt;
 
     bool is_sound = header.payload == 0;
-    if (header.kind <= Kind::reject) is_sound = header.payload <= most_private_data;
+    if (header.kind <= Kind::reject) is_sound = header.payload <= max_private_data;
     if (header.is_atomic()) is_sound = header.payload == sizeof(Operands) && header.length == sizeof(uint64_t);
     if (header.kind == Kind::send || header.kind == Kind::write || header.kind == Kind::answer)
-        is_sound = header.payload <= std::min(header.length.value(), most_detached);
+        is_sound = header.payload <= std::min(header.length.value(), max_payload);
     return is_sound ? std::optional{header} : std::nullopt;
 }
 

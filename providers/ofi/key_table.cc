@@ -52,11 +52,11 @@ Status KeyTable::make_key(std::unique_ptr<Key>& key) {
     return Status::ok();
 }
 
-uint64_t KeyTable::resolve(uint32_t key, uint64_t address, uint64_t length, transport::Rights right,
+uint64_t KeyTable::resolve(uint32_t key, uint64_t address, uint64_t length, transport::AccessFlags access,
                            Scope scope) const {
     const auto found = entries_.find(key);
     if (found == entries_.end() || (found->grant.parent != 0 && entries_.count(found->grant.parent) == 0)) return 0;
-    return found->grant.resolve(address, length, right, scope);
+    return found->grant.resolve(address, length, access, scope);
 }
 
 bool KeyTable::invalidate(uint32_t key, Scope scope) {

@@ -19,7 +19,7 @@ public:
     /// Held from resolving a key until its memory has been copied.
     BiasedLock& lock() { return lock_; }
     /// The real address of a range, or 0 if the key does not give `right` to all of it.
-    [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::Rights right,
+    [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::AccessFlags access,
                                    Scope scope) const;
     /// Revokes it if it is the key of a window for this queue pair alone.
     bool invalidate(uint32_t key, Scope scope);

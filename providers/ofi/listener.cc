@@ -10,7 +10,7 @@ Listener::Listener(Engine& engine, transport::ListenerObserver& observer)
     : engine_{engine},
       needs_guard_{std::strcmp(engine.info().fabric_attr->prov_name, "tcp") == 0 &&
                    library().version() < FI_VERSION(1, 18)},
-      arrivals_{observer},
+      pending_{observer},
       watch_{engine.host().reactor(), call<&Listener::on_readable>(this)},
       pause_{engine.host().reactor(), call<&Listener::on_readable>(this)} {}
 
@@ -76,7 +76,7 @@ bool Listener::end_stragglers() {
 /// Returns whether there was an event.
 bool Listener::read_request() {
     uint32_t type = 0;
-    alignas(fi_eq_cm_entry) std::array<std::byte, sizeof(fi_eq_cm_entry) + most_private_data> bytes;
+    alignas(fi_eq_cm_entry) std::array<std::byte, sizeof(fi_eq_cm_entry) + max_private_data> bytes;
     errno = 0;  // The tcp provider takes a short read for whatever errno says.
     const ssize_t size = fi_eq_read(events_.get(), &type, bytes.data(), bytes.size(), 0);
     if (fi_eq_err_entry failure{}; size == -FI_EAVAIL) return fi_eq_readerr(events_.get(), &failure, 0) > 0;
@@ -89,9 +89,9 @@ bool Listener::read_request() {
     bool is_accepted = false;
     dat::without_exceptions([&] {
         std::unique_ptr<transport::Connection> connection;
-        is_accepted = is_ours && !arrivals_.is_full() &&
-                      transport::make<Connection>(connection, std::tie(engine_), *info, arrivals_);
-        if (is_accepted) arrivals_.add(std::move(connection));
+        is_accepted = is_ours && !pending_.is_full() &&
+                      transport::make<Connection>(connection, std::tie(engine_), *info, pending_);
+        if (is_accepted) pending_.add(std::move(connection));
         return DAT_RETURN{DAT_SUCCESS};
     });
     if (!is_accepted) fi_reject(endpoint_.get(), info->handle, nullptr, 0);
@@ -101,10 +101,10 @@ bool Listener::read_request() {
 void Listener::on_readable() {
     // A client takes one read to be accepted, and is listed and heard in the next. The bound keeps a
     // crowd of them from holding this thread for ever.
-    constexpr int most_reads = 64;
+    constexpr int max_reads = 64;
     bool has_more = true;
     bool is_starved = false;
-    for (int reads = 0; reads < most_reads && has_more; ++reads) {
+    for (int reads = 0; reads < max_reads && has_more; ++reads) {
         const bool has_event = read_request();
         is_starved = !has_event && (errno == EMFILE || errno == ENFILE);
         fid* queue = &events_->fid;

@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include "dapl/transport/arrivals.h"
+#include "dapl/transport/pending_requests.h"
 #include "providers/ofi/engine.h"
 
 namespace dapl::ofi {
@@ -32,7 +32,7 @@ private:
     size_t own_descriptors_{};  ///< The first in that list are bells and the listening socket, and the rest clients.
     uint64_t changes_{};        ///< How often that list has changed.
     bool is_paused_{};
-    transport::Arrivals arrivals_;
+    transport::PendingRequests pending_;
     Watch watch_;
     Timer pause_;
 };

@@ -25,9 +25,9 @@ constexpr std::array<Encoding, 9> encodings{{
 
 void Requester::post(const transport::Request& request) {
     const auto [kind, flags] = encodings[static_cast<size_t>(request.operation)];
-    Header header{kind, flags, {}, 0, 0, request.length, request.remote_key, request.immediate, request.remote_address};
+    Header header{kind, flags, {}, 0, 0, request.length, request.rkey, request.immediate, request.remote_address};
     if (request.solicited) header.flags |= Header::solicited;
-    if (request.signalled || 2 * (work_.size() + 1) >= depth_) header.flags |= Header::wants_news;
+    if (request.signalled || 2 * (work_.size() + 1) >= depth_) header.flags |= Header::ack_request;
     work_.push(request.segments) = {
         request.id, header, {request.operand, request.swap}, request.signalled, request.fenced};
     issue();
@@ -36,7 +36,8 @@ void Requester::post(const transport::Request& request) {
 void Requester::issue() {
     for (; issued_ < work_.size() && !is_paused_ && !is_stopped_; ++issued_) {
         Work& work = work_.at(issued_);
-        const bool must_wait = work.fenced ? unanswered_ > 0 : work.has_answer() && unanswered_ == most_unanswered;
+        const bool must_wait =
+            work.fenced ? unanswered_ > 0 : work.has_answer() && unanswered_ == max_outstanding_reads;
         if (must_wait || !issue(work)) return;
         offset_ = 0;
         unanswered_ += work.has_answer() ? 1 : 0;
@@ -106,7 +107,7 @@ bool Requester::on_frame(const Header& header) {
             finish(header.key == DAT_DTO_ERR_REMOTE_ACCESS ? DAT_DTO_ERR_REMOTE_ACCESS : DAT_DTO_ERR_REMOTE_RESPONDER);
         return is_stopped_;
     }
-    if (header.kind == Kind::not_ready) {
+    if (header.kind == Kind::rnr_nak) {
         if (header.key - retired_ > issued_) return false;
         go_back_to(header.key - retired_);
     }

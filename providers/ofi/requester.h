@@ -9,12 +9,12 @@ namespace dapl::ofi {
 
 class Requester {
 public:
-    Requester(Engine& engine, Wire& wire, const QueuePair& queue_pair)
+    Requester(Engine& engine, Wire& wire, const Qp& qp)
         : engine_{engine},
           wire_{wire},
-          scope_{queue_pair.scope()},
-          depth_{queue_pair.setup().requests.depth},
-          work_{queue_pair.setup().requests} {}
+          scope_{qp.scope()},
+          depth_{qp.setup().requests.depth},
+          work_{qp.setup().requests} {}
 
     void post(const transport::Request& request);
     void issue();

@@ -22,12 +22,12 @@ bool Responder::on_operation(const Header& header, const std::byte* attached) {
     if (needs_receive(header) && !take_receive()) {
         is_dropping_ = true;
         receives_.wait(stall_);
-        wire_.send({.kind = Kind::not_ready, .key = finished_});
+        wire_.send({.kind = Kind::rnr_nak, .key = finished_});
         return true;
     }
 
     if (header.kind != Kind::send && header.kind != Kind::write) {
-        if (offset_ > 0 || answers_.size() == most_unanswered) return false;
+        if (offset_ > 0 || answers_.size() == max_outstanding_reads) return false;
         answer(header, attached);
         return true;
     }
@@ -73,16 +73,16 @@ void Responder::on_landed(const Header& header, bool is_allowed) {
 
 void Responder::finish(const Header& header) {
     ++finished_;
-    wire_.owe_news(header.has(Header::wants_news));
+    wire_.schedule_ack(header.has(Header::ack_request));
 }
 
 void Responder::answer(const Header& header, const std::byte* attached) {
     if (header.length == 0) return finish(header);
     Answer next{finished_, header.length, {header.address, header.length, header.key}, {}};
     std::unique_lock lock{engine_.keys().lock()};
-    const transport::Rights right = header.is_atomic() ? transport::Rights{DAT_IB_MEM_PRIV_REMOTE_ATOMIC}
-                                                       : transport::Rights{DAT_MEM_PRIV_REMOTE_READ_FLAG};
-    const uint64_t address = engine_.keys().resolve(header.key, header.address, header.length, right, scope_);
+    const transport::AccessFlags access = header.is_atomic() ? transport::AccessFlags{DAT_IB_MEM_PRIV_REMOTE_ATOMIC}
+                                                             : transport::AccessFlags{DAT_MEM_PRIV_REMOTE_READ_FLAG};
+    const uint64_t address = engine_.keys().resolve(header.key, header.address, header.length, access, scope_);
     const bool is_allowed = address != 0 && (!header.is_atomic() || address % sizeof(uint64_t) == 0);
     if (is_allowed && header.is_atomic()) {
         Operands words{};
@@ -111,7 +111,7 @@ void Responder::send_answers() {
         if (first.rest.segment_length > 0) continue;
         const uint32_t next = first.number + 1;
         answers_.pop();
-        if (done() != next) wire_.owe_news(true);
+        if (done() != next) wire_.schedule_ack(true);
     }
 }
 
@@ -129,7 +129,7 @@ void Responder::fail_receive(DAT_DTO_COMPLETION_STATUS status) {
 void Responder::refuse_access() {
     log(Level::warn, "breaking an ofi connection: its peer used a key, a range or a right that it does not have");
     refuse(DAT_DTO_ERR_REMOTE_ACCESS);
-    engine_.host().fault(transport::Fault::queue_pair_broken, owner_);
+    engine_.host().fault(transport::Fault::qp_error, owner_);
 }
 
 void Responder::stop() {

@@ -12,12 +12,12 @@ namespace dapl::ofi {
 
 class Responder {
 public:
-    Responder(Engine& engine, Wire& wire, QueuePair& queue_pair)
+    Responder(Engine& engine, Wire& wire, Qp& qp)
         : engine_{engine},
           wire_{wire},
-          scope_{queue_pair.scope()},
-          owner_{queue_pair.setup().owner},
-          receives_{queue_pair.receives()},
+          scope_{qp.scope()},
+          owner_{qp.setup().owner},
+          receives_{qp.receives()},
           stall_{call<&Responder::resume>(this)} {}
 
     /// How many operations are complete, with their answers sent.
@@ -51,7 +51,7 @@ private:
     void* owner_;
     ReceiveQueue& receives_;
     Stall stall_;
-    WorkRing<Answer> answers_{{most_unanswered, 0}};
+    WorkRing<Answer> answers_{{max_outstanding_reads, 0}};
     uint32_t finished_{};
     uint32_t offset_{};  ///< How much of the operation has landed.
     uint32_t length_{};  ///< Of that operation.

@@ -3,7 +3,7 @@
 namespace dapl::ofi {
 namespace {
 
-constexpr uint32_t most_copied = 256 * 1024;
+constexpr uint32_t max_copied = 256 * 1024;
 
 /// Returns false where there is no memory.
 bool provide(std::unique_ptr<std::byte[]>& buffer, size_t size) {
@@ -11,11 +11,11 @@ bool provide(std::unique_ptr<std::byte[]>& buffer, size_t size) {
     return buffer != nullptr;
 }
 
-/// Takes up to `most_count` pieces and `most_size` bytes. Returns how many pieces that was.
-size_t take_first(std::span<const iovec> pieces, size_t most_count, size_t most_size, iovec* taken, uint32_t& size) {
+/// Takes up to `max_count` pieces and `max_size` bytes. Returns how many pieces that was.
+size_t take_first(std::span<const iovec> pieces, size_t max_count, size_t max_size, iovec* taken, uint32_t& size) {
     size_t count = 0;
-    for (size = 0; count < std::min(pieces.size(), most_count) && size < most_size; ++count) {
-        taken[count] = {pieces[count].iov_base, std::min(pieces[count].iov_len, most_size - size)};
+    for (size = 0; count < std::min(pieces.size(), max_count) && size < max_size; ++count) {
+        taken[count] = {pieces[count].iov_base, std::min(pieces[count].iov_len, max_size - size)};
         size += taken[count].iov_len;
     }
     return count;
@@ -75,10 +75,10 @@ void Wire::note_result(ssize_t result) {
     if (result != 0) on_lost(static_cast<int>(-result));
 }
 
-void Wire::check_pulse() {
+void Wire::keepalive() {
     if (!is_connected_ || is_lost_) return;
     if (silent_pulses_++ >= silent_pulses_to_break) return on_lost(ETIMEDOUT);
-    if (silent_pulses_ > 1) send({Kind::done, Header::wants_news});
+    if (silent_pulses_ > 1) send({Kind::done, Header::ack_request});
 }
 
 uint32_t Wire::take_slot() {
@@ -93,10 +93,10 @@ void Wire::send_pieces(std::span<const iovec> pieces, uint32_t slot) {
 
 uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
     // The first is for the header.
-    std::array<iovec, 1 + most_pieces> message;
+    std::array<iovec, 1 + max_iov> message;
     uint32_t size = 0;
-    size_t count = take_first(pieces, most_pieces, most_detached, &message[1], size);
-    if (size <= most_attached) count = take_first(pieces, most_pieces - 2, most_attached, &message[1], size);
+    size_t count = take_first(pieces, max_iov, max_payload, &message[1], size);
+    if (size <= max_inline_payload) count = take_first(pieces, max_iov - 2, max_inline_payload, &message[1], size);
     if (is_lost_) return size;
     header.payload = size;
     header.done = observer_.done();
@@ -104,14 +104,14 @@ uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
     engine_.note_send();
 
     const dat::NoCancellation no_cancellation;
-    if (header.frame_size() > most_injected) {
+    if (header.frame_size() > max_injected) {
         const uint32_t slot = take_slot();
         message[0] = {&(headers_[slot] = header), sizeof header};
         message[1 + count] = {const_cast<std::byte*>(&end_mark), sizeof end_mark};
         send_pieces({message.data(), 2 + count}, slot);
         return size;
     }
-    std::array<std::byte, most_injected> bytes;
+    std::array<std::byte, max_injected> bytes;
     std::memcpy(bytes.data(), &header, sizeof header);
     size_t used = sizeof header;
     for (size_t index = 1; index <= count && !header.is_detached(); used += message[index++].iov_len)
@@ -124,11 +124,11 @@ uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
 
 std::optional<uint32_t> Wire::send_copy(const Header& header, const transport::Segment& source, Scope scope,
                                         bool& is_allowed) {
-    std::array<std::byte, most_injected - sizeof(Header) - sizeof end_mark> few;
-    const uint32_t size = std::min(source.segment_length, most_copied);
+    std::array<std::byte, max_injected - sizeof(Header) - sizeof end_mark> few;
+    const uint32_t size = std::min(source.segment_length, max_copied);
     const bool is_few = size <= few.size();
     if (!is_few && (copy_slots_ != 0 || !has_room())) return std::nullopt;
-    if (!is_few && !provide(copy_, most_copied)) {
+    if (!is_few && !provide(copy_, max_copied)) {
         on_lost(ENOMEM);
         return std::nullopt;
     }
@@ -194,7 +194,7 @@ void Wire::on_frame(size_t size) {
     header_ = *header;
     frame_size_ = size;
     is_wanted_ = false;
-    if (header_.kind == Kind::done && header_.has(Header::wants_news)) owe_news(true);
+    if (header_.kind == Kind::done && header_.has(Header::ack_request)) schedule_ack(true);
     observer_.on_frame(header_, &frame_[sizeof header_]);
     if (header_.is_detached()) return receive_detached();
     if (is_wanted_) observer_.on_landed(header_, place(&frame_[sizeof header_], 0, header_.payload));
@@ -209,7 +209,7 @@ void Wire::land(const Destination& destination) {
 }
 
 bool Wire::resolve(Pieces& pieces, uint32_t skipped, uint32_t size) const {
-    return pieces.resolve(engine_.keys(), destination_.segments, destination_.right, destination_.scope,
+    return pieces.resolve(engine_.keys(), destination_.segments, destination_.access, destination_.scope,
                           destination_.offset + skipped, size);
 }
 
@@ -227,15 +227,15 @@ void Wire::receive_detached() {
     Pieces pieces;
     const auto can_borrow = [&] {
         const std::scoped_lock lock{engine_.keys().lock()};
-        return resolve(pieces, 0, header_.payload - tail_size) && pieces.pieces().size() < most_pieces;
+        return resolve(pieces, 0, header_.payload - tail_size) && pieces.pieces().size() < max_iov;
     };
     if (is_wanted_ && !is_lost_ && can_borrow()) {
-        std::array<iovec, most_pieces> all;
+        std::array<iovec, max_iov> all;
         *std::copy(pieces.pieces().begin(), pieces.pieces().end(), all.begin()) = {tail_.data(), tail_size};
         engine_.note_borrower(*this);
         return receive({all.data(), pieces.pieces().size() + 1});
     }
-    if (!provide(staging_, most_detached)) return on_lost(ENOMEM);
+    if (!provide(staging_, max_payload)) return on_lost(ENOMEM);
     const iovec piece{staging_.get(), header_.payload};
     receive({&piece, 1});
 }

@@ -12,7 +12,7 @@ namespace dapl::ofi {
 /// The memory that a frame's payload is to land in.
 struct Destination {
     transport::Segments segments;  ///< With none, it is dropped.
-    transport::Rights right{};
+    transport::AccessFlags access{};
     Scope scope;
     uint32_t offset{};
 };
@@ -38,8 +38,8 @@ protected:
 
 class Wire : public ListHook<Owing>, public ListHook<Borrowing>, public ListHook<Unannounced> {
 public:
-    static constexpr size_t most_pieces = 4;
-    static constexpr size_t most_injected = 128;
+    static constexpr size_t max_iov = 4;
+    static constexpr size_t max_injected = 128;
     static constexpr int silent_pulses_to_break = 4;
 
     Wire(Engine& engine, WireObserver& observer) : engine_{engine}, observer_{observer}, number_{engine.add(*this)} {}
@@ -64,7 +64,7 @@ public:
                                       bool& is_allowed);
     /// From inside on_frame().
     void land(const Destination& destination);
-    void owe_news(bool is_urgent) { engine_.owe_news(*this, is_urgent); }
+    void schedule_ack(bool is_urgent) { engine_.schedule_ack(*this, is_urgent); }
 
     // For the engine.
     static uint64_t number_in(void* context) { return reinterpret_cast<uintptr_t>(context) >> 8; }
@@ -75,7 +75,7 @@ public:
     bool take_whole_frame();
     void send_news() { send({Kind::done}); }
     void check_loan();
-    void check_pulse();
+    void keepalive();
 
 private:
     static constexpr uint32_t slot_count = 32;

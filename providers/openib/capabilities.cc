@@ -26,9 +26,9 @@ bool can_allocate_windows(const Port& port) {
     const OwnedPd pd{ibv_alloc_pd(port.context())};
     if (!pd) return true;
     const bool has_type_1 = (port.device().device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
-    ibv_mw* window = ibv_alloc_mw(pd.get(), has_type_1 ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
-    if (window == nullptr) return errno != EOPNOTSUPP && errno != ENOSYS;
-    ibv_dealloc_mw(window);
+    ibv_mw* mw = ibv_alloc_mw(pd.get(), has_type_1 ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
+    if (mw == nullptr) return errno != EOPNOTSUPP && errno != ENOSYS;
+    ibv_dealloc_mw(mw);
     return true;
 }
 
@@ -76,8 +76,8 @@ transport::Capabilities capabilities_of(const Port& port, const char* manager_na
     const ibv_device_attr& device = port.device();
     transport::Capabilities capabilities;
     capabilities.limits = limits_of(port);
-    capabilities.shared_queue_segments = device.max_srq_sge;
-    capabilities.shared_queue_growth = (device.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) != 0;
+    capabilities.max_srq_sge = device.max_srq_sge;
+    capabilities.srq_resize = (device.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) != 0;
     capabilities.mtu = 128U << port.mtu();
     capabilities.datagrams = capabilities.immediate_data = !port.is_iwarp();
     capabilities.read_sink_needs_remote_write = port.is_iwarp();
@@ -86,8 +86,8 @@ transport::Capabilities capabilities_of(const Port& port, const char* manager_na
     capabilities.atomics = device.atomic_cap != IBV_ATOMIC_NONE;
     constexpr unsigned type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
     if ((device.device_cap_flags & (IBV_DEVICE_MEM_WINDOW | type_2)) != 0 && can_allocate_windows(port)) {
-        capabilities.zone_windows = (device.device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
-        capabilities.queue_windows = (device.device_cap_flags & type_2) != 0;
+        capabilities.type1_mws = (device.device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
+        capabilities.type2_mws = (device.device_cap_flags & type_2) != 0;
         capabilities.limits.max_rmrs = device.max_mw;
     }
     capabilities.named = {

@@ -32,28 +32,27 @@ DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
 }  // namespace
 
 /// One verbs CQ.
-struct CompletionQueue::Ring {
+struct Cq::Ring {
     std::shared_ptr<ibv_comp_channel> channel;
     OwnedCq cq;
     uint64_t reserved{};
     std::map<const ibv_srq*, std::weak_ptr<Reservation>> for_srq;
 };
 
-CompletionQueue::Reservation::Reservation(std::shared_ptr<Ring> ring, uint32_t entries)
-    : ring_{std::move(ring)}, entries_{entries} {
+Cq::Reservation::Reservation(std::shared_ptr<Ring> ring, uint32_t entries) : ring_{std::move(ring)}, entries_{entries} {
     ring_->reserved += entries_;
 }
 
-CompletionQueue::Reservation::~Reservation() { ring_->reserved -= entries_; }
+Cq::Reservation::~Reservation() { ring_->reserved -= entries_; }
 
-ibv_cq* CompletionQueue::Reservation::cq() const { return ring_->cq.get(); }
+ibv_cq* Cq::Reservation::cq() const { return ring_->cq.get(); }
 
-CompletionQueue::~CompletionQueue() {
+Cq::~Cq() {
     // A CQ may outlive its EVD, and must not name that in an event.
     for (const auto& ring : rings_) ring->cq->cq_context = nullptr;
 }
 
-transport::Completion CompletionQueue::completion_of(const ibv_wc& entry) const {
+transport::Completion Cq::completion_of(const ibv_wc& entry) const {
     transport::Completion completion{entry.wr_id, status_of(entry.status), entry.qp_num, entry.byte_len};
     if (entry.status != IBV_WC_SUCCESS) completion.vendor_error = entry.vendor_err;
     if (entry.status != IBV_WC_SUCCESS || (entry.wc_flags & unusual_flags_) == 0) return completion;
@@ -66,11 +65,11 @@ transport::Completion CompletionQueue::completion_of(const ibv_wc& entry) const 
 
 /// An overrun destroys a queue, so there is some room for what consumers forget: flushes, and the
 /// core's markers.
-int CompletionQueue::size_for(uint64_t length) const {
+int Cq::size_for(uint64_t length) const {
     return static_cast<int>(std::min<uint64_t>(length + 64, port_.device().max_cqe));
 }
 
-Status CompletionQueue::open(void* owner, uint32_t length) {
+Status Cq::open(void* owner, uint32_t length) {
     // Soft-RoCE passes on the kernel's bit for an invalidation, which here means a good checksum.
     constexpr unsigned checksums = IBV_DEVICE_UD_IP_CSUM | IBV_DEVICE_RC_IP_CSUM | IBV_DEVICE_RAW_IP_CSUM;
     if ((port_.device().device_cap_flags & checksums) == 0) unusual_flags_ |= IBV_WC_IP_CSUM_OK;
@@ -90,7 +89,7 @@ Status CompletionQueue::open(void* owner, uint32_t length) {
     return add_ring(std::max(size_for(length), static_cast<int>(length_)));
 }
 
-Status CompletionQueue::add_ring(int size) {
+Status Cq::add_ring(int size) {
     auto ring = std::make_shared<Ring>();
     ring->channel = channel_;
     DAPL_TRY(port_.create(ring->cq, "ibv_create_cq", DAT_RESOURCE_TEVD,
@@ -101,7 +100,7 @@ Status CompletionQueue::add_ring(int size) {
     return Status::ok();
 }
 
-Status CompletionQueue::reserve(uint32_t depth, const ibv_srq* srq, std::shared_ptr<Reservation>& reservation) {
+Status Cq::reserve(uint32_t depth, const ibv_srq* srq, std::shared_ptr<Reservation>& reservation) {
     auto& shared = rings_.back()->for_srq;
     std::erase_if(shared, [](const auto& each) { return each.second.expired(); });
     if (const auto found = shared.find(srq); found != shared.end()) {
@@ -121,24 +120,24 @@ Status CompletionQueue::reserve(uint32_t depth, const ibv_srq* srq, std::shared_
     return Status::ok();
 }
 
-bool CompletionQueue::deliver_from_taken() {
+bool Cq::deliver_from_taken() {
     host_.complete(completion_of(taken_));
     return deliver_all();
 }
 
-bool CompletionQueue::deliver_all() {
+bool Cq::deliver_all() {
     while (poll()) {}
     return false;
 }
 
-bool CompletionQueue::poll(ibv_cq* cq) {
+bool Cq::poll(ibv_cq* cq) {
     std::array<ibv_wc, 16> entries;
     const int count = ibv_poll_cq(cq, entries.size(), entries.data());
     for (int index = 0; index < count; ++index) host_.complete(completion_of(entries[index]));
     return count == entries.size();
 }
 
-bool CompletionQueue::poll() {
+bool Cq::poll() {
     if (only_cq_ != nullptr) return poll(only_cq_);
     bool may_have_more = false;
     for (const auto& ring : rings_) may_have_more = poll(ring->cq.get()) || may_have_more;
@@ -151,7 +150,7 @@ bool CompletionQueue::poll() {
     return false;
 }
 
-Status CompletionQueue::resize(uint32_t length) {
+Status Cq::resize(uint32_t length) {
     ibv_cq* cq = rings_.back()->cq.get();
     if (port_.can_resize_cq() && size_for(length) > cq->cqe)
         DAPL_TRY(port_.check("ibv_resize_cq", ibv_resize_cq(cq, size_for(length))));
@@ -159,20 +158,20 @@ Status CompletionQueue::resize(uint32_t length) {
     return Status::ok();
 }
 
-Status CompletionQueue::arm(ibv_cq* cq) {
+Status Cq::arm(ibv_cq* cq) {
     if (!armed_for_solicited_only_ || is_gone_) return Status::ok();
     const int result = ibv_req_notify_cq(cq, *armed_for_solicited_only_ ? 1 : 0);
     is_gone_ = result == EIO;
     return is_gone_ ? Status::ok() : port_.check("ibv_req_notify_cq", result);
 }
 
-Status CompletionQueue::arm(bool solicited_only) {
+Status Cq::arm(bool solicited_only) {
     armed_for_solicited_only_ = solicited_only;
     for (const auto& ring : rings_) DAPL_TRY(arm(ring->cq.get()));
     return Status::ok();
 }
 
-bool CompletionQueue::acknowledge() {
+bool Cq::acknowledge() {
     ibv_cq* fired = nullptr;
     void* owner = nullptr;
     if (ibv_get_cq_event(channel_.get(), &fired, &owner) != 0) {

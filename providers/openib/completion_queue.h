@@ -11,7 +11,7 @@
 
 namespace dapl::openib {
 
-class CompletionQueue final : public transport::CompletionQueue {
+class Cq final : public transport::Cq {
     struct Ring;
 
 public:
@@ -30,8 +30,8 @@ public:
         uint32_t entries_;
     };
 
-    CompletionQueue(const Port& port, transport::Host& host) : port_{port}, host_{host} {}
-    ~CompletionQueue() override;
+    Cq(const Port& port, transport::Host& host) : port_{port}, host_{host} {}
+    ~Cq() override;
     Status open(void* owner, uint32_t length);
 
     /// For a work queue of that depth. The QPs of one `srq` share their room.

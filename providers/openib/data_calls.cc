@@ -3,6 +3,4 @@
 
 #include "providers/openib/queue_pair.h"
 
-void dapl::entry::add_data_calls(DAT_PROVIDER& table) {
-    DataCalls<openib::QueuePair, openib::QueuePair, openib::CompletionQueue>::add_to(table);
-}
+void dapl::entry::add_data_calls(DAT_PROVIDER& table) { DataCalls<openib::Qp, openib::Qp, openib::Cq>::add_to(table); }

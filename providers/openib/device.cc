@@ -31,24 +31,20 @@ Status Device::start(std::unique_ptr<Manager> manager, const char* manager_name,
     return async_watch_.start(port_.context()->async_fd);
 }
 
-Status Device::unused_completion_queue(CompletionQueue*& queue) {
-    if (!unused_queue_) DAPL_TRY(transport::make<CompletionQueue>(unused_queue_, std::tie(port_, host_), nullptr, 1));
-    queue = unused_queue_.get();
+Status Device::unused_cq(Cq*& queue) {
+    if (!unused_cq_) DAPL_TRY(transport::make<Cq>(unused_cq_, std::tie(port_, host_), nullptr, 1));
+    queue = unused_cq_.get();
     return Status::ok();
 }
 
-Status Device::create_zone(std::unique_ptr<transport::Zone>& zone) {
-    return transport::make<Zone>(zone, std::tie(*this));
+Status Device::alloc_pd(std::unique_ptr<transport::Pd>& pd) { return transport::make<Pd>(pd, std::tie(*this)); }
+
+Status Device::create_cq(void* owner, uint32_t length, std::unique_ptr<transport::Cq>& queue) {
+    return transport::make<Cq>(queue, std::tie(port_, host_), owner, length);
 }
 
-Status Device::create_completion_queue(void* owner, uint32_t length,
-                                       std::unique_ptr<transport::CompletionQueue>& queue) {
-    return transport::make<CompletionQueue>(queue, std::tie(port_, host_), owner, length);
-}
-
-Status Device::create_queue_pair(const transport::QueuePairSetup& setup,
-                                 std::unique_ptr<transport::QueuePair>& queue_pair) {
-    return transport::make<QueuePair>(queue_pair, std::tie(*this), setup);
+Status Device::create_qp(const transport::QpAttr& setup, std::unique_ptr<transport::Qp>& qp) {
+    return transport::make<Qp>(qp, std::tie(*this), setup);
 }
 
 /// Mellanox's drivers announce a removal. Some others, soft-RoCE among them, only wait for their users to close.
@@ -115,17 +111,16 @@ void Device::on_async_event(const ibv_async_event& event) {
     };
     switch (event.event_type) {
         case IBV_EVENT_DEVICE_FATAL: return lose_device();
-        case IBV_EVENT_CQ_ERR: return report(Fault::completion_overrun, event.element.cq->cq_context);
+        case IBV_EVENT_CQ_ERR: return report(Fault::cq_overrun, event.element.cq->cq_context);
         case IBV_EVENT_QP_FATAL:
         case IBV_EVENT_QP_REQ_ERR:
-        case IBV_EVENT_QP_ACCESS_ERR: return report(Fault::queue_pair_broken, event.element.qp->qp_context);
+        case IBV_EVENT_QP_ACCESS_ERR: return report(Fault::qp_error, event.element.qp->qp_context);
         case IBV_EVENT_QP_LAST_WQE_REACHED:
             raises_last_wqe_ = true;
             before_last_wqe_.erase(event.element.qp);
             return;
-        case IBV_EVENT_SRQ_ERR: return report(Fault::shared_queue_broken, event.element.srq->srq_context);
-        case IBV_EVENT_SRQ_LIMIT_REACHED:
-            return report(Fault::low_watermark, event.element.srq->srq_context, Level::debug);
+        case IBV_EVENT_SRQ_ERR: return report(Fault::srq_error, event.element.srq->srq_context);
+        case IBV_EVENT_SRQ_LIMIT_REACHED: return report(Fault::srq_limit, event.element.srq->srq_context, Level::debug);
         case IBV_EVENT_PORT_ERR:
         case IBV_EVENT_PORT_ACTIVE:
             if (event.element.port_num != port_.number()) return;

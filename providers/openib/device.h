@@ -32,7 +32,7 @@ public:
     [[nodiscard]] uint32_t inline_limit() const { return inline_limit_; }
     ZeroBasedRegions& zero_based_regions() { return zero_based_regions_; }
     /// Verbs wants a completion queue even for a queue that is never used.
-    Status unused_completion_queue(CompletionQueue*& queue);
+    Status unused_cq(Cq*& queue);
 
     /// The QPs on an SRQ that have not raised IBV_EVENT_QP_LAST_WQE_REACHED.
     std::set<const ibv_qp*>& before_last_wqe() { return before_last_wqe_; }
@@ -41,11 +41,9 @@ public:
 
     [[nodiscard]] const transport::Capabilities& capabilities() const override { return capabilities_; }
     transport::ConnectionManager& connections() override { return *manager_; }
-    Status create_zone(std::unique_ptr<transport::Zone>& zone) override;
-    Status create_completion_queue(void* owner, uint32_t length,
-                                   std::unique_ptr<transport::CompletionQueue>& queue) override;
-    Status create_queue_pair(const transport::QueuePairSetup& setup,
-                             std::unique_ptr<transport::QueuePair>& queue_pair) override;
+    Status alloc_pd(std::unique_ptr<transport::Pd>& pd) override;
+    Status create_cq(void* owner, uint32_t length, std::unique_ptr<transport::Cq>& queue) override;
+    Status create_qp(const transport::QpAttr& setup, std::unique_ptr<transport::Qp>& qp) override;
 
 private:
     /// What peers know this side by.
@@ -70,7 +68,7 @@ private:
     std::set<const ibv_qp*> before_last_wqe_;
     bool raises_last_wqe_ = true;
     bool is_lost_{};
-    std::unique_ptr<CompletionQueue> unused_queue_;
+    std::unique_ptr<Cq> unused_cq_;
     Watch async_watch_;
     Timer removal_timer_;
     Timer port_timer_;

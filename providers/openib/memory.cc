@@ -22,71 +22,70 @@ Status fail_registration(const Port& port, uint64_t length, int number) {
 
 }  // namespace
 
-unsigned remote_access(transport::Rights rights) {
+unsigned remote_access(transport::AccessFlags flags) {
     unsigned access = 0;
-    if ((rights & DAT_MEM_PRIV_REMOTE_READ_FLAG) != 0) access |= IBV_ACCESS_REMOTE_READ;
-    if ((rights & DAT_MEM_PRIV_REMOTE_WRITE_FLAG) != 0) access |= IBV_ACCESS_REMOTE_WRITE;
-    if ((rights & DAT_IB_MEM_PRIV_REMOTE_ATOMIC) != 0) access |= IBV_ACCESS_REMOTE_ATOMIC;
+    if ((flags & DAT_MEM_PRIV_REMOTE_READ_FLAG) != 0) access |= IBV_ACCESS_REMOTE_READ;
+    if ((flags & DAT_MEM_PRIV_REMOTE_WRITE_FLAG) != 0) access |= IBV_ACCESS_REMOTE_WRITE;
+    if ((flags & DAT_IB_MEM_PRIV_REMOTE_ATOMIC) != 0) access |= IBV_ACCESS_REMOTE_ATOMIC;
     return access;
 }
 
-Status Zone::open() {
+Status Pd::open() {
     OwnedPd pd;
     DAPL_TRY(port().create(pd, "ibv_alloc_pd", DAT_RESOURCE_PROTECTION_DOMAIN,
                            [&] { return ibv_alloc_pd(port().context()); }));
-    pd_ = std::move(pd);
+    handle_ = std::move(pd);
     return Status::ok();
 }
 
-Status Zone::register_memory(const transport::RegionSetup& setup, std::unique_ptr<transport::Region>& region) {
-    return transport::make<Region>(region, std::tie(*this), setup);
+Status Pd::reg_mr(const transport::MrAttr& setup, std::unique_ptr<transport::Mr>& mr) {
+    return transport::make<Mr>(mr, std::tie(*this), setup);
 }
 
-Status Zone::placeholder_region(ibv_mr*& region) {
+Status Pd::placeholder_mr(ibv_mr*& mr) {
     // It has a page to itself, since registered pages may be withheld from a forked child. It is never touched.
     constexpr size_t largest_page = 65536;
     static std::array<char, 2 * largest_page> room;
-    const unsigned access = IBV_ACCESS_LOCAL_WRITE | (device_.capabilities().zone_windows ? IBV_ACCESS_MW_BIND : 0);
+    const unsigned access = IBV_ACCESS_LOCAL_WRITE | (device_.capabilities().type1_mws ? IBV_ACCESS_MW_BIND : 0);
     if (!placeholder_) {
         DAPL_TRY(port().create(placeholder_, "ibv_reg_mr", DAT_RESOURCE_MEMORY_REGION,
-                               [&] { return (ibv_reg_mr)(pd(), &room[largest_page], 1, access); }));
+                               [&] { return (ibv_reg_mr)(handle(), &room[largest_page], 1, access); }));
     }
-    region = placeholder_.get();
+    mr = placeholder_.get();
     return Status::ok();
 }
 
-Status Zone::create_window(bool for_one_queue, std::unique_ptr<transport::Window>& window) {
-    return transport::make<Window>(window, std::tie(), port(), pd(), for_one_queue ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1);
+Status Pd::alloc_mw(bool is_type2, std::unique_ptr<transport::Mw>& mw) {
+    return transport::make<Mw>(mw, std::tie(), port(), handle(), is_type2 ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1);
 }
 
-Status Zone::create_address_handle(const transport::Route& route, std::unique_ptr<transport::AddressHandle>& handle) {
+Status Pd::create_address_handle(const transport::Route& route, std::unique_ptr<transport::AddressHandle>& handle) {
     return transport::make<AddressHandle>(handle, std::tie(), *this, route);
 }
 
-Status Zone::create_shared_queue(const transport::SharedQueueSetup& setup,
-                                 std::unique_ptr<transport::SharedQueue>& queue) {
-    return transport::make<SharedQueue>(queue, std::tie(*this), setup);
+Status Pd::create_srq(const transport::SrqAttr& setup, std::unique_ptr<transport::Srq>& queue) {
+    return transport::make<Srq>(queue, std::tie(*this), setup);
 }
 
-Status Region::open(const transport::RegionSetup& setup) {
-    const auto& capabilities = zone_.device().capabilities();
-    unsigned access = remote_access(setup.rights);
+Status Mr::open(const transport::MrAttr& setup) {
+    const auto& capabilities = pd_.device().capabilities();
+    unsigned access = remote_access(setup.access);
     // Verbs lets a peer change only what this side may change too.
-    if ((setup.rights & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) != 0 || (access & ~IBV_ACCESS_REMOTE_READ) != 0)
+    if ((setup.access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) != 0 || (access & ~IBV_ACCESS_REMOTE_READ) != 0)
         access |= IBV_ACCESS_LOCAL_WRITE;
     if (!capabilities.atomics) access &= ~IBV_ACCESS_REMOTE_ATOMIC;
     // Some drivers pin a bindable region for writing, which read-only memory does not allow.
-    if ((capabilities.zone_windows || capabilities.queue_windows) && (access & IBV_ACCESS_LOCAL_WRITE) != 0)
+    if ((capabilities.type1_mws || capabilities.type2_mws) && (access & IBV_ACCESS_LOCAL_WRITE) != 0)
         access |= IBV_ACCESS_MW_BIND;
 
     if (setup.zero_based) return open_zero_based(setup, access);
     return register_at(reinterpret_cast<uintptr_t>(setup.address), setup, access, mr_);
 }
 
-Status Region::open_zero_based(const transport::RegionSetup& setup, unsigned access) {
-    const Port& port = zone_.port();
+Status Mr::open_zero_based(const transport::MrAttr& setup, unsigned access) {
+    const Port& port = pd_.port();
     const auto address = reinterpret_cast<uintptr_t>(setup.address);
-    if (zone_.device().capabilities().limits.zb_supported == DAT_FALSE)
+    if (pd_.device().capabilities().limits.zb_supported == DAT_FALSE)
         return fail(not_supported, "%s has no zero-based regions", port.name());
     if (address % sysconf(_SC_PAGESIZE) != 0)
         return fail(not_supported, "a zero-based region on %s must start on a page boundary", port.name());
@@ -98,26 +97,26 @@ Status Region::open_zero_based(const transport::RegionSetup& setup, unsigned acc
     entry.lkey = mr_->lkey;
     entry.address = address;
     entry.lkey_by_address = (by_address_ ? by_address_ : mr_)->lkey;
-    zone_.device().zero_based_regions().add(entry);
+    pd_.device().zero_based_regions().add(entry);
     return Status::ok();
 }
 
-Status Region::register_at(uint64_t base, const transport::RegionSetup& setup, unsigned access, OwnedMr& mr) const {
+Status Mr::register_at(uint64_t base, const transport::MrAttr& setup, unsigned access, OwnedMr& mr) const {
     errno = 0;
-    mr.reset(reg_mr_at(zone_.pd(), setup.address, setup.length, base, access));
-    return mr ? Status::ok() : fail_registration(zone_.port(), setup.length, errno);
+    mr.reset(reg_mr_at(pd_.handle(), setup.address, setup.length, base, access));
+    return mr ? Status::ok() : fail_registration(pd_.port(), setup.length, errno);
 }
 
-Region::~Region() { unlist(); }
+Mr::~Mr() { unlist(); }
 
-void Region::unlist() {
-    if (zero_based_) zone_.device().zero_based_regions().remove(*zero_based_);
+void Mr::unlist() {
+    if (zero_based_) pd_.device().zero_based_regions().remove(*zero_based_);
 }
 
-Status Region::release() {
+Status Mr::release() {
     unlist();  // First, since another thread's new region may get the same key.
-    if (const Status status = zone_.port().check("ibv_dereg_mr", ibv_dereg_mr(mr_.get())); !status) {
-        if (zero_based_) zone_.device().zero_based_regions().add(*zero_based_);
+    if (const Status status = pd_.port().check("ibv_dereg_mr", ibv_dereg_mr(mr_.get())); !status) {
+        if (zero_based_) pd_.device().zero_based_regions().add(*zero_based_);
         return status;
     }
     static_cast<void>(mr_.release());
@@ -125,53 +124,53 @@ Status Region::release() {
     return Status::ok();
 }
 
-Status Window::open(const Port& port, ibv_pd* pd, ibv_mw_type type) {
+Status Mw::open(const Port& port, ibv_pd* pd, ibv_mw_type type) {
     return port.create(mw_, "ibv_alloc_mw", DAT_RESOURCE_MEMORY_REGION, [&] { return ibv_alloc_mw(pd, type); });
 }
 
-Status AddressHandle::open(const Zone& zone, const transport::Route& route) {
-    ibv_ah_attr vector = zone.port().address_vector(route);
-    return zone.port().create(ah_, "ibv_create_ah", DAT_RESOURCE_DEVICE,
-                              [&] { return ibv_create_ah(zone.pd(), &vector); });
+Status AddressHandle::open(const Pd& pd, const transport::Route& route) {
+    ibv_ah_attr vector = pd.port().address_vector(route);
+    return pd.port().create(ah_, "ibv_create_ah", DAT_RESOURCE_DEVICE,
+                            [&] { return ibv_create_ah(pd.handle(), &vector); });
 }
 
-Status SharedQueue::open(const transport::SharedQueueSetup& setup) {
+Status Srq::open(const transport::SrqAttr& setup) {
     ibv_srq_init_attr attributes{setup.owner, {setup.depth, setup.segments, 0}};
     OwnedSrq srq;
-    DAPL_TRY(zone_.port().create(srq, "ibv_create_srq", DAT_RESOURCE_SRQ,
-                                 [&] { return ibv_create_srq(zone_.pd(), &attributes); }));
-    srq_ = std::move(srq);
+    DAPL_TRY(pd_.port().create(srq, "ibv_create_srq", DAT_RESOURCE_SRQ,
+                               [&] { return ibv_create_srq(pd_.handle(), &attributes); }));
+    handle_ = std::move(srq);
     depth_ = std::max(setup.depth, attributes.attr.max_wr);
     return Status::ok();
 }
 
-SharedQueue::~SharedQueue() {
-    if (srq_) srq_->srq_context = nullptr;
+Srq::~Srq() {
+    if (handle_) handle_->srq_context = nullptr;
 }
 
-Status SharedQueue::post(transport::WorkId id, transport::Segments segments) {
+Status Srq::post(transport::WorkId id, transport::Segments segments) {
     const dat::NoCancellation no_cancellation;
-    const int result = submit_receive(zone_.device(), id, segments, [this](ibv_recv_wr& work) {
+    const int result = submit_receive(pd_.device(), id, segments, [this](ibv_recv_wr& work) {
         ibv_recv_wr* refused = nullptr;
         return ibv_post_srq_recv(srq(), &work, &refused);
     });
-    return result == 0 ? Status::ok() : zone_.port().refused("ibv_post_srq_recv", result, DAT_RESOURCE_SRQ);
+    return result == 0 ? Status::ok() : pd_.port().refused("ibv_post_srq_recv", result, DAT_RESOURCE_SRQ);
 }
 
-Status SharedQueue::resize(uint32_t depth) {
+Status Srq::resize(uint32_t depth) {
     if (depth <= depth_) return Status::ok();
-    if (!zone_.device().capabilities().shared_queue_growth) {
-        return fail(not_supported, "%s cannot enlarge a shared receive queue", zone_.port().name());
+    if (!pd_.device().capabilities().srq_resize) {
+        return fail(not_supported, "%s cannot enlarge a shared receive queue", pd_.port().name());
     }
     ibv_srq_attr attributes{depth, 0, 0};
-    DAPL_TRY(zone_.port().check("ibv_modify_srq", ibv_modify_srq(srq(), &attributes, IBV_SRQ_MAX_WR)));
+    DAPL_TRY(pd_.port().check("ibv_modify_srq", ibv_modify_srq(srq(), &attributes, IBV_SRQ_MAX_WR)));
     depth_ = depth;
     return Status::ok();
 }
 
-Status SharedQueue::set_limit(uint32_t limit) {
+Status Srq::set_limit(uint32_t limit) {
     ibv_srq_attr attributes{0, 0, limit};
-    return zone_.port().check("ibv_modify_srq", ibv_modify_srq(srq(), &attributes, IBV_SRQ_LIMIT));
+    return pd_.port().check("ibv_modify_srq", ibv_modify_srq(srq(), &attributes, IBV_SRQ_LIMIT));
 }
 
 }  // namespace dapl::openib

@@ -1,5 +1,5 @@
 // A protection domain, and what is made in it. Each class owns its verbs objects, and shares those
-// that a QP may need for longer (see QueuePair::Handles).
+// that a QP may need for longer (see Qp::Handles).
 #pragma once
 
 #include "dat/common/segment_list.h"
@@ -41,59 +41,58 @@ int submit_receive(Device& device, transport::WorkId id, transport::Segments seg
     return post_as_given(id, segments, post);
 }
 
-unsigned remote_access(transport::Rights rights);
+unsigned remote_access(transport::AccessFlags flags);
 
-class Zone final : public transport::Zone {
+class Pd final : public transport::Pd {
 public:
-    explicit Zone(Device& device) : device_{device} {}
+    explicit Pd(Device& device) : device_{device} {}
     Status open();
 
-    [[nodiscard]] ibv_pd* pd() const { return pd_.get(); }
-    [[nodiscard]] std::shared_ptr<ibv_pd> share() const { return pd_; }
+    [[nodiscard]] ibv_pd* handle() const { return handle_.get(); }
+    [[nodiscard]] std::shared_ptr<ibv_pd> share() const { return handle_; }
     /// A region of one byte, for work that moves no data and that a driver takes only with a real MR.
-    Status placeholder_region(ibv_mr*& region);
+    Status placeholder_mr(ibv_mr*& mr);
     [[nodiscard]] Device& device() const { return device_; }
     [[nodiscard]] const Port& port() const { return device_.port(); }
 
-    Status register_memory(const transport::RegionSetup& setup, std::unique_ptr<transport::Region>& region) override;
-    Status create_window(bool for_one_queue, std::unique_ptr<transport::Window>& window) override;
+    Status reg_mr(const transport::MrAttr& setup, std::unique_ptr<transport::Mr>& mr) override;
+    Status alloc_mw(bool is_type2, std::unique_ptr<transport::Mw>& mw) override;
     Status create_address_handle(const transport::Route& route,
                                  std::unique_ptr<transport::AddressHandle>& handle) override;
-    Status create_shared_queue(const transport::SharedQueueSetup& setup,
-                               std::unique_ptr<transport::SharedQueue>& queue) override;
+    Status create_srq(const transport::SrqAttr& setup, std::unique_ptr<transport::Srq>& queue) override;
 
 private:
     Device& device_;
-    std::shared_ptr<ibv_pd> pd_;
+    std::shared_ptr<ibv_pd> handle_;
     OwnedMr placeholder_;
 };
 
-class Region final : public transport::Region {
+class Mr final : public transport::Mr {
 public:
-    explicit Region(const Zone& zone) : zone_{zone} {}
-    ~Region() override;
-    Status open(const transport::RegionSetup& setup);
+    explicit Mr(const Pd& pd) : pd_{pd} {}
+    ~Mr() override;
+    Status open(const transport::MrAttr& setup);
 
     [[nodiscard]] ibv_mr* mr() const { return mr_.get(); }
-    [[nodiscard]] uint32_t local_key() const override { return mr_->lkey; }
-    [[nodiscard]] uint32_t remote_key() const override { return mr_->rkey; }
+    [[nodiscard]] uint32_t lkey() const override { return mr_->lkey; }
+    [[nodiscard]] uint32_t rkey() const override { return mr_->rkey; }
     Status release() override;
 
 private:
-    Status open_zero_based(const transport::RegionSetup& setup, unsigned access);
-    Status register_at(uint64_t base, const transport::RegionSetup& setup, unsigned access, OwnedMr& mr) const;
+    Status open_zero_based(const transport::MrAttr& setup, unsigned access);
+    Status register_at(uint64_t base, const transport::MrAttr& setup, unsigned access, OwnedMr& mr) const;
     void unlist();
 
-    const Zone& zone_;
+    const Pd& pd_;
     OwnedMr mr_;
     OwnedMr by_address_;  ///< The same memory again, if `mr_` is zero-based and can take receives.
     std::optional<ZeroBasedRegions::Entry> zero_based_;
 };
 
-class Window final : public transport::Window {
+class Mw final : public transport::Mw {
 public:
     Status open(const Port& port, ibv_pd* pd, ibv_mw_type type);
-    void swap(Window& other) { mw_.swap(other.mw_); }
+    void swap(Mw& other) { mw_.swap(other.mw_); }
 
     [[nodiscard]] ibv_mw* mw() const { return mw_.get(); }
     [[nodiscard]] uint32_t key() const override { return mw_->rkey; }
@@ -101,14 +100,14 @@ public:
 private:
     // Not Owned<>: the function is static, so each file would have a type of its own.
     struct Destroy {
-        void operator()(ibv_mw* window) const { ibv_dealloc_mw(window); }
+        void operator()(ibv_mw* mw) const { ibv_dealloc_mw(mw); }
     };
     std::unique_ptr<ibv_mw, Destroy> mw_;
 };
 
 class AddressHandle final : public transport::AddressHandle {
 public:
-    Status open(const Zone& zone, const transport::Route& route);
+    Status open(const Pd& pd, const transport::Route& route);
 
     [[nodiscard]] ibv_ah* ah() const { return ah_.get(); }
     void* token() override { return ah_.get(); }
@@ -117,22 +116,22 @@ private:
     OwnedAh ah_;
 };
 
-class SharedQueue final : public transport::SharedQueue {
+class Srq final : public transport::Srq {
 public:
-    explicit SharedQueue(const Zone& zone) : zone_{zone} {}
-    ~SharedQueue() override;
-    Status open(const transport::SharedQueueSetup& setup);
+    explicit Srq(const Pd& pd) : pd_{pd} {}
+    ~Srq() override;
+    Status open(const transport::SrqAttr& setup);
 
-    [[nodiscard]] ibv_srq* srq() const { return srq_.get(); }
-    [[nodiscard]] std::shared_ptr<ibv_srq> share() const { return srq_; }
+    [[nodiscard]] ibv_srq* srq() const { return handle_.get(); }
+    [[nodiscard]] std::shared_ptr<ibv_srq> share() const { return handle_; }
     [[nodiscard]] uint32_t depth() const { return depth_; }
     Status post(transport::WorkId id, transport::Segments segments) override;
     Status resize(uint32_t depth) override;
     Status set_limit(uint32_t limit) override;
 
 private:
-    const Zone& zone_;
-    std::shared_ptr<ibv_srq> srq_;
+    const Pd& pd_;
+    std::shared_ptr<ibv_srq> handle_;
     uint32_t depth_{};
 };
 

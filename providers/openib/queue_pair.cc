@@ -23,40 +23,40 @@ int without_cancellation(ibv_qp* qp, Work* work, Work** refused) {
 
 }  // namespace
 
-QueuePair::~QueuePair() {
-    if (qp_ == nullptr) return;
-    qp_->qp_context = nullptr;
-    device_.before_last_wqe().erase(qp_);
+Qp::~Qp() {
+    if (handle_ == nullptr) return;
+    handle_->qp_context = nullptr;
+    device_.before_last_wqe().erase(handle_);
 }
 
-Status QueuePair::open(const transport::QueuePairSetup& setup) {
-    zone_ = static_cast<Zone*>(setup.zone);
+Status Qp::open(const transport::QpAttr& setup) {
+    pd_ = static_cast<Pd*>(setup.pd);
     handles_ = std::make_shared<Handles>();
-    handles_->pd = zone_->share();
+    handles_->pd = pd_->share();
     DAPL_TRY(reserve_completions(setup));
     DAPL_TRY(create(setup));
-    if (handles_->srq) device_.before_last_wqe().insert(qp_);
+    if (handles_->srq) device_.before_last_wqe().insert(handle_);
     max_read_segments_ = device_.capabilities().limits.max_iov_segments_per_rdma_read;
     const bool is_direct = !device_.port().posts_may_be_cancelled();
-    post_send_ = is_direct ? qp_->context->ops.post_send : &without_cancellation<ibv_send_wr, ibv_post_send>;
-    post_receive_ = is_direct ? qp_->context->ops.post_recv : &without_cancellation<ibv_recv_wr, ibv_post_recv>;
+    post_send_ = is_direct ? handle_->context->ops.post_send : &without_cancellation<ibv_send_wr, ibv_post_send>;
+    post_receive_ = is_direct ? handle_->context->ops.post_recv : &without_cancellation<ibv_recv_wr, ibv_post_recv>;
     return initialise();
 }
 
-Status QueuePair::reserve_completions(const transport::QueuePairSetup& setup) {
-    const auto reserve = [&](transport::CompletionQueue* wanted, uint32_t depth, const ibv_srq* srq, auto& room) {
-        auto* queue = static_cast<CompletionQueue*>(wanted);
-        if (queue == nullptr) DAPL_TRY(device_.unused_completion_queue(queue));
+Status Qp::reserve_completions(const transport::QpAttr& setup) {
+    const auto reserve = [&](transport::Cq* wanted, uint32_t depth, const ibv_srq* srq, auto& room) {
+        auto* queue = static_cast<Cq*>(wanted);
+        if (queue == nullptr) DAPL_TRY(device_.unused_cq(queue));
         return queue->reserve(wanted != nullptr ? depth : 0, srq, room);
     };
-    const auto* shared = static_cast<SharedQueue*>(setup.shared_queue);
+    const auto* shared = static_cast<Srq*>(setup.srq);
     if (shared != nullptr) handles_->srq = shared->share();
-    DAPL_TRY(reserve(setup.request_completions, setup.requests.depth, nullptr, handles_->request_room));
-    return reserve(setup.receive_completions, shared != nullptr ? shared->depth() : setup.receives.depth,
-                   handles_->srq.get(), handles_->receive_room);
+    DAPL_TRY(reserve(setup.send_cq, setup.requests.depth, nullptr, handles_->request_room));
+    return reserve(setup.recv_cq, shared != nullptr ? shared->depth() : setup.receives.depth, handles_->srq.get(),
+                   handles_->receive_room);
 }
 
-Status QueuePair::create(const transport::QueuePairSetup& setup) {
+Status Qp::create(const transport::QpAttr& setup) {
     ibv_qp_init_attr attributes{};
     attributes.qp_context = setup.owner;
     attributes.send_cq = handles_->request_room->cq();
@@ -65,27 +65,27 @@ Status QueuePair::create(const transport::QueuePairSetup& setup) {
     attributes.qp_type = setup.is_datagram ? IBV_QPT_UD : IBV_QPT_RC;
 
     // siw refuses a receive queue of no size.
-    const transport::QueueShape receives = handles_->srq ? setup.receives
-                                                         : transport::QueueShape{std::max(setup.receives.depth, 1U),
-                                                                                 std::max(setup.receives.segments, 1U)};
+    const transport::QueueCap receives =
+        handles_->srq ? setup.receives
+                      : transport::QueueCap{std::max(setup.receives.depth, 1U), std::max(setup.receives.segments, 1U)};
 
     // Devices do not say how much inline data they take, or how large a send queue, other than by
     // refusing. Their errno does not tell that from any other failure.
     const uint32_t wanted = device_.inline_limit();
     std::pair<uint32_t, uint32_t> tried{UINT32_MAX, 0};
-    for (const uint32_t segments : {setup.requests.segments, setup.fewest_request_segments}) {
+    for (const uint32_t segments : {setup.requests.segments, setup.min_send_sge}) {
         for (const uint32_t inline_limit : {wanted, std::min(wanted, modest_inline_limit), 0U}) {
             if (std::pair{segments, inline_limit} >= tried) continue;
             tried = {segments, inline_limit};
             attributes.cap = {setup.requests.depth, receives.depth, segments, receives.segments, inline_limit};
             errno = 0;
-            handles_->qp.reset(ibv_create_qp(zone_->pd(), &attributes));
+            handles_->qp.reset(ibv_create_qp(pd_->handle(), &attributes));
             if (!handles_->qp) continue;
 
-            qp_ = handles_->qp.get();
+            handle_ = handles_->qp.get();
             inline_limit_ = std::min(inline_limit, attributes.cap.max_inline_data);  // hfi1 and qib grant none.
             const auto most = static_cast<uint32_t>(device_.port().device().max_sge);
-            describe(qp_->qp_num, std::min(attributes.cap.max_send_sge, most),
+            describe(handle_->qp_num, std::min(attributes.cap.max_send_sge, most),
                      std::min(attributes.cap.max_recv_sge, most));
             return Status::ok();
         }
@@ -97,11 +97,11 @@ Status QueuePair::create(const transport::QueuePairSetup& setup) {
     return device_.port().not_created(operation.data(), number, DAT_RESOURCE_TEP);
 }
 
-Status QueuePair::modify(ibv_qp_attr& attributes, int mask) {
+Status Qp::modify(ibv_qp_attr& attributes, int mask) {
     return device_.port().check("ibv_modify_qp", ibv_modify_qp(qp(), &attributes, mask));
 }
 
-Status QueuePair::initialise() {
+Status Qp::initialise() {
     const Port& port = device_.port();
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_INIT;
@@ -122,7 +122,7 @@ Status QueuePair::initialise() {
     return modify(attributes, IBV_QP_STATE | IBV_QP_SQ_PSN);
 }
 
-Status QueuePair::connect(const Path& path) {
+Status Qp::connect(const Path& path) {
     const PathSettings& settings = device_.port().settings();
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_RTR;
@@ -146,77 +146,77 @@ Status QueuePair::connect(const Path& path) {
                                   IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
-void QueuePair::stop() {
+void Qp::stop() {
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_ERR;
     ibv_modify_qp(qp(), &attributes, IBV_QP_STATE);  // It fails only where the QP has stopped or is gone.
     stopped_at_ = Clock::now();
 }
 
-Status QueuePair::restart() {
+Status Qp::restart() {
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_RESET;
     DAPL_TRY(modify(attributes, IBV_QP_STATE));
     return initialise();
 }
 
-bool QueuePair::may_hold_shared_receive() {
+bool Qp::may_hold_shared_receive() {
     if (!handles_->srq || !device_.raises_last_wqe() || device_.is_lost()) return false;
     const bool is_late = Clock::now() - stopped_at_ > last_wqe_patience;
     device_.catch_up();
-    if (!device_.before_last_wqe().contains(qp_)) return false;
+    if (!device_.before_last_wqe().contains(handle_)) return false;
     device_.raises_last_wqe() = !is_late;
     return !is_late;
 }
 
 /// The end of an iWARP connection stops the QP before we hear of it, and its driver then refuses work that
 /// others would flush. That work is left for the core to flush.
-Status QueuePair::on_refusal(const char* operation, int result) {
+Status Qp::on_refusal(const char* operation, int result) {
     if (was_started_) {
         const dat::NoCancellation no_cancellation;
         ibv_qp_attr now{};
         ibv_qp_init_attr unused{};
-        has_dropped_work_ =
-            has_dropped_work_ || (ibv_query_qp(qp_, &now, IBV_QP_STATE, &unused) == 0 && now.qp_state != IBV_QPS_RTS);
+        has_dropped_work_ = has_dropped_work_ ||
+                            (ibv_query_qp(handle_, &now, IBV_QP_STATE, &unused) == 0 && now.qp_state != IBV_QPS_RTS);
     }
     return has_dropped_work_ ? Status::ok() : device_.port().refused(operation, result);
 }
 
 /// siw checks the key of a read's one segment even if nothing is read.
-Status QueuePair::add_empty_segment(ibv_send_wr& work, ibv_sge& segment) {
+Status Qp::add_empty_segment(ibv_send_wr& work, ibv_sge& segment) {
     const dat::NoCancellation no_cancellation;
-    ibv_mr* region = nullptr;
-    DAPL_TRY(zone_->placeholder_region(region));
-    segment = {reinterpret_cast<uintptr_t>(region->addr), 0, region->lkey};
+    ibv_mr* mr = nullptr;
+    DAPL_TRY(pd_->placeholder_mr(mr));
+    segment = {reinterpret_cast<uintptr_t>(mr->addr), 0, mr->lkey};
     work.sg_list = &segment;
     work.num_sge = 1;
     return Status::ok();
 }
 
-Status QueuePair::post_bind(const transport::Binding& binding, ibv_send_wr& work) {
+Status Qp::post_bind(const transport::Binding& binding, ibv_send_wr& work) {
     const dat::NoCancellation no_cancellation;
-    auto& window = static_cast<Window&>(*binding.window);
+    auto& mw = static_cast<Mw&>(*binding.mw);
     ibv_mw_bind_info info{};
-    if (binding.region != nullptr) {
-        info = {static_cast<Region*>(binding.region)->mr(), binding.address, binding.length,
-                remote_access(binding.rights) | (binding.zero_based ? IBV_ACCESS_ZERO_BASED : 0)};
-    } else if (window.mw()->type == IBV_MW_TYPE_1) {
+    if (binding.mr != nullptr) {
+        info = {static_cast<Mr*>(binding.mr)->mr(), binding.address, binding.length,
+                remote_access(binding.access) | (binding.zero_based ? IBV_ACCESS_ZERO_BASED : 0)};
+    } else if (mw.mw()->type == IBV_MW_TYPE_1) {
         // An unbind needs no region, but drivers read its key, or their own fields behind the ibv_mr.
-        DAPL_TRY(zone_->placeholder_region(info.mr));
+        DAPL_TRY(pd_->placeholder_mr(info.mr));
     }
-    if (window.mw()->type == IBV_MW_TYPE_1) {
+    if (mw.mw()->type == IBV_MW_TYPE_1) {
         ibv_mw_bind bind{work.wr_id, work.send_flags, info};
-        const int result = ibv_bind_mw(qp(), window.mw(), &bind);
+        const int result = ibv_bind_mw(qp(), mw.mw(), &bind);
         return result == 0 ? Status::ok() : on_refusal("ibv_bind_mw", result);
     }
 
     // A type 2 window is bound only once, and then replaced. Invalidating it instead would race
     // with the peer's doing so, and soft-RoCE in Linux 6.1 panics on a second invalidation.
-    Window fresh;
-    DAPL_TRY(fresh.open(device_.port(), window.mw()->pd, IBV_MW_TYPE_2));
+    Mw fresh;
+    DAPL_TRY(fresh.open(device_.port(), mw.mw()->pd, IBV_MW_TYPE_2));
     work.imm_data = 0;  // Soft-RoCE refuses a bind that has any.
     work.bind_mw = {fresh.mw(), ibv_inc_rkey(fresh.key()), info};
-    if (binding.region == nullptr) {
+    if (binding.mr == nullptr) {
         // There is nothing to bind, and an empty write brings the completion in its turn.
         work.opcode = IBV_WR_RDMA_WRITE;
         work.wr.rdma = {};
@@ -225,8 +225,8 @@ Status QueuePair::post_bind(const transport::Binding& binding, ibv_send_wr& work
     if (const int result = ibv_post_send(qp(), &work, &refused); result != 0) {
         return on_refusal(opcodes[static_cast<size_t>(Operation::bind)].failure, result);
     }
-    if (binding.region != nullptr) fresh.mw()->rkey = work.bind_mw.rkey;
-    window.swap(fresh);
+    if (binding.mr != nullptr) fresh.mw()->rkey = work.bind_mw.rkey;
+    mw.swap(fresh);
     return Status::ok();
 }
 

@@ -34,25 +34,25 @@ inline constexpr std::array<Opcode, 9> opcodes{{
     {IBV_WR_BIND_MW, false, "ibv_post_send (RMR bind)"},
 }};
 
-class QueuePair final : public transport::QueuePair {
+class Qp final : public transport::Qp {
 public:
     /// The verbs QP, and all that cannot be destroyed before it.
     struct Handles {
         std::shared_ptr<ibv_pd> pd;
         std::shared_ptr<ibv_srq> srq;
-        std::shared_ptr<CompletionQueue::Reservation> request_room;
-        std::shared_ptr<CompletionQueue::Reservation> receive_room;
+        std::shared_ptr<Cq::Reservation> request_room;
+        std::shared_ptr<Cq::Reservation> receive_room;
         OwnedQp qp;
     };
 
-    explicit QueuePair(Device& device) : device_{device} {}
-    ~QueuePair() override;
-    Status open(const transport::QueuePairSetup& setup);
+    explicit Qp(Device& device) : device_{device} {}
+    ~Qp() override;
+    Status open(const transport::QpAttr& setup);
 
-    [[nodiscard]] ibv_qp* qp() const { return qp_; }
+    [[nodiscard]] ibv_qp* qp() const { return handle_; }
     /// For as long as its destruction would block.
     [[nodiscard]] std::shared_ptr<Handles> share() const { return handles_; }
-    [[nodiscard]] bool is_datagram() const { return qp_->qp_type == IBV_QPT_UD; }
+    [[nodiscard]] bool is_datagram() const { return handle_->qp_type == IBV_QPT_UD; }
     Status modify(ibv_qp_attr& attributes, int mask);
     Status connect(const Path& path);
     /// Says that iWARP's connection manager has started it, and may stop it unasked.
@@ -73,17 +73,17 @@ public:
     bool may_hold_shared_receive() override;
 
 private:
-    Status reserve_completions(const transport::QueuePairSetup& setup);
-    Status create(const transport::QueuePairSetup& setup);
+    Status reserve_completions(const transport::QpAttr& setup);
+    Status create(const transport::QpAttr& setup);
     Status initialise();
     Status post_bind(const transport::Binding& binding, ibv_send_wr& work);
     Status add_empty_segment(ibv_send_wr& work, ibv_sge& segment);
     [[gnu::cold, gnu::noinline]] Status on_refusal(const char* operation, int result);
 
     Device& device_;
-    Zone* zone_{};
+    Pd* pd_{};
     std::shared_ptr<Handles> handles_;
-    ibv_qp* qp_{};
+    ibv_qp* handle_{};
     decltype(ibv_context_ops::post_send) post_send_{};
     decltype(ibv_context_ops::post_recv) post_receive_{};
     uint32_t inline_limit_{};
@@ -94,7 +94,7 @@ private:
     Clock::time_point stopped_at_;
 };
 
-inline Status QueuePair::post(const transport::Request& request) {
+inline Status Qp::post(const transport::Request& request) {
     using enum transport::Operation;
     const Opcode& opcode = opcodes[static_cast<size_t>(request.operation)];
     ibv_send_wr work;  // Only the fields that its opcode uses are set.
@@ -112,13 +112,13 @@ inline Status QueuePair::post(const transport::Request& request) {
 
     switch (request.operation) {
         case send: break;
-        case send_invalidate: work.invalidate_rkey = request.remote_key; break;
+        case send_invalidate: work.invalidate_rkey = request.rkey; break;
         case send_datagram:
-            work.wr.ud = {static_cast<AddressHandle*>(request.destination)->ah(), request.remote_key, datagram_qkey};
+            work.wr.ud = {static_cast<AddressHandle*>(request.destination)->ah(), request.rkey, datagram_qkey};
             break;
         case fetch_add:
         case compare_swap:
-            work.wr.atomic = {request.remote_address, request.operand, request.swap, request.remote_key};
+            work.wr.atomic = {request.remote_address, request.operand, request.swap, request.rkey};
             break;
         case bind: return post_bind(*request.binding, work);
         case read:
@@ -126,13 +126,13 @@ inline Status QueuePair::post(const transport::Request& request) {
             if (request.segments.size() > max_read_segments_) return invalid_argument(2);
             if (request.segments.empty() && device_.port().is_iwarp()) DAPL_TRY(add_empty_segment(work, empty));
             [[fallthrough]];
-        default: work.wr.rdma = {request.remote_address, request.remote_key}; work.imm_data = request.immediate;
+        default: work.wr.rdma = {request.remote_address, request.rkey}; work.imm_data = request.immediate;
     }
     ibv_send_wr* refused;
     const int result = post_send_(qp(), &work, &refused);
     return result == 0 ? Status::ok() : on_refusal(opcode.failure, result);
 }
 
-inline QueuePair& verbs_queue_pair(const transport::Offer& offer) { return static_cast<QueuePair&>(offer.queue_pair); }
+inline Qp& verbs_qp(const transport::Offer& offer) { return static_cast<Qp&>(offer.qp); }
 
 }  // namespace dapl::openib

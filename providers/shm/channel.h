@@ -9,12 +9,12 @@ namespace dapl::shm {
 
 class Channel : public ListHook<> {
 public:
-    Channel(const Link& link, Lane& outgoing, Lane& incoming, transport::QueueShape requests, ReceiveQueue& receives)
+    Channel(const Link& link, Lane& outgoing, Lane& incoming, transport::QueueCap requests, ReceiveQueue& receives)
         : link_{link}, requester_{link_, outgoing, requests}, responder_{link_, incoming, receives, accessor_} {
         accessor_.access = &link.peer.access;
         link_.keys.add(accessor_);
         link_.own.reads_buffers = link.process.is_readable() ? 1 : 0;
-        link_.own.wants_bell = 1;
+        link_.own.wants_wakeup = 1;
     }
     ~Channel() { link_.keys.remove(accessor_); }
     Channel(const Channel&) = delete;

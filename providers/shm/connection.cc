@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 using transport::Ending;
 
 /// Programs announce a service point just before they create it, so a refusal is tried again.
-constexpr int most_refusals = 10;
+constexpr int max_refusals = 10;
 constexpr auto retry_delay = 10ms;
 
 Status is_this_host(const Address& address, bool& is_local) {
@@ -28,17 +28,17 @@ Status is_this_host(const Address& address, bool& is_local) {
 
 Connection::Connection(Local& local)
     : local_{local},
-      mourner_{call<&Connection::on_peer_gone>(this)},
+      exit_watcher_{call<&Connection::on_peer_gone>(this)},
       watch_{local.host.reactor(), call<&Connection::on_readable>(this)},
       timer_{local.host.reactor(), call<&Connection::on_timer>(this)} {}
 
 void Connection::begin(const transport::Offer& offer, Hello::Kind kind) {
     observer_ = &offer.observer;
-    queue_pair_ = &static_cast<QueuePair&>(offer.queue_pair);
+    qp_ = &static_cast<Qp&>(offer.qp);
     hello_.kind = kind;
-    hello_.is_datagram = queue_pair_->setup().is_datagram ? 1 : 0;
-    hello_.zone = queue_pair_->scope().zone;
-    hello_.queue = queue_pair_->number();
+    hello_.is_datagram = qp_->setup().is_datagram ? 1 : 0;
+    hello_.pd = qp_->scope().pd;
+    hello_.queue = qp_->number();
     hello_.nonce_address = reinterpret_cast<uintptr_t>(&local_.keys.keys().nonce);
     hello_.set_private_data(offer.private_data);
 }
@@ -48,7 +48,7 @@ Status Connection::open(const Address& address, uint64_t qualifier, const transp
     begin(offer, Hello::Kind::request);
     peer().address = address;
     peer().port = qualifier;
-    peer().local_port = queue_pair_->number();
+    peer().local_port = qp_->number();
 
     bool is_local = false;
     DAPL_TRY(is_this_host(address, is_local));
@@ -68,7 +68,7 @@ Status Connection::open(const Address& address, uint64_t qualifier, const transp
     return Status::ok();
 }
 
-Status Connection::open(Descriptor socket, uint64_t qualifier, transport::Arrivals& arrivals) {
+Status Connection::open(Descriptor socket, uint64_t qualifier, transport::PendingRequests& pending) {
     const auto pid = process_of_same_user(socket);
     if (!pid) return error(DAT_PRIVILEGES_VIOLATION);
     socket_ = std::move(socket);
@@ -76,9 +76,9 @@ Status Connection::open(Descriptor socket, uint64_t qualifier, transport::Arriva
     peer_pid_ = *pid;
     peer().address = local_.address;
     peer().local_port = qualifier;
-    arrivals_ = &arrivals;
+    pending_ = &pending;
     state_ = State::awaiting_request;
-    timer_.start(transport::Arrivals::patience);
+    timer_.start(transport::PendingRequests::patience);
     return Status::ok();
 }
 
@@ -86,7 +86,7 @@ void Connection::dial() {
     const SocketName name{service_socket_kind, peer().port};
     if (connect(socket_.get(), &name.address(), name.size()) != 0) {
         const bool is_busy = errno == EAGAIN;
-        return is_busy || ++refusals_ < most_refusals ? timer_.start(retry_delay) : end(Ending::refused);
+        return is_busy || ++refusals_ < max_refusals ? timer_.start(retry_delay) : end(Ending::refused);
     }
     const auto pid = process_of_same_user(socket_);
     if (!pid || !watch_.start(socket_.get())) return end(Ending::refused);
@@ -106,7 +106,7 @@ void Connection::say_hello() {
 }
 
 void Connection::on_timer() {
-    if (state_ == State::awaiting_request) return arrivals_->drop(*this);
+    if (state_ == State::awaiting_request) return pending_->drop(*this);
     return state_ == State::dialling ? dial() : say_hello();
 }
 
@@ -119,31 +119,31 @@ void Connection::on_readable() {
     if (packet.kind == Packet::Kind::hangup) return on_peer_gone();
 
     log(Level::warn, "dropping an shm connection: process %d sent nonsense, or is of another version", peer_pid_);
-    return state_ == State::awaiting_request ? arrivals_->drop(*this) : end(Ending::broken);
+    return state_ == State::awaiting_request ? pending_->drop(*this) : end(Ending::broken);
 }
 
 Status Connection::note_peer(const Packet& packet) {
     const Hello& hello = packet.hello;
     peer().is_datagram = hello.is_datagram != 0;
     peer().private_data = transport::PrivateData{hello.private_bytes()};
-    peer().queue_number = hello.queue;
-    peer_scope_ = {hello.zone, hello.queue};
+    peer().qp_num = hello.queue;
+    peer_scope_ = {hello.pd, hello.queue};
     if (peer().is_datagram || hello.kind == Hello::Kind::reject) return Status::ok();
 
     DAPL_TRY(PeerProcess::find(local_.host.reactor(), local_.processes,
                                {peer_pid_, packet.files[0], hello.nonce_address}, local_.may_copy, process_));
-    process_->add(mourner_);
+    process_->add(exit_watcher_);
     return is_active_ ? Status::ok() : rings_.adopt(packet.files[1], sizeof(Rings), SharedMemory::Peers::write);
 }
 
 void Connection::on_hello(Packet& packet) {
     const Hello::Kind kind = packet.hello.kind;
     if (state_ == State::awaiting_request) {
-        if (kind != Hello::Kind::request || !note_peer(packet)) return arrivals_->drop(*this);
+        if (kind != Hello::Kind::request || !note_peer(packet)) return pending_->drop(*this);
         peer().port = packet.hello.queue;
         state_ = State::asked;
         timer_.stop();
-        return std::exchange(arrivals_, nullptr)->deliver(*this);
+        return std::exchange(pending_, nullptr)->deliver(*this);
     }
     if (state_ == State::awaiting_ready && kind == Hello::Kind::ready) return establish();
     if (state_ != State::awaiting_reply || (kind != Hello::Kind::reply && kind != Hello::Kind::reject))
@@ -166,13 +166,11 @@ void Connection::make_channel() {
     if (hello_.is_datagram != 0) return;
     auto& rings = rings_.as<Rings>();
     const size_t own = is_active_ ? 0 : 1;
-    const transport::QueuePairSetup& setup = queue_pair_->setup();
-    const Link link{local_.host,      local_.keys,          *process_,
-                    rings.sides[own], rings.sides[1 - own], socket_.get(),
-                    setup.owner,      queue_pair_->scope(), peer_scope_};
-    channel_ = std::make_unique<Channel>(link, rings.lanes[own], rings.lanes[1 - own], setup.requests,
-                                         queue_pair_->receives());
-    static_cast<ReliableQueuePair*>(queue_pair_)->attach(channel_.get());
+    const transport::QpAttr& setup = qp_->setup();
+    const Link link{local_.host,   local_.keys, *process_,    rings.sides[own], rings.sides[1 - own],
+                    socket_.get(), setup.owner, qp_->scope(), peer_scope_};
+    channel_ = std::make_unique<Channel>(link, rings.lanes[own], rings.lanes[1 - own], setup.requests, qp_->receives());
+    static_cast<RcQp*>(qp_)->attach(channel_.get());
 }
 
 void Connection::establish() {
@@ -202,7 +200,7 @@ void Connection::reject(transport::Bytes private_data) {
 }
 
 void Connection::on_peer_gone() {
-    if (state_ == State::awaiting_request) return arrivals_->drop(*this);
+    if (state_ == State::awaiting_request) return pending_->drop(*this);
     if (state_ == State::awaiting_ready) {
         // Its exit can be seen before its last packet has been read.
         const Packet packet = receive_packet(socket_);
@@ -224,10 +222,10 @@ void Connection::close() {
     end(Ending::disconnected);
     if (channel_) {
         channel_->stop();
-        static_cast<ReliableQueuePair*>(queue_pair_)->attach(nullptr);
+        static_cast<RcQp*>(qp_)->attach(nullptr);
         channel_.reset();
     }
-    mourner_.unlink();
+    exit_watcher_.unlink();
     if (socket_) shutdown(socket_.get(), SHUT_RDWR);  // A forked child may still hold it open.
     socket_ = {};
     rings_file_ = {};

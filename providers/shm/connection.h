@@ -18,7 +18,7 @@ public:
     /// The active side.
     Status open(const Address& address, uint64_t qualifier, const transport::Offer& offer);
     /// The passive side.
-    Status open(Descriptor socket, uint64_t qualifier, transport::Arrivals& arrivals);
+    Status open(Descriptor socket, uint64_t qualifier, transport::PendingRequests& pending);
 
     Status accept(const transport::Offer& offer) override;
     void reject(transport::Bytes private_data) override;
@@ -46,8 +46,8 @@ private:
     State state_ = State::closed;
     bool is_active_{};
     transport::ConnectionObserver* observer_{};
-    transport::Arrivals* arrivals_{};
-    QueuePair* queue_pair_{};
+    transport::PendingRequests* pending_{};
+    Qp* qp_{};
     Hello hello_;
     int refusals_{};
     pid_t peer_pid_{};
@@ -57,7 +57,7 @@ private:
     SharedMemory rings_;
     std::shared_ptr<PeerProcess> process_;
     std::unique_ptr<Channel> channel_;
-    Mourner mourner_;
+    PeerExitWatcher exit_watcher_;
     Watch watch_;
     Timer timer_;
 };

@@ -15,13 +15,13 @@ constexpr const char* socket_kind = "datagram";
 
 }  // namespace
 
-DatagramQueuePair::DatagramQueuePair(Local& local, const transport::QueuePairSetup& setup)
-    : QueuePair{local.host, setup},
+UdQp::UdQp(Local& local, const transport::QpAttr& setup)
+    : Qp{local.host, setup},
       local_{local},
-      watch_{local.host.reactor(), call<&DatagramQueuePair::on_readable>(this)},
-      timer_{local.host.reactor(), call<&DatagramQueuePair::send_delayed>(this)} {}
+      watch_{local.host.reactor(), call<&UdQp::on_readable>(this)},
+      timer_{local.host.reactor(), call<&UdQp::send_delayed>(this)} {}
 
-Status DatagramQueuePair::open() {
+Status UdQp::open() {
     socket_ = Descriptor{socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
     const int on = 1;
     if (!socket_ || setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0)
@@ -36,7 +36,7 @@ Status DatagramQueuePair::open() {
     }
 }
 
-Status DatagramQueuePair::post(const transport::Request& request) {
+Status UdQp::post(const transport::Request& request) {
     std::array<std::byte, mtu> storage;
     std::span<const std::byte> bytes{storage.data(), request.length};
     DAT_DTO_COMPLETION_STATUS status = DAT_DTO_SUCCESS;
@@ -52,24 +52,23 @@ Status DatagramQueuePair::post(const transport::Request& request) {
         }
     }
 
-    if (delayed_.empty() && (status != DAT_DTO_SUCCESS || send(request.remote_key, bytes))) {
+    if (delayed_.empty() && (status != DAT_DTO_SUCCESS || send(request.rkey, bytes))) {
         local_.host.complete({request.id, status});
     } else {
-        delayed_.push_back(
-            {request.id, status, request.remote_key, {bytes.begin(), bytes.end()}, Clock::now() + patience});
+        delayed_.push_back({request.id, status, request.rkey, {bytes.begin(), bytes.end()}, Clock::now() + patience});
         if (!timer_.is_running()) timer_.start(retry_interval);
     }
     return Status::ok();
 }
 
-bool DatagramQueuePair::send(uint32_t destination, std::span<const std::byte> bytes) {
+bool UdQp::send(uint32_t destination, std::span<const std::byte> bytes) {
     const dat::NoCancellation no_cancellation;
     const SocketName name{socket_kind, destination};
     return sendto(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL, &name.address(), name.size()) >= 0 ||
            errno != EAGAIN;
 }
 
-void DatagramQueuePair::send_delayed() {
+void UdQp::send_delayed() {
     for (; !delayed_.empty(); delayed_.pop_front()) {
         const Delayed& first = delayed_.front();
         if (first.status == DAT_DTO_SUCCESS && !send(first.destination, first.bytes) && Clock::now() < first.deadline) {
@@ -79,7 +78,7 @@ void DatagramQueuePair::send_delayed() {
     }
 }
 
-void DatagramQueuePair::on_readable() {
+void UdQp::on_readable() {
     std::array<std::byte, datagram_header_size + mtu> bytes;
     iovec piece{&bytes[datagram_header_size], mtu};
     // There is room for the credentials alone, so any descriptors that come with them are dropped.
@@ -97,7 +96,7 @@ void DatagramQueuePair::on_readable() {
 }
 
 /// As on a fabric, a datagram that finds no receive is dropped.
-void DatagramQueuePair::deliver(std::span<const std::byte> bytes) {
+void UdQp::deliver(std::span<const std::byte> bytes) {
     Receive receive;
     if (!receives().take(receive)) return;
     transport::Completion completion{receive.id, DAT_DTO_ERR_LOCAL_LENGTH, number(),
@@ -114,7 +113,7 @@ void DatagramQueuePair::deliver(std::span<const std::byte> bytes) {
     local_.host.complete(completion);
 }
 
-void DatagramQueuePair::stop() {
+void UdQp::stop() {
     watch_.stop();
     timer_.stop();
     delayed_.clear();

@@ -21,23 +21,21 @@ public:
         std::strcpy(capabilities_.limits.adapter_name, "shm");
         capabilities_.limits.max_lmrs = capabilities_.limits.max_rmrs = Keys::capacity - 1;
         capabilities_.address = local_.address;
-        capabilities_.mtu = DatagramQueuePair::mtu;
+        capabilities_.mtu = UdQp::mtu;
         capabilities_.datagrams = true;
         capabilities_.spin_before_sleep = std::chrono::microseconds{dat::setting("DAPL_SHM_SPIN_US", 20)};
         capabilities_.named = {{"DAT_IB_PROVIDER_NAME", "SHM"}};
         return local_.keys.open();
     }
 
-    Status create_completion_queue(void* /*owner*/, uint32_t length,
-                                   std::unique_ptr<transport::CompletionQueue>& queue) override {
-        queue = std::make_unique<CompletionQueue>(local_.scheduler, length);
+    Status create_cq(void* /*owner*/, uint32_t length, std::unique_ptr<transport::Cq>& queue) override {
+        queue = std::make_unique<Cq>(local_.scheduler, length);
         return Status::ok();
     }
 
-    Status create_queue_pair(const transport::QueuePairSetup& setup,
-                             std::unique_ptr<transport::QueuePair>& queue_pair) override {
-        if (setup.is_datagram) return transport::make<DatagramQueuePair>(queue_pair, std::tie(local_, setup));
-        queue_pair = std::make_unique<ReliableQueuePair>(local_, setup, next_queue_number());
+    Status create_qp(const transport::QpAttr& setup, std::unique_ptr<transport::Qp>& qp) override {
+        if (setup.is_datagram) return transport::make<UdQp>(qp, std::tie(local_, setup));
+        qp = std::make_unique<RcQp>(local_, setup, next_qp_num());
         return Status::ok();
     }
 
@@ -46,10 +44,10 @@ private:
 
     Status listen(uint64_t qualifier, transport::ListenerObserver& observer,
                   std::unique_ptr<transport::Listener>& listener) override {
-        auto adopt = [this, qualifier](Descriptor socket, transport::Arrivals& arrivals) {
+        auto adopt = [this, qualifier](Descriptor socket, transport::PendingRequests& pending) {
             std::unique_ptr<transport::Connection> connection;
             static_cast<void>(
-                transport::make<Connection>(connection, std::tie(local_), std::move(socket), qualifier, arrivals));
+                transport::make<Connection>(connection, std::tie(local_), std::move(socket), qualifier, pending));
             return connection;
         };
         const SocketName name{service_socket_kind, qualifier};

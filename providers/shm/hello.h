@@ -20,7 +20,7 @@ struct Hello {
     Kind kind{};
     uint8_t is_datagram{};
     uint16_t private_size{};
-    uint32_t zone{};
+    uint32_t pd{};
     uint32_t queue{};
     uint64_t nonce_address{};
     std::array<uint8_t, max_private_data> private_data{};

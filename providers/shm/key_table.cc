@@ -13,8 +13,8 @@ using namespace std::chrono_literals;
 /// One copy takes well under a millisecond.
 constexpr auto patience = 100ms;
 
-constexpr transport::Rights remote_rights =
-    transport::Rights{DAT_MEM_PRIV_REMOTE_READ_FLAG | DAT_MEM_PRIV_REMOTE_WRITE_FLAG};
+constexpr transport::AccessFlags remote_rights =
+    transport::AccessFlags{DAT_MEM_PRIV_REMOTE_READ_FLAG | DAT_MEM_PRIV_REMOTE_WRITE_FLAG};
 
 bool changes_within(std::chrono::nanoseconds time, const std::atomic<uint32_t>& value, uint32_t from) {
     const auto deadline = std::chrono::steady_clock::now() + time;
@@ -101,7 +101,7 @@ Status KeyTable::open() {
 void KeyTable::revoke_locked(Keys::Entry& revoked) {
     if (revoked.key.exchange(0) == 0) return;
     // A region's windows are freed or unbound before it is, and they wait in their turn.
-    if ((revoked.grant.rights & remote_rights) == 0) return;
+    if ((revoked.grant.access & remote_rights) == 0) return;
     for (Accessor& accessor : accessors_) wait_until_idle(accessor);
 }
 

@@ -24,7 +24,7 @@ struct Keys {
     };
 
     /// The real address of a range, or 0 if the key does not give `right` to all of it.
-    [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::Rights right,
+    [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::AccessFlags access,
                                    Scope scope) const {
         const Entry& entry = entries[key % capacity];
         if (key == 0 || entry.key != key) return 0;
@@ -34,7 +34,7 @@ struct Keys {
         if (entry.key != key) return 0;
         if (grant.parent != 0 && entries[grant.parent % capacity].key != grant.parent) return 0;
 
-        return grant.resolve(address, length, right, scope);
+        return grant.resolve(address, length, access, scope);
     }
 
     uint64_t nonce;  ///< A peer that reads this from our address space has found the right process.

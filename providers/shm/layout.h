@@ -110,7 +110,7 @@ enum SideState : uint32_t { is_open, is_closed, is_broken };
 struct Side {
     alignas(cache_line) std::atomic<uint32_t> consumed;  ///< How many of the peer's slots are done.
 
-    alignas(cache_line) std::atomic<uint32_t> wants_bell;  ///< The peer clears it, and writes to the socket.
+    alignas(cache_line) std::atomic<uint32_t> wants_wakeup;  ///< The peer clears it, and writes to the socket.
     std::atomic<uint32_t> state;
     std::atomic<uint32_t> refusal;        ///< Once broken, the DAT status of the slot that it stopped at.
     std::atomic<uint32_t> reads_buffers;  ///< Whether it takes sends by reference.

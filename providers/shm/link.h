@@ -26,13 +26,13 @@ struct Link {
             ring_if_wanted();
     }
     [[gnu::noinline]] void ring_if_wanted() const {
-        if (peer.wants_bell.exchange(0) == 0) return;
+        if (peer.wants_wakeup.exchange(0) == 0) return;
         const char bell = 0;
         // Any other failure means that it has bells enough, or has gone.
         if (syscall(SYS_sendto, socket, &bell, 1, MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0) < 0 &&
             (errno == ENOMEM || errno == ENOBUFS)) {
             log(Level::error, "breaking an shm connection: there is no memory to wake its peer with");
-            host.fault(transport::Fault::queue_pair_broken, owner);
+            host.fault(transport::Fault::qp_error, owner);
         }
     }
 
@@ -45,7 +45,7 @@ struct Link {
     void break_on_garbage() const {
         log(Level::warn, "breaking an shm connection: its ring holds nonsense");
         break_off(DAT_DTO_ERR_TRANSPORT);
-        host.fault(transport::Fault::queue_pair_broken, owner);
+        host.fault(transport::Fault::qp_error, owner);
     }
 };
 

@@ -72,7 +72,7 @@ void PeerProcess::on_exit() {
     if (poll(&exited, 1, 0) <= 0) return;
     watch_.stop();
     is_readable_ = is_writable_ = false;
-    mourners_.clear_and_dispose([](Mourner* mourner) { mourner->on_exit(); });
+    watchers_.clear_and_dispose([](PeerExitWatcher* watcher) { watcher->on_exit(); });
 }
 
 }  // namespace dapl::shm

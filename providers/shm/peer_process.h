@@ -15,8 +15,8 @@ class PeerProcess;
 using PeerProcesses = std::map<ino_t, std::weak_ptr<PeerProcess>>;
 
 /// Is told when the process exits. A hang-up may not say so: a forked child keeps sockets open.
-struct Mourner : ListHook<> {
-    explicit Mourner(Callback on_exit) : on_exit{on_exit} {}
+struct PeerExitWatcher : ListHook<> {
+    explicit PeerExitWatcher(Callback on_exit) : on_exit{on_exit} {}
     Callback on_exit;
 };
 
@@ -39,7 +39,7 @@ public:
     [[nodiscard]] const Keys& keys() const { return keys_.as<Keys>(); }
     [[nodiscard]] bool is_readable() const { return is_readable_; }
     [[nodiscard]] bool is_writable() const { return is_writable_; }
-    void add(Mourner& mourner) { mourners_.push_back(mourner); }
+    void add(PeerExitWatcher& watcher) { watchers_.push_back(watcher); }
 
     // These return whether all `length` bytes were copied. A refusal by the kernel is remembered.
     bool read(std::span<const iovec> local, std::span<const iovec> remote, size_t length);
@@ -55,7 +55,7 @@ private:
     SharedMemory keys_;
     bool is_readable_{};
     bool is_writable_{};
-    List<Mourner> mourners_;
+    List<PeerExitWatcher> watchers_;
     Descriptor pidfd_;
     Watch watch_;
 };

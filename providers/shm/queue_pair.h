@@ -8,12 +8,12 @@
 
 namespace dapl::shm {
 
-using CompletionQueue = software::CompletionQueue<Scheduler>;
+using Cq = software::Cq<Scheduler>;
 
-class ReliableQueuePair final : public QueuePair {
+class RcQp final : public Qp {
 public:
-    ReliableQueuePair(Local& local, const transport::QueuePairSetup& setup, uint32_t number)
-        : QueuePair{local.host, setup}, scheduler_{local.scheduler} {
+    RcQp(Local& local, const transport::QpAttr& setup, uint32_t number)
+        : Qp{local.host, setup}, scheduler_{local.scheduler} {
         set_number(number);
     }
 
@@ -22,7 +22,7 @@ public:
 
     Status post(const transport::Request& request) override {
         // A bind takes effect at once, and only its completion waits its turn.
-        if (request.operation == transport::Operation::bind) bind_window(*request.binding, scope());
+        if (request.operation == transport::Operation::bind) bind_mw(*request.binding, scope());
         scheduler_.activate(*channel_);
         channel_->post(request);
         return Status::ok();
@@ -37,11 +37,11 @@ private:
 };
 
 /// It owns a datagram socket, which is named after its number.
-class DatagramQueuePair final : public QueuePair {
+class UdQp final : public Qp {
 public:
     static constexpr uint32_t mtu = 4096;
 
-    DatagramQueuePair(Local& local, const transport::QueuePairSetup& setup);
+    UdQp(Local& local, const transport::QpAttr& setup);
     Status open();
 
     Status post(const transport::Request& request) override;

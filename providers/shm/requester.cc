@@ -55,7 +55,7 @@ void Requester::queue(const transport::Request& request) {
                                     false,
                                     false,
                                     request.length,
-                                    request.remote_key,
+                                    request.rkey,
                                     request.immediate,
                                     0,
                                     0,
@@ -157,9 +157,9 @@ void Requester::finish(DAT_DTO_COMPLETION_STATUS status) {
 }
 
 bool Requester::resolve(Pieces& buffers, uint32_t place, uint32_t offset, uint32_t length) {
-    const transport::Rights right =
+    const transport::AccessFlags access =
         has_answer(work_.at(place).operation) ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG;
-    return buffers.resolve(link_.keys.keys(), work_.segments(place), right, link_.scope, offset, length);
+    return buffers.resolve(link_.keys.keys(), work_.segments(place), access, link_.scope, offset, length);
 }
 
 void Requester::issue() {
@@ -259,9 +259,9 @@ bool Requester::issue_reference(Work& work) {
 
 bool Requester::copy_directly(const Work& work) {
     const bool is_read = work.operation == Operation::read;
-    const transport::Rights right = is_read ? DAT_MEM_PRIV_REMOTE_READ_FLAG : DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
+    const transport::AccessFlags access = is_read ? DAT_MEM_PRIV_REMOTE_READ_FLAG : DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
     const auto target = [&] {
-        return link_.process.keys().resolve(work.key, work.address, work.length, right, link_.peer_scope);
+        return link_.process.keys().resolve(work.key, work.address, work.length, access, link_.peer_scope);
     };
     Access& access = link_.own.access;
 

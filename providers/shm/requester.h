@@ -14,7 +14,7 @@ namespace dapl::shm {
 
 class Requester {
 public:
-    Requester(const Link& link, Lane& lane, transport::QueueShape shape) : link_{link}, lane_{lane}, work_{shape} {}
+    Requester(const Link& link, Lane& lane, transport::QueueCap shape) : link_{link}, lane_{lane}, work_{shape} {}
 
     void post(const transport::Request& request) {
         if (!post_simply(request)) queue(transport::Request{request});
@@ -128,7 +128,7 @@ inline bool Requester::post_simply(const transport::Request& request) {
                    request.solicited ? uint8_t{Header::solicited} : uint8_t{},
                    request.length,
                    request.length,
-                   request.remote_key,
+                   request.rkey,
                    0};
     slot.address = request.remote_address;
     hand_over(

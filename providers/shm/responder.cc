@@ -3,7 +3,7 @@
 namespace dapl::shm {
 namespace {
 
-constexpr uint32_t least_to_share = 64 * 1024;
+constexpr uint32_t min_to_share = 64 * 1024;
 
 }  // namespace
 
@@ -130,7 +130,7 @@ Responder::Outcome Responder::fetch(const Fragment& fragment) {
     const auto is_peer_open = [&] { return link_.peer.state == is_open; };
     const auto read = [&](std::span<const iovec> sources) {
         if (fragment.has(Header::will_help) && buffers.pieces().size() == 1 && sources.size() == 1 &&
-            length_ >= least_to_share)
+            length_ >= min_to_share)
             return read_with_help(buffers.pieces()[0], sources[0], fragment.address);
         buffers.split_tail();
         return link_.process.read(buffers.pieces(), sources, length_);
@@ -152,12 +152,13 @@ Responder::Outcome Responder::fetch(const Fragment& fragment) {
 Responder::Outcome Responder::access_memory(const Fragment& fragment) {
     const SlotKind kind = fragment.header.kind;
     const bool is_atomic = kind != SlotKind::write && kind != SlotKind::read;
-    transport::Rights right = kind == SlotKind::write ? DAT_MEM_PRIV_REMOTE_WRITE_FLAG : DAT_MEM_PRIV_REMOTE_READ_FLAG;
-    if (is_atomic) right = DAT_IB_MEM_PRIV_REMOTE_ATOMIC;
+    transport::AccessFlags access =
+        kind == SlotKind::write ? DAT_MEM_PRIV_REMOTE_WRITE_FLAG : DAT_MEM_PRIV_REMOTE_READ_FLAG;
+    if (is_atomic) access = DAT_IB_MEM_PRIV_REMOTE_ATOMIC;
 
     std::unique_lock lock{link_.keys.lock()};
     const uint64_t address =
-        link_.keys.keys().resolve(fragment.header.key, fragment.address, length_, right, link_.scope);
+        link_.keys.keys().resolve(fragment.header.key, fragment.address, length_, access, link_.scope);
     if (address == 0 || (is_atomic && address % sizeof(uint64_t) != 0)) {
         lock.unlock();
         return refuse_access();
@@ -209,7 +210,7 @@ Responder::Outcome Responder::refuse_access() {
     log(Level::warn, "breaking an shm connection: its peer used a key, a range or a right that it does not have");
     link_.own.consumed = consumed_;
     link_.break_off(DAT_DTO_ERR_REMOTE_ACCESS);
-    link_.host.fault(transport::Fault::queue_pair_broken, link_.owner);
+    link_.host.fault(transport::Fault::qp_error, link_.owner);
     return Outcome::failed;
 }
 

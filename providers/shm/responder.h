@@ -106,7 +106,7 @@ bool Responder::progress(Deliver deliver) {
 
     const transport::WorkId id = receives_.pop();
     if (!deliver(id, length)) [[unlikely]] {
-        link_.host.complete({.id = id, .queue_number = link_.scope.queue, .length = length, .solicited = is_solicited});
+        link_.host.complete({.id = id, .qp_num = link_.scope.queue, .length = length, .solicited = is_solicited});
         drain();
     }
     // While there is more to come back for, the sender is told only now and then.

@@ -22,7 +22,7 @@ void Scheduler::consider_muting(Channel& channel) {
         return;
     }
     channel.is_muted_ = true;
-    channel.link_.own.wants_bell = 0;
+    channel.link_.own.wants_wakeup = 0;
     channel.link_.own.is_polling = 1;
     if (!tick_.is_running()) tick_.start(tick_interval);
 }
@@ -33,7 +33,7 @@ void Scheduler::unmute(Channel& channel) {
         channel.link_.own.is_polling = 0;
         channel.needs_last_look_ = true;
     }
-    channel.link_.own.wants_bell.exchange(1);
+    channel.link_.own.wants_wakeup.exchange(1);
 }
 
 void Scheduler::rest() {
@@ -63,7 +63,7 @@ void Scheduler::tick() {
 
 void Scheduler::look_after(Channel& channel, bool is_polled) {
     if (!is_polled) unmute(channel);
-    const bool has_few_events = channel.attention_.was_scant();
+    const bool has_few_events = channel.attention_.polled_few_events();
     // Sends that nobody was waiting for are no sign of neglect.
     if (!channel.requester_.is_awaited()) channel.requester_.progress();
     if (!channel.progress() || !has_few_events) return;

@@ -19,7 +19,7 @@ public:
     void count_polled(uint32_t events) { polled_ += events; }
 
     /// Call it at each tick. Returns whether the consumer has polled few events since the last.
-    bool was_scant() {
+    bool polled_few_events() {
         constexpr uint32_t few = 8;
         if (std::exchange(polled_, 0) < few) return true;
         penalty_ = 0;

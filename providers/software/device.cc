@@ -21,15 +21,15 @@ Device::Device(transport::Host& host) : host_{host} {
     limits.max_lmr_virtual_address = limits.max_rmr_target_address = UINT64_MAX;
     limits.max_message_size = limits.max_rdma_size = 1U << 31;
 
-    capabilities_.shared_queue_segments = max_segments;
+    capabilities_.max_srq_sge = max_segments;
     capabilities_.request_private_data = capabilities_.reply_private_data = capabilities_.reject_private_data =
         transport::PrivateData::capacity;
     capabilities_.atomics = capabilities_.immediate_data = true;
-    capabilities_.zone_windows = capabilities_.queue_windows = true;
+    capabilities_.type1_mws = capabilities_.type2_mws = true;
 }
 
-Status Device::create_zone(std::unique_ptr<transport::Zone>& zone) {
-    zone = std::make_unique<Zone>(host_, keys(), ++last_zone_);
+Status Device::alloc_pd(std::unique_ptr<transport::Pd>& pd) {
+    pd = std::make_unique<Pd>(host_, keys(), ++last_pd_);
     return Status::ok();
 }
 

@@ -14,28 +14,28 @@ public:
 
     [[nodiscard]] const transport::Capabilities& capabilities() const final { return capabilities_; }
     transport::ConnectionManager& connections() final { return *this; }
-    Status create_zone(std::unique_ptr<transport::Zone>& zone) final;
+    Status alloc_pd(std::unique_ptr<transport::Pd>& pd) final;
 
 protected:
     virtual KeySource& keys() = 0;
     /// It is never 0, and its top bit is clear.
-    uint32_t next_queue_number() { return last_queue_ = last_queue_ % INT32_MAX + 1; }
+    uint32_t next_qp_num() { return last_queue_ = last_queue_ % INT32_MAX + 1; }
 
     transport::Capabilities capabilities_;  ///< A subclass adds its name, its address and its own limits.
 
 private:
     transport::Host& host_;
-    uint32_t last_zone_{};
+    uint32_t last_pd_{};
     uint32_t last_queue_{};
 };
 
 /// Completions go straight to the core, so there is nothing to hold. `Engine` has poll(), take(offer),
 /// `polls_before_yield` and rest(), which says that nobody may poll for a while.
 template <class Engine>
-class CompletionQueue final : public transport::CompletionQueue {
+class Cq final : public transport::Cq {
 public:
     /// Programs were debugged on Mellanox's cards, so the length is rounded up as those do it.
-    CompletionQueue(Engine& engine, uint32_t length) : engine_{engine}, length_{std::bit_ceil(length + 1) - 1} {}
+    Cq(Engine& engine, uint32_t length) : engine_{engine}, length_{std::bit_ceil(length + 1) - 1} {}
 
     static constexpr bool is_in_software = true;
     static constexpr uint32_t polls_before_yield = Engine::polls_before_yield;

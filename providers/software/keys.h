@@ -12,14 +12,14 @@ inline constexpr uint32_t max_segments = 32;
 
 /// The queue pair that an access comes through, on the side that owns the memory.
 struct Scope {
-    uint32_t zone{};
+    uint32_t pd{};
     uint32_t queue{};
 };
 
 /// What a key gives access to.
 struct Grant {
-    uint32_t rights{};
-    uint32_t zone{};
+    uint32_t access{};
+    uint32_t pd{};
     uint32_t queue{};   ///< The only queue pair that it works through, or 0 for any.
     uint32_t parent{};  ///< For a window, the key of its region.
     uint64_t base{};    ///< The address that consumers know its first byte by.
@@ -27,9 +27,9 @@ struct Grant {
     uint64_t length{};
 
     /// The real address of a range, or 0 unless this gives `right` to all of it.
-    [[nodiscard]] uint64_t resolve(uint64_t start, uint64_t size, transport::Rights right, Scope scope) const {
+    [[nodiscard]] uint64_t resolve(uint64_t start, uint64_t size, transport::AccessFlags access, Scope scope) const {
         const uint64_t offset = start - base;
-        const bool is_allowed = (rights & right) != 0 && zone == scope.zone && (queue == 0 || queue == scope.queue);
+        const bool is_allowed = (access & access) != 0 && pd == scope.pd && (queue == 0 || queue == scope.queue);
         return is_allowed && offset <= length && size <= length - offset ? address + offset : 0;
     }
 };

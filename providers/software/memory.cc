@@ -9,17 +9,18 @@
 namespace dapl::software {
 namespace {
 
-using transport::Rights;
+using transport::AccessFlags;
 
-constexpr Rights changing_rights = Rights{DAT_MEM_PRIV_WRITE_FLAG} | Rights{DAT_IB_MEM_PRIV_REMOTE_ATOMIC};
-constexpr Rights local_rights = Rights{DAT_MEM_PRIV_LOCAL_READ_FLAG | DAT_MEM_PRIV_LOCAL_WRITE_FLAG};
+constexpr AccessFlags changing_rights =
+    AccessFlags{DAT_MEM_PRIV_WRITE_FLAG} | AccessFlags{DAT_IB_MEM_PRIV_REMOTE_ATOMIC};
+constexpr AccessFlags local_rights = AccessFlags{DAT_MEM_PRIV_LOCAL_READ_FLAG | DAT_MEM_PRIV_LOCAL_WRITE_FLAG};
 
 /// Like a card, refuses memory that is not mapped, or not writable where it must be. Nothing is locked.
-Status check_mapped(const transport::RegionSetup& setup) {
+Status check_mapped(const transport::MrAttr& setup) {
     const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
     const uintptr_t slack = reinterpret_cast<uintptr_t>(setup.address) % page;
     void* start = static_cast<std::byte*>(setup.address) - slack;
-    const bool is_written = (setup.rights & changing_rights) != 0;
+    const bool is_written = (setup.access & changing_rights) != 0;
 
     // Before Linux 5.14, only a hole can be found.
     const int advice = is_written ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
@@ -31,23 +32,23 @@ Status check_mapped(const transport::RegionSetup& setup) {
                 setup.address, is_written ? "writable" : "readable");
 }
 
-class Region final : public transport::Region {
+class Mr final : public transport::Mr {
 public:
-    Status open(KeySource& keys, const transport::RegionSetup& setup, uint32_t zone) {
+    Status open(KeySource& keys, const transport::MrAttr& setup, uint32_t pd) {
         DAPL_TRY(check_mapped(setup));
         DAPL_TRY(keys.make_key(key_));
         // As on verbs: this side may always read, and may change whatever a peer may.
-        Rights rights = setup.rights | DAT_MEM_PRIV_LOCAL_READ_FLAG;
-        if ((rights & changing_rights) != 0) rights |= DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
+        AccessFlags access = setup.access | DAT_MEM_PRIV_LOCAL_READ_FLAG;
+        if ((access & changing_rights) != 0) access |= DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
         const auto address = reinterpret_cast<uintptr_t>(setup.address);
-        grant_ = {rights, zone, 0, 0, setup.zero_based ? 0 : address, address, setup.length};
+        grant_ = {access, pd, 0, 0, setup.zero_based ? 0 : address, address, setup.length};
         value_ = key_->grant(grant_);
         return Status::ok();
     }
 
     [[nodiscard]] uint64_t real_address(uint64_t address) const { return grant_.address + (address - grant_.base); }
-    [[nodiscard]] uint32_t local_key() const override { return value_; }
-    [[nodiscard]] uint32_t remote_key() const override { return value_; }
+    [[nodiscard]] uint32_t lkey() const override { return value_; }
+    [[nodiscard]] uint32_t rkey() const override { return value_; }
     Status release() override {
         key_->revoke();
         return Status::ok();
@@ -59,26 +60,26 @@ private:
     Grant grant_;
 };
 
-class Window final : public transport::Window {
+class Mw final : public transport::Mw {
 public:
-    explicit Window(bool for_one_queue) : for_one_queue_{for_one_queue} {}
+    explicit Mw(bool is_type2) : is_type2_{is_type2} {}
     Status open(KeySource& keys) { return keys.make_key(key_); }
 
     [[nodiscard]] uint32_t key() const override { return value_; }
 
     void bind(const transport::Binding& binding, Scope scope) {
         key_->revoke();
-        const auto* region = static_cast<const Region*>(binding.region);
-        if (region == nullptr) return;
-        value_ = key_->grant({binding.rights & ~local_rights, scope.zone, for_one_queue_ ? scope.queue : 0,
-                              region->local_key(), binding.zero_based ? 0 : binding.address,
-                              region->real_address(binding.address), binding.length});
+        const auto* mr = static_cast<const Mr*>(binding.mr);
+        if (mr == nullptr) return;
+        value_ =
+            key_->grant({binding.access & ~local_rights, scope.pd, is_type2_ ? scope.queue : 0, mr->lkey(),
+                         binding.zero_based ? 0 : binding.address, mr->real_address(binding.address), binding.length});
     }
 
 private:
     std::unique_ptr<Key> key_;
     uint32_t value_{};
-    bool for_one_queue_;
+    bool is_type2_;
 };
 
 /// Datagrams stay on one host, so the queue number says it all.
@@ -89,29 +90,25 @@ public:
 
 }  // namespace
 
-Status Zone::register_memory(const transport::RegionSetup& setup, std::unique_ptr<transport::Region>& region) {
-    return transport::make<Region>(region, std::tie(), keys_, setup, number_);
+Status Pd::reg_mr(const transport::MrAttr& setup, std::unique_ptr<transport::Mr>& mr) {
+    return transport::make<Mr>(mr, std::tie(), keys_, setup, number_);
 }
 
-Status Zone::create_window(bool for_one_queue, std::unique_ptr<transport::Window>& window) {
-    return transport::make<Window>(window, std::tie(for_one_queue), keys_);
+Status Pd::alloc_mw(bool is_type2, std::unique_ptr<transport::Mw>& mw) {
+    return transport::make<Mw>(mw, std::tie(is_type2), keys_);
 }
 
-Status Zone::create_address_handle(const transport::Route& /*route*/,
-                                   std::unique_ptr<transport::AddressHandle>& handle) {
+Status Pd::create_address_handle(const transport::Route& /*route*/, std::unique_ptr<transport::AddressHandle>& handle) {
     handle = std::make_unique<AddressHandle>();
     return Status::ok();
 }
 
-Status Zone::create_shared_queue(const transport::SharedQueueSetup& setup,
-                                 std::unique_ptr<transport::SharedQueue>& queue) {
+Status Pd::create_srq(const transport::SrqAttr& setup, std::unique_ptr<transport::Srq>& queue) {
     queue =
-        std::make_unique<ReceiveQueue>(host_, setup.owner, number_, transport::QueueShape{setup.depth, setup.segments});
+        std::make_unique<ReceiveQueue>(host_, setup.owner, number_, transport::QueueCap{setup.depth, setup.segments});
     return queue->resize(setup.depth);
 }
 
-void bind_window(const transport::Binding& binding, Scope scope) {
-    static_cast<Window*>(binding.window)->bind(binding, scope);
-}
+void bind_mw(const transport::Binding& binding, Scope scope) { static_cast<Mw*>(binding.mw)->bind(binding, scope); }
 
 }  // namespace dapl::software

@@ -9,18 +9,17 @@ class Host;
 
 namespace dapl::software {
 
-class Zone final : public transport::Zone {
+class Pd final : public transport::Pd {
 public:
-    Zone(transport::Host& host, KeySource& keys, uint32_t number) : host_{host}, keys_{keys}, number_{number} {}
+    Pd(transport::Host& host, KeySource& keys, uint32_t number) : host_{host}, keys_{keys}, number_{number} {}
 
     [[nodiscard]] uint32_t number() const { return number_; }
 
-    Status register_memory(const transport::RegionSetup& setup, std::unique_ptr<transport::Region>& region) override;
-    Status create_window(bool for_one_queue, std::unique_ptr<transport::Window>& window) override;
+    Status reg_mr(const transport::MrAttr& setup, std::unique_ptr<transport::Mr>& mr) override;
+    Status alloc_mw(bool is_type2, std::unique_ptr<transport::Mw>& mw) override;
     Status create_address_handle(const transport::Route& route,
                                  std::unique_ptr<transport::AddressHandle>& handle) override;
-    Status create_shared_queue(const transport::SharedQueueSetup& setup,
-                               std::unique_ptr<transport::SharedQueue>& queue) override;
+    Status create_srq(const transport::SrqAttr& setup, std::unique_ptr<transport::Srq>& queue) override;
 
 private:
     transport::Host& host_;
@@ -29,6 +28,6 @@ private:
 };
 
 /// Carries out a bind that was posted on the queue pair of `scope`.
-void bind_window(const transport::Binding& binding, Scope scope);
+void bind_mw(const transport::Binding& binding, Scope scope);
 
 }  // namespace dapl::software

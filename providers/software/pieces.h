@@ -30,12 +30,12 @@ public:
     /// Returns false if a segment's key does not give `right`, whether or not the range reaches it.
     /// The segments must be long enough.
     template <class Keys>
-    bool resolve(const Keys& keys, transport::Segments segments, transport::Rights right, Scope scope, uint32_t offset,
-                 uint32_t length) {
+    bool resolve(const Keys& keys, transport::Segments segments, transport::AccessFlags access, Scope scope,
+                 uint32_t offset, uint32_t length) {
         count_ = 0;
         for (const transport::Segment& segment : segments) {
             const uint64_t address =
-                keys.resolve(segment.lmr_context, segment.virtual_address, segment.segment_length, right, scope);
+                keys.resolve(segment.lmr_context, segment.virtual_address, segment.segment_length, access, scope);
             if (address == 0) return false;
             const uint32_t skipped = std::min(offset, segment.segment_length);
             const uint32_t size = std::min(segment.segment_length - skipped, length);

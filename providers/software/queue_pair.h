@@ -7,12 +7,12 @@
 
 namespace dapl::software {
 
-class QueuePair : public transport::QueuePair {
+class Qp : public transport::Qp {
 public:
-    QueuePair(transport::Host& host, const transport::QueuePairSetup& setup);
+    Qp(transport::Host& host, const transport::QpAttr& setup);
 
-    [[nodiscard]] const transport::QueuePairSetup& setup() const { return setup_; }
-    [[nodiscard]] Scope scope() const { return {zone_, number()}; }
+    [[nodiscard]] const transport::QpAttr& setup() const { return setup_; }
+    [[nodiscard]] Scope scope() const { return {pd_, number()}; }
     ReceiveQueue& receives() { return receives_; }
 
     Status post_receive(transport::WorkId id, transport::Segments segments) final {
@@ -23,8 +23,8 @@ protected:
     void set_number(uint32_t number) { describe(number, setup_.requests.segments, setup_.receives.segments); }
 
 private:
-    transport::QueuePairSetup setup_;
-    uint32_t zone_;
+    transport::QpAttr setup_;
+    uint32_t pd_;
     ReceiveQueue own_receives_;
     ReceiveQueue& receives_;
 };

@@ -24,13 +24,13 @@ struct Stall : ListHook<> {
     Callback resume;
 };
 
-class ReceiveQueue final : public transport::SharedQueue {
+class ReceiveQueue final : public transport::Srq {
 public:
-    ReceiveQueue(transport::Host& host, void* owner, uint32_t zone, transport::QueueShape shape)
-        : host_{host}, owner_{owner}, zone_{zone}, shape_{shape} {}
+    ReceiveQueue(transport::Host& host, void* owner, uint32_t pd, transport::QueueCap shape)
+        : host_{host}, owner_{owner}, pd_{pd}, shape_{shape} {}
 
     /// What the keys of its receives are checked in. A shared queue's zone need not be its queue pairs'.
-    [[nodiscard]] Scope scope() const { return {.zone = zone_}; }
+    [[nodiscard]] Scope scope() const { return {.pd = pd_}; }
 
     /// Returns false where there is none.
     bool take(Receive& receive) {
@@ -54,7 +54,7 @@ public:
         ring_.pop();
         if (ring_.size() < limit_) [[unlikely]] {
             limit_ = 0;
-            host_.fault(transport::Fault::low_watermark, owner_);
+            host_.fault(transport::Fault::srq_limit, owner_);
         }
         return id;
     }
@@ -100,8 +100,8 @@ private:
 
     transport::Host& host_;
     void* owner_;
-    uint32_t zone_;
-    transport::QueueShape shape_;
+    uint32_t pd_;
+    transport::QueueCap shape_;
     WorkRing<transport::WorkId> ring_;  ///< It has no memory until it is first needed.
     List<Stall> stalls_;
     uint32_t limit_{};

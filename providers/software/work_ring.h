@@ -15,7 +15,7 @@ class WorkRing {
 public:
     /// It has no room.
     WorkRing() = default;
-    explicit WorkRing(transport::QueueShape shape)
+    explicit WorkRing(transport::QueueCap shape)
         : mask_{std::bit_ceil(shape.depth) - 1},
           stride_{shape.segments},
           entries_{std::make_unique_for_overwrite<Entry[]>(mask_ + 1)},

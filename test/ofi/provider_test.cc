@@ -83,7 +83,8 @@ TEST_F(Ofi, GarbageOrSilenceOnAListeningPortAffectsNoConnectionAndLeavesNothing)
 
 TEST(OfiFrame, IsNotWholeUntilItsLastByteWhateverItsPayload) {
     using namespace dapl::ofi;
-    for (const uint32_t payload : {0U, 1U, 255U, 256U, 257U, most_attached, most_attached + 1, 65536U, most_detached}) {
+    for (const uint32_t payload :
+         {0U, 1U, 255U, 256U, 257U, max_inline_payload, max_inline_payload + 1, 65536U, max_payload}) {
         const Header header{.kind = Kind::send, .payload = payload, .length = payload};
         std::vector<std::byte> frame(header.frame_size(), end_mark);
         std::memcpy(frame.data(), &header, sizeof header);
@@ -146,7 +147,7 @@ TEST_F(Ofi, SendThatWaitsForAReceiveHoldsUpNothingInTheOtherDirection) {
 }
 
 TEST_F(Ofi, MoreReadsThanMayBeUnansweredAllComplete) {
-    constexpr int count = 4 * dapl::ofi::most_unanswered;
+    constexpr int count = 4 * dapl::ofi::max_outstanding_reads;
     DAT_EP_ATTR attributes = client.defaults();
     attributes.max_request_dtos = count;
     DAT_EP_HANDLE ep = client.make_ep(&attributes);

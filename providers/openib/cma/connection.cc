@@ -36,7 +36,7 @@ Status Connection::check(const char* operation, int result) const {
 void Connection::begin(const transport::Offer& offer) {
     local_.device.catch_up();
     observer_ = &offer.observer;
-    queue_pair_ = &verbs_queue_pair(offer);
+    qp_ = &verbs_qp(offer);
     private_data_ = transport::PrivateData{offer.private_data};
     // 255 would ask librdmacm for the most that the device has.
     reads_in_ = static_cast<uint8_t>(std::min(offer.reads_in, 254U));
@@ -47,7 +47,7 @@ Status Connection::open(const Address& address, const transport::Offer& offer) {
     begin(offer);
     peer().address = address;
     peer().port = address.port();
-    DAPL_TRY(local_.create_id(queue_pair_->is_datagram() ? RDMA_PS_UDP : RDMA_PS_TCP, this, id_));
+    DAPL_TRY(local_.create_id(qp_->is_datagram() ? RDMA_PS_UDP : RDMA_PS_TCP, this, id_));
     tries_left_ = local_.address_resolution.tries;
     const Status status = resolve_address();
     if (!status.is(DAT_INVALID_ADDRESS)) return status;
@@ -79,7 +79,7 @@ Status Connection::resolve_route() {
                     peer().address.text().c_str(), id_->verbs->device->name, port.name());
     }
     // A bond may have failed over to the card's other port. An RC QP follows it, but a UD QP is running already.
-    if (id_->port_num != port.number() && queue_pair_->is_datagram()) {
+    if (id_->port_num != port.number() && qp_->is_datagram()) {
         return fail(error(DAT_INVALID_ADDRESS), "the route to %s leaves by port %u of %s, and this UD EP is on port %u",
                     peer().address.text().c_str(), id_->port_num, port.name(), port.number());
     }
@@ -118,7 +118,7 @@ void Connection::on_event(Event& event) {
 }
 
 int Connection::start_exchange(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_conn_param parameters) {
-    if (local_.device.port().is_iwarp()) if_abandoned_.emplace_back(queue_pair_->share());
+    if (local_.device.port().is_iwarp()) if_abandoned_.emplace_back(qp_->share());
     if (call(id_.get(), &parameters) == 0) return 0;
     const int number = errno;
     if_abandoned_.clear();
@@ -126,8 +126,8 @@ int Connection::start_exchange(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_
 }
 
 void Connection::establish() {
-    is_connected_ = !queue_pair_->is_datagram();
-    if (local_.device.port().is_iwarp()) queue_pair_->note_started();
+    is_connected_ = !qp_->is_datagram();
+    if (local_.device.port().is_iwarp()) qp_->note_started();
     observer_->on_established();
 }
 
@@ -145,10 +145,10 @@ void Connection::close() {
     if (!is_connected_ || rdma_disconnect(id_.get()) != 0) id_.reset();
 }
 
-void Connection::disconnect(transport::QueuePair& queue_pair) {
+void Connection::disconnect(transport::Qp& qp) {
     // On iWARP, rdma_disconnect stops the QP and closes the TCP stream. A move to ERR would reset the stream.
     if (local_.device.port().is_iwarp()) close();
-    transport::Connection::disconnect(queue_pair);
+    transport::Connection::disconnect(qp);
 }
 
 }  // namespace dapl::openib::cma

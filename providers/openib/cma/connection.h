@@ -39,13 +39,13 @@ class AbandonedId final : public EventTarget {
 public:
     using List = std::list<AbandonedId>;
 
-    explicit AbandonedId(std::shared_ptr<QueuePair::Handles> queue_pair) : queue_pair_{std::move(queue_pair)} {}
+    explicit AbandonedId(std::shared_ptr<Qp::Handles> qp) : qp_{std::move(qp)} {}
     /// Moves the one member of `from` to `to`, with the id. It allocates nothing.
     static void keep(OwnedId id, List& from, List& to);
     void on_event(Event& event) override;
 
 private:
-    std::shared_ptr<QueuePair::Handles> queue_pair_;
+    std::shared_ptr<Qp::Handles> qp_;
     OwnedId id_;
     List* list_{};
     List::iterator place_;
@@ -89,7 +89,7 @@ public:
 
     void on_event(Event& event) final;
     void close() final;
-    void disconnect(transport::QueuePair& queue_pair) final;
+    void disconnect(transport::Qp& qp) final;
 
 protected:
     /// The route is known.
@@ -107,7 +107,7 @@ protected:
 
     Local& local_;
     OwnedId id_;
-    QueuePair* queue_pair_{};
+    Qp* qp_{};
     transport::PrivateData private_data_;
     uint8_t reads_in_{};
     uint8_t reads_out_{};

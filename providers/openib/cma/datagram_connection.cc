@@ -21,7 +21,7 @@ template <class Send>
 Status DatagramConnection::send(uint8_t kind, const char* operation, Send call) {
     const Port& port = local_.device.port();
     const wire::QueueAddress own{.lid = port.attributes().lid,
-                                 .queue_number = queue_pair_ != nullptr ? queue_pair_->number() : 0,
+                                 .qp_num = qp_ != nullptr ? qp_->number() : 0,
                                  .gid = port.gids().preferred(gid_for(local_.address))};
     std::array<uint8_t, header_size + short_private_data> bytes{kind, static_cast<uint8_t>(private_data_.size()),
                                                                 port.gids().versions(),
@@ -32,7 +32,7 @@ Status DatagramConnection::send(uint8_t kind, const char* operation, Send call) 
     rdma_conn_param parameters{};
     parameters.private_data = bytes.data();
     parameters.private_data_len = static_cast<uint8_t>(header_size + private_data_.size());
-    parameters.qp_num = own.queue_number;
+    parameters.qp_num = own.qp_num;
     return check(operation, call(id_.get(), &parameters));
 }
 
@@ -44,7 +44,7 @@ uint8_t DatagramConnection::read(const Event& event) {
     const Port& port = local_.device.port();
     const GidPair gids = port.gids().choose({&address.gid, 1}, bytes[2]).value_or(port.gids().towards(address.gid));
     peer().route = port.route(address.lid, gids, bytes[3] != 0);
-    peer().queue_number = address.queue_number;
+    peer().qp_num = address.qp_num;
     peer().private_data = transport::PrivateData{bytes.subspan(header_size, bytes[1])};
     return bytes[0];
 }

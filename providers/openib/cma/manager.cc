@@ -151,7 +151,7 @@ public:
                    std::unique_ptr<transport::Connection>& connection) override {
         if (!address.is_ip()) return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
         const Address target = address.with_port(port_for(qualifier));
-        if (verbs_queue_pair(offer).is_datagram())
+        if (verbs_qp(offer).is_datagram())
             return transport::make<DatagramConnection>(connection, std::tie(local_), target, offer);
         return transport::make<ReliableConnection>(connection, std::tie(local_), target, offer);
     }

@@ -20,8 +20,8 @@ rdma_conn_param ReliableConnection::parameters() const {
     parameters.flow_control = 1;
     parameters.retry_count = 7;
     parameters.rnr_retry_count = 7;  // for ever
-    parameters.srq = queue_pair_->qp()->srq != nullptr ? 1 : 0;
-    parameters.qp_num = queue_pair_->number();
+    parameters.srq = qp_->qp()->srq != nullptr ? 1 : 0;
+    parameters.qp_num = qp_->number();
     return parameters;
 }
 
@@ -51,7 +51,7 @@ Status ReliableConnection::start_queue_pair(bool is_passive) {
             attributes.max_dest_rd_atomic = reads_in_;
             attributes.max_rd_atomic = reads_out_;
         }
-        DAPL_TRY(queue_pair_->modify(attributes, mask));
+        DAPL_TRY(qp_->modify(attributes, mask));
     }
     return Status::ok();
 }

@@ -61,16 +61,16 @@ Status Connection::open(const Address& address, const transport::Offer& offer) {
     return Status::ok();
 }
 
-Status Connection::open(Descriptor socket, transport::Arrivals& arrivals) {
+Status Connection::open(Descriptor socket, transport::PendingRequests& pending) {
     socket_ = std::move(socket);
     configure(socket_);
     DAPL_TRY(watch_.start(socket_.get()));
     peer().address = name_of<getpeername>(socket_);
     peer().port = peer().address.port();
     peer().local_port = name_of<getsockname>(socket_).port();
-    arrivals_ = &arrivals;
+    pending_ = &pending;
     state_ = State::awaiting_request;
-    timer_.start(transport::Arrivals::patience);
+    timer_.start(transport::PendingRequests::patience);
     return Status::ok();
 }
 
@@ -116,7 +116,7 @@ void Connection::on_dialled(int number) {
 }
 
 void Connection::on_timer() {
-    if (state_ == State::awaiting_request) return arrivals_->drop(*this);
+    if (state_ == State::awaiting_request) return pending_->drop(*this);
     if (state_ != State::dialling || !dial()) end(Ending::unreachable);
 }
 
@@ -143,7 +143,7 @@ void Connection::on_bytes() {
         input_size_ = 0;
         if (result == wire::StreamResult::State::complete) return on_message(message);
         log(Level::info, "%s sent something that is no connection message", peer().address.text().c_str());
-        return state_ == State::awaiting_request ? arrivals_->drop(*this) : end(Ending::broken);
+        return state_ == State::awaiting_request ? pending_->drop(*this) : end(Ending::broken);
     }
 
     if (state_ == State::awaiting_ready) {
@@ -160,11 +160,11 @@ void Connection::on_bytes() {
 void Connection::on_message(const wire::Message& message) {
     note_message(message, peer());
     if (state_ == State::awaiting_request) {
-        if (message.kind != wire::Kind::request) return arrivals_->drop(*this);
+        if (message.kind != wire::Kind::request) return pending_->drop(*this);
         request_ = message;
         state_ = State::asked;
         timer_.stop();
-        return std::exchange(arrivals_, nullptr)->deliver(*this);
+        return std::exchange(pending_, nullptr)->deliver(*this);
     }
 
     if (message.kind == wire::Kind::consumer_reject) return end(Ending::rejected);
@@ -177,7 +177,7 @@ void Connection::on_message(const wire::Message& message) {
 }
 
 void Connection::on_hangup(int number) {
-    if (state_ == State::awaiting_request) return arrivals_->drop(*this);
+    if (state_ == State::awaiting_request) return pending_->drop(*this);
     if (state_ == State::awaiting_reply) {
         if (redials_after(number)) return;
         // Versions 6 and 7 hang up on a header that is shorter than theirs.
@@ -196,7 +196,7 @@ Status Connection::accept(const transport::Offer& offer) {
     const Address local = name_of<getsockname>(socket_);
     reply.target = wire::QueueAddress::decode(std::bit_cast<std::array<uint8_t, sizeof local>>(local));
     state_ = State::awaiting_ready;
-    timer_.start(transport::Arrivals::patience);
+    timer_.start(transport::PendingRequests::patience);
     if (!send(reply)) end(Ending::broken);
     return Status::ok();
 }

@@ -18,7 +18,7 @@ public:
     /// The active side.
     Status open(const Address& address, const transport::Offer& offer);
     /// The passive side.
-    Status open(Descriptor socket, transport::Arrivals& arrivals);
+    Status open(Descriptor socket, transport::PendingRequests& pending);
 
     Status accept(const transport::Offer& offer) override;
     void reject(transport::Bytes private_data) override;
@@ -53,7 +53,7 @@ private:
     Address target_;
     State state_ = State::closed;
     transport::ConnectionObserver* observer_{};
-    transport::Arrivals* arrivals_{};
+    transport::PendingRequests* pending_{};
     std::optional<Handshake> handshake_;
     wire::Message request_;
     int refusals_{};

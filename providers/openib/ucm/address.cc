@@ -23,10 +23,10 @@ void complete_roce_gid(wire::QueueAddress& target, const wire::QueueAddress& own
 
 }  // namespace
 
-wire::QueueAddress own_address(const Port& port, uint32_t queue_number, const Gid& gid) {
+wire::QueueAddress own_address(const Port& port, uint32_t qp_num, const Gid& gid) {
     wire::QueueAddress address{.family = AF_INET6,
                                .lid = port.attributes().lid,
-                               .queue_number = queue_number,
+                               .qp_num = qp_num,
                                .gid = port.gids().preferred(gid),
                                .service_level = port.settings().service_level,
                                .queue_type = IBV_QPT_UD};
@@ -41,7 +41,7 @@ Address MailboxAddress::encode() const {
     wire::QueueAddress published = queue;
     published.family = AF_INET6;
     if (needs_grh) {
-        published.queue_number |= needs_grh_bit;
+        published.qp_num |= needs_grh_bit;
         std::copy_n(&queue.gid[guid_offset], guid_offset, published.gid.begin());
     }
     return {std::bit_cast<sockaddr_in6>(published.encode())};
@@ -49,16 +49,16 @@ Address MailboxAddress::encode() const {
 
 Status MailboxAddress::decode(const Address& address, const Port& port, const wire::QueueAddress& own) {
     queue = wire::QueueAddress::decode(std::bit_cast<std::array<uint8_t, sizeof address>>(address));
-    if (address.family() != AF_INET6 || queue.queue_number == 0)
+    if (address.family() != AF_INET6 || queue.qp_num == 0)
         return fail(unsupported, "ucm needs the IA address that the peer got from dat_ia_query, not an IP address");
     if (port.is_ethernet()) {
         complete_roce_gid(queue, own);
         return Status::ok();
     }
 
-    needs_grh = (queue.queue_number & needs_grh_bit) != 0;
+    needs_grh = (queue.qp_num & needs_grh_bit) != 0;
     if (needs_grh) {
-        queue.queue_number &= ~needs_grh_bit;
+        queue.qp_num &= ~needs_grh_bit;
         std::copy_n(queue.gid.begin(), guid_offset, &queue.gid[guid_offset]);
         std::copy_n(own.gid.begin(), guid_offset, queue.gid.begin());
     }

@@ -20,6 +20,6 @@ struct MailboxAddress {
 };
 
 /// It has `gid` if the port has that.
-wire::QueueAddress own_address(const Port& port, uint32_t queue_number, const Gid& gid);
+wire::QueueAddress own_address(const Port& port, uint32_t qp_num, const Gid& gid);
 
 }  // namespace dapl::openib::ucm

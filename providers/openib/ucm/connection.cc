@@ -8,7 +8,7 @@ void Connection::begin(const transport::Offer& offer) {
 }
 
 void Connection::start(const Key& key, MailboxAddress remote, const GidPair& gids, const wire::Message& outgoing) {
-    remote.queue.queue_number = key.remote_queue;
+    remote.queue.qp_num = key.remote_queue;
     remote.queue.gid = gids.peer;
     peer().address = remote.encode();
     peer().port = key.remote_port;
@@ -22,7 +22,7 @@ void Connection::start(const Key& key, MailboxAddress remote, const GidPair& gid
 
 Status Connection::open(const MailboxAddress& address, uint16_t port, const transport::Offer& offer) {
     const wire::QueueAddress& target = address.queue;
-    Key key{0, port, target.queue_number, target.lid};
+    Key key{0, port, target.qp_num, target.lid};
     // With equal ports, a request to this very adapter would be taken for a copy of itself.
     for (uint32_t tries = 0; key.local_port == 0 || key.local_port == port || local_.exchanges.contains(key); ++tries) {
         if (tries > UINT16_MAX)
@@ -34,10 +34,10 @@ Status Connection::open(const MailboxAddress& address, uint16_t port, const tran
     wire::Message request;
     request.source_port = key.local_port;
     request.target_port = port;
-    request.source_queue = local_.address.queue_number;
-    request.target_queue = target.queue_number;
+    request.source_queue = local_.address.qp_num;
+    request.target_queue = target.qp_num;
     request.target = target;
-    request.target.queue_number = 0;
+    request.target.qp_num = 0;
     const Port& own = local_.device.port();
     const GidPair gids = own.gids().towards(target.gid);
     start(key, address, gids, request);

@@ -10,7 +10,7 @@ wire::Message answer_to(const wire::Message& incoming, const Local& local) {
     answer.version = std::min(incoming.version, wire::current_version);
     answer.source_port = incoming.target_port;
     answer.target_port = incoming.source_port;
-    answer.source_queue = local.address.queue_number;
+    answer.source_queue = local.address.qp_num;
     answer.target_queue = incoming.source_queue;
     answer.target_id = incoming.source_id;
     answer.roce_versions = local.device.port().gids().versions();
@@ -45,7 +45,7 @@ Exchange::~Exchange() {
 void Exchange::forget_surplus(Local& local) {
     // By then a peer has repeated its message three times.
     const auto long_ago = Clock::now() - 8 * std::max(local.request.first_wait, local.reply.first_wait);
-    while (local.ended_count > local.most_ended && local.ended.front().ended_at_ < long_ago)
+    while (local.ended_count > local.max_ended && local.ended.front().ended_at_ < long_ago)
         local.exchanges.erase(Key{local.ended.front().key_});
 }
 

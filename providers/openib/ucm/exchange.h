@@ -46,7 +46,7 @@ struct Local {
     std::minstd_rand jitter{};
     List<Exchange> ended{};  ///< Oldest first.
     size_t ended_count{};
-    size_t most_ended{};
+    size_t max_ended{};
     std::map<Key, std::unique_ptr<Exchange>> exchanges{};
 };
 

@@ -8,7 +8,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// The cache of address handles is emptied when it reaches this size.
-constexpr size_t most_address_handles = 4096;
+constexpr size_t max_address_handles = 4096;
 /// A datagram leaves in microseconds, and the backlog takes any burst, so the send queue can be short.
 constexpr uint32_t max_send_depth = 256;
 /// Past this many, in the backlog or in the inbox, a message counts as lost.
@@ -33,11 +33,11 @@ bool succeeds(Work work) {
 Mailbox::Mailbox(Device& device, std::function<void(const wire::Message&)> on_message)
     : device_{device},
       on_message_{std::move(on_message)},
-      zone_{device},
-      region_{zone_},
+      pd_{device},
+      mr_{pd_},
       sends_{device.port(), *this},
       receives_{device.port(), *this},
-      queue_pair_{device},
+      qp_{device},
       watch_{device.host().reactor(), call<&Mailbox::on_readable>(this)},
       collect_timer_{device.host().reactor(), call<&Mailbox::collect>(this)},
       backlog_timer_{device.host().reactor(), call<&Mailbox::send_backlog>(this)},
@@ -61,26 +61,25 @@ Status Mailbox::open(uint32_t receive_depth, uint32_t cq_length) {
     buffers_.resize(size_t{receive_depth_} + send_depth);
     sending_to_.resize(send_depth);
     pkey_index_ = device_.port().pkey_index();
-    DAPL_TRY(zone_.open());
-    DAPL_TRY(region_.open({buffers_.data(), buffers_.size() * sizeof(Buffer), DAT_MEM_PRIV_LOCAL_WRITE_FLAG}));
+    DAPL_TRY(pd_.open());
+    DAPL_TRY(mr_.open({buffers_.data(), buffers_.size() * sizeof(Buffer), DAT_MEM_PRIV_LOCAL_WRITE_FLAG}));
     DAPL_TRY(sends_.open(nullptr, send_depth));
     DAPL_TRY(receives_.open(nullptr, std::max(receive_depth_, cq_length)));
-    DAPL_TRY(queue_pair_.open({.zone = &zone_,
-                               .request_completions = &sends_,
-                               .receive_completions = &receives_,
-                               .is_datagram = true,
-                               .requests = {send_depth, 1},
-                               .receives = {receive_depth_, 1},
-                               .fewest_request_segments = 1}));
+    DAPL_TRY(qp_.open({.pd = &pd_,
+                       .send_cq = &sends_,
+                       .recv_cq = &receives_,
+                       .is_datagram = true,
+                       .requests = {send_depth, 1},
+                       .receives = {receive_depth_, 1},
+                       .min_send_sge = 1}));
     DAPL_TRY(post_receives());
     DAPL_TRY(receives_.arm(false));
     return watch_.start(receives_.descriptor());
 }
 
 Status Mailbox::post_receive(uint32_t index) {
-    const transport::Segment segment{reinterpret_cast<uintptr_t>(&buffers_[index]), sizeof(Buffer),
-                                     region_.local_key()};
-    return queue_pair_.post_receive(id_of(index), {&segment, 1});
+    const transport::Segment segment{reinterpret_cast<uintptr_t>(&buffers_[index]), sizeof(Buffer), mr_.lkey()};
+    return qp_.post_receive(id_of(index), {&segment, 1});
 }
 
 Status Mailbox::post_receives() {
@@ -91,7 +90,7 @@ Status Mailbox::post_receives() {
 /// Handling a message may take firmware commands, each of up to a millisecond. So before each one, every
 /// buffer that has been filled is emptied and posted again.
 void Mailbox::collect() {
-    if (!receives_.arm(false)) collect_timer_.start(transport::CompletionQueue::arm_retry_delay);
+    if (!receives_.arm(false)) collect_timer_.start(transport::Cq::arm_retry_delay);
     for (int handled = 0;; ++handled) {
         while (receives_.poll()) {}
         if (inbox_.empty()) return;
@@ -137,8 +136,8 @@ void Mailbox::on_receive(uint32_t index, const transport::Completion& completion
 std::shared_ptr<AddressHandle> Mailbox::address_handle(const transport::Route& route) {
     if (const auto known = address_handles_.find(route); known != address_handles_.end()) return known->second;
     auto handle = std::make_shared<AddressHandle>();
-    if (!handle->open(zone_, route)) return nullptr;
-    if (address_handles_.size() >= most_address_handles) address_handles_.clear();
+    if (!handle->open(pd_, route)) return nullptr;
+    if (address_handles_.size() >= max_address_handles) address_handles_.clear();
     return address_handles_[route] = std::move(handle);
 }
 
@@ -169,14 +168,14 @@ void Mailbox::post(Outgoing outgoing) {
     Buffer& buffer = buffers_[receive_depth_ + slot];
     std::ranges::copy(outgoing.message.bytes(), buffer.begin());
     const transport::Segment segment{reinterpret_cast<uintptr_t>(&buffer), static_cast<uint32_t>(outgoing.message.size),
-                                     region_.local_key()};
-    if (queue_pair_.post({.operation = transport::Operation::send_datagram,
-                          .signalled = true,
-                          .length = segment.segment_length,
-                          .id = id_of(receive_depth_ + slot),
-                          .segments = {&segment, 1},
-                          .remote_key = outgoing.queue_number,
-                          .destination = outgoing.destination.get()})) {
+                                     mr_.lkey()};
+    if (qp_.post({.operation = transport::Operation::send_datagram,
+                  .signalled = true,
+                  .length = segment.segment_length,
+                  .id = id_of(receive_depth_ + slot),
+                  .segments = {&segment, 1},
+                  .rkey = outgoing.qp_num,
+                  .destination = outgoing.destination.get()})) {
         sending_to_[slot] = std::move(outgoing.destination);
         ++sends_posted_;
     }
@@ -194,10 +193,10 @@ void Mailbox::restart_soon() {
 /// One failed send, as from a GID that has just gone, stops the QP. Peers know its number, so it is not replaced.
 void Mailbox::restart() {
     if (device_.is_lost()) return;
-    queue_pair_.stop();
+    qp_.stop();
     while (receives_.poll()) {}
     ++restarts_;
-    const Status started = queue_pair_.restart();
+    const Status started = qp_.restart();
     // What the old work has left in the CQs must not take the room of the new.
     while (sends_.poll()) {}
     while (receives_.poll()) {}

@@ -21,7 +21,7 @@ public:
 
     /// The receive CQ gets at least `cq_length` entries.
     Status open(uint32_t receive_depth, uint32_t cq_length);
-    [[nodiscard]] uint32_t queue_number() const { return queue_pair_.number(); }
+    [[nodiscard]] uint32_t qp_num() const { return qp_.number(); }
 
     /// Returns false if there is no way to the peer. The network may lose a message all the same.
     bool send(const transport::Route& route, const wire::Message& message);
@@ -33,7 +33,7 @@ private:
 
     struct Outgoing {
         std::shared_ptr<AddressHandle> destination;
-        uint32_t queue_number;
+        uint32_t qp_num;
         wire::Encoded message;
     };
 
@@ -60,8 +60,8 @@ private:
     std::function<void(const wire::Message&)> on_message_;
     uint32_t receive_depth_{};
     std::vector<Buffer> buffers_;  ///< Those for receives, then those for sends.
-    Zone zone_;
-    Region region_;
+    Pd pd_;
+    Mr mr_;
     std::map<transport::Route, std::shared_ptr<AddressHandle>> address_handles_;
     std::vector<std::shared_ptr<AddressHandle>> sending_to_;  ///< For each send buffer, while it is in use.
     std::deque<Outgoing> backlog_;                            ///< Waiting for room in the send queue.
@@ -70,9 +70,9 @@ private:
     uint64_t sends_completed_{};
     uint32_t restarts_{};
     uint16_t pkey_index_{};
-    CompletionQueue sends_;
-    CompletionQueue receives_;
-    QueuePair queue_pair_;
+    Cq sends_;
+    Cq receives_;
+    Qp qp_;
     Watch watch_;
     Timer collect_timer_;
     Timer backlog_timer_;

@@ -39,7 +39,7 @@ public:
         DAPL_TRY(local_.mailbox.open(read_settings(), static_cast<uint32_t>(dat::setting("DAPL_UCM_CQ_SIZE", 0))));
 
         first_gid_ = port.gids().preferred();
-        local_.address = own_address(port, local_.mailbox.queue_number(), first_gid_);
+        local_.address = own_address(port, local_.mailbox.qp_num(), first_gid_);
         // A process that takes over a queue number must not be mistaken for the one before it.
         local_.next_id = static_cast<uint32_t>(Clock::now().time_since_epoch().count()) >> 1;
         local_.jitter.seed(local_.next_id);
@@ -47,7 +47,7 @@ public:
     }
 
     void on_port_change() override {
-        local_.address = own_address(local_.device.port(), local_.mailbox.queue_number(), first_gid_);
+        local_.address = own_address(local_.device.port(), local_.mailbox.qp_num(), first_gid_);
         local_.mailbox.on_port_change();
     }
 
@@ -98,7 +98,7 @@ private:
                              static_cast<int>(number("DAPL_UCM_DREQ_RETRY", 8))};
         local_.time_wait = time("DAPL_UCM_WAIT_TIME", 60000);
         const long depth = is_large ? 5000 : 500;
-        local_.most_ended = depth;
+        local_.max_ended = depth;
         return static_cast<uint32_t>(std::max(number("DAPL_UCM_QP_SIZE", depth), 1L));
     }
 

@@ -16,7 +16,7 @@ const char* name_of(RoceVersions versions) {
 
 Handshake::Handshake(const Port& port, uint16_t lid, const Gid& gid, const transport::Offer& offer)
     : port_{port},
-      queue_pair_{verbs_queue_pair(offer)},
+      qp_{verbs_qp(offer)},
       lid_{lid},
       gid_{gid},
       reads_in_{clamped(offer.reads_in)},
@@ -29,10 +29,8 @@ void Handshake::fill(wire::Message& message, wire::Kind kind, const Gid& gid) co
     message.mtu = port_.mtu();
     message.roce_versions = port_.gids().versions();
     message.needs_grh = port_.needs_grh();
-    message.source = {.lid = lid_,
-                      .queue_number = queue_pair_.number(),
-                      .gid = gid,
-                      .queue_type = static_cast<uint8_t>(queue_pair_.qp()->qp_type)};
+    message.source = {
+        .lid = lid_, .qp_num = qp_.number(), .gid = gid, .queue_type = static_cast<uint8_t>(qp_.qp()->qp_type)};
     message.set_private_data(private_data_.bytes());
 }
 
@@ -94,16 +92,16 @@ ibv_mtu Handshake::agreed_mtu(const wire::Message& message) const {
 
 Status Handshake::join(const wire::Message& message, const GidPair& gids, transport::Peer& peer) {
     DAPL_TRY(port_.check_active());
-    if (message.source.queue_type != queue_pair_.qp()->qp_type) {
+    if (message.source.queue_type != qp_.qp()->qp_type) {
         return fail(error(DAT_INVALID_PARAMETER), "a peer of %s has another kind of endpoint", port_.name());
     }
     peer.route = port_.route(message.source.lid, gids, message.needs_grh);
-    peer.queue_number = message.source.queue_number;
+    peer.qp_num = message.source.qp_num;
     if (is_datagram()) return Status::ok();
 
     const uint8_t reads_out =
         message.version >= wire::version_with_reads ? std::min(reads_out_, message.reads_in) : reads_out_;
-    return queue_pair_.connect({peer.route, peer.queue_number, agreed_mtu(message), reads_in_, reads_out});
+    return qp_.connect({peer.route, peer.qp_num, agreed_mtu(message), reads_in_, reads_out});
 }
 
 std::optional<GidPair> choose_gids(const Port& port, const wire::Message& request) {

@@ -12,7 +12,7 @@ public:
     /// `lid` and `gid` are what this side would like to be reached by.
     Handshake(const Port& port, uint16_t lid, const Gid& gid, const transport::Offer& offer);
 
-    [[nodiscard]] bool is_datagram() const { return queue_pair_.is_datagram(); }
+    [[nodiscard]] bool is_datagram() const { return qp_.is_datagram(); }
 
     void fill_request(wire::Message& message) const;
     /// Joins the queue pair to the request's, and fills in the reply.
@@ -26,7 +26,7 @@ private:
     Status join(const wire::Message& message, const GidPair& gids, transport::Peer& peer);
 
     const Port& port_;
-    QueuePair& queue_pair_;
+    Qp& qp_;
     uint16_t lid_;
     Gid gid_;
     uint8_t reads_in_;

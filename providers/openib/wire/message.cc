@@ -82,7 +82,7 @@ std::array<uint8_t, QueueAddress::size> QueueAddress::encode() const {
     std::array<uint8_t, size> bytes{};
     std::memcpy(bytes.data(), &family, sizeof family);
     store_big_u16(&bytes[2], lid);
-    store_big_u32(&bytes[4], queue_number);
+    store_big_u32(&bytes[4], qp_num);
     std::copy(gid.begin(), gid.end(), &bytes[8]);
     store_big_u16(&bytes[24], port);
     bytes[26] = service_level;

@@ -44,7 +44,7 @@ struct QueueAddress {
 
     uint16_t family{};
     uint16_t lid{};
-    uint32_t queue_number{};
+    uint32_t qp_num{};
     std::array<uint8_t, 16> gid{};
     uint16_t port{};
     uint8_t service_level{};

@@ -9,14 +9,14 @@
 
 namespace dapl::transport {
 
-class Arrivals {
+class PendingRequests {
 public:
     /// How long a client may take over its request.
     static constexpr std::chrono::seconds patience{60};
 
-    explicit Arrivals(ListenerObserver& observer) : observer_{observer} {}
+    explicit PendingRequests(ListenerObserver& observer) : observer_{observer} {}
 
-    [[nodiscard]] bool is_full() const { return silent_.size() >= most_silent; }
+    [[nodiscard]] bool is_full() const { return silent_.size() >= max_silent; }
     /// The connection later calls deliver() or drop(), either of which may destroy it.
     void add(std::unique_ptr<Connection> connection) {
         const Connection* key = connection.get();
@@ -26,7 +26,7 @@ public:
     void drop(Connection& connection) { take(connection); }
 
 private:
-    static constexpr size_t most_silent = 4096;
+    static constexpr size_t max_silent = 4096;
 
     std::unique_ptr<Connection> take(Connection& connection) {
         return std::move(silent_.extract(&connection).mapped());
