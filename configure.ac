@@ -43,6 +43,9 @@ WARNINGS="-Wall -Wextra -Wpedantic -Wformat=2 -Wno-format-nonliteral"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
+AC_ARG_ENABLE([assertions], [AS_HELP_STRING([--enable-assertions], [check invariants, and abort where one fails])])
+AS_IF([test "$enable_assertions" = yes], [], [AC_SUBST([NO_ASSERTIONS], [-DNDEBUG])])
+
 dnl No install puts our dat.conf in front of one of these. dat/registry/conf_file.cc reads them.
 AC_SUBST([SITE_CONFS], ["/etc/dat.conf /etc/rdma/dat.conf /etc/rdma/compat-dapl/dat.conf /etc/ofed/dat.conf /etc/ofed/compat-dapl/dat.conf"])
 

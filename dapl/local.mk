@@ -5,11 +5,13 @@ libcore_la_SOURCES = \
 	dapl/adapter/adapter.h \
 	dapl/adapter/attributes.cc \
 	dapl/adapter/attributes.h \
+	dapl/adapter/event_route.cc \
+	dapl/adapter/event_route.h \
 	dapl/adapter/handle.cc \
 	dapl/adapter/handle.h \
 	dapl/adapter/hca.cc \
 	dapl/adapter/hca.h \
-	dapl/adapter/hca_events.cc \
+	dapl/adapter/key_index.h \
 	dapl/adapter/leak_report.cc \
 	dapl/adapter/leak_report.h \
 	dapl/adapter/object.cc \
@@ -22,9 +24,13 @@ libcore_la_SOURCES = \
 	dapl/endpoint/datagram_peers.h \
 	dapl/endpoint/endpoint.cc \
 	dapl/endpoint/endpoint.h \
+	dapl/endpoint/endpoint_posts.cc \
+	dapl/endpoint/endpoint_posts.h \
 	dapl/endpoint/endpoint_setup.cc \
 	dapl/endpoint/endpoint_setup.h \
 	dapl/endpoint/endpoint_states.cc \
+	dapl/endpoint/shared_receive_queue.cc \
+	dapl/endpoint/shared_receive_queue.h \
 	dapl/entry/adapter_calls.cc \
 	dapl/entry/connection_calls.cc \
 	dapl/entry/counter_names.h \
@@ -38,14 +44,10 @@ libcore_la_SOURCES = \
 	dapl/entry/transfer_calls.cc \
 	dapl/events/event_dispatcher.cc \
 	dapl/events/event_dispatcher.h \
-	dapl/events/event_queue.h \
-	dapl/events/event_route.cc \
-	dapl/events/event_route.h \
+	dapl/events/event_waits.cc \
 	dapl/events/legacy_events.h \
 	dapl/events/notifier.cc \
 	dapl/events/notifier.h \
-	dapl/events/wait_queue.cc \
-	dapl/events/wait_queue.h \
 	dapl/memory/local_region.cc \
 	dapl/memory/local_region.h \
 	dapl/memory/protection_zone.cc \
@@ -56,34 +58,28 @@ libcore_la_SOURCES = \
 	dapl/support/address.h \
 	dapl/support/biased_lock.cc \
 	dapl/support/biased_lock.h \
+	dapl/support/cache_line.h \
 	dapl/support/descriptor.h \
+	dapl/support/fifo.h \
 	dapl/support/list.h \
 	dapl/support/lock.cc \
 	dapl/support/lock.h \
 	dapl/support/reactor.cc \
 	dapl/support/reactor.h \
-	dapl/support/socket_listener.cc \
-	dapl/support/socket_listener.h \
 	dapl/support/stable_pool.h \
 	dapl/support/status.cc \
 	dapl/support/status.h \
 	dapl/support/thread.h \
-	dapl/transfer/endpoint_completions.cc \
-	dapl/transfer/endpoint_posts.cc \
-	dapl/transfer/endpoint_posts.h \
-	dapl/transfer/held_requests.h \
+	dapl/support/wait_queue.cc \
+	dapl/support/wait_queue.h \
 	dapl/transfer/post.h \
-	dapl/transfer/segment_lengths.h \
-	dapl/transfer/shared_receive_queue.cc \
-	dapl/transfer/shared_receive_queue.h \
+	dapl/transfer/shared_records.h \
 	dapl/transfer/work_queue.cc \
 	dapl/transfer/work_queue.h \
 	dapl/transfer/work_table.h \
-	dapl/transport/pending_requests.h \
 	dapl/transport/connection.h \
 	dapl/transport/device.h \
 	dapl/transport/memory.h \
 	dapl/transport/queues.h \
-	dapl/transport/socket_service.h \
 	dapl/transport/work.h
 libcore_la_LIBADD = libcommon.la

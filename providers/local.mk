@@ -1,79 +1,92 @@
 # A provider is never unloaded. A waiter that a close has woken is still on its way out of it, and
 # librdmacm would leak the devices that it had opened.
 provider_ldflags = $(AM_LDFLAGS) -version-info 2:0:0 -Wl,-z,nodelete
-# Pairs of counters are cheaper to add to one by one.
-providers/openib/data_calls.lo providers/shm/data_calls.lo providers/ofi/data_calls.lo: CXXFLAGS += -fno-tree-vectorize
 provider_libs = libcore.la libdat2.la
+
+noinst_LTLIBRARIES += libstream.la
+libstream_la_SOURCES = \
+	providers/common/pending_requests.h \
+	providers/common/socket_listener.cc \
+	providers/common/socket_listener.h \
+	providers/common/socket_service.h \
+	providers/common/stream_connection.cc \
+	providers/common/stream_connection.h
 
 noinst_LTLIBRARIES += libsoftware.la
 libsoftware_la_SOURCES = \
+	providers/software/completion_queue.h \
 	providers/software/device.cc \
-	providers/software/memory.cc \
-	providers/software/queue_pair.cc \
-	providers/software/attention.h \
 	providers/software/device.h \
 	providers/software/keys.h \
+	providers/software/memory.cc \
 	providers/software/memory.h \
+	providers/software/message.h \
 	providers/software/pieces.h \
+	providers/software/progress.cc \
+	providers/software/progress.h \
+	providers/software/queue_pair.cc \
 	providers/software/queue_pair.h \
-	providers/software/receive_queue.h \
+	providers/software/requester.h \
+	providers/software/responder.h \
+	providers/software/shared_receive_queue.cc \
+	providers/software/shared_receive_queue.h \
 	providers/software/work_ring.h
 
 lib_LTLIBRARIES += libdaplshm.la
 libdaplshm_la_SOURCES = \
 	providers/shm/connection.cc \
+	providers/shm/connection.h \
 	providers/shm/data_calls.cc \
 	providers/shm/datagram_queue_pair.cc \
+	providers/shm/datagram_queue_pair.h \
 	providers/shm/device.cc \
-	providers/shm/key_table.cc \
-	providers/shm/packet_socket.cc \
-	providers/shm/peer_process.cc \
-	providers/shm/requester.cc \
-	providers/shm/responder.cc \
-	providers/shm/scheduler.cc \
-	providers/shm/shared_memory.cc \
-	providers/shm/channel.h \
-	providers/shm/connection.h \
 	providers/shm/hello.h \
+	providers/shm/key_table.cc \
 	providers/shm/key_table.h \
 	providers/shm/layout.h \
 	providers/shm/link.h \
 	providers/shm/local.h \
+	providers/shm/packet_socket.cc \
 	providers/shm/packet_socket.h \
+	providers/shm/peer_process.cc \
 	providers/shm/peer_process.h \
+	providers/shm/poll_list.cc \
+	providers/shm/poll_list.h \
+	providers/shm/queue_pair.cc \
 	providers/shm/queue_pair.h \
-	providers/shm/requester.h \
-	providers/shm/responder.h \
-	providers/shm/scheduler.h \
+	providers/shm/receiver.cc \
+	providers/shm/receiver.h \
+	providers/shm/sender.cc \
+	providers/shm/sender.h \
+	providers/shm/shared_memory.cc \
 	providers/shm/shared_memory.h
-libdaplshm_la_LIBADD = libsoftware.la $(provider_libs)
+libdaplshm_la_LIBADD = libsoftware.la libstream.la $(provider_libs)
 libdaplshm_la_LDFLAGS = $(provider_ldflags) -Wl,--version-script=$(srcdir)/providers/shm/exports.map
 
 if WITH_OFI
 lib_LTLIBRARIES += libdaplofi.la
 libdaplofi_la_SOURCES = \
 	providers/ofi/connection.cc \
+	providers/ofi/connection.h \
 	providers/ofi/data_calls.cc \
 	providers/ofi/device.cc \
 	providers/ofi/engine.cc \
-	providers/ofi/fabric_queue.cc \
-	providers/ofi/key_table.cc \
-	providers/ofi/library.cc \
-	providers/ofi/listener.cc \
-	providers/ofi/requester.cc \
-	providers/ofi/responder.cc \
-	providers/ofi/wire.cc \
-	providers/ofi/connection.h \
 	providers/ofi/engine.h \
-	providers/ofi/fabric_queue.h \
 	providers/ofi/frame.h \
+	providers/ofi/key_table.cc \
 	providers/ofi/key_table.h \
+	providers/ofi/library.cc \
 	providers/ofi/library.h \
+	providers/ofi/listener.cc \
 	providers/ofi/listener.h \
-	providers/ofi/requester.h \
-	providers/ofi/responder.h \
+	providers/ofi/queue_pair.h \
+	providers/ofi/receiver.cc \
+	providers/ofi/receiver.h \
+	providers/ofi/sender.cc \
+	providers/ofi/sender.h \
+	providers/ofi/wire.cc \
 	providers/ofi/wire.h
-libdaplofi_la_LIBADD = libsoftware.la $(provider_libs) -ldl
+libdaplofi_la_LIBADD = libsoftware.la libstream.la $(provider_libs) -ldl
 libdaplofi_la_LDFLAGS = $(provider_ldflags) -Wl,--version-script=$(srcdir)/providers/ofi/exports.map
 AM_CPPFLAGS += $(OFI_CFLAGS)
 endif
@@ -124,7 +137,7 @@ libdaploscm_la_SOURCES = \
 	providers/openib/scm/connection.cc \
 	providers/openib/scm/manager.cc \
 	providers/openib/scm/connection.h
-libdaploscm_la_LIBADD = libopenib.la $(provider_libs)
+libdaploscm_la_LIBADD = libopenib.la libstream.la $(provider_libs)
 libdaploscm_la_LDFLAGS = $(provider_ldflags) -Wl,--version-script=$(srcdir)/providers/openib/scm/exports.map
 
 libdaploucm_la_SOURCES = \
@@ -141,6 +154,10 @@ libdaploucm_la_LDFLAGS = $(provider_ldflags) -Wl,--version-script=$(srcdir)/prov
 endif
 
 EXTRA_DIST += \
+	providers/settings.h \
+	providers/ofi/settings.h \
+	providers/openib/settings.h \
+	providers/shm/settings.h \
 	providers/shm/exports.map \
 	providers/ofi/exports.map \
 	providers/openib/cma/exports.map \

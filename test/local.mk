@@ -1,9 +1,11 @@
 EXTRA_DIST += \
 	test/abi/compare \
 	test/abi/exports \
+	test/abi/layers \
 	test/abi/privileged \
 	test/acceptance \
 	test/bench/compare \
+	test/bench/grid \
 	test/bench/report.awk \
 	test/coverage \
 	test/fuzz \
@@ -87,7 +89,7 @@ test_embedding_test_LDFLAGS = $(test_ldflags)
 test_embedding_test_LDADD = $(test_libs)
 
 check_PROGRAMS += test/race-test test/outside-test test/soak-server
-test_race_test_SOURCES = test/faults/race_test.cc
+test_race_test_SOURCES = test/faults/pair_race_test.cc test/faults/race_test.cc
 test_race_test_LDFLAGS = $(test_ldflags)
 test_race_test_LDADD = $(test_libs)
 test_outside_test_SOURCES = test/faults/outside_test.cc
@@ -157,6 +159,7 @@ test_device_test_LDADD = libtest-device.la $(test_libs)
 
 check_PROGRAMS += test/cards-test
 test_cards_test_SOURCES = \
+	test/cards/control_test.cc \
 	test/cards/manager_test.cc \
 	test/cards/overload.cc \
 	test/cards/path_test.cc \
@@ -202,7 +205,7 @@ endif
 if WITH_BENCHMARKS
 if WITH_TESTS
 check_PROGRAMS += test/transport-bench test/call-bench
-test_transport_bench_SOURCES = test/bench/floors.cc test/bench/pair.h test/bench/transport_bench.cc
+test_transport_bench_SOURCES = test/bench/floors.cc test/bench/pair.h test/bench/threads.cc test/bench/transport_bench.cc
 test_transport_bench_LDFLAGS = $(test_ldflags)
 test_transport_bench_LDADD = libsupport.la libdat2.la
 test_call_bench_SOURCES = test/bench/call_bench.cc
@@ -246,4 +249,4 @@ bench: test-programs
 packages: deb rpm
 	$(srcdir)/test/install/fresh-root $(abs_srcdir) $(abs_builddir)
 clean-local:
-	rm -rf logs bench.json rpm
+	rm -rf logs bench.json grid.tsv rpm

@@ -1,7 +1,5 @@
 #include "dapl/adapter/adapter.h"
 
-#include "dapl/events/event_dispatcher.h"
-
 namespace dapl {
 namespace {
 
@@ -24,20 +22,10 @@ constexpr std::array<LifeCounters, 8> life_counters{{
 
 }  // namespace
 
-Status Adapter::open(DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd) {
-    if (async_evd == nullptr) {
-        if (async_length <= 0) return fail(invalid_argument(2), "the length of the async EVD is %d", async_length);
-        auto events = std::make_unique<EventDispatcher>(*this, DAT_EVD_ASYNC_FLAG);
-        DAPL_TRY(events->open(std::min(async_length, limits().max_evd_qlen)));
-        async_route_.lead_to(hca(), events->handle(), DAT_EVD_ASYNC_FLAG);
-        own_async_ = {events.get(), handle_kind};
-        hca().link(*events.release());
-    } else if (async_evd != DAT_EVD_ASYNC_EXISTS && !async_route_.lead_by_inbox_to(async_evd, DAT_EVD_ASYNC_FLAG)) {
-        return fail(invalid_handle(DAT_INVALID_HANDLE_EVD_ASYNC),
-                    "the async EVD is neither null nor that of an open adapter");
-    }
-    async_evd = async_handle();
-    return Status::ok();
+void Adapter::own_async_evd(std::unique_ptr<Object> evd) {
+    async_route_.lead_to(anchor(), evd->handle(), DAT_EVD_ASYNC_FLAG);
+    own_async_ = {evd.get(), handle_kind};
+    hca().link(*evd.release());
 }
 
 Status Adapter::begin_close(DAT_CLOSE_FLAGS flags) {
@@ -45,7 +33,8 @@ Status Adapter::begin_close(DAT_CLOSE_FLAGS flags) {
     if (hca().is_in_agent_of(*this)) {
         return fail(invalid_state(DAT_INVALID_STATE_IA_IN_USE), "a CNO agent cannot close its own adapter, %s", name());
     }
-    if (flags == DAT_CLOSE_GRACEFUL_FLAG) DAPL_TRY(check_unused(DAT_INVALID_STATE_IA_IN_USE));
+    Object* self = nullptr;
+    if (flags == DAT_CLOSE_GRACEFUL_FLAG) DAPL_TRY(claim(handle(), handle_kind, DAT_INVALID_STATE_IA_IN_USE, self));
     revoke();
     phase_ = Phase::closing;
     async_route_ = {};
@@ -77,6 +66,7 @@ bool Adapter::is_in_use() const {
 void Adapter::destroy(Object& child) {
     const std::unique_ptr<Object> owner{&child};
     child.revoke();
+    { const std::scoped_lock last_call_has_left{child.lock()}; }
     count_life(child, -1);
     hca().unlink(child);
 }

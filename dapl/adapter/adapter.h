@@ -15,8 +15,9 @@ public:
 
     explicit Adapter(Hca& hca) : Object{*this, hca} {}
 
-    /// `async_evd` is null to have one made, or an earlier adapter's to share it.
-    Status open(DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd);
+    void own_async_evd(std::unique_ptr<Object> evd);
+    /// Returns false unless it is the async EVD of an open adapter.
+    bool share_async_evd(DAT_EVD_HANDLE evd) { return async_route_.lead_by_inbox_to(evd, DAT_EVD_ASYNC_FLAG); }
     /// If it succeeds, the handle has been revoked, and the caller goes on with Hca::finish_close().
     Status begin_close(DAT_CLOSE_FLAGS flags);
     /// Whether a graceful close is refused. As with the reference, a CNO is no reason for that.

@@ -12,11 +12,6 @@ constinit StablePool<Handle, 65536, 1024> handles;
 
 }  // namespace
 
-DAT_RETURN Anchor::unlock_with(DAT_RETURN result) noexcept {
-    lock.unlock();
-    return result;
-}
-
 void Anchor::wait_for_visitors() {
     for (size_t turn = 0; turn < visitors.size(); ++turn) {
         const std::atomic<int>& earlier = visitors[epoch++ % 2];
@@ -38,24 +33,19 @@ OwnedAnchor make_anchor(const DAT_PROVIDER& table, const EventCalls& event_calls
 
 OwnedHandle make_handle(Anchor& anchor, Kind kind, Object& object) {
     OwnedHandle handle{&handles.take()};
+    handle->lock.set_rank(kind);
     handle->anchor = &anchor;
     handle->object = &object;
-    handle->empty_polls = 0;
-    handle->stamp = Handle::stamp_of(kind, anchor);
+    handle->context = DAT_CONTEXT{};
+    handle->kind = kind;
     handle->signature = Handle::our_signature;
     return handle;
 }
 
-void GiveBack::operator()(Anchor* anchor) const {
-    {
-        const std::scoped_lock lock{anchor->lock};
-        anchor->lock.start_over();
-    }
-    anchors.give_back(*anchor);
-}
+void GiveBack::operator()(Anchor* anchor) const { anchors.give_back(*anchor); }
 
 void GiveBack::operator()(Handle* handle) const {
-    handle->revoke();
+    handle->kind = Handle::revoked;
     handles.give_back(*handle);
 }
 

@@ -7,6 +7,8 @@
 #include <array>
 #include <memory>
 
+#include "dapl/support/biased_lock.h"
+#include "dapl/support/cache_line.h"
 #include "dapl/support/reactor.h"
 
 namespace dapl {
@@ -29,25 +31,19 @@ struct Anchor : DAT_PROVIDER {
     EventCalls event_calls;  ///< Other provider libraries read no more than this.
     Inbox* inbox;
     AdapterLock lock;
+    /// Guards the HCA's lists and key indexes, the bindings of RMRs, and the step from a handle to a use of its
+    /// object or to its free. dat_lmr_free takes it, maybe from inside malloc, so nothing is allocated under it.
+    Lock objects_lock;
     std::atomic<uint32_t> epoch;
     std::array<std::atomic<int>, 2> visitors;  ///< Of even epochs, and of odd ones.
     std::array<char, DAT_NAME_MAX_LENGTH> name;
     Anchor* next_vacant;
 
-    /// Lets go after lock.enter(). It passes on the result of the call, which need then be kept nowhere.
-    DAT_RETURN leave_with(DAT_RETURN result) {
-        if (lock.has_deferred()) [[unlikely]]
-            return unlock_with(result);
-        lock.leave();
-        return result;
-    }
-    [[gnu::cold]] DAT_RETURN unlock_with(DAT_RETURN result) noexcept;
-
     /// Returns once every visit that had begun has ended, however many others follow. Call it without the lock,
     /// and from one thread at a time.
     void wait_for_visitors();
 
-    /// Holds up a close, for a call that does not hold the lock throughout.
+    /// Holds up a close, for a call that does not hold the adapter's lock throughout.
     class Visit {
     public:
         explicit Visit(Anchor& anchor) : count_{anchor.visitors[anchor.epoch % 2]} { ++count_; }
@@ -60,31 +56,40 @@ struct Anchor : DAT_PROVIDER {
     };
 };
 
-struct Handle {
+struct Handle : CacheAligned {
     /// Sets our handles apart from another provider's, which keep other things in that place. Change it
     /// with the layout of a Handle or of EventCalls, since provider libraries of two versions may share a process.
-    static constexpr uint32_t our_signature = 0xDA9310;
+    static constexpr uint32_t our_signature = 0xDA9320;
+    static constexpr Kind revoked = DAT_HANDLE_TYPE_EXTENSION_BASE;
 
-    std::atomic<Anchor*> anchor;        ///< The registry reads this as the provider's table.
-    std::atomic<uint32_t> signature;    ///< 0 once it is revoked.
-    std::atomic<uint32_t> empty_polls;  ///< Of an EVD, in a row. It is counted outside the lock.
-    std::atomic<uintptr_t> stamp;       ///< Its anchor and its kind in one word. 0 once it is revoked.
-    Object* object;
-    Handle* next_vacant;
+    std::atomic<Anchor*> anchor;  ///< The registry reads this as the provider's table.
+    std::atomic<uint32_t> signature;
+    std::atomic<Kind> kind;
+    union {
+        Object* object;
+        Handle* next_vacant;
+    };
+    std::atomic<DAT_CONTEXT> context;
+    /// The lock of an EP, EVD, CNO, SRQ or PZ. It is here so that a call can take it before it knows whether
+    /// the object still exists.
+    BiasedLock lock;
 
-    /// Null unless `handle` is ours and has not been revoked.
+    /// Null unless `handle` is ours. It may have been revoked.
     static Handle* from(DAT_HANDLE handle) {
         // Smaller values are null, an index of the registry's, or one of DAT's special handles.
         if (reinterpret_cast<uintptr_t>(handle) < 4096) return nullptr;
         auto* found = static_cast<Handle*>(handle);
         return found->signature == our_signature ? found : nullptr;
     }
+    /// `revoked` unless it is one of ours that is valid.
+    static Kind kind_of(DAT_HANDLE handle) {
+        const Handle* found = from(handle);
+        return found != nullptr ? found->kind.load() : revoked;
+    }
 
-    static uintptr_t stamp_of(Kind kind, const Anchor& owner) { return reinterpret_cast<uintptr_t>(&owner) + kind; }
-    /// The answer holds while the caller has that anchor's lock, or a visit.
-    [[nodiscard]] bool is(Kind kind, const Anchor& owner) const { return stamp == stamp_of(kind, owner); }
-    void revoke() { stamp = signature = 0; }
+    [[nodiscard]] bool is(Kind wanted, const Anchor& owner) const { return kind == wanted && anchor == &owner; }
 };
+static_assert(sizeof(Handle) == cache_line && kind_count <= BiasedLock::qp_rank);
 
 struct GiveBack {
     void operator()(Anchor* anchor) const;

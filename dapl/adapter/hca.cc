@@ -1,8 +1,6 @@
-// How an HCA's IAs open and close.
 #include "dapl/adapter/hca.h"
 
 #include "dapl/adapter/adapter.h"
-#include "dapl/memory/local_region.h"
 #include "dat/common/settings.h"
 
 namespace dapl {
@@ -17,11 +15,16 @@ constexpr std::array destruction_order{DAT_HANDLE_TYPE_CR,  DAT_HANDLE_TYPE_PSP,
 }  // namespace
 
 Hca::Hca(AdapterLine& line)
-    : line_{line}, anchor_{make_anchor(line.table, Inbox::calls)}, reactor_{anchor_->lock}, inbox_{*this} {
+    : line_{line},
+      anchor_{make_anchor(line.table, Inbox::calls)},
+      reactor_{anchor_->lock},
+      agents_{anchor_->lock},
+      inbox_{*anchor_, reactor_} {
     anchor_->inbox = &inbox_;
 }
 
 Hca::~Hca() {
+    agents_.stop();
     reactor_.stop();
     const std::scoped_lock lock{reactor_};
     free_closed_adapters();
@@ -32,36 +35,42 @@ Status Hca::open() {
     if (line_.parameters.empty()) {
         return fail(error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE), "its line names no device or interface");
     }
+    register_membarrier();
     DAPL_TRY(reactor_.open());
     DAPL_TRY(transport::open_device(*this, line_.parameters, device_));
     capabilities_ = &device_->capabilities();
     attributes_ = std::make_unique<Attributes>(*capabilities_, line_.info);
     DAPL_TRY(wakeups_.open());
-    DAPL_TRY(inbox_.open());
-    return reactor_.start();
+    const std::scoped_lock lock{reactor_};
+    return reactor_.start("dapl-service");
 }
 
-Status Hca::open_adapter(AdapterLine& line, DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd, DAT_IA_HANDLE& ia) {
+Status Hca::start_agents() {
+    if (agents_.has_started()) return Status::ok();
+    DAPL_TRY(agents_.open());
+    return agents_.start("dapl-agent");
+}
+
+Status Hca::open_adapter(AdapterLine& line, const Prepare& prepare, DAT_IA_HANDLE& ia) {
     const bool shares = dat::setting("DAPL_SHARED_OPENS", 1) != 0;
     std::unique_lock lock{line.opens_lock, std::defer_lock};
     if (shares) {
         lock.lock();
         Hca* hca = line.shared_hca;
-        if (hca != nullptr && hca->process_ == getpid() && !hca->is_lost_)
-            return hca->add_adapter(async_length, async_evd, ia);
+        if (hca != nullptr && hca->process_ == getpid() && !hca->is_lost_) return hca->add_adapter(prepare, ia);
     }
     auto hca = std::make_unique<Hca>(line);
     DAPL_TRY(hca->open());
-    DAPL_TRY(hca->add_adapter(async_length, async_evd, ia));
+    DAPL_TRY(hca->add_adapter(prepare, ia));
     Hca* owned_by_its_adapters = hca.release();
     if (shares) line.shared_hca = owned_by_its_adapters;
     return Status::ok();
 }
 
-Status Hca::add_adapter(DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd, DAT_IA_HANDLE& ia) {
+Status Hca::add_adapter(const Prepare& prepare, DAT_IA_HANDLE& ia) {
     const std::scoped_lock lock{reactor_};
     auto adapter = std::make_unique<Adapter>(*this);
-    DAPL_TRY(adapter->open(async_length, async_evd));
+    DAPL_TRY(prepare(*adapter));
     link(*adapter);
     ia = adapter.release()->handle();
     ++opens_;
@@ -101,7 +110,7 @@ void Hca::free_objects_of_closed_adapters() {
 bool Hca::free_objects_of_closed_adapters(Kind kind) {
     List<Object, Hca> revoked;
     {
-        const std::scoped_lock lock{objects_lock_};
+        const std::scoped_lock lock{anchor_->objects_lock};
         objects_[kind].remove_and_dispose_if(
             [](const Object& each) { return each.adapter().is_closed() && !each.is_in_use(); },
             [&](Object* each) {
@@ -112,17 +121,11 @@ bool Hca::free_objects_of_closed_adapters(Kind kind) {
     }
     {
         // A visitor that is freeing one of them takes it out of this list.
-        const Reactor::Unlocked unlocked{reactor_};
+        const Unlocked unlocked{reactor_};
         anchor_->wait_for_visitors();
     }
     while (!revoked.empty()) {
         Object& object = revoked.front();
-        if (object.is_in_use()) {
-            // A visitor of another open has just made an LMR in it.
-            unlink(object);
-            link(object);
-            continue;
-        }
         object.dismiss_waiters();
         object.adapter().destroy(object);
     }
@@ -132,14 +135,14 @@ bool Hca::free_objects_of_closed_adapters(Kind kind) {
 /// The consumer may free what its agent uses as soon as the close returns.
 void Hca::wait_for_agent_of_closed_adapter() {
     const std::scoped_lock lock{reactor_};
-    while (agent_owner_ != nullptr && agent_owner_->is_closed() && !reactor_.is_this_thread()) {
-        const Reactor::Unlocked unlocked{reactor_};
+    while (agent_owner_ != nullptr && agent_owner_->is_closed() && !agents_.is_this_thread()) {
+        const Unlocked unlocked{reactor_};
         std::this_thread::sleep_for(std::chrono::microseconds{50});
     }
 }
 
 bool Hca::is_in_agent_of(const Adapter& adapter) const {
-    return reactor_.is_this_thread() && (agent_owner_ == &adapter || agent_owner_->is_closed());
+    return agents_.is_this_thread() && (agent_owner_ == &adapter || agent_owner_->is_closed());
 }
 
 void Hca::free_closed_adapters() {
@@ -149,22 +152,38 @@ void Hca::free_closed_adapters() {
 }
 
 void Hca::link(Object& object) {
-    const std::scoped_lock lock{objects_lock_};
+    const std::scoped_lock lock{anchor_->objects_lock};
     objects_[object.kind()].push_back(object);
 }
 
 void Hca::unlink(Object& object) {
-    const std::scoped_lock lock{objects_lock_};
+    const std::scoped_lock lock{anchor_->objects_lock};
     object.unlink();
 }
 
-LocalRegion* Hca::find_region(DAT_UINT32 DAT_LMR_PARAM::*context, DAT_UINT32 value) {
-    const std::scoped_lock lock{objects_lock_};
-    for (Object& each : objects_[DAT_HANDLE_TYPE_LMR]) {
-        auto& region = static_cast<LocalRegion&>(each);
-        if (region.describe().*context == value) return &region;
+void Hca::count(DAT_IA_COUNTERS counter) {
+    for (Object& each : objects_[DAT_HANDLE_TYPE_IA]) each.adapter().count(counter);
+}
+
+void Hca::report_to_every_adapter(DAT_COUNT reason) {
+    count(DCNT_IA_ASYNC_ERROR);
+    for (Object& each : objects_[DAT_HANDLE_TYPE_IA])
+        each.adapter().post_async(DAT_ASYNC_ERROR_IA_CATASTROPHIC, each.adapter().public_handle(), reason);
+}
+
+void Hca::fault(transport::Fault fault, void* owner) {
+    using enum transport::Fault;
+    assert(anchor_->lock.is_held_here());
+    auto* subject = static_cast<Object*>(owner);
+    if (subject != nullptr) subject->on_fault(fault, subject);
+    if (fault == address_changed) attributes_->set_address(capabilities_->address);
+    if (fault == port_down || fault == address_lost) report_to_every_adapter(DAT_IA_OTHER_ERROR);
+    if (fault == device_lost) {
+        is_lost_ = true;
+        report_to_every_adapter(DAT_IA_CATASTROPHIC_ERROR);
     }
-    return nullptr;
+    if (fault != device_lost && fault != cq_overrun && fault != srq_error) return;
+    for (Object& each : objects_[DAT_HANDLE_TYPE_EP]) each.on_fault(fault, subject);
 }
 
 }  // namespace dapl

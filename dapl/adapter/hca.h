@@ -1,20 +1,19 @@
 // What all opens of one dat.conf line share: the device, the service thread, and the objects made from any
 // of them. So a PZ or an EVD of one open also serves the others, as it does with the reference.
-// Its reactor is the one lock for all of those objects, except for LMRs.
+// Its reactor has the adapter's lock, which every control call takes, but for those that make and free LMRs.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 
 #include "dapl/adapter/attributes.h"
-#include "dapl/events/event_route.h"
-#include "dapl/events/wait_queue.h"
-#include "dapl/transfer/work_table.h"
+#include "dapl/adapter/event_route.h"
+#include "dapl/adapter/key_index.h"
+#include "dapl/support/wait_queue.h"
 #include "dapl/transport/device.h"
 
 namespace dapl {
-
-class LocalRegion;
 
 /// One line of dat.conf, as the registry passed it.
 struct AdapterLine {
@@ -27,8 +26,10 @@ struct AdapterLine {
 
 class Hca final : public transport::Host {
 public:
-    /// Opens an IA on the line's HCA, which it makes if need be. See Adapter::open() for `async_evd`.
-    static Status open_adapter(AdapterLine& line, DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd, DAT_IA_HANDLE& ia);
+    /// Gives a new IA its async EVD, under the lock.
+    using Prepare = std::function<Status(Adapter&)>;
+    /// Opens an IA on the line's HCA, which it makes if need be.
+    static Status open_adapter(AdapterLine& line, const Prepare& prepare, DAT_IA_HANDLE& ia);
     /// Follows Adapter::begin_close(). It wakes the IA's waiters and frees its objects, and frees the HCA with its
     /// last IA. An object that another open still uses stays until that one closes. Call it without the lock.
     static void finish_close(Adapter& adapter);
@@ -43,7 +44,6 @@ public:
     [[nodiscard]] const transport::Capabilities& capabilities() const { return *capabilities_; }
     Attributes& attributes() { return *attributes_; }
     [[nodiscard]] const char* name() const { return line_.info.ia_name; }
-    WorkTable& work() { return work_; }
     EventFdPool& wakeups() { return wakeups_; }
     transport::Unconfirmed& unconfirmed() { return unconfirmed_; }
     /// Until this time, no EP waits for the device's flushes, since one has waited in vain.
@@ -53,10 +53,13 @@ public:
     void unlink(Object& object);
     /// Of every open. Not for LMRs, which come and go without the lock.
     List<Object, Hca>& objects(Kind kind) { return objects_[kind]; }
-    /// The LMR that has `value` as that one of its two contexts, or null.
-    LocalRegion* find_region(DAT_UINT32 DAT_LMR_PARAM::*context, DAT_UINT32 value);
+    KeyIndexes& keys() { return keys_; }
 
-    /// Lives while the service thread is in the agent of one of an IA's CNOs.
+    /// Its thread calls the agents of CNOs, so that one which waits holds up no connection and no transfer.
+    Reactor& agents() { return agents_; }
+    Status start_agents();
+
+    /// Lives while that thread is in the agent of one of an IA's CNOs.
     class AgentCall {
     public:
         explicit AgentCall(Object& cno) : hca_{cno.hca()} { hca_.agent_owner_ = &cno.adapter(); }
@@ -71,13 +74,12 @@ public:
     [[nodiscard]] bool is_in_agent_of(const Adapter& adapter) const;
 
     Reactor& reactor() override { return reactor_; }
-    void complete(const transport::Completion& completion) override;
     void fault(transport::Fault fault, void* owner) override;
     void count(DAT_IA_COUNTERS counter) override;
 
 private:
     Status open();
-    Status add_adapter(DAT_COUNT async_length, DAT_EVD_HANDLE& async_evd, DAT_IA_HANDLE& ia);
+    Status add_adapter(const Prepare& prepare, DAT_IA_HANDLE& ia);
     void free_objects_of_closed_adapters();
     /// Returns whether there was any.
     bool free_objects_of_closed_adapters(Kind kind);
@@ -88,7 +90,7 @@ private:
     AdapterLine& line_;
     OwnedAnchor anchor_;
     Reactor reactor_;
-    WorkTable work_;
+    Reactor agents_;
     EventFdPool wakeups_;
     Inbox inbox_;
     transport::Unconfirmed unconfirmed_;
@@ -99,8 +101,7 @@ private:
     const Adapter* agent_owner_{};
     Lock closing_lock_;  ///< One close frees objects at a time. It comes before the reactor.
 
-    // dat_lmr_free takes this, maybe from inside malloc, so nothing is allocated or freed under it.
-    Lock objects_lock_;
+    KeyIndexes keys_;
     std::array<List<Object, Hca>, kind_count> objects_;
 
     std::unique_ptr<transport::Device> device_;

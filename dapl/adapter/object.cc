@@ -45,12 +45,22 @@ Object::Users Object::describe_users() const {
     return text;
 }
 
-Status Object::check_unused(DAT_RETURN_SUBTYPE subtype) const {
-    if (!is_in_use()) return Status::ok();
+Status Object::claim(DAT_HANDLE handle, Kind kind, DAT_RETURN_SUBTYPE in_use, Object*& claimed) {
+    Handle& found = *static_cast<Handle*>(handle);
+    Anchor& anchor = *found.anchor;
+    std::unique_lock lock{anchor.objects_lock};
+    if (!found.is(kind, anchor)) return bad_handle(kind);
+    if (!found.object->is_in_use()) {
+        claimed = found.object;
+        claimed->revoke();
+        return Status::ok();
+    }
+    const Users users = found.object->describe_users();
+    lock.unlock();
     // Consumers routinely try to free EVDs that are in use, the async one above all.
-    log(kind() == DAT_HANDLE_TYPE_EVD ? Level::info : Level::warn, "cannot free the %s on %s: it is still used by %s",
-        kind_names[kind()], anchor().device_name, describe_users().data());
-    return invalid_state(subtype);
+    log(kind == DAT_HANDLE_TYPE_EVD ? Level::info : Level::warn, "cannot free the %s on %s: it is still used by %s",
+        kind_names[kind], anchor.device_name, users.data());
+    return invalid_state(in_use);
 }
 
 }  // namespace dapl

@@ -3,9 +3,11 @@
 
 #include <array>
 #include <atomic>
+#include <mutex>
 #include <utility>
 
 #include "dapl/adapter/handle.h"
+#include "dapl/transport/device.h"
 
 namespace dapl {
 
@@ -23,36 +25,54 @@ public:
     Object& operator=(const Object&) = delete;
 
     DAT_HANDLE handle() { return handle_.get(); }
-    /// From now on, calls with its handle are refused.
-    void revoke() { handle_->revoke(); }
+    /// From now on, calls with its handle are refused. One that holds its lock may still be under way.
+    void revoke() { handle_->kind = Handle::revoked; }
+    void reinstate() { handle_->kind = kind_; }
+    [[nodiscard]] BiasedLock& lock() const { return handle_->lock; }
     [[nodiscard]] Kind kind() const { return kind_; }
     [[nodiscard]] Anchor& anchor() const { return *handle_->anchor; }
     /// The open that it was made from. That may have been closed, while another open still uses this.
     [[nodiscard]] Adapter& adapter() const { return adapter_; }
     [[nodiscard]] Hca& hca() const { return hca_; }
-    std::atomic<DAT_CONTEXT>& context() { return context_; }
 
     void count_user(Kind kind, int change) { users_[kind] += change; }
     [[nodiscard]] int users(Kind kind) const { return users_[kind]; }
     /// Like "2 EP, 1 LMR". Empty if there are none.
     using Users = std::array<char, 192>;
     [[nodiscard]] Users describe_users() const;
-    /// Fails with `subtype`, and logs the users, if there are any.
-    Status check_unused(DAT_RETURN_SUBTYPE subtype) const;
+    /// Revokes the handle, unless it is stale or its object is in use, which fails with `in_use` and logs the users.
+    /// The caller then has the object to itself, to destroy.
+    static Status claim(DAT_HANDLE handle, Kind kind, DAT_RETURN_SUBTYPE in_use, Object*& claimed);
     [[nodiscard]] virtual bool is_in_use() const;
-    /// Wakes the threads that wait on it for good, and lets go of the lock until they have left.
+
+    /// Wakes the threads that wait on it for good, and lets go of the adapter's lock until they have left.
     virtual void dismiss_waiters() {}
+    /// Whether it is an EVD that takes such events.
+    [[nodiscard]] virtual bool takes(DAT_EVD_FLAGS /*flag*/) const { return false; }
+    /// An EVD queues the event, and a CNO is triggered by the event's EVD. Call it without this object's lock.
+    virtual void deliver(const DAT_EVENT& /*event*/) {}
+    /// `subject` is the object that the device has named, which may be another, or null.
+    virtual void on_fault(transport::Fault /*fault*/, Object* /*subject*/) {}
 
 private:
     Adapter& adapter_;
     Hca& hca_;
     OwnedHandle handle_;
     Kind kind_;
-    std::atomic<DAT_CONTEXT> context_{};
     std::array<std::atomic<int>, kind_count> users_{};
 };
 
-/// Null unless the handle is that of a `T` of that anchor's.
+constexpr DAT_RETURN bad_handle(Kind kind) {
+    // DAT has no subtype for an EVD as such, so it is named by its place in the call.
+    constexpr std::array subtypes{DAT_INVALID_HANDLE_CR,  DAT_INVALID_HANDLE_EP,  DAT_INVALID_HANDLE1,
+                                  DAT_INVALID_HANDLE_IA,  DAT_INVALID_HANDLE_LMR, DAT_INVALID_HANDLE_PSP,
+                                  DAT_INVALID_HANDLE_PZ,  DAT_INVALID_HANDLE_RMR, DAT_INVALID_HANDLE_RSP,
+                                  DAT_INVALID_HANDLE_CNO, DAT_INVALID_HANDLE_SRQ, DAT_INVALID_HANDLE_CSP};
+    return invalid_handle(subtypes[kind]);
+}
+
+/// Null unless the handle is that of a `T` of that anchor's. The caller has the object's lock, the objects lock
+/// or, for any kind but an LMR, the adapter's lock.
 template <class T>
 T* find_object(DAT_HANDLE handle, const Anchor& anchor) {
     const Handle* found = Handle::from(handle);
@@ -87,5 +107,12 @@ private:
     T* target_{};
     Kind user_{};
 };
+
+/// For a caller that lacks the lock under which the object is freed. It is null if the handle is bad.
+template <class T>
+Use<T> use_object(DAT_HANDLE handle, Anchor& anchor, Kind user) {
+    const std::scoped_lock lock{anchor.objects_lock};
+    return {find_object<T>(handle, anchor), user};
+}
 
 }  // namespace dapl

@@ -12,12 +12,12 @@ ConnectionRequest::~ConnectionRequest() {
     if (endpoint_->state() == DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING) {
         adapter().destroy(*endpoint_);
     } else {
-        endpoint_->hold(DAT_EP_STATE_UNCONNECTED);
+        endpoint_->advance(Endpoint::Input::release);
     }
 }
 
-void ConnectionRequest::hold(Endpoint& endpoint, DAT_EP_STATE state) {
-    endpoint.hold(state);
+void ConnectionRequest::hold(Endpoint& endpoint, Endpoint::Input input) {
+    endpoint.advance(input);
     endpoint_ = &endpoint;
 }
 

@@ -15,7 +15,7 @@ public:
     ~ConnectionRequest() override;
 
     void take(std::unique_ptr<transport::Connection> connection) { connection_ = std::move(connection); }
-    void hold(Endpoint& endpoint, DAT_EP_STATE state);
+    void hold(Endpoint& endpoint, Endpoint::Input input);
 
     DAT_CR_PARAM describe();
     /// `endpoint` may be null where the request came with one.

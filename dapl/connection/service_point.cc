@@ -11,13 +11,13 @@ namespace dapl {
 ServicePoint::ServicePoint(Adapter& adapter, Kind kind, const EventRoute& events, DAT_PSP_FLAGS flags)
     : Object{adapter, kind},
       events_{events},
-      local_events_{events.local(), kind},
+      local_events_{static_cast<EventDispatcher*>(events.local()), kind},
       flags_{flags},
       chosen_backlog_{dat::setting("DAPL_CR_BACKLOG", -1)},
       closing_{adapter.hca().reactor(), call<&ServicePoint::stop_listening>(this)} {}
 
 ServicePoint::~ServicePoint() {
-    if (reserved_ != nullptr) reserved_->hold(DAT_EP_STATE_UNCONNECTED);
+    if (reserved_ != nullptr) reserved_->advance(Endpoint::Input::release);
 }
 
 Status ServicePoint::listen(uint64_t qualifier) {
@@ -42,10 +42,10 @@ Status ServicePoint::listen_anywhere() {
 }
 
 Status ServicePoint::listen_for(Endpoint& endpoint, uint64_t qualifier) {
-    if (endpoint.state() != DAT_EP_STATE_UNCONNECTED) return endpoint.wrong_state();
+    if (!endpoint.allows(Endpoint::Input::reserve)) return endpoint.wrong_state();
     if (endpoint.datagram_peers().has_exchanges()) return invalid_state(DAT_INVALID_STATE_EP_ACTCONNPENDING);
     DAPL_TRY(listen(qualifier));
-    endpoint.hold(DAT_EP_STATE_RESERVED);
+    endpoint.advance(Endpoint::Input::reserve);
     reserved_ = &endpoint;
     reserved_handle_ = endpoint.handle();
     return Status::ok();
@@ -128,9 +128,9 @@ Status ServicePoint::deliver(std::unique_ptr<transport::Connection>& connection)
     if (flags_ == DAT_PSP_PROVIDER_FLAG) {
         auto endpoint = std::make_unique<Endpoint>(adapter());
         DAPL_TRY(endpoint->configure(EndpointSetup::with_defaults(adapter())));
-        made->hold(adapter().adopt(std::move(endpoint)), DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING);
+        made->hold(adapter().adopt(std::move(endpoint)), Endpoint::Input::request_new);
     } else if (reserved_ != nullptr) {
-        made->hold(*std::exchange(reserved_, nullptr), DAT_EP_STATE_PASSIVE_CONNECTION_PENDING);
+        made->hold(*std::exchange(reserved_, nullptr), Endpoint::Input::request_reserved);
         closing_.start();
     }
     const bool is_datagram = connection->peer().is_datagram;

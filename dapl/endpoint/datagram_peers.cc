@@ -33,7 +33,8 @@ void DatagramPeers::Exchange::on_timeout() {
 Status DatagramPeers::Exchange::resolve(DAT_IB_ADDR_HANDLE& destination) const {
     const transport::Peer& peer = connection->peer();
     std::shared_ptr<ProtectionZone::Destination> share;
-    DAPL_TRY(peers.endpoint_.zone()->share_destination(peer.route, share));
+    DAPL_TRY(peers.endpoint_.setup().pz->share_destination(peer.route, share));
+    const std::scoped_lock held{peers.endpoint_.lock()};
     peers.shares_.emplace(share->token(), share);
     destination = {static_cast<ibv_ah*>(share->token()), peer.qp_num, peer.address.v6};
     return Status::ok();
@@ -54,7 +55,7 @@ void DatagramPeers::Exchange::report() {
         number = DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED;
         extension.type = is_active ? DAT_IB_UD_REMOTE_AH : DAT_IB_UD_PASSIVE_REMOTE_AH;
         extension.status = DAT_OP_SUCCESS;
-        peers.endpoint_.hold(DAT_EP_STATE_CONNECTED);
+        peers.endpoint_.advance(Endpoint::Input::resolve);
         peers.endpoint_.adapter().count(DCNT_IA_CM_AH_RESOLVED);
     }
     connection->close();
@@ -69,7 +70,9 @@ void DatagramPeers::Exchange::report() {
 }
 
 void DatagramPeers::free_address_handle(void* token) {
-    if (const auto share = shares_.find(token); share != shares_.end()) shares_.erase(share);
+    decltype(shares_)::node_type share;  // It goes once the lock is free.
+    const std::scoped_lock held{endpoint_.lock()};
+    share = shares_.extract(token);
 }
 
 }  // namespace dapl

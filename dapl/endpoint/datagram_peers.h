@@ -1,5 +1,5 @@
 // The peers of a datagram EP. It owns the exchanges that find them, and the EP's shares of their
-// address handles. Used under the adapter's lock.
+// address handles. The adapter's lock guards it, and the shares change under the EP's lock too.
 #pragma once
 
 #include <optional>
@@ -40,6 +40,11 @@ public:
     /// Gives up one of the shares that the EP got, one with each established event, if it has any left.
     void free_address_handle(void* token);
     void free_address_handles() { shares_.clear(); }
+    /// For a post. Null unless the EP has a share of it.
+    transport::AddressHandle* find_address_handle(void* token) const {
+        const auto share = shares_.find(token);
+        return share != shares_.end() ? &share->second->get() : nullptr;
+    }
 
 private:
     /// Kept after its event, which points into it, until the consumer or the EP frees it.

@@ -2,13 +2,11 @@
 
 #include <cinttypes>
 
+#include "dapl/endpoint/shared_receive_queue.h"
 #include "dapl/events/legacy_events.h"
-#include "dapl/transfer/shared_receive_queue.h"
 
 namespace dapl {
 namespace {
-
-using Wakes = EventDispatcher::Wakes;
 
 Wakes wakes_of(DAT_COMPLETION_FLAGS flags, bool can_be_solicited) {
     if ((flags & (DAT_COMPLETION_SOLICITED_WAIT_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG)) == 0 || wants_legacy_events())
@@ -25,8 +23,8 @@ Wakes receive_wakes(const EndpointSetup& setup, const Adapter& adapter) {
 
 /// The reference never reads these fields in a change, so programs leave anything in them.
 DAT_EP_PARAM_MASK fields_to_pass_over(const DAT_EP_ATTR& given, const DAT_IA_ATTR& limits) {
-    const auto unless_within = [](int64_t value, int64_t most, DAT_EP_PARAM_MASK field) {
-        return value >= 0 && value <= most ? 0 : field;
+    const auto unless_within = [](int64_t value, int64_t max, DAT_EP_PARAM_MASK field) {
+        return value >= 0 && value <= max ? 0 : field;
     };
     return DAT_EP_FIELD_SRQ_HANDLE |
            unless_within(given.max_rdma_size, limits.max_rdma_size, DAT_EP_FIELD_EP_ATTR_MAX_RDMA_SIZE) |
@@ -40,90 +38,97 @@ DAT_EP_PARAM_MASK fields_to_pass_over(const DAT_EP_ATTR& given, const DAT_IA_ATT
 
 Endpoint::Endpoint(Adapter& adapter)
     : Object{adapter, handle_kind},
-      releasing_{adapter.hca().reactor(), call<&Endpoint::release_held_requests>(this)},
       datagram_peers_{*this},
-      timer_{adapter.hca().reactor(), call<&Endpoint::on_timer>(this)},
-      ending_{adapter.hca().reactor(), call<&Endpoint::end>(this)} {}
+      timer_{hca().reactor(), call<&Endpoint::on_timer>(this)},
+      ending_{hca().reactor(), call<&Endpoint::end>(this)},
+      checking_watermarks_{hca().reactor(), call<&Endpoint::check_watermarks>(this)} {}
 
 Endpoint::~Endpoint() {
     log(Level::info, "an EP on %s posted %" PRIu64 " sends, %" PRIu64 " RDMA writes and %" PRIu64 " RDMA reads",
         adapter().name(), counters_[DCNT_EP_POST_SEND], counters_[DCNT_EP_POST_WRITE], counters_[DCNT_EP_POST_READ]);
-    release_queues();
+    if (connection_ && state_ != DAT_EP_STATE_DISCONNECTED) connection_->disconnect(*queues_.qp);
+    release_queues(queues_, setup_);
     datagram_peers_.free_address_handles();
 }
 
-void Endpoint::release_queues() {
-    if (!qp_) return;
-    if (connection_ && state_ != DAT_EP_STATE_DISCONNECTED) connection_->disconnect(*qp_);
+/// No post can reach them any more.
+void Endpoint::release_queues(Queues& queues, const EndpointSetup& setup) {
+    if (!queues.qp) return;
     connection_.reset();
     datagram_peers_.close_exchanges();
-    if (setup_.srq != nullptr) setup_.srq->detach(qp_->number());
-    qp_.reset();
-    requests_.reset();
-    receives_.reset();
+    for (EventDispatcher* events : {setup.request_events, setup.receive_events}) {
+        if (events != nullptr) events->detach(*queues.qp);
+    }
+    queues.qp.reset();
+    queues = {};
 }
 
-Status Endpoint::replace_queues(const EndpointSetup& setup) {
-    if (setup.zone == nullptr) {
-        release_queues();
-        return Status::ok();
-    }
-    const transport::QpAttr wanted = setup.queue_pair(this, adapter().limits());
-    std::unique_ptr<transport::Qp> queue_pair;
-    hca().work().reserve(2);
-    DAPL_TRY(hca().device().create_qp(wanted, queue_pair));
-    if (setup.srq != nullptr) setup.srq->attach(queue_pair->number(), *this);
-
-    // Nothing fails from here on.
-    release_queues();
-    qp_ = std::move(queue_pair);
-    const DAT_EP_ATTR& attributes = setup.attributes;
+Status Endpoint::make_queues(const EndpointSetup& setup, Queues& queues) {
+    if (setup.pz == nullptr) return Status::ok();
+    const transport::QpAttr wanted = setup.qp_attr(this, adapter().limits());
+    DAPL_TRY(hca().device().create_qp(wanted, queues.qp));
+    const WorkQueue::Owner owner{.endpoint = *this,
+                                 .counters = counters_,
+                                 .on_failure = call<&Endpoint::break_connection>(this),
+                                 .on_shared_receive = call<&Endpoint::on_shared_receive>(this),
+                                 .is_datagram = wanted.is_datagram};
     if (setup.request_events != nullptr) {
-        requests_.emplace(*this, *setup.request_events, attributes.max_request_dtos, request_wakes(setup),
-                          wanted.is_datagram);
+        queues.requests =
+            std::make_unique<WorkQueue>(owner, setup.request_events->work(), setup.attributes.max_request_dtos);
+        queues.requests->set_wakes(request_wakes(setup));
     }
     if (setup.receive_events != nullptr) {
-        receives_.emplace(*this, *setup.receive_events, wanted.receives.depth, receive_wakes(setup, adapter()),
-                          wanted.is_datagram);
+        queues.receives = std::make_unique<WorkQueue>(owner, setup.receive_events->work(), wanted.receives.depth);
+        queues.receives->set_wakes(receive_wakes(setup, adapter()));
+        if (setup.srq != nullptr) queues.receives->draw_on(setup.srq->records(), queues.qp->number());
     }
-    max_request_bytes_ = wanted.is_datagram ? adapter().capabilities().mtu : adapter().limits().max_message_size;
     return Status::ok();
 }
 
 bool Endpoint::needs_other_queues(const EndpointSetup& setup) const {
-    if (setup_.zone == nullptr || setup.zone == nullptr) return true;
-    const transport::QpAttr present = setup_.queue_pair(nullptr, adapter().limits());
-    transport::QpAttr wanted = setup.queue_pair(nullptr, adapter().limits());
+    if (setup_.pz == nullptr || setup.pz == nullptr) return true;
+    const transport::QpAttr present = setup_.qp_attr(nullptr, adapter().limits());
+    transport::QpAttr wanted = setup.qp_attr(nullptr, adapter().limits());
     // More segments for RDMA are only a wish, and not worth the posted receives.
     if (posted_receives() > 0) wanted.requests.segments = present.requests.segments;
     return wanted != present || setup.attributes.max_request_dtos != setup_.attributes.max_request_dtos;
 }
 
 Status Endpoint::configure(const EndpointSetup& setup) {
-    if (needs_other_queues(setup)) {
-        // Posted receives live in the queue pair, and would be lost with it.
-        if (posted_receives() > 0) return invalid_state(DAT_INVALID_STATE_EP_NOTREADY);
-        DAPL_TRY(replace_queues(setup));
+    const bool replaces_queues = needs_other_queues(setup);
+    const EndpointSetup before = setup_;
+    Queues queues;
+    if (replaces_queues && posted_receives() == 0) DAPL_TRY(make_queues(setup, queues));
+    {
+        const std::scoped_lock held{lock()};
+        if (replaces_queues) {
+            // Posted receives live in the QP, and would be lost with it.
+            if (posted_receives() > 0 || (setup.pz != nullptr && !queues.qp))
+                return invalid_state(DAT_INVALID_STATE_EP_NOTREADY);
+            std::swap(queues, queues_);
+        }
+        setup_ = setup;
+        route_posts();
     }
-    setup_ = setup;
-    if (requests_) requests_->set_wakes(request_wakes(setup));
-    if (receives_) receives_->set_wakes(receive_wakes(setup, adapter()));
-    uses_ = {{{setup.zone, handle_kind},
+    release_queues(queues, before);
+    if (queues_.requests) queues_.requests->set_wakes(request_wakes(setup));
+    if (queues_.receives) queues_.receives->set_wakes(receive_wakes(setup, adapter()));
+    uses_ = {{{setup.pz, handle_kind},
               {setup.receive_events, handle_kind},
               {setup.request_events, handle_kind},
               {setup.connection_events.local(), handle_kind},
               {setup.srq, handle_kind}}};
+    if (setup.srq == nullptr) return Status::ok();
+    if (before.srq == nullptr) setup.srq->attach(*this);
     // Consumers zero the attributes that they do not know, so 0 cannot mean a watermark here.
-    if (setup.srq != nullptr && setup.attributes.srq_soft_hw > 0) soft_watermark_ = setup.attributes.srq_soft_hw;
-    find_usual_posts();
+    if (setup.attributes.srq_soft_hw > 0) soft_watermark_ = setup.attributes.srq_soft_hw;
+    lowest_watermark_ = std::min(soft_watermark_, hard_watermark_);
     return Status::ok();
 }
 
-void Endpoint::find_usual_posts() {
-    const bool has_watermarks = std::min(soft_watermark_, hard_watermark_) != UINT32_MAX;
-    usual_request_segments_ = requests_ && !is_datagram() ? qp_->max_send_sge() : 0;
-    usual_receive_segments_ =
-        receives_ && !has_watermarks && state_ != DAT_EP_STATE_DISCONNECTED ? qp_->max_recv_sge() : 0;
+void Endpoint::collect() const {
+    if (queues_.requests) setup_.request_events->collect();
+    if (queues_.receives) setup_.receive_events->collect();
 }
 
 Status Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param) {
@@ -153,7 +158,7 @@ DAT_EP_PARAM Endpoint::describe() {
     param.local_port_qual = connection_ ? connection_->peer().local_port : 0;
     param.remote_ia_address_ptr = &remote_address_.any;
     param.remote_port_qual = remote_qualifier_;
-    param.pz_handle = handle_of(setup_.zone);
+    param.pz_handle = handle_of(setup_.pz);
     param.recv_evd_handle = handle_of(setup_.receive_events);
     param.request_evd_handle = handle_of(setup_.request_events);
     param.connect_evd_handle = setup_.connection_events.handle();
@@ -169,14 +174,23 @@ Status Endpoint::set_watermarks(DAT_COUNT soft, DAT_COUNT hard) {
     setup_.attributes.srq_soft_hw = soft;
     soft_watermark_ = static_cast<uint32_t>(soft);
     hard_watermark_ = static_cast<uint32_t>(hard);
-    find_usual_posts();
-    check_watermarks(posted_receives());
+    lowest_watermark_ = std::min(soft_watermark_, hard_watermark_);
+    note_buffers(posted_receives());
     return Status::ok();
 }
 
-void Endpoint::check_watermarks(uint32_t buffers) {
+/// Any thread may call it. Messages arrive one at a time, so an EP holds at most one buffer of its SRQ.
+void Endpoint::note_buffers(uint32_t count) {
+    if (count <= lowest_watermark_) return;
+    if (count > buffers_to_check_) buffers_to_check_ = count;
+    checking_watermarks_.start();
+}
+
+void Endpoint::check_watermarks() {
+    const uint32_t buffers = buffers_to_check_.exchange(0);
     if (buffers > soft_watermark_) {
         soft_watermark_ = UINT32_MAX;
+        lowest_watermark_ = hard_watermark_;
         adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
     }
     if (buffers > hard_watermark_ && state_ == DAT_EP_STATE_CONNECTED) break_connection();

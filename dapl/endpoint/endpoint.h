@@ -1,22 +1,41 @@
-// An EP. It owns a queue pair, the records of its work, and its connection.
-// Used under the adapter's lock.
+// An EP. It owns a QP, the records of its work, and its connection.
 //
-// endpoint.cc makes and changes it, endpoint_states.cc connects it, and transfer/ moves its data.
+// A post holds the EP's own lock, and any other call the adapter's. What a post reads changes only under both.
+// endpoint.cc makes and changes an EP, endpoint_states.cc connects it, and endpoint_posts.h moves its data.
 #pragma once
 
+#include <list>
 #include <optional>
 
 #include "dapl/endpoint/datagram_peers.h"
 #include "dapl/endpoint/endpoint_setup.h"
-#include "dapl/transfer/held_requests.h"
 #include "dapl/transfer/post.h"
-#include "dapl/transfer/work_queue.h"
 
 namespace dapl {
 
-class Endpoint final : public Object, private transport::ConnectionObserver {
+class Endpoint final : public Object,
+                       public CacheAligned,
+                       public ListHook<SharedReceiveQueue>,
+                       private transport::ConnectionObserver {
 public:
     static constexpr Kind handle_kind = DAT_HANDLE_TYPE_EP;
+
+    /// What can happen to an EP. The first five come from service points, CRs and datagram exchanges.
+    enum class Input {
+        reserve,
+        request_reserved,
+        request_new,
+        release,
+        resolve,
+        connect,
+        accept_any,
+        accept_own,
+        establish,
+        drain,
+        end,
+        reset,
+        free,
+    };
 
     explicit Endpoint(Adapter& adapter);
     ~Endpoint() override;
@@ -26,22 +45,23 @@ public:
     Status modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param);
     DAT_EP_PARAM describe();
     Status set_watermarks(DAT_COUNT soft, DAT_COUNT hard);
-    /// Disconnects, so that its last events are queued before it goes.
-    Status prepare_to_free();
     /// Whether a service point or a request holds it.
     [[nodiscard]] bool is_in_use() const override;
+    /// Disconnects, so that its last events are queued before it goes.
+    void prepare_to_free();
+    void on_fault(transport::Fault fault, Object* subject) override;
 
     [[nodiscard]] DAT_EP_STATE state() const { return state_; }
-    [[nodiscard]] ProtectionZone* zone() const { return setup_.zone; }
+    [[nodiscard]] const EndpointSetup& setup() const { return setup_; }
     [[nodiscard]] bool is_datagram() const { return setup_.is_datagram(); }
-    [[nodiscard]] bool completes_into(const EventDispatcher& events) const {
-        return setup_.receive_events == &events || setup_.request_events == &events;
-    }
-    [[nodiscard]] uint32_t posted_receives() const { return receives_ ? receives_->size() : 0; }
-    [[nodiscard]] uint32_t posted_requests() const { return requests_ ? requests_->size() : 0; }
-    [[nodiscard]] bool has_no_requests() const { return posted_requests() == 0 && held_requests_.empty(); }
+    [[nodiscard]] uint32_t posted_receives() const { return queues_.receives ? queues_.receives->size() : 0; }
+    [[nodiscard]] uint32_t posted_requests() const { return queues_.requests ? queues_.requests->size() : 0; }
+    [[nodiscard]] bool has_no_requests() const;
     DatagramPeers& datagram_peers() { return datagram_peers_; }
+    /// The caller also holds the locks of the EP and of its receive EVD.
     std::span<uint64_t> counters() { return counters_; }
+    /// Takes in the completions of its EVDs.
+    void collect() const;
 
     // Connections.
 
@@ -51,75 +71,96 @@ public:
     Status accept(std::unique_ptr<transport::Connection>& request, transport::Bytes private_data, bool is_own);
     Status disconnect(DAT_CLOSE_FLAGS flags);
     Status reset();
-    /// Moves between UNCONNECTED and the states in which a service point or a request holds it.
-    void hold(DAT_EP_STATE state) { state_ = state; }
+    [[nodiscard]] bool allows(Input input) const;
+    /// The state must allow the input.
+    void advance(Input input);
     /// The error for a call that this state does not allow.
     [[nodiscard]] DAT_RETURN wrong_state() const;
-    void break_connection();
-    void on_device_error();
 
-    // Data transfer.
+    // Posts. `Qp` is the transport's interface, or the provider's own class, whose calls are then inlined.
 
+    [[nodiscard]] bool accepts(transport::Operation operation) const {
+        return (operations_ >> static_cast<unsigned>(operation) & 1) != 0;
+    }
     /// The caller fills in the operation and its remote side.
-    Status post(const transport::Request& request, Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    template <class Qp>
+    Status post(transport::Request request, Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    template <class Qp>
     Status post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
-    /// True only for a post that needs no further check, and may go straight to its submit_*().
-    bool is_usual_request(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint32_t& length) const;
-    bool is_usual_receive(Buffers buffers, DAT_COMPLETION_FLAGS flags, uint32_t& length) const;
-    template <class Qp>
-    Status submit_request(transport::Request request, transport::Segments segments, uint32_t length,
-                          DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
-    template <class Qp>
-    Status submit_receive(transport::Segments segments, uint32_t length, DAT_DTO_COOKIE cookie,
-                          DAT_COMPLETION_FLAGS flags);
-    Status post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, DAT_RMR_COOKIE cookie,
+    /// This one takes the EP's lock. `number` names the bind to its RMR.
+    Status post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, uint32_t number, DAT_RMR_COOKIE cookie,
                      DAT_COMPLETION_FLAGS flags);
-    void collect();
-    /// Writes the event of a plain completion.
-    void describe_plain(const WorkRecord& record, uint32_t received, DAT_EVENT& event);
-    void on_completion(const WorkQueue& queue, const WorkRecord& record, const transport::Completion& completion);
-    void on_shared_receive(DAT_DTO_COOKIE cookie, const transport::Completion& completion);
 
 private:
-    [[nodiscard]] bool needs_other_queues(const EndpointSetup& setup) const;
-    Status replace_queues(const EndpointSetup& setup);
-    void release_queues();
-    void find_usual_posts();
-    void check_watermarks(uint32_t buffers);
+    /// Either work queue is null where the EP has no EVD for it.
+    struct Queues {
+        std::unique_ptr<WorkQueue> requests;
+        std::unique_ptr<WorkQueue> receives;
+        std::unique_ptr<transport::Qp> qp;
+    };
 
+    /// Where a post that has passed its checks goes in this state.
+    enum class Route : uint8_t { to_qp, held, flushed };
+
+    /// A copy of a request that came between an accept and the peer's RTU, or during a graceful disconnect.
+    struct HeldRequest {
+        transport::Request request;
+        WorkRecord record;
+        std::vector<transport::Segment> segments;
+    };
+
+    /// Why a connection ends. The first five are a transport::Ending.
+    enum class Cause { rejected, refused, unreachable, disconnected, broken, timed_out, consumer };
+
+    [[nodiscard]] bool needs_other_queues(const EndpointSetup& setup) const;
+    Status make_queues(const EndpointSetup& setup, Queues& queues);
+    void release_queues(Queues& queues, const EndpointSetup& setup);
+    void note_buffers(uint32_t count);
+    void on_shared_receive() { note_buffers(1); }
+    void check_watermarks();
+
+    void advance_locked(Input input);
     Status check_ready() const;
     [[nodiscard]] transport::Offer offer(transport::ConnectionObserver& observer, transport::Bytes private_data) const;
     void on_established() override;
     void on_ended(transport::Ending ending) override;
     void on_timer();
     void drain();
-    void end_soon(DAT_EVENT_NUMBER event);
+    /// Any thread may call it.
+    void break_connection();
+    void end_soon(Cause cause);
     void end();
-    void flush_work();
+    void await_flushes();
+    [[nodiscard]] static DAT_EVENT_NUMBER event_of(Cause cause, DAT_EP_STATE state);
     void post_connection_event(DAT_EVENT_NUMBER number, bool with_private_data);
 
-    [[nodiscard]] bool holds_requests() const;
-    Status check_request();
-    /// Posts them, or flushes them once the EP is disconnected.
-    void release_held_requests();
+    // These need the EP's lock.
+    /// Works out what posts may do, from the state and the queues.
+    void route_posts();
+    [[gnu::cold]] Status refuse(transport::Operation operation) const;
+    [[gnu::cold]] static Status make_room(EventDispatcher& events, const WorkQueue& queue, size_t held = 0);
     template <class Qp>
-    Status submit(transport::Request& request, WorkRecord record);
+    Status submit(transport::Request request, WorkRecord record);
+    template <class Qp>
+    Status issue(transport::Request request, WorkRecord record);
+    [[gnu::cold]] Status divert(transport::Request request, WorkRecord record);
+    void release_held_requests();
     /// An empty write that nobody hears of, whose completion stands for all before it.
     Status post_marker();
-    void describe_receive(const transport::Completion& completion, DAT_EVENT& event);
-    void on_failure(const WorkRecord& record, const transport::Completion& completion);
+    void flush_work();
 
+    Queues queues_;
+    uint32_t operations_{};  ///< A bit for each that it accepts now.
+    Route route_{};
+    Limits request_limits_;
+    Limits receive_limits_;
+    std::atomic<uint32_t> lowest_watermark_ = UINT32_MAX;
+    std::array<uint64_t, DCNT_EP_ALL_COUNTERS> counters_{};
     DAT_EP_STATE state_ = DAT_EP_STATE_UNCONNECTED;
     EndpointSetup setup_;
+    std::list<HeldRequest> held_requests_;
+
     std::array<Use<Object>, 5> uses_;
-    std::optional<WorkQueue> requests_;
-    std::optional<WorkQueue> receives_;
-    std::unique_ptr<transport::Qp> qp_;
-    HeldRequests held_requests_;
-    Deferred releasing_;
-    uint32_t max_request_bytes_{};
-    uint32_t usual_request_segments_{};  ///< Either is 0 where no post is usual.
-    uint32_t usual_receive_segments_{};
     std::unique_ptr<transport::Connection> connection_;
     DatagramPeers datagram_peers_;
     /// The peer's answer to the last connect. Its event points here, and may be read after a reset.
@@ -129,16 +170,18 @@ private:
     bool is_active_side_{};
     bool has_reported_break_{};
     bool was_left_by_peer_{};
+    std::atomic<bool> is_broken_{};
 
     Timer timer_;  ///< The connect timeout, or the next look at a graceful disconnect.
     Clock::time_point drain_deadline_;
     uint32_t undrained_{};
+    std::optional<Cause> cause_;
     Deferred ending_;
-    DAT_EVENT_NUMBER ending_event_{};
 
     uint32_t soft_watermark_ = UINT32_MAX;
     uint32_t hard_watermark_ = UINT32_MAX;
-    std::array<uint64_t, DCNT_EP_ALL_COUNTERS> counters_{};
+    std::atomic<uint32_t> buffers_to_check_{};
+    Deferred checking_watermarks_;
 };
 
 }  // namespace dapl

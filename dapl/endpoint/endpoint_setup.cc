@@ -1,7 +1,6 @@
 #include "dapl/endpoint/endpoint_setup.h"
 
-#include "dapl/events/event_dispatcher.h"
-#include "dapl/transfer/shared_receive_queue.h"
+#include "dapl/endpoint/shared_receive_queue.h"
 
 namespace dapl {
 
@@ -38,7 +37,7 @@ Status EndpointSetup::apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, co
         return take(field, handle, events) && (events == nullptr || events->takes(DAT_EVD_DTO_FLAG));
     };
 
-    if (!take(DAT_EP_FIELD_PZ_HANDLE, param.pz_handle, zone)) return invalid_handle(DAT_INVALID_HANDLE_PZ);
+    if (!take(DAT_EP_FIELD_PZ_HANDLE, param.pz_handle, pz)) return invalid_handle(DAT_INVALID_HANDLE_PZ);
     if (!take_evd(DAT_EP_FIELD_RECV_EVD_HANDLE, param.recv_evd_handle, receive_events)) {
         return invalid_handle(DAT_INVALID_HANDLE_EVD_RECV);
     }
@@ -46,7 +45,7 @@ Status EndpointSetup::apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, co
         return invalid_handle(DAT_INVALID_HANDLE_EVD_REQUEST);
     }
     if ((mask & DAT_EP_FIELD_CONNECT_EVD_HANDLE) != 0 &&
-        !connection_events.lead_to(adapter.hca(), param.connect_evd_handle, DAT_EVD_CONNECTION_FLAG)) {
+        !connection_events.lead_to(adapter.anchor(), param.connect_evd_handle, DAT_EVD_CONNECTION_FLAG)) {
         return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
     }
     if (!take(DAT_EP_FIELD_SRQ_HANDLE, param.srq_handle, srq)) return invalid_handle(DAT_INVALID_HANDLE_SRQ);
@@ -91,13 +90,13 @@ Status EndpointSetup::check(const Adapter& adapter, int position) const {
     struct Bound {
         const char* name;
         int64_t value;
-        int64_t most;
+        int64_t max;
     };
     const DAT_IA_ATTR& limits = adapter.limits();
     // The counts of a queue that the EP does not have may be negative.
     const auto count = [](DAT_COUNT value, bool is_used) { return is_used ? value : std::max(value, 0); };
     const bool has_receives = receive_events != nullptr && srq == nullptr;
-    for (const auto& [name, value, most] : {
+    for (const auto& [name, value, max] : {
              Bound{"max_message_size", attributes.max_message_size,
                    is_datagram() ? adapter.capabilities().mtu : limits.max_message_size},
              Bound{"max_rdma_size", attributes.max_rdma_size, limits.max_rdma_size},
@@ -108,24 +107,24 @@ Status EndpointSetup::check(const Adapter& adapter, int position) const {
              Bound{"max_rdma_read_in", attributes.max_rdma_read_in, limits.max_rdma_read_per_ep_in},
              Bound{"max_rdma_read_out", attributes.max_rdma_read_out, limits.max_rdma_read_per_ep_out},
          }) {
-        if (value < 0 || value > most) {
+        if (value < 0 || value > max) {
             return fail(invalid_argument(position), "an EP's %s is %ld, and %s allows 0 to %ld", name, value,
-                        adapter.name(), most);
+                        adapter.name(), max);
         }
     }
     return Status::ok();
 }
 
-transport::QpAttr EndpointSetup::queue_pair(void* owner, const DAT_IA_ATTR& limits) const {
+transport::QpAttr EndpointSetup::qp_attr(Object* owner, const DAT_IA_ATTR& limits) const {
     transport::QpAttr setup;
     setup.owner = owner;
-    setup.zone = &zone->zone();
+    setup.pd = &pz->pd();
     setup.is_datagram = is_datagram();
 
     setup.requests = {1, 1};
     setup.min_send_sge = 1;
     if (request_events != nullptr) {
-        setup.send_cq = request_events->completions();
+        setup.send_cq = request_events->cq();
         setup.requests = {static_cast<uint32_t>(std::max(attributes.max_request_dtos, 1)),
                           static_cast<uint32_t>(std::max(attributes.max_request_iov, 1))};
         setup.min_send_sge = setup.requests.segments;
@@ -137,7 +136,7 @@ transport::QpAttr EndpointSetup::queue_pair(void* owner, const DAT_IA_ATTR& limi
         }
     }
 
-    if (receive_events != nullptr) setup.recv_cq = receive_events->completions();
+    if (receive_events != nullptr) setup.recv_cq = receive_events->cq();
     if (srq != nullptr) {
         setup.srq = &srq->queue();
     } else if (receive_events != nullptr) {

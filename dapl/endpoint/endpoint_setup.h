@@ -1,7 +1,7 @@
 // What a consumer chooses for an EP, and the rules for choosing it.
 #pragma once
 
-#include "dapl/adapter/adapter.h"
+#include "dapl/events/event_dispatcher.h"
 
 namespace dapl {
 
@@ -10,7 +10,7 @@ class SharedReceiveQueue;
 
 /// Any of the objects may be null.
 struct EndpointSetup {
-    ProtectionZone* zone{};
+    ProtectionZone* pz{};
     EventDispatcher* receive_events{};
     EventDispatcher* request_events{};
     EventRoute connection_events;
@@ -28,8 +28,8 @@ struct EndpointSetup {
     /// reported as argument number `position`.
     Status apply(Adapter& adapter, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param, int position);
 
-    /// The queue pair that this needs. There must be a zone.
-    [[nodiscard]] transport::QpAttr queue_pair(void* owner, const DAT_IA_ATTR& limits) const;
+    /// The QP that this needs. There must be a PZ.
+    [[nodiscard]] transport::QpAttr qp_attr(Object* owner, const DAT_IA_ATTR& limits) const;
 
 private:
     Status apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param);

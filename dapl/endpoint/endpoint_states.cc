@@ -1,7 +1,8 @@
-// The EP's state machine. transition() is the whole of it; the rest acts on what that says.
-#include <optional>
+// The EP's state machine. Its table is the whole of it, and only advance() sets the state.
+#include <algorithm>
 
 #include "dapl/endpoint/endpoint.h"
+#include "dapl/endpoint/shared_receive_queue.h"
 
 namespace dapl {
 namespace {
@@ -17,47 +18,54 @@ constexpr auto flush_patience = 50ms;
 /// that fate, so none of them waits for this long.
 constexpr auto flush_doubt = 1s;
 
-enum class Input { connect, accept_any, accept_own, establish, drain, end, reset, free };
+using Input = Endpoint::Input;
 
-/// The next state, or nothing where the input is not allowed.
-std::optional<DAT_EP_STATE> transition(DAT_EP_STATE state, Input input) {
-    switch (state) {
-        case DAT_EP_STATE_UNCONNECTED:
-            if (input == Input::connect) return DAT_EP_STATE_ACTIVE_CONNECTION_PENDING;
-            if (input == Input::accept_any) return DAT_EP_STATE_COMPLETION_PENDING;
-            if (input == Input::reset || input == Input::free) return state;
-            break;
-        case DAT_EP_STATE_PASSIVE_CONNECTION_PENDING:
-        case DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING:
-            if (input == Input::accept_own) return DAT_EP_STATE_COMPLETION_PENDING;
-            break;
-        case DAT_EP_STATE_ACTIVE_CONNECTION_PENDING:
-        case DAT_EP_STATE_COMPLETION_PENDING:
-            if (input == Input::establish) return DAT_EP_STATE_CONNECTED;
-            if (input == Input::drain || input == Input::end || input == Input::free) return DAT_EP_STATE_DISCONNECTED;
-            break;
-        case DAT_EP_STATE_CONNECTED:
-        case DAT_EP_STATE_DISCONNECT_PENDING:
-            if (input == Input::drain) return DAT_EP_STATE_DISCONNECT_PENDING;
-            if (input == Input::end || input == Input::free) return DAT_EP_STATE_DISCONNECTED;
-            break;
-        case DAT_EP_STATE_DISCONNECTED:
-            if (input == Input::reset) return DAT_EP_STATE_UNCONNECTED;
-            if (input == Input::drain || input == Input::end || input == Input::free) return state;
-            break;
-        default: break;
-    }
-    return std::nullopt;
-}
+struct Transition {
+    DAT_EP_STATE from;
+    Input input;
+    DAT_EP_STATE to;
+};
 
-DAT_EVENT_NUMBER event_of(transport::Ending ending, DAT_EP_STATE state) {
-    using transport::Ending;
-    if (state == DAT_EP_STATE_COMPLETION_PENDING) return DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR;
-    if (state != DAT_EP_STATE_ACTIVE_CONNECTION_PENDING) {
-        return ending == Ending::disconnected ? DAT_CONNECTION_EVENT_DISCONNECTED : DAT_CONNECTION_EVENT_BROKEN;
-    }
-    if (ending == Ending::rejected) return DAT_CONNECTION_EVENT_PEER_REJECTED;
-    return ending == Ending::unreachable ? DAT_CONNECTION_EVENT_UNREACHABLE : DAT_CONNECTION_EVENT_NON_PEER_REJECTED;
+/// No other input is allowed in a state.
+constexpr std::array transitions = std::to_array<Transition>({
+    {DAT_EP_STATE_UNCONNECTED, Input::connect, DAT_EP_STATE_ACTIVE_CONNECTION_PENDING},
+    {DAT_EP_STATE_UNCONNECTED, Input::accept_any, DAT_EP_STATE_COMPLETION_PENDING},
+    {DAT_EP_STATE_UNCONNECTED, Input::reserve, DAT_EP_STATE_RESERVED},
+    {DAT_EP_STATE_UNCONNECTED, Input::request_new, DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING},
+    {DAT_EP_STATE_UNCONNECTED, Input::resolve, DAT_EP_STATE_CONNECTED},
+    {DAT_EP_STATE_UNCONNECTED, Input::reset, DAT_EP_STATE_UNCONNECTED},
+    {DAT_EP_STATE_UNCONNECTED, Input::free, DAT_EP_STATE_UNCONNECTED},
+
+    {DAT_EP_STATE_RESERVED, Input::request_reserved, DAT_EP_STATE_PASSIVE_CONNECTION_PENDING},
+    {DAT_EP_STATE_RESERVED, Input::release, DAT_EP_STATE_UNCONNECTED},
+    {DAT_EP_STATE_PASSIVE_CONNECTION_PENDING, Input::accept_own, DAT_EP_STATE_COMPLETION_PENDING},
+    {DAT_EP_STATE_PASSIVE_CONNECTION_PENDING, Input::release, DAT_EP_STATE_UNCONNECTED},
+    {DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING, Input::accept_own, DAT_EP_STATE_COMPLETION_PENDING},
+    {DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING, Input::release, DAT_EP_STATE_UNCONNECTED},
+
+    {DAT_EP_STATE_ACTIVE_CONNECTION_PENDING, Input::establish, DAT_EP_STATE_CONNECTED},
+    {DAT_EP_STATE_ACTIVE_CONNECTION_PENDING, Input::end, DAT_EP_STATE_DISCONNECTED},
+    {DAT_EP_STATE_ACTIVE_CONNECTION_PENDING, Input::free, DAT_EP_STATE_DISCONNECTED},
+    {DAT_EP_STATE_COMPLETION_PENDING, Input::establish, DAT_EP_STATE_CONNECTED},
+    {DAT_EP_STATE_COMPLETION_PENDING, Input::end, DAT_EP_STATE_DISCONNECTED},
+    {DAT_EP_STATE_COMPLETION_PENDING, Input::free, DAT_EP_STATE_DISCONNECTED},
+
+    {DAT_EP_STATE_CONNECTED, Input::resolve, DAT_EP_STATE_CONNECTED},
+    {DAT_EP_STATE_CONNECTED, Input::drain, DAT_EP_STATE_DISCONNECT_PENDING},
+    {DAT_EP_STATE_CONNECTED, Input::end, DAT_EP_STATE_DISCONNECTED},
+    {DAT_EP_STATE_CONNECTED, Input::free, DAT_EP_STATE_DISCONNECTED},
+    {DAT_EP_STATE_DISCONNECT_PENDING, Input::end, DAT_EP_STATE_DISCONNECTED},
+    {DAT_EP_STATE_DISCONNECT_PENDING, Input::free, DAT_EP_STATE_DISCONNECTED},
+
+    {DAT_EP_STATE_DISCONNECTED, Input::reset, DAT_EP_STATE_UNCONNECTED},
+    {DAT_EP_STATE_DISCONNECTED, Input::free, DAT_EP_STATE_DISCONNECTED},
+});
+
+/// Null where the input is not allowed.
+const Transition* find_transition(DAT_EP_STATE state, Input input) {
+    const auto* found = std::ranges::find_if(
+        transitions, [&](const Transition& each) { return each.from == state && each.input == input; });
+    return found != transitions.end() ? found : nullptr;
 }
 
 /// A peer that confirms one connection and then ends another is seen to do so in that order.
@@ -66,24 +74,20 @@ void catch_up(transport::Unconfirmed& connections) {
     for (auto next = connections.begin(); next != connections.end();) (next++)->catch_up();
 }
 
-/// Takes an EP to a pending state, and back again unless that is committed.
-class Attempt {
-public:
-    Attempt(DAT_EP_STATE& state, DAT_EP_STATE next) : state_{&state}, previous_{std::exchange(state, next)} {}
-    ~Attempt() {
-        if (state_ != nullptr) *state_ = previous_;
-    }
-    Attempt(const Attempt&) = delete;
-    Attempt& operator=(const Attempt&) = delete;
-
-    void commit() { state_ = nullptr; }
-
-private:
-    DAT_EP_STATE* state_;
-    DAT_EP_STATE previous_;
-};
-
 }  // namespace
+
+bool Endpoint::allows(Input input) const { return find_transition(state_, input) != nullptr; }
+
+void Endpoint::advance(Input input) {
+    const std::scoped_lock held{lock()};
+    advance_locked(input);
+}
+
+void Endpoint::advance_locked(Input input) {
+    assert(anchor().lock.is_held_here() && allows(input));
+    if (const Transition* transition = find_transition(state_, input)) state_ = transition->to;
+    route_posts();
+}
 
 DAT_RETURN Endpoint::wrong_state() const {
     switch (state_) {
@@ -99,24 +103,25 @@ DAT_RETURN Endpoint::wrong_state() const {
     }
 }
 
-bool Endpoint::is_in_use() const { return !transition(state_, Input::free); }
+bool Endpoint::is_in_use() const { return !allows(Input::free); }
 
 Status Endpoint::check_ready() const {
     if (setup_.connection_events.handle() == nullptr) return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
-    return qp_ ? Status::ok() : invalid_state(DAT_INVALID_STATE_EP_NOTREADY);
+    return queues_.qp ? Status::ok() : invalid_state(DAT_INVALID_STATE_EP_NOTREADY);
 }
 
 transport::Offer Endpoint::offer(transport::ConnectionObserver& observer, transport::Bytes private_data) const {
-    return {*qp_, observer, private_data, static_cast<uint32_t>(setup_.attributes.max_rdma_read_in),
-            static_cast<uint32_t>(setup_.attributes.max_rdma_read_out)};
+    return {.qp = *queues_.qp,
+            .observer = observer,
+            .private_data = private_data,
+            .reads_in = static_cast<uint32_t>(setup_.attributes.max_rdma_read_in),
+            .reads_out = static_cast<uint32_t>(setup_.attributes.max_rdma_read_out)};
 }
 
 Status Endpoint::connect(const Address& address, uint64_t qualifier, DAT_TIMEOUT timeout,
                          transport::Bytes private_data) {
     // A datagram EP has any number of peers, and each exchange with one has its own state.
-    const bool has_many = is_datagram() && state_ == DAT_EP_STATE_CONNECTED;
-    const auto next = has_many ? state_ : transition(state_, Input::connect);
-    if (!next) return wrong_state();
+    if (!allows(is_datagram() ? Input::resolve : Input::connect)) return wrong_state();
     DAPL_TRY(check_ready());
 
     auto& manager = hca().device().connections();
@@ -125,9 +130,8 @@ Status Endpoint::connect(const Address& address, uint64_t qualifier, DAT_TIMEOUT
             return manager.connect(address, qualifier, offer(observer, private_data), connection);
         }));
     } else {
-        Attempt attempt{state_, *next};
         DAPL_TRY(manager.connect(address, qualifier, offer(*this, private_data), connection_));
-        attempt.commit();
+        advance(Input::connect);
         if (timeout != DAT_TIMEOUT_INFINITE) timer_.start(std::chrono::microseconds{timeout});
     }
     is_active_side_ = true;
@@ -145,9 +149,8 @@ Status Endpoint::connect_like(const Endpoint& other, DAT_TIMEOUT timeout, transp
 }
 
 Status Endpoint::accept(std::unique_ptr<transport::Connection>& request, transport::Bytes private_data, bool is_own) {
-    const bool has_many = is_datagram() && state_ == DAT_EP_STATE_CONNECTED;
-    const auto next = has_many ? state_ : transition(state_, is_own ? Input::accept_own : Input::accept_any);
-    if (!next) return wrong_state();
+    const Input input = is_own ? Input::accept_own : Input::accept_any;
+    if (!allows(is_datagram() && !is_own ? Input::resolve : input)) return wrong_state();
     if (!check_ready() || request->peer().is_datagram != is_datagram()) return invalid_handle(DAT_INVALID_HANDLE_EP);
 
     if (is_datagram()) {
@@ -157,12 +160,11 @@ Status Endpoint::accept(std::unique_ptr<transport::Connection>& request, transpo
                                            connection = std::move(request);
                                            return Status::ok();
                                        }));
-        if (is_own) state_ = DAT_EP_STATE_UNCONNECTED;
+        if (is_own) advance(Input::release);
     } else {
-        Attempt attempt{state_, *next};
-        is_active_side_ = false;
         DAPL_TRY(request->accept(offer(*this, private_data)));
-        attempt.commit();
+        advance(input);
+        is_active_side_ = false;
         connection_ = std::move(request);
         hca().unconfirmed().push_back(*connection_);
         remote_address_ = connection_->peer().address;
@@ -173,112 +175,136 @@ Status Endpoint::accept(std::unique_ptr<transport::Connection>& request, transpo
 }
 
 void Endpoint::on_established() {
-    const auto next = transition(state_, Input::establish);
-    if (!next || ending_.is_linked()) return;
-    state_ = *next;
+    if (!allows(Input::establish) || cause_) return;
     timer_.stop();
-    if (connection_) connection_->leave_unconfirmed();
-    if (!held_requests_.empty()) releasing_.start();
+    connection_->leave_unconfirmed();
     adapter().count(is_active_side_ ? DCNT_IA_CM_ACTIVE_EST : DCNT_IA_CM_PASSIVE_EST);
+    const std::scoped_lock held{lock()};
+    advance_locked(Input::establish);
     post_connection_event(DAT_CONNECTION_EVENT_ESTABLISHED, is_active_side_);
-    check_watermarks(posted_receives());
+    release_held_requests();
+    note_buffers(posted_receives());
 }
 
 void Endpoint::on_ended(transport::Ending ending) {
     if (ending == transport::Ending::disconnected) adapter().count(DCNT_IA_CM_DREQ_RX);
     if (ending == transport::Ending::rejected) adapter().count(DCNT_IA_CM_USER_REJ_RX);
     if (ending == transport::Ending::refused) adapter().count(DCNT_IA_CM_ERR_REFUSED);
-    if (state_ == DAT_EP_STATE_CONNECTED) was_left_by_peer_ = true;
-    end_soon(event_of(ending, state_));
+    was_left_by_peer_ = state_ == DAT_EP_STATE_CONNECTED;
+    end_soon(static_cast<Cause>(ending));
 }
 
 void Endpoint::break_connection() {
-    // A peer that refuses our work then leaves, and we may hear of that before we see the failure.
-    if (was_left_by_peer_) ending_event_ = DAT_CONNECTION_EVENT_BROKEN;
-    if (!is_datagram()) end_soon(event_of(transport::Ending::broken, state_));
+    is_broken_ = true;
+    ending_.start();
 }
 
-void Endpoint::on_device_error() {
-    adapter().count(DCNT_IA_ASYNC_QP_ERROR);
-    if (state_ == DAT_EP_STATE_DISCONNECTED) return;
-    has_reported_break_ = true;
-    adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
-    break_connection();
+void Endpoint::on_fault(transport::Fault fault, Object* subject) {
+    using enum transport::Fault;
+    if (fault == qp_error) {
+        adapter().count(DCNT_IA_ASYNC_QP_ERROR);
+        if (state_ == DAT_EP_STATE_DISCONNECTED) return;
+        has_reported_break_ = true;
+        adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
+    }
+    const std::array<const Object*, 4> own{this, setup_.request_events, setup_.receive_events, setup_.srq};
+    if (fault == device_lost || std::ranges::count(own, subject) > 0) break_connection();
 }
 
 void Endpoint::on_timer() {
     if (state_ == DAT_EP_STATE_DISCONNECT_PENDING) return drain();
     adapter().count(DCNT_IA_CM_ERR_TIMEOUT);
-    end_soon(DAT_CONNECTION_EVENT_TIMED_OUT);
+    end_soon(Cause::timed_out);
 }
 
 Status Endpoint::disconnect(DAT_CLOSE_FLAGS flags) {
-    if (is_datagram()) return Status::ok();
-    const auto next = transition(state_, flags == DAT_CLOSE_ABRUPT_FLAG ? Input::end : Input::drain);
-    if (!next) return wrong_state();
-    if (*next == state_) return Status::ok();
+    const bool is_graceful = flags != DAT_CLOSE_ABRUPT_FLAG;
+    if (is_datagram() || state_ == DAT_EP_STATE_DISCONNECTED) return Status::ok();
+    if (is_graceful && state_ == DAT_EP_STATE_DISCONNECT_PENDING) return Status::ok();
+    if (!allows(Input::end)) return wrong_state();
 
     ++counters_[DCNT_EP_DISCONNECT];
     adapter().count(DCNT_IA_CM_DREQ_TX);
-    if (*next == DAT_EP_STATE_DISCONNECTED) {
-        end_soon(DAT_CONNECTION_EVENT_DISCONNECTED);
-        return Status::ok();
+    if (is_graceful && allows(Input::drain)) {
+        advance(Input::drain);
+        undrained_ = UINT32_MAX;
+        drain();
+    } else {
+        end_soon(Cause::consumer);
     }
-
-    state_ = *next;
-    undrained_ = UINT32_MAX;
-    drain();
     return Status::ok();
 }
 
 void Endpoint::drain() {
     collect();
     // Nothing would tell us that suppressed requests are done, so a marker follows them, once there is room.
-    if (requests_ && !requests_->ends_signalled() && requests_->has_room() && !post_marker())
-        return end_soon(DAT_CONNECTION_EVENT_DISCONNECTED);
+    if (WorkQueue* requests = queues_.requests.get()) {
+        const std::scoped_lock held{lock()};
+        if (!requests->ends_signalled() && requests->room() > 0 && !post_marker()) return end_soon(Cause::consumer);
+    }
     if (posted_requests() < undrained_) drain_deadline_ = Clock::now() + drain_patience;
     undrained_ = posted_requests();
-    if (undrained_ == 0 || Clock::now() >= drain_deadline_) return end_soon(DAT_CONNECTION_EVENT_DISCONNECTED);
+    if (undrained_ == 0 || Clock::now() >= drain_deadline_) return end_soon(Cause::consumer);
     timer_.start(drain_interval);
 }
 
 /// Deferred, because the cause is often found in the middle of a call into the transport.
-void Endpoint::end_soon(DAT_EVENT_NUMBER event) {
-    const auto next = transition(state_, Input::end);
-    if (!next || *next == state_ || ending_.is_linked()) return;
-    ending_event_ = event;
+void Endpoint::end_soon(Cause cause) {
+    if (!cause_) cause_ = is_broken_ ? Cause::broken : cause;
     ending_.start();
 }
 
-void Endpoint::end() {
-    ending_.stop();
-    timer_.stop();
-    if (!connection_) return;  // The call that started the connection failed after all.
-    state_ = DAT_EP_STATE_DISCONNECTED;
-    find_usual_posts();
-    connection_->disconnect(*qp_);
-    connection_->leave_unconfirmed();
-    if (was_left_by_peer_) catch_up(hca().unconfirmed());
-    flush_work();
-    if (!held_requests_.empty()) requests_->clear();
-    release_held_requests();
-    was_left_by_peer_ = false;
-    post_connection_event(ending_event_, ending_event_ == DAT_CONNECTION_EVENT_PEER_REJECTED);
-
-    // This is how the reference says that the EP takes no more from its SRQ, and consumers wait for it.
-    if (setup_.srq != nullptr && !has_reported_break_) {
-        adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
-    }
+DAT_EVENT_NUMBER Endpoint::event_of(Cause cause, DAT_EP_STATE state) {
+    if (cause == Cause::consumer) return DAT_CONNECTION_EVENT_DISCONNECTED;
+    if (cause == Cause::timed_out) return DAT_CONNECTION_EVENT_TIMED_OUT;
+    if (state == DAT_EP_STATE_COMPLETION_PENDING) return DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR;
+    if (state != DAT_EP_STATE_ACTIVE_CONNECTION_PENDING)
+        return cause == Cause::disconnected ? DAT_CONNECTION_EVENT_DISCONNECTED : DAT_CONNECTION_EVENT_BROKEN;
+    if (cause == Cause::rejected) return DAT_CONNECTION_EVENT_PEER_REJECTED;
+    return cause == Cause::unreachable ? DAT_CONNECTION_EVENT_UNREACHABLE : DAT_CONNECTION_EVENT_NON_PEER_REJECTED;
 }
 
-void Endpoint::flush_work() {
-    const auto awaits = [](const auto& queue) { return queue && queue->awaits_completion(); };
-    const bool device_flushes = qp_->reports_flushes();
+void Endpoint::end() {
+    Cause cause = std::exchange(cause_, std::nullopt).value_or(Cause::broken);
+    if (!connection_ || !allows(Input::end)) {
+        is_broken_ = false;
+        return;
+    }
+    timer_.stop();
+    // Posts go on meanwhile, and the stopped QP flushes them.
+    connection_->disconnect(*queues_.qp);
+    connection_->leave_unconfirmed();
+    if (was_left_by_peer_) catch_up(hca().unconfirmed());
+    await_flushes();
+    // A peer that refuses our work then leaves, and we may hear of that before we see the failure.
+    if (std::exchange(was_left_by_peer_, false) && is_broken_) cause = Cause::broken;
+    is_broken_ = false;
+    const DAT_EVENT_NUMBER event = event_of(cause, state_);
+    {
+        const std::scoped_lock held{lock()};
+        advance_locked(Input::end);
+        flush_work();
+    }
+    post_connection_event(event, event == DAT_CONNECTION_EVENT_PEER_REJECTED);
+
+    // This is how the reference says that the EP takes no more from its SRQ, and consumers wait for it.
+    if (setup_.srq != nullptr && !has_reported_break_)
+        adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
+}
+
+/// Waits a little for the stopped QP to report the work that it had, which may have succeeded.
+void Endpoint::await_flushes() {
+    std::unique_lock held{lock()};
+    const uint32_t last_request = queues_.requests ? queues_.requests->last_signalled() : 0;
+    const uint32_t last_receive = queues_.receives ? queues_.receives->last_signalled() : 0;
+    held.unlock();
+    const auto awaits = [](const auto& queue, uint32_t mark) { return queue && queue->awaits(mark); };
     const auto is_awaited = [&] {
-        // In this order, since the last receive's completion comes before the news that it was the last.
-        const bool holds_receive = qp_->may_hold_shared_receive();
+        // In this order, since the last receive's completion comes before the event that says it was the last.
+        const bool holds_receive = queues_.qp->may_hold_shared_receive();
         collect();
-        return holds_receive || (device_flushes && (awaits(requests_) || awaits(receives_)));
+        return holds_receive || (queues_.qp->reports_flushes() &&
+                                 (awaits(queues_.requests, last_request) || awaits(queues_.receives, last_receive)));
     };
     Clock::time_point& doubted_until = hca().flushes_doubted_until();
     const auto start = Clock::now();
@@ -286,10 +312,6 @@ void Endpoint::flush_work() {
         if (now - start >= flush_patience) doubted_until = now + flush_doubt;
         std::this_thread::yield();
     }
-
-    // Only the device knows whether suppressed requests at the end had succeeded, so it reports those.
-    if (requests_ && (!device_flushes || awaits(requests_))) requests_->flush();
-    if (receives_) receives_->flush();
 }
 
 void Endpoint::post_connection_event(DAT_EVENT_NUMBER number, bool with_private_data) {
@@ -302,37 +324,39 @@ void Endpoint::post_connection_event(DAT_EVENT_NUMBER number, bool with_private_
         data.private_data_size = answer_.size();
         data.private_data = answer_.data();
     }
-    if (auto* events = setup_.connection_events.local()) ++events->counters()[DCNT_EVD_CONN_CALLBACK];
     setup_.connection_events.post(event);
 }
 
 Status Endpoint::reset() {
-    const auto next = transition(state_, Input::reset);
-    if (!next) return wrong_state();
-    if (*next == state_) return Status::ok();
+    if (!allows(Input::reset)) return wrong_state();
+    if (state_ == DAT_EP_STATE_UNCONNECTED) return Status::ok();
 
     collect();
-    DAPL_TRY(replace_queues(setup_));
-    state_ = *next;
-    find_usual_posts();
+    Queues queues;
+    DAPL_TRY(make_queues(setup_, queues));
+    {
+        const std::scoped_lock held{lock()};
+        std::swap(queues, queues_);
+        advance_locked(Input::reset);
+    }
+    release_queues(queues, setup_);
     remote_address_ = {};
     remote_qualifier_ = 0;
     has_reported_break_ = false;
     return Status::ok();
 }
 
-Status Endpoint::prepare_to_free() {
-    const auto next = transition(state_, Input::free);
-    if (!next) return wrong_state();
-    if (connection_ && *next != state_) {
-        ending_event_ = DAT_CONNECTION_EVENT_DISCONNECTED;
+void Endpoint::prepare_to_free() {
+    if (connection_ && allows(Input::end)) {
+        cause_ = Cause::consumer;
         end();
-    } else if (qp_ && state_ != DAT_EP_STATE_DISCONNECTED) {
-        qp_->stop();
+    } else if (queues_.qp && state_ != DAT_EP_STATE_DISCONNECTED) {
+        queues_.qp->stop();
+        await_flushes();
+        const std::scoped_lock held{lock()};
         flush_work();
     }
     collect();
-    return Status::ok();
 }
 
 }  // namespace dapl

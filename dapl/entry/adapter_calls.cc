@@ -1,7 +1,22 @@
 #include "dapl/entry/entry.h"
+#include "dapl/events/event_dispatcher.h"
 
 namespace dapl::entry {
 namespace {
+
+Status give_async_evd(Adapter& adapter, DAT_COUNT length, DAT_EVD_HANDLE& evd) {
+    if (evd == nullptr) {
+        if (length <= 0) return fail(invalid_argument(2), "the length of the async EVD is %d", length);
+        auto events = std::make_unique<EventDispatcher>(adapter, DAT_EVD_ASYNC_FLAG);
+        DAPL_TRY(events->open(std::min(length, adapter.limits().max_evd_qlen)));
+        adapter.own_async_evd(std::move(events));
+    } else if (evd != DAT_EVD_ASYNC_EXISTS && !adapter.share_async_evd(evd)) {
+        return fail(invalid_handle(DAT_INVALID_HANDLE_EVD_ASYNC),
+                    "the async EVD is neither null nor that of an open adapter");
+    }
+    evd = adapter.async_handle();
+    return Status::ok();
+}
 
 DAT_RETURN open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia) {
     return dat::at_boundary([&] {
@@ -13,7 +28,9 @@ DAT_RETURN open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async
         if (ia == nullptr) return invalid_argument(4);
 
         *ia = nullptr;
-        return Hca::open_adapter(*line, async_length, *async_evd, *ia).code();
+        return Hca::open_adapter(
+                   *line, [&](Adapter& adapter) { return give_async_evd(adapter, async_length, *async_evd); }, *ia)
+            .code();
     });
 }
 
@@ -55,12 +72,9 @@ DAT_RETURN is_related(DAT_IA_HANDLE ia, DAT_NAME_PTR /*name*/, DAT_BOOLEAN* rela
 
 template <class Body>
 DAT_RETURN on_any(DAT_HANDLE handle, bool has_argument, Body body) {
-    const Handle* found = Handle::from(handle);
-    if (found == nullptr) return invalid_handle(DAT_INVALID_HANDLE1);
-    const Anchor::Visit visit{*found->anchor};
-    if (Handle::from(handle) == nullptr) return invalid_handle(DAT_INVALID_HANDLE1);
+    if (Handle::kind_of(handle) == Handle::revoked) return invalid_handle(DAT_INVALID_HANDLE1);
     if (!has_argument) return invalid_argument(2);
-    body(*found->object);
+    body(*static_cast<Handle*>(handle));
     return DAT_SUCCESS;
 }
 
@@ -72,13 +86,14 @@ void add_adapter_calls(DAT_PROVIDER& table) {
     table.ia_query_func = query_adapter;
     table.ia_ha_related_func = is_related;
     table.set_consumer_context_func = [](DAT_HANDLE handle, DAT_CONTEXT context) {
-        return on_any(handle, true, [&](Object& object) { object.context() = context; });
+        return on_any(handle, true, [&](Handle& found) { found.context = context; });
     };
     table.get_consumer_context_func = [](DAT_HANDLE handle, DAT_CONTEXT* context) {
-        return on_any(handle, context != nullptr, [&](Object& object) { *context = object.context(); });
+        return on_any(handle, context != nullptr, [&](Handle& found) { *context = found.context; });
     };
     table.get_handle_type_func = [](DAT_HANDLE handle, DAT_HANDLE_TYPE* type) {
-        return on_any(handle, type != nullptr, [&](Object& object) { *type = object.kind(); });
+        const Kind kind = Handle::kind_of(handle);
+        return on_any(handle, type != nullptr, [&](Handle&) { *type = kind; });
     };
 }
 

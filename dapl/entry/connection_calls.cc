@@ -11,7 +11,7 @@ DAT_RETURN create_point(Kind kind, DAT_IA_HANDLE ia, DAT_EVD_HANDLE evd, DAT_PSP
                         Listen listen) {
     return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
         EventRoute events;
-        if (evd == nullptr || !events.lead_to(adapter.hca(), evd, DAT_EVD_CR_FLAG))
+        if (evd == nullptr || !events.lead_to(adapter.anchor(), evd, DAT_EVD_CR_FLAG))
             return invalid_handle(DAT_INVALID_HANDLE_EVD_CR);
         if (flags != DAT_PSP_CONSUMER_FLAG && flags != DAT_PSP_PROVIDER_FLAG) return invalid_argument(4);
         if (handle == nullptr) return invalid_argument(5);

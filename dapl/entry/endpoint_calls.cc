@@ -130,7 +130,14 @@ void add_endpoint_calls(DAT_PROVIDER& table) {
     table.ep_reset_func = [](DAT_EP_HANDLE ep) {
         return on<Endpoint>(ep, [](Endpoint& endpoint) { return endpoint.reset(); });
     };
-    table.ep_free_func = [](DAT_EP_HANDLE ep) { return free_if<Endpoint>(ep, &Endpoint::prepare_to_free); };
+    table.ep_free_func = [](DAT_EP_HANDLE ep) {
+        return free_if<Endpoint>(ep, [](Endpoint& endpoint) -> Status {
+            if (endpoint.is_in_use()) return endpoint.wrong_state();
+            endpoint.revoke();  // So every post that has succeeded gets its event.
+            endpoint.prepare_to_free();
+            return Status::ok();
+        });
+    };
 }
 
 }  // namespace dapl::entry

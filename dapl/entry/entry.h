@@ -1,4 +1,4 @@
-// The C entry points. Each checks its handles and pointers, takes the lock, and calls one object.
+// The C entry points. Each checks its handles and pointers, takes a lock, and calls one object.
 #pragma once
 
 #include <functional>
@@ -24,42 +24,41 @@ DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list argum
 /// The line that the registry initialised under this name, or null.
 AdapterLine* find_line(const char* name);
 
-constexpr DAT_RETURN bad_handle(Kind kind) {
-    // DAT has no subtype for an EVD as such, so it is named by its place in the call.
-    constexpr std::array subtypes{DAT_INVALID_HANDLE_CR,  DAT_INVALID_HANDLE_EP,  DAT_INVALID_HANDLE1,
-                                  DAT_INVALID_HANDLE_IA,  DAT_INVALID_HANDLE_LMR, DAT_INVALID_HANDLE_PSP,
-                                  DAT_INVALID_HANDLE_PZ,  DAT_INVALID_HANDLE_RMR, DAT_INVALID_HANDLE_RSP,
-                                  DAT_INVALID_HANDLE_CNO, DAT_INVALID_HANDLE_SRQ, DAT_INVALID_HANDLE_CSP};
-    return invalid_handle(subtypes[kind]);
-}
-
-/// Runs `body(object)` under the lock. This is for the data path and the waits, which take care of
+/// Runs `body(object)` under the object's own lock. This is for the data path and the waits, which take care of
 /// thread cancellation themselves.
-template <class T, Kind kind = T::handle_kind, class Body>
+template <class T, class Body>
 DAT_RETURN on_data_path(DAT_HANDLE handle, Body body) {
-    const Handle* found = Handle::from(handle);
-    if (found == nullptr) return bad_handle(kind);
-    Anchor& anchor = *found->anchor;
-    const std::scoped_lock lock{anchor.lock};
-    if (!found->is(kind, anchor)) return bad_handle(kind);
+    Handle* found = Handle::from(handle);
+    if (found == nullptr) [[unlikely]]
+        return bad_handle(T::handle_kind);
+    const std::scoped_lock lock{found->lock};
+    if (found->kind != T::handle_kind) [[unlikely]]
+        return bad_handle(T::handle_kind);
     return dat::without_exceptions([&] { return Status{body(static_cast<T&>(*found->object))}.code(); });
 }
 
-/// Runs `body(object)` without the lock. The adapter stays open meanwhile.
-template <class T, class Body>
-DAT_RETURN visit(DAT_HANDLE handle, Body body) {
+/// Runs `body(handle)` without a lock. The adapter stays open meanwhile.
+template <class Body>
+DAT_RETURN visit(DAT_HANDLE handle, Kind kind, Body body) {
     const Handle* found = Handle::from(handle);
-    if (found == nullptr) return bad_handle(T::handle_kind);
+    if (found == nullptr) return bad_handle(kind);
     Anchor& anchor = *found->anchor;
     const Anchor::Visit visit{anchor};
-    if (!found->is(T::handle_kind, anchor)) return bad_handle(T::handle_kind);
-    return dat::at_boundary([&] { return Status{body(static_cast<T&>(*found->object))}.code(); });
+    if (!found->is(kind, anchor)) return bad_handle(kind);
+    return dat::at_boundary([&] { return Status{body(*found)}.code(); });
 }
 
+/// Runs `body(object)` under the adapter's lock, once all that the data path has reported has taken effect.
 template <class T, Kind kind = T::handle_kind, class Body>
 DAT_RETURN on(DAT_HANDLE handle, Body body) {
-    const dat::NoCancellation no_cancellation;
-    return on_data_path<T, kind>(handle, body);
+    const Handle* found = Handle::from(handle);
+    if (found == nullptr) return bad_handle(kind);
+    return dat::at_boundary([&] {
+        Anchor& anchor = *found->anchor;
+        const std::scoped_lock lock{anchor.lock};
+        anchor.lock.run_deferred();
+        return found->is(kind, anchor) ? Status{body(static_cast<T&>(*found->object))}.code() : bad_handle(kind);
+    });
 }
 
 /// A query fills in every field, whatever its mask is.
@@ -76,9 +75,6 @@ DAT_RETURN query(DAT_HANDLE handle, Param* param, Describe describe) {
 template <class T, Kind kind = T::handle_kind, class Release>
 DAT_RETURN free_if(DAT_HANDLE handle, Release release) {
     return on<T, kind>(handle, [&](T& object) {
-        // Among thousands of objects it is in no cache, and its lines come sooner together than in turn.
-        for (size_t offset = 0; offset < sizeof object; offset += 64)
-            __builtin_prefetch(reinterpret_cast<const char*>(&object) + offset);
         DAPL_TRY(std::invoke(release, object));
         object.adapter().destroy(object);
         return Status::ok();
@@ -87,7 +83,10 @@ DAT_RETURN free_if(DAT_HANDLE handle, Release release) {
 
 template <class T, DAT_RETURN_SUBTYPE in_use = DAT_NO_SUBTYPE, Kind kind = T::handle_kind>
 DAT_RETURN free_unused(DAT_HANDLE handle) {
-    return free_if<T, kind>(handle, [](T& object) { return object.check_unused(in_use); });
+    return free_if<T, kind>(handle, [&](T&) {
+        Object* claimed = nullptr;
+        return Object::claim(handle, kind, in_use, claimed);
+    });
 }
 
 /// Gives the object to its adapter and its handle to the consumer, if `open(object)` succeeds.
@@ -100,11 +99,10 @@ Status create(std::unique_ptr<T> object, DAT_HANDLE& handle, Open open) {
 }
 
 /// `position` is that of the size, which the pointer follows.
-inline Status check_private_data(const Adapter& adapter, DAT_COUNT size, const void* data, uint32_t most,
-                                 int position) {
-    if (static_cast<uint32_t>(size) > most) {
+inline Status check_private_data(const Adapter& adapter, DAT_COUNT size, const void* data, uint32_t max, int position) {
+    if (static_cast<uint32_t>(size) > max) {
         return fail(invalid_argument(position), "%d bytes of private data: %s carries 0 to %u", size, adapter.name(),
-                    most);
+                    max);
     }
     return size > 0 && data == nullptr ? invalid_argument(position + 1) : Status::ok();
 }

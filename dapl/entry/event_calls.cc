@@ -1,5 +1,5 @@
 #include "dapl/entry/entry.h"
-#include "dapl/events/notifier.h"
+#include "dapl/events/event_dispatcher.h"
 
 namespace dapl::entry {
 namespace {
@@ -17,10 +17,10 @@ DAT_RETURN create_dispatcher(DAT_IA_HANDLE ia, DAT_COUNT length, DAT_CNO_HANDLE 
 
 template <class T, DAT_RETURN_SUBTYPE in_use>
 DAT_RETURN free_waitable(DAT_HANDLE handle) {
-    return on<T>(handle, [](T& object) {
-        DAPL_TRY(object.check_unused(in_use));
+    return on<T>(handle, [&](T& object) {
+        Object* claimed = nullptr;
+        DAPL_TRY(Object::claim(handle, T::handle_kind, in_use, claimed));
         const Anchor::Visit visit{object.anchor()};
-        object.revoke();
         object.dismiss_waiters();
         object.adapter().destroy(object);
         return Status::ok();
@@ -37,7 +37,10 @@ DAT_RETURN wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout, DAT_COUNT threshold, DA
 
 template <bool is_enabled>
 DAT_RETURN set_enabled(DAT_EVD_HANDLE evd) {
-    return on<EventDispatcher>(evd, [](EventDispatcher& events) { return events.set_enabled(is_enabled); });
+    return on<EventDispatcher>(evd, [](EventDispatcher& events) {
+        events.set_enabled(is_enabled);
+        return Status::ok();
+    });
 }
 
 template <bool is_waitable>
@@ -77,7 +80,7 @@ void add_notifier_calls(DAT_PROVIDER& table) {
     };
     table.cno_trigger_func = [](DAT_CNO_HANDLE cno, DAT_EVD_HANDLE* evd) {
         return on<Notifier>(
-            cno, [&](Notifier& notifier) { return evd != nullptr ? notifier.take(*evd) : invalid_argument(2); });
+            cno, [&](Notifier& notifier) { return evd != nullptr ? notifier.poll(*evd) : invalid_argument(2); });
     };
     table.cno_free_func = free_waitable<Notifier, DAT_INVALID_STATE_CNO_IN_USE>;
 }

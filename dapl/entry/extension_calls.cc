@@ -2,7 +2,6 @@
 #include <cinttypes>
 #include <cstdio>
 
-#include "dapl/endpoint/endpoint.h"
 #include "dapl/entry/counter_names.h"
 #include "dapl/entry/data_calls.h"
 
@@ -14,48 +13,51 @@ using transport::Request;
 
 DAT_COMPLETION_FLAGS next_flags(va_list arguments) { return static_cast<DAT_COMPLETION_FLAGS>(va_arg(arguments, int)); }
 
-Status post_atomic(Endpoint& endpoint, Operation operation, va_list arguments) {
-    Request request{.operation = operation, .operand = va_arg(arguments, uint64_t)};
-    if (operation == Operation::compare_swap) request.swap = va_arg(arguments, uint64_t);
+DAT_RETURN post_atomic(DAT_EP_HANDLE ep, Operation operation, va_list arguments) {
+    const auto operand = va_arg(arguments, uint64_t);
+    const auto swap = operation == Operation::compare_swap ? va_arg(arguments, uint64_t) : 0;
     const auto* local = va_arg(arguments, const DAT_LMR_TRIPLET*);
     const auto cookie = va_arg(arguments, DAT_DTO_COOKIE);
     const auto* remote = va_arg(arguments, const DAT_RMR_TRIPLET*);
 
-    if (!endpoint.adapter().capabilities().atomics)
-        return fail(not_supported, "%s has no atomics", endpoint.adapter().name());
     if (local == nullptr) return invalid_argument(3);
     if (remote == nullptr || remote->virtual_address % sizeof(uint64_t) != 0) return invalid_argument(5);
     if (local->segment_length < sizeof(uint64_t)) return error(DAT_LENGTH_ERROR);
-    request.remote_address = remote->virtual_address;
-    request.rkey = remote->rmr_context;
+    Request request = rdma_request(operation, *remote);
+    request.operand = operand;
+    request.swap = swap;
     const DAT_LMR_TRIPLET result{local->virtual_address, sizeof(uint64_t), local->lmr_context};
-    return endpoint.post(request, {1, &result}, cookie, next_flags(arguments));
+    return post(ep, request, {1, &result}, cookie, next_flags(arguments));
 }
 
-Status post_immediate(Endpoint& endpoint, va_list arguments) {
+[[gnu::flatten]] DAT_RETURN post_immediate(DAT_EP_HANDLE ep, va_list arguments) {
     const Buffers buffers{va_arg(arguments, DAT_COUNT), va_arg(arguments, const DAT_LMR_TRIPLET*)};
     const auto cookie = va_arg(arguments, DAT_DTO_COOKIE);
     const auto* remote = remote_side(buffers, va_arg(arguments, const DAT_RMR_TRIPLET*));
-    if (!endpoint.adapter().capabilities().immediate_data) {
-        return fail(not_supported, "%s has no immediate data", endpoint.adapter().name());
-    }
     if (remote == nullptr) return invalid_argument(5);
-    Request request{.operation = Operation::write_immediate,
-                    .remote_address = remote->virtual_address,
-                    .rkey = remote->rmr_context,
-                    .immediate = va_arg(arguments, uint32_t)};
-    return endpoint.post(request, buffers, cookie, next_flags(arguments));
+    Request request = rdma_request(Operation::write_immediate, *remote);
+    request.immediate = va_arg(arguments, uint32_t);
+    return post(ep, request, buffers, cookie, next_flags(arguments));
 }
 
 Status post_datagram(Endpoint& endpoint, va_list arguments) {
     const Buffers buffers{va_arg(arguments, DAT_COUNT), va_arg(arguments, const DAT_LMR_TRIPLET*)};
     const auto* destination = va_arg(arguments, const DAT_IB_ADDR_HANDLE*);
     const auto cookie = va_arg(arguments, DAT_DTO_COOKIE);
-    if (!endpoint.is_datagram() || endpoint.zone() == nullptr) return bad_handle(DAT_HANDLE_TYPE_EP);
-    auto* handle = destination != nullptr ? endpoint.zone()->find_address_handle(destination->ah) : nullptr;
+    ProtectionZone* pz = endpoint.setup().pz;
+    if (!endpoint.is_datagram() || pz == nullptr) return bad_handle(DAT_HANDLE_TYPE_EP);
+    if (destination == nullptr) return invalid_argument(4);
+
+    std::unique_lock borrowing{pz->lock(), std::defer_lock};
+    auto* handle = endpoint.datagram_peers().find_address_handle(destination->ah);
+    if (handle == nullptr) {
+        // It may be that of another EP in the PZ.
+        borrowing.lock();
+        handle = pz->find_address_handle(destination->ah);
+    }
     if (handle == nullptr) return invalid_argument(4);
-    Request request{.operation = Operation::send_datagram, .rkey = destination->qpn, .destination = handle};
-    return endpoint.post(request, buffers, cookie, next_flags(arguments));
+    const Request request{.operation = Operation::send_datagram, .rkey = destination->qpn, .destination = handle};
+    return endpoint.post<transport::Qp>(request, buffers, cookie, next_flags(arguments));
 }
 
 Status free_for_datagrams(Endpoint& endpoint, DAT_EXTENDED_OP operation, va_list arguments) {
@@ -82,14 +84,23 @@ Status visit_counters(std::span<Counter> counters, std::span<const char* const> 
 
 template <class Visit>
 DAT_RETURN on_counters(DAT_HANDLE handle, int chosen, bool reset, Visit visit) {
-    const auto visit_with = [&](const auto& names) {
-        return [&](auto& object) { return visit_counters(object.counters(), names, chosen, reset, visit); };
-    };
-    const Handle* found = Handle::from(handle);
-    const auto is = [&](Kind kind) { return found != nullptr && found->is(kind, *found->anchor); };
-    if (is(DAT_HANDLE_TYPE_IA)) return on<Adapter>(handle, visit_with(adapter_counter_names));
-    if (is(DAT_HANDLE_TYPE_EP)) return on<Endpoint>(handle, visit_with(endpoint_counter_names));
-    return on<EventDispatcher>(handle, visit_with(dispatcher_counter_names));
+    if (Handle::kind_of(handle) == DAT_HANDLE_TYPE_IA) {
+        return on<Adapter>(handle, [&](Adapter& adapter) {
+            return visit_counters(adapter.counters(), adapter_counter_names, chosen, reset, visit);
+        });
+    }
+    if (Handle::kind_of(handle) == DAT_HANDLE_TYPE_EP) {
+        return on<Endpoint>(handle, [&](Endpoint& endpoint) {
+            const std::scoped_lock posts{endpoint.lock()};
+            std::unique_lock<BiasedLock> completions;
+            if (auto* events = endpoint.setup().receive_events) completions = std::unique_lock{events->lock()};
+            return visit_counters(endpoint.counters(), endpoint_counter_names, chosen, reset, visit);
+        });
+    }
+    return on<EventDispatcher>(handle, [&](EventDispatcher& events) {
+        const std::scoped_lock lock{events.lock()};
+        return visit_counters(events.counters(), dispatcher_counter_names, chosen, reset, visit);
+    });
 }
 
 DAT_RETURN query_counters(DAT_HANDLE handle, va_list arguments) {
@@ -137,14 +148,9 @@ DAT_RETURN open_query(char* name, va_list arguments) {
 
 DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list arguments) {
     switch (operation) {
-        case DAT_IB_FETCH_AND_ADD_OP:
-            return on_data_path<Endpoint>(
-                handle, [&](Endpoint& each) { return post_atomic(each, Operation::fetch_add, arguments); });
-        case DAT_IB_CMP_AND_SWAP_OP:
-            return on_data_path<Endpoint>(
-                handle, [&](Endpoint& each) { return post_atomic(each, Operation::compare_swap, arguments); });
-        case DAT_IB_RDMA_WRITE_IMMED_OP:
-            return on_data_path<Endpoint>(handle, [&](Endpoint& each) { return post_immediate(each, arguments); });
+        case DAT_IB_FETCH_AND_ADD_OP: return post_atomic(handle, Operation::fetch_add, arguments);
+        case DAT_IB_CMP_AND_SWAP_OP: return post_atomic(handle, Operation::compare_swap, arguments);
+        case DAT_IB_RDMA_WRITE_IMMED_OP: return post_immediate(handle, arguments);
         case DAT_IB_UD_SEND_OP:
             return on_data_path<Endpoint>(handle, [&](Endpoint& each) { return post_datagram(each, arguments); });
         case DAT_IB_UD_CM_FREE_OP:

@@ -6,19 +6,19 @@
 namespace dapl::entry {
 namespace {
 
-DAT_RETURN alloc_pd(DAT_IA_HANDLE ia, DAT_PZ_HANDLE* pz) {
+DAT_RETURN create_pz(DAT_IA_HANDLE ia, DAT_PZ_HANDLE* pz) {
     return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
         if (pz == nullptr) return invalid_argument(2);
         return create(std::make_unique<ProtectionZone>(adapter), *pz, &ProtectionZone::open);
     });
 }
 
-// Neither this nor free_region() takes the adapter's lock. Registration is slow, and an MPI stack
+// Neither this nor free_lmr() takes the adapter's lock. Registration is slow, and an MPI stack
 // frees regions from inside malloc, which we may be in with the lock held.
-DAT_RETURN create_region(DAT_IA_HANDLE ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIPTION description, DAT_VLEN length,
-                         DAT_PZ_HANDLE pz, DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type, DAT_LMR_HANDLE* lmr,
-                         DAT_LMR_CONTEXT* lmr_context, DAT_RMR_CONTEXT* rmr_context, DAT_VLEN* registered_length,
-                         DAT_VADDR* registered_address) {
+DAT_RETURN create_lmr(DAT_IA_HANDLE ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIPTION description, DAT_VLEN length,
+                      DAT_PZ_HANDLE pz, DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type, DAT_LMR_HANDLE* lmr,
+                      DAT_LMR_CONTEXT* lmr_context, DAT_RMR_CONTEXT* rmr_context, DAT_VLEN* registered_length,
+                      DAT_VADDR* registered_address) {
     const auto open = [&](LocalRegion& region) {
         DAPL_TRY(region.open(type, description, length, privileges, va_type));
         const DAT_LMR_PARAM& param = region.describe();
@@ -28,18 +28,38 @@ DAT_RETURN create_region(DAT_IA_HANDLE ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIP
         if (registered_address != nullptr) *registered_address = param.registered_address;
         return Status::ok();
     };
-    return visit<Adapter>(ia, [&](Adapter& adapter) -> Status {
-        auto* zone = adapter.child<ProtectionZone>(pz);
-        if (zone == nullptr) return bad_handle(DAT_HANDLE_TYPE_PZ);
+    return visit(ia, DAT_HANDLE_TYPE_IA, [&](const Handle& found) -> Status {
+        auto& adapter = static_cast<Adapter&>(*found.object);
+        auto used = use_object<ProtectionZone>(pz, adapter.anchor(), DAT_HANDLE_TYPE_LMR);
+        if (!used) return bad_handle(DAT_HANDLE_TYPE_PZ);
         if (lmr == nullptr) return invalid_argument(8);
-        return create(std::make_unique<LocalRegion>(adapter, *zone), *lmr, open);
+        return create(std::make_unique<LocalRegion>(adapter, std::move(used)), *lmr, open);
     });
 }
 
-DAT_RETURN free_region(DAT_LMR_HANDLE lmr) {
-    return visit<LocalRegion>(lmr, [](LocalRegion& region) {
-        DAPL_TRY(region.release());
-        region.adapter().destroy(region);
+DAT_RETURN free_lmr(DAT_LMR_HANDLE lmr) {
+    return visit(lmr, DAT_HANDLE_TYPE_LMR, [&](const Handle&) {
+        Object* claimed = nullptr;
+        DAPL_TRY(Object::claim(lmr, DAT_HANDLE_TYPE_LMR, DAT_INVALID_STATE_LMR_IN_USE, claimed));
+        const Status released = static_cast<LocalRegion*>(claimed)->mr().release();
+        released ? claimed->adapter().destroy(*claimed) : claimed->reinstate();
+        return released;
+    });
+}
+
+DAT_RETURN query_lmr(DAT_LMR_HANDLE lmr, DAT_LMR_PARAM_MASK /*mask*/, DAT_LMR_PARAM* param) {
+    return visit(lmr, DAT_HANDLE_TYPE_LMR, [&](const Handle& found) -> Status {
+        Anchor& anchor = *found.anchor;
+        // This one keeps the LMR's adapter, and the other the LMR.
+        const std::scoped_lock adapter_lock{anchor.lock};
+        std::unique_lock lock{anchor.objects_lock};
+        const auto* region = find_object<LocalRegion>(lmr, anchor);
+        if (region == nullptr) return bad_handle(DAT_HANDLE_TYPE_LMR);
+        if (param == nullptr) return invalid_argument(3);
+        *param = region->describe();
+        Adapter& adapter = region->adapter();
+        lock.unlock();
+        param->ia_handle = adapter.public_handle();
         return Status::ok();
     });
 }
@@ -50,7 +70,7 @@ DAT_RETURN synchronise(DAT_IA_HANDLE ia, const DAT_LMR_TRIPLET* /*segments*/, DA
 }
 
 template <DAT_RMR_SCOPE scope>
-DAT_RETURN alloc_mw(DAT_PZ_HANDLE pz, DAT_RMR_HANDLE* rmr) {
+DAT_RETURN create_rmr(DAT_PZ_HANDLE pz, DAT_RMR_HANDLE* rmr) {
     return on<ProtectionZone>(pz, [&](ProtectionZone& zone) -> Status {
         if (rmr == nullptr) return invalid_argument(2);
         return create(std::make_unique<RemoteRegion>(zone, scope), *rmr, &RemoteRegion::open);
@@ -65,10 +85,16 @@ DAT_RETURN bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* r
         if (endpoint == nullptr) return bad_handle(DAT_HANDLE_TYPE_EP);
         if (range == nullptr) return invalid_argument(3);
         DAT_RMR_CONTEXT unwanted = 0;
-        LocalRegion* region = lmr == dat::lmr_of_the_range()
-                                  ? window.hca().find_region(&DAT_LMR_PARAM::lmr_context, range->lmr_context)
-                                  : window.adapter().child<LocalRegion>(lmr);
-        return window.bind({region, *range, privileges, va_type}, *endpoint, cookie, flags,
+        std::unique_lock lock{window.anchor().objects_lock};
+        Use<LocalRegion> region{lmr == dat::lmr_of_the_range()
+                                    ? window.hca().keys().by_lkey.find<LocalRegion>(range->lmr_context)
+                                    : window.adapter().child<LocalRegion>(lmr),
+                                DAT_HANDLE_TYPE_RMR};
+        lock.unlock();
+        const auto post = [&](const transport::Binding& binding, uint32_t number) {
+            return endpoint->post_bind(binding, rmr, number, cookie, flags);
+        };
+        return window.bind({std::move(region), *range, privileges, va_type}, endpoint->setup().pz, std::ref(post),
                            context != nullptr ? *context : unwanted);
     });
 }
@@ -76,27 +102,21 @@ DAT_RETURN bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* r
 }  // namespace
 
 void add_memory_calls(DAT_PROVIDER& table) {
-    table.pz_create_func = alloc_pd;
+    table.pz_create_func = create_pz;
     table.pz_query_func = [](DAT_PZ_HANDLE pz, DAT_PZ_PARAM_MASK /*mask*/, DAT_PZ_PARAM* param) {
         return query<ProtectionZone>(pz, param,
                                      [](ProtectionZone& zone) { return DAT_PZ_PARAM{zone.adapter().public_handle()}; });
     };
     table.pz_free_func = free_unused<ProtectionZone, DAT_INVALID_STATE_PZ_IN_USE>;
 
-    table.lmr_create_func = create_region;
-    table.lmr_query_func = [](DAT_LMR_HANDLE lmr, DAT_LMR_PARAM_MASK /*mask*/, DAT_LMR_PARAM* param) {
-        return query<LocalRegion>(lmr, param, [](LocalRegion& region) {
-            DAT_LMR_PARAM described = region.describe();
-            described.ia_handle = region.adapter().public_handle();
-            return described;
-        });
-    };
-    table.lmr_free_func = free_region;
+    table.lmr_create_func = create_lmr;
+    table.lmr_query_func = query_lmr;
+    table.lmr_free_func = free_lmr;
     table.lmr_sync_rdma_read_func = synchronise;
     table.lmr_sync_rdma_write_func = synchronise;
 
-    table.rmr_create_func = alloc_mw<DAT_RMR_SCOPE_PZ>;
-    table.rmr_create_for_ep_func = alloc_mw<DAT_RMR_SCOPE_EP>;
+    table.rmr_create_func = create_rmr<DAT_RMR_SCOPE_PZ>;
+    table.rmr_create_for_ep_func = create_rmr<DAT_RMR_SCOPE_EP>;
     table.rmr_query_func = [](DAT_RMR_HANDLE rmr, DAT_RMR_PARAM_MASK /*mask*/, DAT_RMR_PARAM* param) {
         return query<RemoteRegion>(rmr, param, &RemoteRegion::describe);
     };

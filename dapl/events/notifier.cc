@@ -5,33 +5,27 @@
 namespace dapl {
 
 Notifier::Notifier(Adapter& adapter, DAT_CNO_HANDLE target)
-    : Object{adapter, handle_kind},
-      target_{target},
-      waiters_{adapter.hca().reactor(), adapter.hca().wakeups()},
-      agent_timer_{adapter.hca().reactor(), call<&Notifier::call_agent>(this)} {}
-
-bool Notifier::is_any(DAT_HANDLE handle) {
-    const Handle* found = Handle::from(handle);
-    return found != nullptr && found->is(handle_kind, *found->anchor);
-}
+    : Object{adapter, handle_kind}, target_{target}, agent_timer_{hca().agents(), call<&Notifier::call_agent>(this)} {}
 
 Status Notifier::open_descriptor(DAT_FD& descriptor) {
-    DAPL_TRY(wakeup_.open());
-    descriptor = wakeup_.get();
+    DAPL_TRY(descriptor_.open());
+    descriptor = descriptor_.get();
     return Status::ok();
 }
 
 Status Notifier::set_agent(DAT_OS_WAIT_PROXY_AGENT agent) {
-    if (wakeup_) return invalid_state(DAT_INVALID_STATE_CNO_IN_USE);
+    if (descriptor_) return invalid_state(DAT_INVALID_STATE_CNO_IN_USE);
+    if (agent.proxy_agent_func != nullptr) DAPL_TRY(hca().start_agents());
+    const std::scoped_lock held{lock()};
     agent_ = agent;
     return Status::ok();
 }
 
 DAT_CNO_PARAM Notifier::describe() {
     DAT_CNO_PARAM param{adapter().public_handle(), DAT_PROXY_TYPE_NONE, {}};
-    if (wakeup_) {
+    if (descriptor_) {
         param.proxy_type = DAT_PROXY_TYPE_FD;
-        param.proxy.fd = wakeup_.get();
+        param.proxy.fd = descriptor_.get();
     } else if (agent_.proxy_agent_func != nullptr) {
         param.proxy_type = DAT_PROXY_TYPE_AGENT;
         param.proxy.agent = agent_;
@@ -39,97 +33,131 @@ DAT_CNO_PARAM Notifier::describe() {
     return param;
 }
 
-void Notifier::detach(EventDispatcher& dispatcher) {
-    withdraw(dispatcher);
-    dispatcher.ListHook<Attached>::unlink();
-    if (agent_evd_ == dispatcher.handle()) agent_timer_.stop();
+void Notifier::attach(Source& source) {
+    const std::scoped_lock held{lock()};
+    attached_.push_back(source);
+}
+
+void Notifier::detach(Source& source) {
+    withdraw(source);
+    const std::scoped_lock held{lock()};
+    source.ListHook<Attached>::unlink();
+    if (agent_evd_ == source.evd) agent_evd_ = nullptr;
     waiters_.wake();
 }
 
 void Notifier::schedule_agent(DAT_EVD_HANDLE evd) {
-    if (agent_.proxy_agent_func == nullptr || agent_timer_.is_running()) return;
+    if (agent_.proxy_agent_func == nullptr || agent_evd_ != nullptr) return;
     agent_evd_ = evd;
     agent_timer_.start({});
 }
 
 void Notifier::announce() {
-    if (wakeup_) wakeup_.signal();
-    waiters_.wake();
+    if (descriptor_) descriptor_.signal();
+    if (waiters_.has_waiters()) waiters_.wake();
 }
 
-void Notifier::trigger(EventDispatcher& dispatcher) {
+void Notifier::quieten_if_idle() {
+    if (descriptor_ && triggered_.empty() && triggered_afar_.empty()) descriptor_.clear();
+}
+
+void Notifier::trigger(Source& source) {
     if (target_ != nullptr) {
         DAT_EVENT event{};
-        event.evd_handle = dispatcher.handle();
-        if (const Handle* found = Handle::from(target_)) found->anchor.load()->event_calls.post(target_, event);
-        return;
+        event.evd_handle = source.evd;
+        return post_afar(target_, event);
     }
-    schedule_agent(dispatcher.handle());
-    if (dispatcher.ListHook<Triggered>::is_linked()) return;
-    triggered_.push_back(dispatcher);
+    const std::scoped_lock held{lock()};
+    schedule_agent(source.evd);
+    if (source.ListHook<Triggered>::is_linked()) return;
+    triggered_.push_back(source);
     announce();
 }
 
-void Notifier::trigger_from_afar(DAT_EVD_HANDLE evd) {
-    schedule_agent(evd);
-    if (std::ranges::count(triggered_afar_, evd) > 0) return;
-    triggered_afar_.push_back(evd);
+void Notifier::deliver(const DAT_EVENT& event) {
+    const std::scoped_lock held{lock()};
+    schedule_agent(event.evd_handle);
+    if (std::ranges::count(triggered_afar_, event.evd_handle) > 0) return;
+    triggered_afar_.push_back(event.evd_handle);
     announce();
 }
 
-void Notifier::withdraw(EventDispatcher& dispatcher) {
-    if (!dispatcher.ListHook<Triggered>::is_linked()) return;
-    dispatcher.ListHook<Triggered>::unlink();
-    if (wakeup_ && !is_triggered()) wakeup_.clear();
+void Notifier::withdraw(Source& source) {
+    const std::scoped_lock held{lock()};
+    if (!source.ListHook<Triggered>::is_linked()) return;
+    source.ListHook<Triggered>::unlink();
+    quieten_if_idle();
 }
 
 void Notifier::call_agent() {
+    std::unique_lock held{lock()};
+    DAT_EVD_HANDLE evd = std::exchange(agent_evd_, nullptr);
+    if (evd == nullptr || agent_.proxy_agent_func == nullptr) return;
     const auto agent = std::exchange(agent_, {});
-    DAT_EVD_HANDLE evd = agent_evd_;
-    if (agent.proxy_agent_func == nullptr) return;
+    held.unlock();
     // The agent may make any call but the close of its own adapter, and may free this CNO.
     const Hca::AgentCall agent_call{*this};
-    const Reactor::Unlocked unlocked{hca().reactor()};
+    const Unlocked unlocked{hca().reactor()};
     agent.proxy_agent_func(agent.instance_data, evd);
 }
 
-Status Notifier::take(DAT_EVD_HANDLE& evd) {
-    evd = nullptr;
+DAT_EVD_HANDLE Notifier::take() {
+    DAT_EVD_HANDLE evd = nullptr;
+    std::erase_if(triggered_afar_, [](DAT_EVD_HANDLE each) { return Handle::kind_of(each) != DAT_HANDLE_TYPE_EVD; });
     // These go first, since a busy EVD of our own is triggered again at once, and would keep them waiting.
-    while (!triggered_afar_.empty()) {
-        DAT_EVD_HANDLE first = triggered_afar_.front();
+    if (!triggered_afar_.empty()) {
+        evd = triggered_afar_.front();
         triggered_afar_.erase(triggered_afar_.begin());
-        if (wakeup_ && !is_triggered()) wakeup_.clear();
-        if (Handle::from(first) == nullptr) continue;
-        evd = first;
-        return Status::ok();
+    } else if (!triggered_.empty()) {
+        evd = triggered_.front().evd;
+        triggered_.pop_front();
     }
-    for (EventDispatcher& dispatcher : attached_) {
-        if (triggered_.empty()) DAPL_TRY(dispatcher.arm());
+    quieten_if_idle();
+    return evd;
+}
+
+Status Notifier::arm_sources() {
+    for (Source& source : attached_) {
+        if (const std::scoped_lock held{lock()}; !triggered_.empty()) break;
+        DAPL_TRY(source.arm_for_notifier());
     }
-    if (triggered_.empty()) return error(DAT_QUEUE_EMPTY);
-    evd = triggered_.front().handle();
-    withdraw(triggered_.front());
     return Status::ok();
+}
+
+Status Notifier::poll(DAT_EVD_HANDLE& evd) {
+    evd = nullptr;
+    DAPL_TRY(arm_sources());
+    const std::scoped_lock held{lock()};
+    evd = take();
+    return evd != nullptr ? Status::ok() : error(DAT_QUEUE_EMPTY);
 }
 
 Status Notifier::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd) {
     const dat::NoCancellation no_cancellation;
-    const WaitQueue::Visit visit{waiters_};
+    const WaitQueue::Waiter waiter{waiters_};
     const Deadline deadline{timeout};
-    const bool had_dispatchers = !attached_.empty();
+    const bool had_sources = !attached_.empty();
     evd = nullptr;
-    for (;;) {
+    for (bool is_armed = false;; is_armed = !is_armed) {
         // DAT ends the wait with a null EVD when nothing is left that could trigger it.
-        if (waiters_.is_dismissed() || (had_dispatchers && attached_.empty())) {
-            return Status::ok();
+        if (waiters_.is_dismissed() || (had_sources && attached_.empty())) return Status::ok();
+        evd = take();
+        if (evd != nullptr) return Status::ok();
+        if (!is_armed) {
+            const Unlocked unlocked{lock()};
+            const std::scoped_lock adapter_lock{hca().reactor()};
+            DAPL_TRY(arm_sources());
+            continue;
         }
-        if (const Status taken = take(evd); !taken.is(DAT_QUEUE_EMPTY)) return taken;
         if (deadline.has_passed()) return DAT_QUEUE_EMPTY;  // With no error class, as from the reference.
-        for (EventDispatcher& dispatcher : attached_) dispatcher.note_sleeper();
         const Status slept = waiters_.sleep(deadline, -1, no_cancellation);
         if (!slept && !slept.is(DAT_INTERRUPTED_CALL)) return slept;
     }
+}
+
+bool Notifier::has_waiters() const {
+    const std::scoped_lock held{lock()};
+    return waiters_.has_waiters();
 }
 
 }  // namespace dapl

@@ -1,54 +1,72 @@
-// A CNO. It knows which of its EVDs have news, and owns the descriptor that tells of that.
-// Used under the adapter's lock.
+// A CNO. It knows which of its EVDs have events, and owns the descriptor that tells of that.
+//
+// Its own lock guards it. wait() is called with that lock, and the other calls take it. The list of its EVDs
+// changes only under the adapter's lock too.
 #pragma once
 
-#include "dapl/events/event_dispatcher.h"
+#include "dapl/adapter/adapter.h"
 
 namespace dapl {
 
 class Notifier final : public Object {
+    struct Attached;
+    struct Triggered;
+
 public:
     static constexpr Kind handle_kind = DAT_HANDLE_TYPE_CNO;
+
+    /// An EVD, as a CNO knows it.
+    class Source : public ListHook<Attached>, public ListHook<Triggered> {
+    public:
+        explicit Source(DAT_EVD_HANDLE evd) : evd{evd} {}
+        /// A thread may be going to sleep on the CNO.
+        virtual Status arm_for_notifier() = 0;
+
+        DAT_EVD_HANDLE evd;
+
+    protected:
+        ~Source() = default;
+    };
 
     /// With `target`, a CNO of another HCA, it only relays each trigger to that one.
     explicit Notifier(Adapter& adapter, DAT_CNO_HANDLE target = nullptr);
 
-    /// Whether the handle is that of a CNO of any HCA, of any of our provider libraries.
-    static bool is_any(DAT_HANDLE handle);
     /// The handle that the consumer attached its EVDs to.
     DAT_CNO_HANDLE public_handle() { return target_ != nullptr ? target_ : handle(); }
-
     Status open_descriptor(DAT_FD& descriptor);
     Status set_agent(DAT_OS_WAIT_PROXY_AGENT agent);
     DAT_CNO_PARAM describe();
 
-    void attach(EventDispatcher& dispatcher) { attached_.push_back(dispatcher); }
-    void detach(EventDispatcher& dispatcher);
-    void trigger(EventDispatcher& dispatcher);
-    /// For an EVD of another HCA. Such a trigger is not withdrawn when the EVD is emptied.
-    void trigger_from_afar(DAT_EVD_HANDLE evd);
-    void withdraw(EventDispatcher& dispatcher);
+    void attach(Source& source);
+    void detach(Source& source);
+    void trigger(Source& source);
+    void withdraw(Source& source);
+    /// A trigger by an EVD of another HCA. It is not withdrawn when that EVD is emptied.
+    void deliver(const DAT_EVENT& event) override;
 
     /// Takes the EVD that has been triggered longest, or gives DAT_QUEUE_EMPTY.
-    Status take(DAT_EVD_HANDLE& evd);
+    Status poll(DAT_EVD_HANDLE& evd);
     Status wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd);
-    [[nodiscard]] bool has_waiters() const { return waiters_.has_visitors(); }
-    void dismiss_waiters() override { waiters_.dismiss(); }
+    [[nodiscard]] bool has_waiters() const;
+    void dismiss_waiters() override { waiters_.dismiss(hca().reactor()); }
 
 private:
-    [[nodiscard]] bool is_triggered() const { return !triggered_.empty() || !triggered_afar_.empty(); }
+    Status arm_sources();
+    /// Returns null if none is triggered.
+    DAT_EVD_HANDLE take();
+    void quieten_if_idle();
     void schedule_agent(DAT_EVD_HANDLE evd);
     void announce();
     void call_agent();
 
-    List<EventDispatcher, Attached> attached_;
-    List<EventDispatcher, Triggered> triggered_;
+    List<Source, Attached> attached_;
+    List<Source, Triggered> triggered_;
     std::vector<DAT_EVD_HANDLE> triggered_afar_;
     DAT_CNO_HANDLE target_;
-    WaitQueue waiters_;
-    EventFd wakeup_;
+    WaitQueue waiters_{lock(), hca().wakeups()};
+    EventFd descriptor_;
     DAT_OS_WAIT_PROXY_AGENT agent_{};
-    DAT_EVD_HANDLE agent_evd_{};
+    DAT_EVD_HANDLE agent_evd_{};  ///< Null unless the agent is due.
     Timer agent_timer_;
 };
 

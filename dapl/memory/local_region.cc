@@ -4,14 +4,21 @@
 
 namespace dapl {
 
+LocalRegion::~LocalRegion() {
+    const std::scoped_lock lock{anchor().objects_lock};
+    by_lkey_.unlink();
+    by_rkey_.unlink();
+}
+
 Status LocalRegion::locate(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& description) {
     switch (type) {
-        case DAT_MEM_TYPE_VIRTUAL: setup_.address = param_.region_desc.for_va = description.for_va; return Status::ok();
+        case DAT_MEM_TYPE_VIRTUAL: attr_.address = param_.region_desc.for_va = description.for_va; return Status::ok();
         case DAT_MEM_TYPE_LMR: {
+            const std::scoped_lock lock{anchor().objects_lock};
             const auto* original = adapter().child<LocalRegion>(description.for_lmr_handle);
             if (original == nullptr) return invalid_handle(DAT_INVALID_HANDLE_LMR);
             param_.region_desc.for_lmr_handle = description.for_lmr_handle;
-            setup_ = original->setup_;
+            attr_ = original->attr_;
             return Status::ok();
         }
         case DAT_MEM_TYPE_SHARED_VIRTUAL: {
@@ -20,7 +27,7 @@ Status LocalRegion::locate(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& desc
             if (shared.shared_memory_id == nullptr) return invalid_argument(3);
             std::memcpy(shared_memory_id_, shared.shared_memory_id, sizeof shared_memory_id_);
             param_.region_desc.for_shared_memory = {shared.virtual_address, &shared_memory_id_};
-            setup_.address = shared.virtual_address;
+            attr_.address = shared.virtual_address;
             return Status::ok();
         }
     }
@@ -29,31 +36,30 @@ Status LocalRegion::locate(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& desc
 
 Status LocalRegion::open(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& description, DAT_VLEN length,
                          DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type) {
-    setup_.length = length;
+    attr_.length = length;
     DAPL_TRY(locate(type, description));
-    const auto start = reinterpret_cast<uintptr_t>(setup_.address);
+    const auto start = reinterpret_cast<uintptr_t>(attr_.address);
     if (start == 0) return invalid_argument(3);
-    if (setup_.length == 0 || start + setup_.length < start) return invalid_argument(4);
+    if (attr_.length == 0 || start + attr_.length < start) return invalid_argument(4);
 
     // The reference ignores the bits and the address types that it does not know.
-    setup_.rights = privileges & all_rights;
-    setup_.zero_based = va_type == DAT_VA_TYPE_ZB;
-    DAPL_TRY(zone_->zone().reg_mr(setup_, region_));
+    attr_.access = privileges & all_access;
+    attr_.zero_based = va_type == DAT_VA_TYPE_ZB;
+    DAPL_TRY(pz_->pd().reg_mr(attr_, mr_));
 
     param_.mem_type = type;
-    param_.length = param_.registered_size = setup_.length;
-    param_.pz_handle = zone_->handle();
+    param_.length = param_.registered_size = attr_.length;
+    param_.pz_handle = pz_->handle();
     param_.mem_priv = privileges;
-    param_.va_type = setup_.zero_based ? DAT_VA_TYPE_ZB : DAT_VA_TYPE_VA;
-    param_.lmr_context = region_->lkey();
-    param_.rmr_context = region_->rkey();
-    param_.registered_address = setup_.zero_based ? 0 : start;
-    return Status::ok();
-}
+    param_.va_type = attr_.zero_based ? DAT_VA_TYPE_ZB : DAT_VA_TYPE_VA;
+    param_.lmr_context = mr_->lkey();
+    param_.rmr_context = mr_->rkey();
+    param_.registered_address = attr_.zero_based ? 0 : start;
 
-Status LocalRegion::release() {
-    DAPL_TRY(check_unused(DAT_INVALID_STATE_LMR_IN_USE));
-    return region_->release();
+    const std::scoped_lock lock{anchor().objects_lock};
+    hca().keys().by_lkey.add(by_lkey_, *this, param_.lmr_context);
+    hca().keys().by_rkey.add(by_rkey_, *this, param_.rmr_context);
+    return Status::ok();
 }
 
 bool LocalRegion::contains(const DAT_LMR_TRIPLET& range) const {

@@ -2,15 +2,17 @@
 
 namespace dapl {
 
-ProtectionZone::Destination::Destination(ProtectionZone& zone, const transport::Route& route,
+ProtectionZone::Destination::Destination(ProtectionZone& pz, const transport::Route& route,
                                          std::unique_ptr<transport::AddressHandle> handle)
-    : zone_{zone}, route_{route}, handle_{std::move(handle)} {
-    zone_.by_token_[token()] = handle_.get();
+    : pz_{pz}, route_{route}, handle_{std::move(handle)} {
+    const std::scoped_lock lock{pz_.lock()};
+    pz_.by_token_[token()] = handle_.get();
 }
 
 ProtectionZone::Destination::~Destination() {
-    zone_.by_token_.erase(token());
-    zone_.by_route_.erase(route_);
+    const std::scoped_lock lock{pz_.lock()};
+    pz_.by_token_.erase(token());
+    pz_.by_route_.erase(route_);
 }
 
 Status ProtectionZone::share_destination(const transport::Route& route, std::shared_ptr<Destination>& destination) {
@@ -19,7 +21,7 @@ Status ProtectionZone::share_destination(const transport::Route& route, std::sha
         return Status::ok();
     }
     std::unique_ptr<transport::AddressHandle> handle;
-    DAPL_TRY(zone_->create_address_handle(route, handle));
+    DAPL_TRY(pd_->create_address_handle(route, handle));
     destination = std::make_shared<Destination>(*this, route, std::move(handle));
     by_route_[route] = destination;
     return Status::ok();

@@ -1,5 +1,5 @@
-// A PZ. It owns the transport's zone, and the address handles that its datagram EPs share.
-// Used under the adapter's lock.
+// A PZ. It owns a PD, and the address handles that its datagram EPs share. The adapter's lock guards it, and its
+// own lock also guards the look-up of an address handle by a post.
 #pragma once
 
 #include <map>
@@ -14,32 +14,33 @@ public:
     static constexpr Kind handle_kind = DAT_HANDLE_TYPE_PZ;
 
     explicit ProtectionZone(Adapter& adapter) : Object{adapter, handle_kind} {}
-    Status open() { return hca().device().alloc_pd(zone_); }
-    transport::Pd& zone() { return *zone_; }
+    Status open() { return hca().device().alloc_pd(pd_); }
+    transport::Pd& pd() { return *pd_; }
 
-    /// Owns the one address handle for a route, and is listed in the zone while it lives.
+    /// Owns the one address handle for a route, and is listed in the PZ while it lives.
     class Destination {
     public:
-        Destination(ProtectionZone& zone, const transport::Route& route,
+        Destination(ProtectionZone& pz, const transport::Route& route,
                     std::unique_ptr<transport::AddressHandle> handle);
         ~Destination();
         Destination(const Destination&) = delete;
         Destination& operator=(const Destination&) = delete;
 
+        transport::AddressHandle& get() { return *handle_; }
         void* token() { return handle_->token(); }
 
     private:
-        ProtectionZone& zone_;
+        ProtectionZone& pz_;
         transport::Route route_;
         std::unique_ptr<transport::AddressHandle> handle_;
     };
 
     Status share_destination(const transport::Route& route, std::shared_ptr<Destination>& destination);
-    /// Null if the consumer's `ah` was never handed out, or has been freed.
+    /// Null if the consumer's `ah` was never handed out, or has been freed. It is valid while the PZ's lock is held.
     transport::AddressHandle* find_address_handle(void* token) const;
 
 private:
-    std::unique_ptr<transport::Pd> zone_;
+    std::unique_ptr<transport::Pd> pd_;
     std::map<transport::Route, std::weak_ptr<Destination>> by_route_;
     std::unordered_map<void*, transport::AddressHandle*> by_token_;
 };

@@ -1,13 +1,19 @@
 #include "dapl/memory/remote_region.h"
 
-#include "dapl/endpoint/endpoint.h"
-
 namespace dapl {
 
-RemoteRegion::RemoteRegion(ProtectionZone& zone, DAT_RMR_SCOPE scope)
-    : Object{zone.adapter(), handle_kind}, zone_{&zone, handle_kind} {
-    param_.pz_handle = zone.handle();
+RemoteRegion::RemoteRegion(ProtectionZone& pz, DAT_RMR_SCOPE scope)
+    : Object{pz.adapter(), handle_kind},
+      pz_{&pz, handle_kind},
+      destroying_{hca().reactor(), call<&RemoteRegion::destroy_failed_window>(this)} {
+    param_.pz_handle = pz.handle();
     param_.rmr_scope = scope;
+}
+
+RemoteRegion::~RemoteRegion() {
+    mw_.reset();
+    const std::scoped_lock lock{anchor().objects_lock};
+    forget_binding();
 }
 
 Status RemoteRegion::open() {
@@ -16,57 +22,66 @@ Status RemoteRegion::open() {
     if (!(is_type2 ? capabilities.type2_mws : capabilities.type1_mws)) {
         return fail(not_supported, "%s has no memory windows for an RMR of this scope", adapter().name());
     }
-    return zone_->zone().alloc_mw(is_type2, window_);
+    return pz_->pd().alloc_mw(is_type2, mw_);
 }
 
-Status RemoteRegion::check(const Target& target, const Endpoint& endpoint) const {
-    if (endpoint.zone() != zone_.get()) return error(DAT_PROTECTION_VIOLATION);
+Status RemoteRegion::check(const Target& target, const ProtectionZone* pz) const {
+    if (pz != pz_.get()) return error(DAT_PROTECTION_VIOLATION);
     if (target.range.segment_length == 0) return Status::ok();
-
-    if (target.region == nullptr) return invalid_handle(DAT_INVALID_HANDLE_LMR);
-    if (target.region->zone() != zone_.get()) return error(DAT_PROTECTION_VIOLATION);
-    if (!target.region->contains(target.range)) return invalid_argument(3);
-    if ((target.privileges & ~LocalRegion::all_rights) != 0) return invalid_argument(4);
+    if (!target.lmr) return invalid_handle(DAT_INVALID_HANDLE_LMR);
+    if (target.lmr->pz() != pz) return error(DAT_PROTECTION_VIOLATION);
+    if (!target.lmr->contains(target.range)) return invalid_argument(3);
+    if ((target.privileges & ~LocalRegion::all_access) != 0) return invalid_argument(4);
     if (target.va_type != DAT_VA_TYPE_VA && target.va_type != DAT_VA_TYPE_ZB) return invalid_argument(5);
     if (target.va_type == DAT_VA_TYPE_ZB && param_.rmr_scope != DAT_RMR_SCOPE_EP) return not_supported;
 
     constexpr transport::AccessFlags changing =
         transport::AccessFlags{DAT_MEM_PRIV_REMOTE_WRITE_FLAG} | transport::AccessFlags{DAT_IB_MEM_PRIV_REMOTE_ATOMIC};
-    if ((target.privileges & changing) != 0 &&
-        (target.region->describe().mem_priv & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) == 0) {
+    if ((target.privileges & changing) != 0 && (target.lmr->describe().mem_priv & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) == 0) {
         return error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);
     }
     return Status::ok();
 }
 
-Status RemoteRegion::bind(const Target& target, Endpoint& endpoint, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
-                          DAT_RMR_CONTEXT& context) {
-    DAPL_TRY(check(target, endpoint));
+Status RemoteRegion::bind(Target target, const ProtectionZone* pz, const Post& post, DAT_RMR_CONTEXT& context) {
+    DAPL_TRY(check(target, pz));
+    std::unique_lock lock{anchor().objects_lock};
+    if (has_last_bind_failed_) {
+        lock.unlock();
+        mw_.reset();
+        DAPL_TRY(open());
+        lock.lock();
+    }
+    has_last_bind_failed_ = false;
+    const uint32_t number = ++binds_;
+    lock.unlock();
+
     const bool is_unbind = target.range.segment_length == 0;
-    const transport::Binding binding{window_.get(),
-                                     is_unbind ? nullptr : &target.region->region(),
-                                     target.range.virtual_address,
-                                     target.range.segment_length,
-                                     target.privileges,
-                                     target.va_type == DAT_VA_TYPE_ZB};
+    DAPL_TRY(post({.mw = mw_.get(),
+                   .mr = is_unbind ? nullptr : &target.lmr->mr(),
+                   .address = target.range.virtual_address,
+                   .length = target.range.segment_length,
+                   .access = target.privileges,
+                   .zero_based = target.va_type == DAT_VA_TYPE_ZB},
+                  number));
 
-    DAPL_TRY(endpoint.post_bind(binding, handle(), cookie, flags));
-
-    unbind();
-    if (!is_unbind && endpoint.state() == DAT_EP_STATE_CONNECTED) {
-        region_ = Use{target.region, handle_kind};
-        param_.lmr_triplet = {target.range.virtual_address, target.range.segment_length,
-                              target.region->describe().lmr_context};
+    lock.lock();
+    forget_binding();
+    if (!is_unbind && !has_last_bind_failed_) {
+        lmr_ = std::move(target.lmr);
+        param_.lmr_triplet = {target.range.virtual_address, target.range.segment_length, lmr_->describe().lmr_context};
         param_.mem_priv = target.privileges;
         param_.va_type = target.va_type;
-        param_.rmr_context = window_->key();
+        param_.rmr_context = mw_->key();
+        hca().keys().by_rkey.add(by_rkey_, *this, param_.rmr_context);
     }
     context = param_.rmr_context;
     return Status::ok();
 }
 
-void RemoteRegion::unbind() {
-    region_ = {};
+void RemoteRegion::forget_binding() {
+    by_rkey_.unlink();
+    lmr_ = {};
     param_.lmr_triplet = {};
     param_.mem_priv = DAT_MEM_PRIV_NONE_FLAG;
     param_.rmr_context = 0;
@@ -74,32 +89,42 @@ void RemoteRegion::unbind() {
 
 DAT_RMR_PARAM RemoteRegion::describe() {
     param_.ia_handle = adapter().public_handle();
+    const std::scoped_lock lock{anchor().objects_lock};
     return param_;
 }
 
-RemoteRegion* RemoteRegion::find_bound(Adapter& adapter, DAT_RMR_CONTEXT context) {
-    for (Object& each : adapter.hca().objects(handle_kind)) {
-        auto& region = static_cast<RemoteRegion&>(each);
-        if (region.region_ && region.param_.rmr_context == context) return &region;
-    }
-    return nullptr;
+void RemoteRegion::on_failed_bind(Hca& hca, DAT_RMR_HANDLE rmr, uint32_t number) {
+    const std::scoped_lock lock{hca.anchor().objects_lock};
+    auto* self = find_object<RemoteRegion>(rmr, hca.anchor());
+    if (self == nullptr || self->binds_ != number) return;
+    self->forget_binding();
+    self->has_last_bind_failed_ = true;
+    self->destroying_.start();
 }
 
-void RemoteRegion::forget_binding(Adapter& adapter, DAT_RMR_CONTEXT context) {
-    if (RemoteRegion* region = find_bound(adapter, context)) region->unbind();
+/// A bind that was not carried out leaves the window as it was, so its earlier key would go on working.
+void RemoteRegion::destroy_failed_window() {
+    if (const std::scoped_lock lock{anchor().objects_lock}; !has_last_bind_failed_) return;
+    mw_.reset();
 }
 
-Status RemoteRegion::translate(Adapter& adapter, const DAT_RMR_TRIPLET& remote, DAT_LMR_TRIPLET& local) {
-    const RemoteRegion* region = find_bound(adapter, remote.rmr_context);
-    if (region == nullptr) {
+void RemoteRegion::on_invalidated(Hca& hca, DAT_RMR_CONTEXT context) {
+    const std::scoped_lock lock{hca.anchor().objects_lock};
+    if (auto* self = hca.keys().by_rkey.find<RemoteRegion>(context)) self->forget_binding();
+}
+
+Status RemoteRegion::translate(Hca& hca, const DAT_RMR_TRIPLET& remote, DAT_LMR_TRIPLET& local) {
+    const std::scoped_lock lock{hca.anchor().objects_lock};
+    const auto* rmr = hca.keys().by_rkey.find<RemoteRegion>(remote.rmr_context);
+    if (rmr == nullptr) {
         // Then it is an LMR's own context, and the device checks it.
-        const LocalRegion* own = adapter.hca().find_region(&DAT_LMR_PARAM::rmr_context, remote.rmr_context);
-        if (own == nullptr) return error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_WRITE);
-        local = {remote.virtual_address, remote.segment_length, own->describe().lmr_context};
+        const auto* lmr = hca.keys().by_rkey.find<LocalRegion>(remote.rmr_context);
+        if (lmr == nullptr) return error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_WRITE);
+        local = {remote.virtual_address, remote.segment_length, lmr->describe().lmr_context};
         return Status::ok();
     }
 
-    const DAT_RMR_PARAM& param = region->param_;
+    const DAT_RMR_PARAM& param = rmr->param_;
     const DAT_LMR_TRIPLET& bound = param.lmr_triplet;
     const uint64_t offset = remote.virtual_address - (param.va_type == DAT_VA_TYPE_ZB ? 0 : bound.virtual_address);
     if (offset > bound.segment_length || remote.segment_length > bound.segment_length - offset)

@@ -4,68 +4,106 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <thread>
 
+#include "dapl/support/cache_line.h"
 #include "dat/common/boundary.h"
 
 namespace dapl {
 namespace {
 
 /// Long enough that taking the favour away again costs less than the streak did.
-constexpr uint32_t streak_for_favour = 256;
+constexpr uint16_t streak_for_favour = 256;
 
-std::atomic<bool> has_barrier;
+using Seats = std::array<BiasedLock::Seat, BiasedLock::rank_count>;
+/// A new thread at the address of one that has ended takes over its seats.
+alignas(cache_line) std::array<Seats, 1024> seats_of_threads;
+
 thread_local bool may_be_favoured = true;
+
+/// Null once every place is taken.
+BiasedLock::Seat* seat_of_this_thread(uint8_t rank) {
+    const void* self = __builtin_thread_pointer();
+    for (Seats& seats : seats_of_threads) {
+        const void* owner = seats[0].thread;
+        if (owner != self && (owner != nullptr || !seats[0].thread.compare_exchange_strong(owner, self))) continue;
+        seats[rank].thread = self;
+        return &seats[rank];
+    }
+    return nullptr;
+}
 
 void pause_for(std::chrono::microseconds time) {
     const dat::NoCancellation no_cancellation;
     std::this_thread::sleep_for(time);
 }
 
-void order_every_thread() {
-    if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0) return;
-    // A filter has come since it was registered. No store stays in a processor for this long.
-    has_barrier = false;
-    pause_for(std::chrono::milliseconds{1});
-}
-
 }  // namespace
 
-void BiasedLock::prepare_process() {
-    has_barrier = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+void register_membarrier() {
+    has_membarrier = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+}
+
+void fence_every_thread() {
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0) return;
+    // A seccomp filter now denies membarrier. No store stays in a processor's buffer for this long.
+    has_membarrier = false;
+    pause_for(std::chrono::milliseconds{1});
 }
 
 void BiasedLock::never_favour_this_thread() { may_be_favoured = false; }
 
+void BiasedLock::set_rank(uint8_t rank) {
+    lock_slowly();
+    rank_ = rank;
+    streak_ = 0;
+    mutex_.unlock();
+}
+
+BiasedLock::Seat* BiasedLock::take_favour() {
+    Seat* seat = favoured_.load(std::memory_order_relaxed);
+    if (seat == &nobody) return seat;
+    favoured_ = &nobody;
+    if (seat->thread != __builtin_thread_pointer()) fence_every_thread();
+    return seat;
+}
+
 void BiasedLock::lock_slowly() {
     mutex_.lock();
-    if (favoured_.load(std::memory_order_relaxed) != nullptr) {
-        favoured_ = nullptr;
-        order_every_thread();
-    }
+    const Seat* seat = take_favour();
     // The favoured thread may be waiting for this very processor. It is let on without a sleep at first: both
     // would then sleep, and a virtual processor that has gone idle can take milliseconds to wake.
     constexpr int looks_before_yielding = 200;
     constexpr int looks_before_sleeping = looks_before_yielding + 16;
-    for (int look = 0; is_inside_.load(std::memory_order_acquire); ++look) {
+    for (int look = 0; seat->inside == this; ++look) {
         if (look >= looks_before_sleeping) {
             pause_for(std::chrono::microseconds{20});
         } else {
             look < looks_before_yielding ? relax_cpu() : std::this_thread::yield();
         }
     }
-    is_held_slowly_ = true;
+    holder_ = nullptr;
+}
+
+bool BiasedLock::try_lock_slowly() {
+    if (favoured_.load()->inside == this || !mutex_.try_lock()) return false;
+    if (Seat* seat = take_favour(); seat->inside == this) {
+        favoured_ = seat;
+        mutex_.unlock();
+        return false;
+    }
+    holder_ = nullptr;
+    return true;
 }
 
 void BiasedLock::unlock_slowly() {
     const void* self = __builtin_thread_pointer();
-    streak_ = last_holder_ == self ? streak_ + 1 : 0;
-    last_holder_ = self;
-    if (streak_ == streak_for_favour && (candidate_ == nullptr || candidate_ == self) && may_be_favoured &&
-        has_barrier) {
-        favoured_ = candidate_ = self;
+    streak_ = last_thread_ == self ? (streak_ + 1) % streak_for_favour : 1;
+    last_thread_ = self;
+    if (streak_ == 0 && may_be_favoured && has_membarrier) {
+        if (Seat* seat = seat_of_this_thread(rank_)) favoured_ = seat;
     }
-    is_held_slowly_ = false;
     mutex_.unlock();
 }
 

@@ -1,56 +1,84 @@
-// A mutex that one thread can take with plain loads and stores. Every post and poll takes one, and an
-// atomic instruction there would wait for each store that is on its way to a peer's cache.
+// The lock of one object on the data path. The thread that keeps taking it needs only plain loads and stores,
+// where an atomic instruction would wait for each store that is on its way to a peer's cache.
 //
-// The first thread to take it many times in a row is favoured. Any other takes the favour away with
-// membarrier(2), which costs some microseconds, and the same thread can then earn it again.
+// Whichever thread takes it many times in a row is favoured. Any other takes the favour away with membarrier(2),
+// which costs some microseconds, and can then earn it in its turn.
 #pragma once
+
+#include <cassert>
 
 #include "dapl/support/lock.h"
 
 namespace dapl {
 
+/// Nothing uses membarrier before this. It is quickest while the process has one thread.
+void register_membarrier();
+inline std::atomic<bool> has_membarrier;
+/// Acts as a full fence in every thread of the process.
+void fence_every_thread();
+
 class BiasedLock {
 public:
-    /// No thread is favoured before this. It is quickest while the process has one thread.
-    static void prepare_process();
+    /// A thread holds at most one lock of each rank at a time. A handle's lock has its kind as its rank.
+    static constexpr uint8_t qp_rank = 12;
+    static constexpr uint8_t srq_rank = 13;
+    static constexpr uint8_t cq_rank = 14;
+    static constexpr uint8_t key_table_rank = 15;
+    static constexpr uint8_t rank_count = 16;
+
+    /// Where one thread says which lock of one rank it is inside. A thread that has just lost the favour may
+    /// still write that, so it cannot be in the lock. Seats are never freed.
+    struct Seat {
+        std::atomic<const void*> thread;
+        std::atomic<const BiasedLock*> inside;
+    };
+
     static void never_favour_this_thread();
 
-    /// Returns false unless this thread is favoured. After true, leave() or unlock() lets go.
-    bool enter() {
-        const void* self = favoured_.load(std::memory_order_relaxed);
-        if (self != __builtin_thread_pointer()) [[unlikely]]
-            return false;
-        is_inside_.store(true, std::memory_order_relaxed);
-        std::atomic_signal_fence(std::memory_order_seq_cst);
-        if (favoured_.load(std::memory_order_acquire) == self) [[likely]]
-            return true;
-        leave();
-        return false;
-    }
-    void leave() { is_inside_.store(false, std::memory_order_release); }
+    explicit constexpr BiasedLock(uint8_t rank = 0) : rank_{rank} {}
+    /// For a lock that passes to another object.
+    void set_rank(uint8_t rank);
 
     void lock() {
         if (!enter()) lock_slowly();
     }
-    void unlock() { is_held_slowly_ ? unlock_slowly() : leave(); }
-
-    /// Lets any thread earn the favour. Call it with the lock, once its other users have gone.
-    void start_over() {
-        favoured_ = candidate_ = last_holder_ = nullptr;
-        streak_ = 0;
+    bool try_lock() { return enter() || try_lock_slowly(); }
+    void unlock() {
+        if (holder_ == nullptr) [[unlikely]]
+            return unlock_slowly();
+        holder_->inside.store(nullptr, std::memory_order_release);
     }
 
 private:
-    [[gnu::cold]] void lock_slowly();
-    [[gnu::cold]] void unlock_slowly();
+    bool enter() {
+        Seat* seat = favoured_.load(std::memory_order_relaxed);
+        if (seat->thread.load(std::memory_order_relaxed) != __builtin_thread_pointer()) [[unlikely]]
+            return false;
+        assert(seat->inside == nullptr);
+        seat->inside.store(this, std::memory_order_release);
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        if (favoured_.load(std::memory_order_acquire) != seat) [[unlikely]] {
+            seat->inside.store(nullptr, std::memory_order_release);
+            return false;
+        }
+        holder_ = seat;
+        return true;
+    }
 
-    std::atomic<const void*> favoured_{};  ///< Null, or the candidate.
-    std::atomic<bool> is_inside_{};        ///< Only the candidate writes it, so that never changes.
-    bool is_held_slowly_{};
+    [[gnu::noinline]] void lock_slowly();
+    [[gnu::noinline]] bool try_lock_slowly();
+    [[gnu::noinline]] void unlock_slowly();
+    /// Returns the seat that had the favour. Its thread may still be inside.
+    Seat* take_favour();
+
+    static inline Seat nobody;
+
+    std::atomic<Seat*> favoured_{&nobody};
+    Seat* holder_{};  ///< Null while the mutex is held.
+    const void* last_thread_{};
     Lock mutex_;
-    const void* candidate_{};
-    const void* last_holder_{};
-    uint32_t streak_{};
+    uint16_t streak_{};
+    uint8_t rank_;
 };
 
 }  // namespace dapl

@@ -37,7 +37,7 @@ private:
     int number_ = -1;
 };
 
-/// A descriptor that is readable from ring() until clear().
+/// A descriptor that is readable from signal() until clear().
 class EventFd {
 public:
     Status open() {

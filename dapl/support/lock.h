@@ -15,9 +15,12 @@ inline void relax_cpu() {
 class Lock {
 public:
     void lock() {
-        uint32_t expected = unlocked;
-        if (!state_.compare_exchange_strong(expected, locked, std::memory_order_acquire)) [[unlikely]]
+        if (!try_lock()) [[unlikely]]
             wait();
+    }
+    bool try_lock() {
+        uint32_t expected = unlocked;
+        return state_.compare_exchange_strong(expected, locked, std::memory_order_acquire);
     }
 
     void unlock() {
@@ -32,6 +35,19 @@ private:
     void wake();
 
     std::atomic<uint32_t> state_{unlocked};
+};
+
+/// Lets go of a lock while it lives.
+template <class AnyLock>
+class Unlocked {
+public:
+    explicit Unlocked(AnyLock& lock) : lock_{lock} { lock_.unlock(); }
+    ~Unlocked() { lock_.lock(); }
+    Unlocked(const Unlocked&) = delete;
+    Unlocked& operator=(const Unlocked&) = delete;
+
+private:
+    AnyLock& lock_;
 };
 
 }  // namespace dapl

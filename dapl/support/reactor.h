@@ -1,5 +1,6 @@
-// An adapter's lock and its one service thread, with the descriptors and timers that the thread
-// waits on. Callbacks run under the lock, and everything here is used under it.
+// An adapter's lock and its service thread, with the descriptors, timers and deferred calls that the thread
+// waits for. Any thread may start and stop those. Their callbacks run under the adapter's lock, and they are
+// destroyed under it.
 #pragma once
 
 #include <sys/epoll.h>
@@ -9,9 +10,9 @@
 #include <span>
 #include <thread>
 
-#include "dapl/support/biased_lock.h"
 #include "dapl/support/descriptor.h"
 #include "dapl/support/list.h"
+#include "dapl/support/lock.h"
 
 namespace dapl {
 
@@ -54,48 +55,37 @@ private:
     int descriptor_ = -1;
 };
 
-/// Counts a consumer's polls, under the lock. The service thread reads it without.
-class PollCount {
-public:
-    void add() { count_.store(value() + 1, std::memory_order_relaxed); }
-    [[nodiscard]] uint32_t value() const { return count_.load(std::memory_order_relaxed); }
-
-private:
-    std::atomic<uint32_t> count_{};
-};
-
 /// Calls back once on the service thread, after a delay.
 class Timer : public SetHook {
 public:
-    /// A timer that stands in for a poller is put off while `polls` grows quickly, since taking the
-    /// lock from a busy thread costs that one dearly. `polls` must outlive the service thread.
-    Timer(Reactor& reactor, Callback callback, const PollCount* polls = nullptr)
-        : reactor_{reactor}, callback_{callback}, polls_{polls} {}
+    Timer(Reactor& reactor, Callback callback) : reactor_{reactor}, callback_{callback} {}
+    ~Timer() { stop(); }
     Timer(const Timer&) = delete;
     Timer& operator=(const Timer&) = delete;
 
     void start(Clock::duration delay);
-    void stop() { unlink(); }
-    [[nodiscard]] bool is_running() const { return is_linked(); }
+    void stop();
+    [[nodiscard]] bool is_running() const;
 
 private:
     friend class Reactor;
     Reactor& reactor_;
     Callback callback_;
-    const PollCount* polls_;
     Clock::time_point due_;
 };
 
-/// Calls back just before this thread lets go of the lock: for work that must not start in the
-/// middle of the call that found the need for it.
+/// Calls back once, as soon as the adapter's lock allows: just before its holder lets go, or else on the service
+/// thread. So the data path reaches what that lock guards without waiting for it, and a control call puts off what
+/// must not start in its middle.
 class Deferred : public ListHook<> {
 public:
     Deferred(Reactor& reactor, Callback callback) : reactor_{reactor}, callback_{callback} {}
+    ~Deferred() { stop(); }
     Deferred(const Deferred&) = delete;
     Deferred& operator=(const Deferred&) = delete;
 
     void start();
-    void stop() { unlink(); }
+    void stop();
 
 private:
     friend class AdapterLock;
@@ -104,24 +94,29 @@ private:
 };
 
 /// Runs what has been deferred before it lets go.
-class AdapterLock : private BiasedLock {
+class AdapterLock {
 public:
-    using BiasedLock::enter;
-    using BiasedLock::leave;  ///< After enter(), where nothing has been deferred.
-    using BiasedLock::lock;
-    using BiasedLock::start_over;
-
-    [[nodiscard]] bool has_deferred() const { return has_deferred_; }
-    void unlock() {
-        if (has_deferred_) [[unlikely]]
-            run_deferred();
-        BiasedLock::unlock();
+    void lock() {
+        mutex_.lock();
+        holder_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
     }
-    [[gnu::cold]] void run_deferred() noexcept;
+    void unlock() {
+        run_deferred();
+        holder_.store(nullptr, std::memory_order_relaxed);
+        mutex_.unlock();
+    }
+    [[nodiscard]] bool is_held_here() const {
+        return holder_.load(std::memory_order_relaxed) == __builtin_thread_pointer();
+    }
+    void run_deferred() noexcept;
 
 private:
     friend class Deferred;
-    bool has_deferred_{};
+
+    Lock mutex_;
+    std::atomic<const void*> holder_{};
+    Lock deferred_lock_;
+    std::atomic<bool> has_deferred_{};
     List<Deferred> deferred_;
 };
 
@@ -132,27 +127,16 @@ public:
     Reactor(const Reactor&) = delete;
     Reactor& operator=(const Reactor&) = delete;
 
-    /// Makes the descriptors. Watches and timers can be set from here on, and fire after start().
+    /// Makes the descriptors. Watches and timers can be set from here on, and fire after start(), which needs the lock.
     Status open();
-    Status start();
+    Status start(const char* thread_name);
+    [[nodiscard]] bool has_started() const { return thread_.joinable(); }
     /// Joins the thread. Call it without the lock.
     void stop();
     [[nodiscard]] bool is_this_thread() const { return thread_.get_id() == std::this_thread::get_id(); }
 
     void lock() { lock_.lock(); }
     void unlock() { lock_.unlock(); }
-
-    /// Lets go of the lock while it lives.
-    class Unlocked {
-    public:
-        explicit Unlocked(Reactor& reactor) : reactor_{reactor} { reactor_.unlock(); }
-        ~Unlocked() { reactor_.lock(); }
-        Unlocked(const Unlocked&) = delete;
-        Unlocked& operator=(const Unlocked&) = delete;
-
-    private:
-        Reactor& reactor_;
-    };
 
 private:
     friend class Watch;
@@ -173,18 +157,17 @@ private:
 
     void serve();
     int milliseconds_to_sleep();
-    /// Gives up the lock meanwhile. Returns what epoll_wait does.
-    int sleep(std::span<epoll_event> events);
+    // These two are called with `sets_lock_`, and let go of it for each callback.
     void run_timers();
     void run(Callback callback);
 
     AdapterLock& lock_;
+    Lock sets_lock_;  ///< Guards the two sets, and `asleep_until_`.
     Set<Watch, ByDescriptor> watches_;
     Set<Timer, ByDue> timers_;
     Descriptor epoll_;
     EventFd wakeup_;
     Clock::time_point asleep_until_ = Clock::time_point::min();
-    int busy_looks_{};  ///< In a row. Only the thread uses it.
     bool is_stopping_{};
     std::thread thread_;
 };

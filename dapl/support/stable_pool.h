@@ -21,7 +21,7 @@ public:
             --vacant_;
             return *std::exchange(oldest_, oldest_->next_vacant);
         } else if (used_ < reserve) {
-            return *new (&storage_[used_++ * sizeof(T)]) T{};
+            return *::new (&storage_[used_++ * sizeof(T)]) T{};
         }
         return *new T{};
     }

@@ -1,8 +1,8 @@
-// The one path from a consumer's triplets to a transport's post.
+// How the segments of every post are checked, whatever its kind.
 #pragma once
 
 #include "dapl/support/status.h"
-#include "dapl/transfer/segment_lengths.h"
+#include "dapl/transport/work.h"
 #include "dat/common/segment_list.h"
 
 namespace dapl {
@@ -21,29 +21,29 @@ struct Limits {
     uint32_t bytes = UINT32_MAX;
 };
 
-/// The length of buffers that a transport can take as they are: within the limits, with at least one
-/// segment, and with no empty one. For any others it is 0.
-inline uint32_t usual_length(Buffers buffers, const Limits& most) {
-    if (static_cast<uint32_t>(buffers.count) - 1 >= most.segments || buffers.triplets == nullptr) return 0;
-    const auto if_allowed = [&](uint64_t length) { return length <= most.bytes ? static_cast<uint32_t>(length) : 0; };
-    if (buffers.count == 1) return if_allowed(buffers.triplets->segment_length);
-    if (const uint32_t length = buffers.count == 16 ? length_of_sixteen(buffers.triplets) : 0; length > 0)
-        return if_allowed(length);
-    return if_allowed(length_of(buffers.segments()));
+/// An empty segment counts as 4 GiB, so that the comparison with the limit finds those too.
+inline uint64_t length_of(transport::Segments segments) {
+    uint64_t sum = segments.size();
+    for (const transport::Segment& each : segments) sum += each.segment_length - 1U;
+    return sum;
 }
 
-/// Checks the buffers against the queue's limits, and calls `post(segments, length)`. The segment
-/// list, if one is needed, lives exactly as long as this call, however it ends.
-template <class Post>
-Status with_segments(Buffers buffers, Limits most, Post post) {
-    if (const uint32_t length = usual_length(buffers, most); length > 0) return post(buffers.segments(), length);
-    if (static_cast<uint32_t>(buffers.count) > most.segments) return invalid_argument(2);
-    if (buffers.count > 0 && buffers.triplets == nullptr) return invalid_argument(3);
+/// Succeeds if a transport can take the segments as they are. A failure goes to retry_without_empty_segments().
+inline Status check_segments(Buffers buffers, const Limits& max, uint32_t& length) {
+    if (static_cast<uint32_t>(buffers.count) > max.segments) return invalid_argument(2);
+    if (buffers.triplets == nullptr && buffers.count > 0) return invalid_argument(3);
+    const uint64_t sum = length_of(buffers.segments());
+    length = static_cast<uint32_t>(sum);
+    return sum <= max.bytes ? Status::ok() : error(DAT_LENGTH_ERROR);
+}
 
+/// Calls `post(fewer)` if that was the trouble. The segment list lives exactly as long as this call, however it ends.
+template <class Post>
+[[gnu::cold, gnu::noinline]] Status retry_without_empty_segments(Status refusal, Buffers buffers, Post post) {
+    if (!refusal.is(DAT_LENGTH_ERROR)) return refusal;
     const dat::SegmentList list{buffers.segments()};
-    const uint64_t length = length_of(list.segments());
-    if (length > most.bytes) return error(DAT_LENGTH_ERROR);
-    return post(transport::Segments{list.segments()}, static_cast<uint32_t>(length));
+    const Buffers fewer{static_cast<DAT_COUNT>(list.segments().size()), list.segments().data()};
+    return fewer.count < buffers.count ? post(fewer) : refusal;
 }
 
 }  // namespace dapl

@@ -1,64 +1,106 @@
 #include "dapl/transfer/work_queue.h"
 
-#include "dapl/transfer/endpoint_posts.h"
+#include <bit>
+#include <cstdio>
+#include <cstring>
+
+#include "dapl/memory/remote_region.h"
 
 namespace dapl {
+namespace {
 
-WorkQueue::WorkQueue(Endpoint& endpoint, EventDispatcher& dispatcher, uint32_t depth, EventDispatcher::Wakes wakes,
-                     bool is_datagram)
-    : WorkSource{endpoint.hca().work(), this, nullptr},
-      endpoint_{endpoint},
-      dispatcher_{dispatcher},
-      wakes_{wakes},
-      is_datagram_{is_datagram},
-      depth_{depth},
+/// Indexed by Operation.
+constexpr std::array operation_names{
+    "send",      "send with invalidate", "datagram send",    "RDMA write", "RDMA write with immediate data",
+    "RDMA read", "fetch-and-add",        "compare-and-swap", "RMR bind",   "receive"};
+
+/// Indexed by DAT_DTO_COMPLETION_STATUS.
+constexpr std::array causes{"success",
+                            "flushed",
+                            "the message is longer than the buffer",
+                            "the endpoint is in error",
+                            "a local buffer is outside its LMR, or lacks the right",
+                            "the peer's answer made no sense",
+                            "the peer refused the key, the range or the right",
+                            "the peer could not carry it out",
+                            "the peer does not answer",
+                            "the peer posted no receive",
+                            "a partial packet",
+                            "the bind was refused",
+                            "a memory management error"};
+
+}  // namespace
+
+WorkQueue::WorkQueue(const Owner& owner, WorkTable& table, uint32_t depth)
+    : depth_{depth},
       mask_{std::bit_ceil(depth) - 1},
-      oldest_{next_sequence_} {
-    dispatcher_.count_stream(wakes_, 1);
-    set_wakes(wakes);
-}
-
-WorkQueue::~WorkQueue() { dispatcher_.count_stream(wakes_, -1); }
-
-void WorkQueue::set_wakes(EventDispatcher::Wakes wakes) {
-    using enum EventDispatcher::Wakes;
-    dispatcher_.count_stream(std::exchange(wakes_, wakes), -1);
-    dispatcher_.count_stream(wakes_, 1);
-    plain_receive_ = is_datagram_ || wakes == if_solicited ? WorkRecord::not_plain : uint8_t{DAT_DTO_RECEIVE};
-    for (uint32_t sequence = oldest_; sequence != next_sequence_; ++sequence) {
-        WorkRecord& record = at(sequence);
-        if (wakes == if_solicited) record.plain_operation = WorkRecord::not_plain;
-        if (wakes != unless_unsignalled && record.report == WorkRecord::Report::quietly)
-            record.report = WorkRecord::Report::notify;
+      records_{make_lines<WorkRecord>(mask_ + 1)},
+      ep_{owner.endpoint.handle()},
+      owner_{owner},
+      table_{table} {
+    const std::scoped_lock lock{table.lock_};
+    if (table.first_vacant_ == UINT32_MAX) {
+        table.slots_.emplace_back();
+        table.first_vacant_ = static_cast<uint32_t>(table.slots_.size() - 1);
     }
+    first_id_ = uint64_t{table.first_vacant_} << 32;
+    WorkTable::Slot& slot = table.slots_[table.first_vacant_];
+    table.first_vacant_ = slot.next_vacant;
+    slot.queue = this;
+    oldest_ = next_ = last_signalled_ = slot.next_sequence;
+    ++table.counts_[static_cast<size_t>(wakes_)];
 }
 
-void WorkQueue::provide() {
-    if (!records_) records_ = std::make_unique_for_overwrite<WorkRecord[]>(mask_ + 1);
-    room_ = depth_;
+WorkQueue::~WorkQueue() {
+    const std::scoped_lock lock{table_.lock_};
+    const auto index = static_cast<uint32_t>(first_id_ >> 32);
+    table_.slots_[index] = {nullptr, next_, std::exchange(table_.first_vacant_, index)};
+    if (shared_ != nullptr) table_.by_qp_num_.erase(qp_num_);
+    --table_.counts_[static_cast<size_t>(wakes_)];
 }
 
-bool WorkQueue::awaits_completion() const {
-    for (uint32_t sequence = next_sequence_; sequence != oldest_;) {
-        if (at(--sequence).is_signalled) return true;
+void WorkQueue::draw_on(SharedRecords& shared, uint32_t qp_num) {
+    const std::scoped_lock lock{table_.lock_};
+    table_.by_qp_num_[qp_num] = this;
+    shared_ = &shared;
+    qp_num_ = qp_num;
+}
+
+void WorkQueue::set_wakes(Wakes wakes) {
+    const std::scoped_lock lock{table_.lock_};
+    --table_.counts_[static_cast<size_t>(std::exchange(wakes_, wakes))];
+    ++table_.counts_[static_cast<size_t>(wakes_)];
+}
+
+void WorkQueue::name_next_bind(DAT_RMR_HANDLE rmr) {
+    if (rmrs_.empty()) rmrs_.resize(mask_ + 1);
+    rmrs_[next_ & mask_] = rmr;
+}
+
+void WorkQueue::add_extension(DAT_EVENT& event, int type, uint32_t immediate) const {
+    auto& data = event.event_data.dto_completion_event_data;
+    if (type == invalidation) {
+        data.rmr_context = immediate;
+        return RemoteRegion::on_invalidated(owner_.endpoint.hca(), immediate);
     }
-    return false;
+    DAT_IB_EXTENSION_EVENT_DATA extension{};
+    extension.type = static_cast<DAT_IB_EXT_TYPE>(type);
+    extension.status = std::bit_cast<DAT_IB_STATUS>(data.status);  // As from the reference.
+    extension.val.immed.data = immediate;
+    std::memcpy(event.event_extension_data, &extension, sizeof extension);
+    event.event_number = static_cast<DAT_EVENT_NUMBER>(DAT_IB_DTO_EVENT);
 }
 
-void WorkQueue::retire(const transport::Completion& completion) {
-    const bool has_news = completion.status != DAT_DTO_SUCCESS || completion.arrival != transport::Arrival::message;
-    if (const WorkRecord* plain = has_news ? nullptr : retire_plainly(completion.id)) {
-        return dispatcher_.post(true,
-                                [&](DAT_EVENT& event) { endpoint_.describe_plain(*plain, completion.length, event); });
-    }
-    const auto sequence = static_cast<uint32_t>(completion.id);
-    if (!is_outstanding(sequence)) return;
-    oldest_ = sequence + 1;
-    endpoint_.on_completion(*this, at(sequence), completion);
-}
-
-void WorkQueue::flush() {
-    while (size() > 0) retire({.id = oldest_, .status = DAT_DTO_ERR_FLUSHED});
+void WorkQueue::note_failure(const WorkRecord& record, DAT_DTO_COMPLETION_STATUS status, uint32_t vendor_error) {
+    Hca& hca = owner_.endpoint.hca();
+    if (record.operation == transport::Operation::bind)
+        RemoteRegion::on_failed_bind(hca, rmrs_[&record - records_.get()], record.length);
+    if (status == DAT_DTO_ERR_FLUSHED) return;
+    std::array<char, 32> vendor{};
+    if (vendor_error != 0) std::snprintf(vendor.data(), vendor.size(), " (vendor_err 0x%x)", vendor_error);
+    log(Level::error, "%s failed on %s: %s%s", operation_names[static_cast<size_t>(record.operation)], hca.name(),
+        causes.at(status), vendor.data());
+    owner_.on_failure();
 }
 
 }  // namespace dapl

@@ -1,79 +1,50 @@
-// Leads each completion to the queue that posted its work. Used under the adapter's lock.
+// Leads each completion of one CQ to the queue that posted its work. The lock of the CQ's EVD guards it.
 //
-// A work id is a queue's slot here and a sequence number, not a pointer. Devices deliver
-// completions for queues that are gone, and those must find nothing.
+// A work id is a queue's slot here and a sequence number, not a pointer. Devices deliver completions for
+// queues that are gone, and those must find nothing. The receives of an SRQ are found by their QP's number.
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
+#include "dapl/support/biased_lock.h"
 #include "dapl/transport/work.h"
 
 namespace dapl {
 
-class SharedReceiveQueue;
 class WorkQueue;
+
+/// What makes the completions of one queue wake a waiter.
+enum class Wakes : uint8_t { always, unless_unsignalled, if_solicited };
 
 class WorkTable {
 public:
-    /// At most one of the two queues is set.
+    explicit WorkTable(BiasedLock& lock) : lock_{lock} {}
+
+    /// Null if the queue has gone.
+    [[nodiscard]] WorkQueue* find(const transport::Completion& completion) const {
+        if (const uint64_t slot = completion.id >> 32; slot < slots_.size()) return slots_[slot].queue;
+        const auto found = by_qp_num_.find(completion.qp_num);
+        return found != by_qp_num_.end() ? found->second : nullptr;
+    }
+
+    /// How many of the queues wake in that way.
+    [[nodiscard]] int count(Wakes wakes) const { return counts_[static_cast<size_t>(wakes)]; }
+
+private:
+    friend class WorkQueue;
+
     struct Slot {
         WorkQueue* queue{};
-        SharedReceiveQueue* shared{};
-        uint32_t next_sequence{};
+        uint32_t next_sequence{};  ///< The lowest number that its earlier holders have not used.
         uint32_t next_vacant = UINT32_MAX;
     };
 
-    /// The id must have come from a WorkSource of this table.
-    [[nodiscard]] const Slot& slot_of(transport::WorkId id) const { return slots_[id >> 32]; }
-    /// So many more sources can then be made without fail.
-    void reserve(size_t count) {
-        if (slots_.size() + count > slots_.capacity()) slots_.reserve(2 * (slots_.size() + count));
-    }
-
-private:
-    friend class WorkSource;
-
+    BiasedLock& lock_;
     std::vector<Slot> slots_;
     uint32_t first_vacant_ = UINT32_MAX;
+    std::unordered_map<uint32_t, WorkQueue*> by_qp_num_;
+    std::array<int, 3> counts_{};
 };
-
-/// A queue of posted work. It has a slot in the table while it lives.
-class WorkSource {
-public:
-    WorkSource(const WorkSource&) = delete;
-    WorkSource& operator=(const WorkSource&) = delete;
-
-protected:
-    WorkSource(WorkTable& table, WorkQueue* queue, SharedReceiveQueue* shared);
-    ~WorkSource();
-
-    [[nodiscard]] transport::WorkId id_of(uint32_t sequence) const { return first_id_ | sequence; }
-
-    /// The lowest number not yet used, by this queue or by earlier holders of its slot.
-    uint32_t next_sequence_{};
-
-private:
-    WorkTable& table_;
-    transport::WorkId first_id_{};
-};
-
-inline WorkSource::WorkSource(WorkTable& table, WorkQueue* queue, SharedReceiveQueue* shared) : table_{table} {
-    if (table.first_vacant_ == UINT32_MAX) {
-        table.slots_.emplace_back();
-        table.first_vacant_ = static_cast<uint32_t>(table.slots_.size() - 1);
-    }
-    first_id_ = uint64_t{table.first_vacant_} << 32;
-    WorkTable::Slot& slot = table.slots_[table.first_vacant_];
-    table.first_vacant_ = slot.next_vacant;
-    slot.queue = queue;
-    slot.shared = shared;
-    next_sequence_ = slot.next_sequence;
-}
-
-inline WorkSource::~WorkSource() {
-    const auto index = static_cast<uint32_t>(first_id_ >> 32);
-    table_.slots_[index] = {nullptr, nullptr, next_sequence_, table_.first_vacant_};
-    table_.first_vacant_ = index;
-}
 
 }  // namespace dapl

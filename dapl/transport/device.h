@@ -40,6 +40,7 @@ enum class Fault {
     address_changed,  ///< Capabilities::address is another.
     cq_overrun,
     qp_error,
+    work_failed,  ///< A QP has stopped, and a completion says why.
     srq_error,
     srq_limit,
 };
@@ -47,9 +48,7 @@ enum class Fault {
 class Host {
 public:
     virtual Reactor& reactor() = 0;
-    /// Neither this nor fault() calls back into the transport before it returns.
-    virtual void complete(const Completion& completion) = 0;
-    /// `owner` is what the object was made with, or null for the device.
+    /// `owner` is what the object was made with, or null for the device. The core may poll CQs in it.
     virtual void fault(Fault fault, void* owner) = 0;
     virtual void count(DAT_IA_COUNTERS counter) = 0;
 
@@ -63,7 +62,8 @@ public:
     [[nodiscard]] virtual const Capabilities& capabilities() const = 0;
     virtual ConnectionManager& connections() = 0;
     virtual Status alloc_pd(std::unique_ptr<Pd>& pd) = 0;
-    virtual Status create_cq(void* owner, uint32_t length, std::unique_ptr<Cq>& queue) = 0;
+    /// Any thread may call `on_notify`, with any lock of the transport's.
+    virtual Status create_cq(void* owner, Callback on_notify, uint32_t length, std::unique_ptr<Cq>& queue) = 0;
     virtual Status create_qp(const QpAttr& setup, std::unique_ptr<Qp>& qp) = 0;
 };
 

@@ -53,6 +53,7 @@ public:
     virtual void* token() = 0;
 };
 
+/// Posts come under the lock of the core's SRQ.
 class Srq : public Resource {
 public:
     virtual Status post(WorkId id, Segments segments) = 0;

@@ -1,4 +1,4 @@
-// A transport's work and completion queues. They are used under the adapter's lock.
+// A transport's work and completion queues. As in verbs, any thread may post to a QP while another polls its CQ.
 #pragma once
 
 #include <chrono>
@@ -7,32 +7,31 @@
 
 namespace dapl::transport {
 
-/// Completions reach the core through Host::complete(). A transport may deliver them at any time,
-/// and must deliver them in poll(). For dat_evd_dequeue, its final class also has:
-///
-///     static constexpr bool is_in_software;  // Then one poll serves every queue, and peers may need the core.
-///     static constexpr uint32_t polls_before_yield;  // If so: some microseconds' worth of empty ones.
-///     template <class Offer> bool take(Offer offer);
-///
-/// take() acts as poll(), but may first pass a success that has no other news to `offer(id, length)`.
-/// It returns true if that did.
+class Qp;
+
+/// poll(), arm(), acknowledge() and detach() are called under the lock of the CQ's EVD, and the rest under the
+/// adapter's.
 class Cq : public Resource {
 public:
-    /// Delivers at least one completion if there is any. Returns whether more may be ready.
-    virtual bool poll() = 0;
+    /// Returns how many it has filled in. That is fewer than were asked for only if the CQ is then empty.
+    virtual size_t poll(std::span<Completion> completions) = 0;
+    /// The most that a poll may ask for.
+    static constexpr size_t max_batch = 16;
     /// A new queue may be longer than was asked for, since cards round that up.
     [[nodiscard]] virtual uint32_t length() const = 0;
     virtual Status resize(uint32_t length) = 0;
 
-    /// Says that nobody may poll for a while. The next completion must then make descriptor()
-    /// readable, or be delivered from the service thread.
+    /// Says that nobody may poll for a while. The next completion must then make descriptor() readable, or
+    /// call the CQ's `on_notify`.
     virtual Status arm(bool solicited_only) = 0;
     /// Where nobody can be told that arm() has failed, it is tried again after this.
     static constexpr std::chrono::milliseconds arm_retry_delay{20};
-    /// -1 for a queue that the service thread delivers for, and once the device has gone.
+    /// -1 for a CQ that calls `on_notify`, and once the device has gone.
     [[nodiscard]] virtual int descriptor() const { return -1; }
     /// Makes the descriptor quiet again. Returns whether it had fired.
     virtual bool acknowledge() { return false; }
+    /// The QP takes no more posts, and is about to be destroyed.
+    virtual void detach(Qp& /*qp*/) {}
 };
 
 struct QueueCap {
@@ -58,15 +57,16 @@ struct QpAttr {
 };
 
 /// Takes receives from the start. Takes requests once connected, or from the start for datagrams.
-/// The core never posts more than the depths that it asked for.
+/// The core never posts more than the depths that it asked for. Posts come under the lock of the QP's EP, and
+/// the other calls under the adapter's.
 class Qp : public Resource {
 public:
     virtual Status post(const Request& request) = 0;
     virtual Status post_receive(WorkId id, Segments segments) = 0;
-    /// Ends all work for good. The core flushes whatever the transport does not report.
+    /// Ends all work for good. What is outstanding, and whatever is posted later, completes as flushed.
     virtual void stop() = 0;
-    /// Whether the work that is outstanding at stop() is reported as flushed, a moment later.
-    [[nodiscard]] virtual bool reports_flushes() const { return false; }
+    /// False once it has taken work that it cannot flush. The core then does that.
+    [[nodiscard]] virtual bool reports_flushes() const { return true; }
     /// After stop(): whether it may still report a receive that it took from its shared queue. Such a
     /// receive would be lost with the queue pair. This may call Host::fault().
     virtual bool may_hold_shared_receive() { return false; }

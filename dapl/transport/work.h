@@ -47,7 +47,7 @@ struct Binding {
 /// Everything but a receive. The segments are valid only during the post.
 struct Request {
     Operation operation{};
-    bool signalled{};  ///< If not, the transport need report only a failure.
+    bool signalled{};  ///< If not, the transport may leave out its success.
     bool solicited{};
     bool fenced{};
     uint32_t length{};
@@ -62,8 +62,8 @@ struct Request {
     const Binding* binding{};
 };
 
-/// What completed a receive.
-enum class Arrival : uint8_t { message, message_immediate, message_invalidate, write_immediate };
+/// What completed a receive. A transport need not tell a datagram from a message.
+enum class Arrival : uint8_t { message, message_immediate, message_invalidate, write_immediate, datagram };
 
 /// A datagram lands this far into its receive buffer.
 inline constexpr uint32_t datagram_header_size = 40;

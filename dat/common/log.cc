@@ -33,7 +33,7 @@ void configure_log(Logger logger) {
     const bool is_registry = logger == Logger::registry;
     destinations = is_registry ? setting("DAT_DBG_DEST", to_stream) : setting("DAPL_DBG_DEST", to_stream);
     const char* name = text_setting("DAPL_LOG");
-    const auto level = name != nullptr ? parse_setting(*find_setting("DAPL_LOG"), name) : std::nullopt;
+    const auto level = name != nullptr ? parse_setting(*find_setting(known_settings, "DAPL_LOG"), name) : std::nullopt;
     log_level = level ? static_cast<Level>(*level)
                       : level_of_mask(is_registry ? setting("DAT_DBG_TYPE", 3) : setting("DAPL_DBG_TYPE", 3));
     if (is_registry) setting("DAPL_LOG", 0);

@@ -7,9 +7,18 @@
 
 namespace dat {
 
-/// A name that is not in known_settings does not compile.
+/// A name that is not in the table does not compile. Each provider has a table of its own.
+template <const auto& table>
+struct NameIn {
+    consteval NameIn(const char* name) : known{*find_setting(table, name)} {}  // NOLINT(google-explicit-constructor)
+    const KnownSetting& known;
+};
+
 struct SettingName {
-    consteval SettingName(const char* name) : known{*find_setting(name)} {}  // NOLINT(google-explicit-constructor)
+    consteval SettingName(const char* name)
+        : SettingName{NameIn<known_settings>{name}} {}  // NOLINT(google-explicit-constructor)
+    template <const auto& table>
+    constexpr SettingName(NameIn<table> name) : known{name.known} {}  // NOLINT(google-explicit-constructor)
     const KnownSetting& known;
 };
 

@@ -7,6 +7,7 @@
 
 #include "dat/common/settings.h"
 #include "dat/datctl/diagnosis.h"
+#include "providers/settings.h"
 
 namespace datctl {
 namespace {
@@ -24,12 +25,12 @@ size_t distance(std::string_view one, std::string_view other) {
     return row.back();
 }
 
-Problem unknown(const std::string& name, const std::string& in_capitals) {
+Problem unknown(std::span<const dat::KnownSetting> settings, const std::string& name, const std::string& in_capitals) {
     constexpr size_t max_slips = 3;
     const auto slips = [&](const dat::KnownSetting& each) { return distance(in_capitals, each.name); };
-    const auto& nearest =
-        *std::min_element(dat::known_settings.begin(), dat::known_settings.end(),
-                          [&](const auto& one, const auto& other) { return slips(one) < slips(other); });
+    const auto& nearest = *std::min_element(settings.begin(), settings.end(), [&](const auto& one, const auto& other) {
+        return slips(one) < slips(other);
+    });
     return {"unknown-setting", name + " is not a setting",
             slips(nearest) <= max_slips ? std::string{"did you mean "} + nearest.name + '?'
                                         : "unset it; man 7 dapl lists every setting"};
@@ -39,6 +40,8 @@ Problem unknown(const std::string& name, const std::string& in_capitals) {
 
 std::vector<Problem> diagnose_settings() {
     using Type = dat::KnownSetting::Type;
+    std::vector<dat::KnownSetting> settings{dat::known_settings.begin(), dat::known_settings.end()};
+    for (const auto table : dapl::provider_settings) settings.insert(settings.end(), table.begin(), table.end());
     std::vector<Problem> problems;
     for (char** each = environ; *each != nullptr; ++each) {
         const std::string whole = *each;
@@ -47,9 +50,9 @@ std::vector<Problem> diagnose_settings() {
         const std::string in_capitals = boost::to_upper_copy(name);
         if (!in_capitals.starts_with("DAPL_") && !in_capitals.starts_with("DAT_")) continue;
 
-        const dat::KnownSetting* known = dat::find_setting(name);
+        const dat::KnownSetting* known = dat::find_setting(settings, name);
         if (known == nullptr) {
-            problems.push_back(unknown(name, in_capitals));
+            problems.push_back(unknown(settings, name, in_capitals));
         } else if (known->type == Type::ignored) {
             problems.push_back({"ignored-setting", name + " tunes the old stack, and has no effect", "unset it", true});
         } else if (known->type != Type::text && !value.empty() && !dat::parse_setting(*known, value.c_str())) {

@@ -1,4 +1,5 @@
 // libdaplofi: DAT between hosts that have no verbs card, on libfabric's connected endpoints.
+#include "providers/software/device.h"
 #include "providers/ofi/connection.h"
 #include "providers/ofi/listener.h"
 
@@ -24,13 +25,12 @@ public:
         return Status::ok();
     }
 
-    Status create_cq(void* /*owner*/, uint32_t length, std::unique_ptr<transport::Cq>& queue) override {
-        queue = std::make_unique<Cq>(engine_, length);
-        return Status::ok();
+    Status create_cq(void* owner, Callback on_notify, uint32_t length, std::unique_ptr<transport::Cq>& queue) override {
+        return transport::make<Cq>(queue, std::tie(host_, owner, on_notify, engine_), length);
     }
 
-    Status create_qp(const transport::QpAttr& setup, std::unique_ptr<transport::Qp>& qp) override {
-        qp = std::make_unique<RcQp>(engine_.host(), setup, next_qp_num());
+    Status create_qp(const transport::QpAttr& attr, std::unique_ptr<transport::Qp>& qp) override {
+        qp = std::make_unique<RcQp>(engine_, attr, next_qp_num());
         return Status::ok();
     }
 

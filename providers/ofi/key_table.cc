@@ -62,7 +62,7 @@ uint64_t KeyTable::resolve(uint32_t key, uint64_t address, uint64_t length, tran
 bool KeyTable::invalidate(uint32_t key, Scope scope) {
     const std::scoped_lock lock{lock_};
     const auto found = entries_.find(key);
-    if (found == entries_.end() || found->grant.queue != scope.queue) return false;
+    if (found == entries_.end() || found->grant.qp_num != scope.qp_num) return false;
     found->unlink();
     return true;
 }

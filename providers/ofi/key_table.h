@@ -16,12 +16,12 @@ class KeyTable final : public KeySource {
 public:
     Status make_key(std::unique_ptr<Key>& key) override;
 
-    /// Held from resolving a key until its memory has been copied.
-    BiasedLock& lock() { return lock_; }
-    /// The real address of a range, or 0 if the key does not give `right` to all of it.
+    // These four make it the `Keys` of Pieces and of a Responder.
+    void lock() { lock_.lock(); }
+    void unlock() { lock_.unlock(); }
     [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::AccessFlags access,
                                    Scope scope) const;
-    /// Revokes it if it is the key of a window for this queue pair alone.
+    /// Revokes it if it is the key of an MW for this QP alone.
     bool invalidate(uint32_t key, Scope scope);
 
     /// Spans a call in which libfabric may write to registered memory. A revocation waits for its end.
@@ -54,7 +54,7 @@ private:
 
     void wait_for_lending();
 
-    BiasedLock lock_;
+    BiasedLock lock_{BiasedLock::key_table_rank};
     boost::intrusive::set<Entry, boost::intrusive::key_of_value<ByKey>, boost::intrusive::constant_time_size<false>>
         entries_;
     std::atomic<uint32_t> revocations_{};

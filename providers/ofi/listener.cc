@@ -84,8 +84,9 @@ bool Listener::read_request() {
 
     const auto& request = *reinterpret_cast<fi_eq_cm_entry*>(bytes.data());
     const Owned<fi_info> info{request.info};
-    const bool is_ours = static_cast<size_t>(size) >= sizeof request + greeting.size() &&
-                         std::memcmp(&bytes[sizeof request], greeting.data(), greeting.size()) == 0;
+    const Address peer =
+        info->dest_addr != nullptr ? Address::from(*static_cast<sockaddr*>(info->dest_addr)) : Address{};
+    const bool is_ours = check_version(version_in(std::span{bytes}.first(size).subspan(sizeof request)), peer);
     bool is_accepted = false;
     dat::without_exceptions([&] {
         std::unique_ptr<transport::Connection> connection;
@@ -94,7 +95,7 @@ bool Listener::read_request() {
         if (is_accepted) pending_.add(std::move(connection));
         return DAT_RETURN{DAT_SUCCESS};
     });
-    if (!is_accepted) fi_reject(endpoint_.get(), info->handle, nullptr, 0);
+    if (!is_accepted) fi_reject(endpoint_.get(), info->handle, greeting.data(), greeting.size());
     return true;
 }
 

@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include "dapl/transport/pending_requests.h"
+#include "providers/common/pending_requests.h"
 #include "providers/ofi/engine.h"
 
 namespace dapl::ofi {

@@ -23,6 +23,16 @@ size_t take_first(std::span<const iovec> pieces, size_t max_count, size_t max_si
 
 }  // namespace
 
+bool check_version(int version, const Address& peer) {
+    if (version != protocol_version && version != 0) {
+        log(Level::error,
+            "refusing an ofi connection with %s: it speaks version %d of the ofi protocol, and we speak version %d "
+            "(run both on the same dapl-ng)",
+            peer.text().c_str(), version, protocol_version);
+    }
+    return version == protocol_version;
+}
+
 Wire::~Wire() {
     close();
     engine_.remove(number_);
@@ -31,11 +41,12 @@ Wire::~Wire() {
 Status Wire::open(fi_info* request) {
     is_lost_ = false;
     DAPL_TRY(engine_.open_endpoint(request, *this, endpoint_));
-    frame_size_ = frame_.size();
-    return check("fi_recvmsg", post_frame_receive());
+    const iovec piece{frame_.data(), frame_.size()};
+    return check("fi_recvv", fi_recvv(endpoint_.get(), &piece, nullptr, 1, 0, context_of(receive_slot)));
 }
 
 Status Wire::connect(const Address& address) {
+    dialled_ = address;
     DAPL_TRY(open(nullptr));
     if (const int result = fi_connect(endpoint_.get(), &address, greeting.data(), greeting.size()); result != 0)
         on_lost(-result);
@@ -44,7 +55,7 @@ Status Wire::connect(const Address& address) {
 
 Status Wire::accept(fi_info& request) {
     DAPL_TRY(open(&request));
-    return check("fi_accept", fi_accept(endpoint_.get(), nullptr, 0));
+    return check("fi_accept", fi_accept(endpoint_.get(), greeting.data(), greeting.size()));
 }
 
 Address Wire::local_address() const {
@@ -56,15 +67,21 @@ Address Wire::local_address() const {
 
 void Wire::close() {
     is_lost_ = true;
-    ListHook<Owing>::unlink();
+    ListHook<OwesAck>::unlink();
     ListHook<Borrowing>::unlink();
     if (endpoint_ && is_connected_) fi_shutdown(endpoint_.get(), 0);  // A forked child may still hold it open.
     endpoint_.reset();
 }
 
-void Wire::on_connected() {
-    is_connected_ = true;
-    if (!is_lost_) observer_.on_connected();
+void Wire::on_connected(std::span<const std::byte> answer) {
+    if (std::exchange(is_connected_, true) || is_lost_) return;
+    if (dialled_ && !check_version(answer.empty() ? 1 : version_in(answer), *dialled_)) return on_lost(ECONNRESET);
+    observer_.on_connected();
+}
+
+void Wire::on_failed(int number, std::span<const std::byte> answer) {
+    const int version = version_in(answer);
+    on_lost(dialled_ && version != 0 && !check_version(version, *dialled_) ? ECONNRESET : number);
 }
 
 void Wire::on_lost(int number) {
@@ -77,8 +94,8 @@ void Wire::note_result(ssize_t result) {
 
 void Wire::keepalive() {
     if (!is_connected_ || is_lost_) return;
-    if (silent_pulses_++ >= silent_pulses_to_break) return on_lost(ETIMEDOUT);
-    if (silent_pulses_ > 1) send({Kind::done, Header::ack_request});
+    if (silent_intervals_++ >= silent_intervals_to_break) return on_lost(ETIMEDOUT);
+    if (silent_intervals_ > 1) send({.kind = Kind::ack, .flags = Header::ack_request});
 }
 
 uint32_t Wire::take_slot() {
@@ -96,19 +113,18 @@ uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
     std::array<iovec, 1 + max_iov> message;
     uint32_t size = 0;
     size_t count = take_first(pieces, max_iov, max_payload, &message[1], size);
-    if (size <= max_inline_payload) count = take_first(pieces, max_iov - 2, max_inline_payload, &message[1], size);
+    if (size <= max_inline_payload) count = take_first(pieces, max_iov - 1, max_inline_payload, &message[1], size);
     if (is_lost_) return size;
     header.payload = size;
-    header.done = observer_.done();
-    ListHook<Owing>::unlink();
+    header.acked = observer_.acked();
+    ListHook<OwesAck>::unlink();
     engine_.note_send();
 
     const dat::NoCancellation no_cancellation;
     if (header.frame_size() > max_injected) {
         const uint32_t slot = take_slot();
         message[0] = {&(headers_[slot] = header), sizeof header};
-        message[1 + count] = {const_cast<std::byte*>(&end_mark), sizeof end_mark};
-        send_pieces({message.data(), 2 + count}, slot);
+        send_pieces({message.data(), 1 + count}, slot);
         return size;
     }
     std::array<std::byte, max_injected> bytes;
@@ -116,57 +132,38 @@ uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
     size_t used = sizeof header;
     for (size_t index = 1; index <= count && !header.is_detached(); used += message[index++].iov_len)
         std::memcpy(&bytes[used], message[index].iov_base, message[index].iov_len);
-    bytes[used++] = end_mark;
     note_result(fi_inject(endpoint_.get(), bytes.data(), used, 0));
     if (header.is_detached() && !is_lost_) send_pieces({&message[1], count}, take_slot());
     return size;
 }
 
-std::optional<uint32_t> Wire::send_copy(const Header& header, const transport::Segment& source, Scope scope,
-                                        bool& is_allowed) {
-    std::array<std::byte, max_injected - sizeof(Header) - sizeof end_mark> few;
-    const uint32_t size = std::min(source.segment_length, max_copied);
+uint32_t Wire::send_copy(const Header& header, const Range& source, bool& is_allowed) {
+    std::array<std::byte, max_injected - sizeof(Header)> few;
+    const uint32_t size = std::min(source.segments[0].segment_length, max_copied);
     const bool is_few = size <= few.size();
-    if (!is_few && (copy_slots_ != 0 || !has_room())) return std::nullopt;
+    if (!is_few && (copy_slots_ != 0 || !has_room())) return 0;
     if (!is_few && !provide(copy_, max_copied)) {
         on_lost(ENOMEM);
-        return std::nullopt;
+        return 0;
     }
     const iovec piece{is_few ? few.data() : copy_.get(), size};
-    {
-        const std::scoped_lock lock{engine_.keys().lock()};
-        const uint64_t address = engine_.keys().resolve(source.lmr_context, source.virtual_address,
-                                                        source.segment_length, DAT_MEM_PRIV_REMOTE_READ_FLAG, scope);
-        is_allowed = address != 0;
-        if (!is_allowed) return std::nullopt;
-        std::memcpy(piece.iov_base, reinterpret_cast<const void*>(address), size);
-    }
+    is_allowed = gather(engine_.keys(), source, static_cast<std::byte*>(piece.iov_base), size);
+    if (!is_allowed) return 0;
     const uint32_t before = busy_slots_;
     const uint32_t sent = send(header, {&piece, 1});
     copy_slots_ |= busy_slots_ & ~before;
     return sent;
 }
 
-ssize_t Wire::post_receive(std::span<const iovec> pieces) {
-    if (is_lost_) return 0;
-    const fi_msg message{pieces.data(), nullptr, pieces.size(), 0, context_of(receive_slot), 0};
-    return fi_recvmsg(endpoint_.get(), &message, awaits_unannounced_ ? 0 : FI_COMPLETION);
+void Wire::receive(std::span<const iovec> pieces) {
+    if (!is_lost_)
+        note_result(fi_recvv(endpoint_.get(), pieces.data(), nullptr, pieces.size(), 0, context_of(receive_slot)));
 }
 
-ssize_t Wire::post_frame_receive() {
+void Wire::receive_frame() {
     awaits_payload_ = false;
-    awaits_unannounced_ = ListHook<Unannounced>::is_linked();
-    if (awaits_unannounced_) std::memset(frame_.data(), 0, frame_size_);
     const iovec piece{frame_.data(), frame_.size()};
-    return post_receive({&piece, 1});
-}
-
-bool Wire::take_whole_frame() {
-    const size_t size = awaits_unannounced_ && !is_lost_ ? size_if_whole(frame_) : 0;
-    if (size == 0) return false;
-    awaits_unannounced_ = false;
-    on_completion(context_of(receive_slot), true, size);
-    return true;
+    receive({&piece, 1});
 }
 
 void Wire::on_completion(void* context, bool has_succeeded, size_t size) {
@@ -180,8 +177,8 @@ void Wire::on_completion(void* context, bool has_succeeded, size_t size) {
     }
     // Before it is connected, the event queue gives the reason.
     if (!has_succeeded) return is_connected_ ? on_lost(ECONNRESET) : void();
-    if (!is_connected_) on_connected();
-    silent_pulses_ = 0;
+    if (!is_connected_) on_connected(std::as_bytes(std::span{greeting}));  // Its event has yet to be read.
+    silent_intervals_ = 0;
     if (!awaits_payload_) return on_frame(size);
     if (size != header_.payload) return on_lost(EPROTO);
     on_detached();
@@ -192,44 +189,30 @@ void Wire::on_frame(size_t size) {
     const auto header = decode({frame_.data(), size});
     if (!header) return on_lost(EPROTO);
     header_ = *header;
-    frame_size_ = size;
-    is_wanted_ = false;
-    if (header_.kind == Kind::done && header_.has(Header::ack_request)) schedule_ack(true);
+    destination_.reset();
+    if (header_.kind == Kind::ack && header_.has(Header::ack_request)) schedule_ack(true);
     observer_.on_frame(header_, &frame_[sizeof header_]);
     if (header_.is_detached()) return receive_detached();
-    if (is_wanted_) observer_.on_landed(header_, place(&frame_[sizeof header_], 0, header_.payload));
+    if (destination_) observer_.on_landed(header_, place(&frame_[sizeof header_], 0, header_.payload));
     receive_frame();
 }
 
-void Wire::land(const Destination& destination) {
-    is_wanted_ = true;
-    destination_ = destination;
-    std::copy(destination.segments.begin(), destination.segments.end(), segments_.begin());
-    destination_.segments = {segments_.data(), destination.segments.size()};
-}
-
-bool Wire::resolve(Pieces& pieces, uint32_t skipped, uint32_t size) const {
-    return pieces.resolve(engine_.keys(), destination_.segments, destination_.access, destination_.scope,
-                          destination_.offset + skipped, size);
+bool Wire::resolve(Pieces& pieces, uint32_t size) const {
+    const std::scoped_lock pin{engine_.keys()};
+    return destination_ && pieces.resolve(engine_.keys(), *destination_, size);
 }
 
 bool Wire::place(const std::byte* bytes, uint32_t skipped, uint32_t size) {
-    const std::scoped_lock lock{engine_.keys().lock()};
-    Pieces pieces;
-    if (!resolve(pieces, skipped, size)) return false;
-    pieces.scatter(bytes);
-    return true;
+    Range rest = destination_.value_or(Range{});
+    rest.offset += skipped;
+    return scatter(engine_.keys(), rest, bytes, size);
 }
 
 /// The kernel keeps no order within one copy, so the tail goes apart, and is placed afterwards.
 void Wire::receive_detached() {
     awaits_payload_ = true;
     Pieces pieces;
-    const auto can_borrow = [&] {
-        const std::scoped_lock lock{engine_.keys().lock()};
-        return resolve(pieces, 0, header_.payload - tail_size) && pieces.pieces().size() < max_iov;
-    };
-    if (is_wanted_ && !is_lost_ && can_borrow()) {
+    if (!is_lost_ && resolve(pieces, header_.payload - tail_size) && pieces.pieces().size() < max_iov) {
         std::array<iovec, max_iov> all;
         *std::copy(pieces.pieces().begin(), pieces.pieces().end(), all.begin()) = {tail_.data(), tail_size};
         engine_.note_borrower(*this);
@@ -243,14 +226,14 @@ void Wire::receive_detached() {
 void Wire::on_detached() {
     const bool has_borrowed = ListHook<Borrowing>::is_linked();
     ListHook<Borrowing>::unlink();
-    if (!is_wanted_) return;
+    if (!destination_) return;
     observer_.on_landed(header_, has_borrowed ? place(tail_.data(), header_.payload - tail_size, tail_size)
                                               : place(staging_.get(), 0, header_.payload));
 }
 
 void Wire::check_loan() {
     Pieces pieces;
-    if (const std::scoped_lock lock{engine_.keys().lock()}; resolve(pieces, 0, 0)) return;
+    if (resolve(pieces, 0)) return;
     if (!is_lost_) observer_.on_landed(header_, false);
     on_lost(EFAULT);
     close();  // A receive that has begun cannot be taken back.

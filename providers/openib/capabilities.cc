@@ -3,8 +3,8 @@
 #include <bit>
 #include <cstdio>
 
-#include "dat/common/settings.h"
 #include "providers/openib/newer_verbs.h"
+#include "providers/openib/settings.h"
 
 namespace dapl::openib {
 namespace {
@@ -48,8 +48,7 @@ DAT_IA_ATTR limits_of(const Port& port) {
     limits.firmware_version_minor = *rest == '.' ? std::strtoul(rest + 1, nullptr, 10) : 0;
 
     limits.max_eps = limits.max_ep_per_srq = device.max_qp;
-    limits.max_dto_per_ep =
-        static_cast<DAT_COUNT>(std::min<long>(device.max_qp_wr, dat::setting("DAPL_WR_MAX", INT32_MAX)));
+    limits.max_dto_per_ep = static_cast<DAT_COUNT>(std::min<long>(device.max_qp_wr, setting("DAPL_WR_MAX", INT32_MAX)));
     limits.max_rdma_read_per_ep_in = limits.max_rdma_read_in = device.max_qp_rd_atom;
     limits.max_rdma_read_per_ep_out = limits.max_rdma_read_out = device.max_qp_init_rd_atom;
     limits.max_rdma_read_per_ep_in_guaranteed = limits.max_rdma_read_per_ep_out_guaranteed = DAT_TRUE;

@@ -1,13 +1,11 @@
 #include "providers/openib/completion_queue.h"
 
+#include <mutex>
 #include <utility>
 
 namespace dapl::openib {
-namespace {
 
-using transport::Arrival;
-
-DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
+DAT_DTO_COMPLETION_STATUS Cq::status_of(ibv_wc_status status) {
     switch (status) {
         case IBV_WC_SUCCESS: return DAT_DTO_SUCCESS;
         case IBV_WC_WR_FLUSH_ERR: return DAT_DTO_ERR_FLUSHED;
@@ -29,13 +27,12 @@ DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
     }
 }
 
-}  // namespace
-
 /// One verbs CQ.
 struct Cq::Ring {
     std::shared_ptr<ibv_comp_channel> channel;
     OwnedCq cq;
     uint64_t reserved{};
+    bool is_drained{};  ///< Its QPs have gone, and it has been found empty since.
     std::map<const ibv_srq*, std::weak_ptr<Reservation>> for_srq;
 };
 
@@ -52,17 +49,6 @@ Cq::~Cq() {
     for (const auto& ring : rings_) ring->cq->cq_context = nullptr;
 }
 
-transport::Completion Cq::completion_of(const ibv_wc& entry) const {
-    transport::Completion completion{entry.wr_id, status_of(entry.status), entry.qp_num, entry.byte_len};
-    if (entry.status != IBV_WC_SUCCESS) completion.vendor_error = entry.vendor_err;
-    if (entry.status != IBV_WC_SUCCESS || (entry.wc_flags & unusual_flags_) == 0) return completion;
-    completion.immediate = entry.imm_data;
-    completion.arrival =
-        entry.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? Arrival::write_immediate : Arrival::message_immediate;
-    if ((entry.wc_flags & unusual_flags_ & ~IBV_WC_WITH_IMM) != 0) completion.arrival = Arrival::message_invalidate;
-    return completion;
-}
-
 /// An overrun destroys a queue, so there is some room for what consumers forget: flushes, and the
 /// core's markers.
 int Cq::size_for(uint64_t length) const {
@@ -72,7 +58,7 @@ int Cq::size_for(uint64_t length) const {
 Status Cq::open(void* owner, uint32_t length) {
     // Soft-RoCE passes on the kernel's bit for an invalidation, which here means a good checksum.
     constexpr unsigned checksums = IBV_DEVICE_UD_IP_CSUM | IBV_DEVICE_RC_IP_CSUM | IBV_DEVICE_RAW_IP_CSUM;
-    if ((port_.device().device_cap_flags & checksums) == 0) unusual_flags_ |= IBV_WC_IP_CSUM_OK;
+    if ((port_.device().device_cap_flags & checksums) == 0) imm_or_inv_flags_ |= IBV_WC_IP_CSUM_OK;
 
     owner_ = owner;
     OwnedChannel channel;
@@ -83,8 +69,9 @@ Status Cq::open(void* owner, uint32_t length) {
 
     // The EVD is as long as the reference's, which is whatever the device makes of the length.
     DAPL_TRY(add_ring(static_cast<int>(length)));
-    length_ = std::min(only_cq_->cqe, port_.device().max_cqe);
-    if (only_cq_->cqe >= size_for(length)) return Status::ok();
+    const int granted = rings_.back()->cq->cqe;
+    length_ = std::min(granted, port_.device().max_cqe);
+    if (granted >= size_for(length)) return Status::ok();
     rings_.clear();
     return add_ring(std::max(size_for(length), static_cast<int>(length_)));
 }
@@ -94,6 +81,7 @@ Status Cq::add_ring(int size) {
     ring->channel = channel_;
     DAPL_TRY(port_.create(ring->cq, "ibv_create_cq", DAT_RESOURCE_TEVD,
                           [&] { return ibv_create_cq(port_.context(), size, owner_, channel_.get(), 0); }));
+    const std::scoped_lock lock{rings_lock_};
     DAPL_TRY(arm(ring->cq.get()));  // A waiter may be asleep on the channel.
     rings_.push_back(std::move(ring));
     only_cq_ = rings_.size() == 1 ? rings_.back()->cq.get() : nullptr;
@@ -120,34 +108,28 @@ Status Cq::reserve(uint32_t depth, const ibv_srq* srq, std::shared_ptr<Reservati
     return Status::ok();
 }
 
-bool Cq::deliver_from_taken() {
-    host_.complete(completion_of(taken_));
-    return deliver_all();
+int Cq::poll_each(int wanted, ibv_wc* entries) {
+    const std::scoped_lock lock{rings_lock_};
+    int count = 0;
+    for (const auto& ring : rings_) {
+        const bool is_unused = ring != rings_.back() && ring.use_count() == 1;
+        count += std::max(ibv_poll_cq(ring->cq.get(), wanted - count, entries + count), 0);
+        if (count == wanted) break;
+        if (is_unused && !std::exchange(ring->is_drained, true)) retiring_.start();
+    }
+    return count;
 }
 
-bool Cq::deliver_all() {
-    while (poll()) {}
-    return false;
-}
-
-bool Cq::poll(ibv_cq* cq) {
-    std::array<ibv_wc, 16> entries;
-    const int count = ibv_poll_cq(cq, entries.size(), entries.data());
-    for (int index = 0; index < count; ++index) host_.complete(completion_of(entries[index]));
-    return count == entries.size();
-}
-
-bool Cq::poll() {
-    if (only_cq_ != nullptr) return poll(only_cq_);
-    bool may_have_more = false;
-    for (const auto& ring : rings_) may_have_more = poll(ring->cq.get()) || may_have_more;
-    if (may_have_more) return true;
-
-    // An older CQ goes once it is empty and its QPs have gone.
-    const Ring* newest = rings_.back().get();
-    std::erase_if(rings_, [&](const auto& ring) { return ring.get() != newest && ring.use_count() == 1; });
-    if (rings_.size() == 1) only_cq_ = newest->cq.get();
-    return false;
+void Cq::retire_rings() {
+    const std::scoped_lock lock{rings_lock_};
+    for (size_t index = rings_.size(); index-- > 0;) {
+        if (!rings_[index]->is_drained) continue;
+        std::shared_ptr<Ring> retired = std::move(rings_[index]);
+        rings_.erase(rings_.begin() + static_cast<ptrdiff_t>(index));
+        if (rings_.size() == 1) only_cq_ = rings_.back()->cq.get();
+        const Unlocked polls_go_on{rings_lock_};
+        retired.reset();
+    }
 }
 
 Status Cq::resize(uint32_t length) {
@@ -166,6 +148,7 @@ Status Cq::arm(ibv_cq* cq) {
 }
 
 Status Cq::arm(bool solicited_only) {
+    const std::scoped_lock lock{rings_lock_};
     armed_for_solicited_only_ = solicited_only;
     for (const auto& ring : rings_) DAPL_TRY(arm(ring->cq.get()));
     return Status::ok();
@@ -175,7 +158,7 @@ bool Cq::acknowledge() {
     ibv_cq* fired = nullptr;
     void* owner = nullptr;
     if (ibv_get_cq_event(channel_.get(), &fired, &owner) != 0) {
-        is_gone_ = is_gone_ || errno == EIO;
+        if (errno == EIO) is_gone_ = true;
         return false;
     }
     ibv_ack_cq_events(fired, 1);

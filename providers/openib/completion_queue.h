@@ -1,4 +1,4 @@
-// Owns the verbs CQ of an EVD, and its channel. Used under the adapter's lock.
+// Owns the verbs CQ of an EVD, and its channel. A poll of the only CQ takes no lock of its own.
 //
 // Some devices cannot resize a CQ, and no device can move a QP to another. On those, each QP reserves
 // room for all its work when it is made, and a further CQ is added when the newest is fully reserved.
@@ -7,11 +7,12 @@
 
 #include <map>
 
+#include "dapl/support/cache_line.h"
 #include "providers/openib/port.h"
 
 namespace dapl::openib {
 
-class Cq final : public transport::Cq {
+class Cq final : public transport::Cq, public CacheAligned {
     struct Ring;
 
 public:
@@ -30,26 +31,23 @@ public:
         uint32_t entries_;
     };
 
-    Cq(const Port& port, transport::Host& host) : port_{port}, host_{host} {}
+    Cq(const Port& port, Reactor& reactor) : port_{port}, retiring_{reactor, call<&Cq::retire_rings>(this)} {}
     ~Cq() override;
     Status open(void* owner, uint32_t length);
 
     /// For a work queue of that depth. The QPs of one `srq` share their room.
     Status reserve(uint32_t depth, const ibv_srq* srq, std::shared_ptr<Reservation>& reservation);
 
-    static constexpr bool is_in_software = false;
-    template <class Offer>
-    bool take(Offer offer) {
-        if (only_cq_ == nullptr) [[unlikely]]
-            return deliver_all();
-        if (ibv_poll_cq(only_cq_, 1, &taken_) <= 0) return false;
-        if (taken_.status == IBV_WC_SUCCESS && (taken_.wc_flags & telling_flags) == 0 &&
-            offer(taken_.wr_id, taken_.byte_len)) [[likely]]
-            return true;
-        return deliver_from_taken();
+    size_t poll(std::span<transport::Completion> completions) override {
+        std::array<ibv_wc, max_batch> entries;
+        const auto wanted = static_cast<int>(completions.size());
+        ibv_cq* cq = only_cq_.load(std::memory_order_acquire);
+        const int count = cq != nullptr ? ibv_poll_cq(cq, wanted, entries.data()) : poll_each(wanted, entries.data());
+        if (count <= 0) return 0;
+        const size_t taken = std::min<size_t>(count, completions.size());
+        for (size_t index = 0; index < taken; ++index) completions[index] = completion_of(entries[index]);
+        return taken;
     }
-
-    bool poll() override;
     [[nodiscard]] uint32_t length() const override { return length_; }
     Status resize(uint32_t length) override;
     Status arm(bool solicited_only) override;
@@ -57,29 +55,39 @@ public:
     bool acknowledge() override;
 
 private:
-    /// Every flag that is unusual on some device.
-    static constexpr unsigned telling_flags = IBV_WC_WITH_IMM | IBV_WC_WITH_INV | IBV_WC_IP_CSUM_OK;
-
-    [[nodiscard]] transport::Completion completion_of(const ibv_wc& entry) const;
-    // Both return false, for take().
-    [[gnu::cold]] bool deliver_from_taken();
-    [[gnu::cold]] bool deliver_all();
-    bool poll(ibv_cq* cq);
+    [[nodiscard]] transport::Completion completion_of(const ibv_wc& entry) const {
+        using transport::Arrival;
+        transport::Completion completion{.id = entry.wr_id, .qp_num = entry.qp_num, .length = entry.byte_len};
+        if (entry.status != IBV_WC_SUCCESS) [[unlikely]] {
+            completion.status = status_of(entry.status);
+            completion.vendor_error = entry.vendor_err;
+        } else if (const unsigned flags = entry.wc_flags & imm_or_inv_flags_; flags != 0) {
+            completion.immediate = entry.imm_data;
+            completion.arrival =
+                entry.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? Arrival::write_immediate : Arrival::message_immediate;
+            if (flags != IBV_WC_WITH_IMM) completion.arrival = Arrival::message_invalidate;
+        }
+        return completion;
+    }
+    [[gnu::cold]] static DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status);
+    [[gnu::noinline]] int poll_each(int wanted, ibv_wc* entries);
+    void retire_rings();
     [[nodiscard]] int size_for(uint64_t length) const;
     Status add_ring(int size);
     Status arm(ibv_cq* cq);
 
+    std::atomic<ibv_cq*> only_cq_{};  ///< Null while there are several.
+    unsigned imm_or_inv_flags_ = IBV_WC_WITH_IMM | IBV_WC_WITH_INV;
     const Port& port_;
-    transport::Host& host_;
     void* owner_{};
     uint32_t length_{};
     std::shared_ptr<ibv_comp_channel> channel_;
+    std::atomic<bool> is_gone_{};
+
+    Lock rings_lock_;                           ///< Guards the next two. The rings change under the adapter's lock too.
     std::vector<std::shared_ptr<Ring>> rings_;  ///< The newest is last.
-    ibv_cq* only_cq_{};                         ///< Null while there are several.
-    ibv_wc taken_{};
-    unsigned unusual_flags_ = IBV_WC_WITH_IMM | IBV_WC_WITH_INV;
     std::optional<bool> armed_for_solicited_only_;
-    bool is_gone_{};
+    Deferred retiring_;
 };
 
 }  // namespace dapl::openib

@@ -2,10 +2,10 @@
 
 #include <cstring>
 
-#include "dat/common/settings.h"
 #include "providers/openib/capabilities.h"
 #include "providers/openib/memory.h"
 #include "providers/openib/queue_pair.h"
+#include "providers/openib/settings.h"
 
 namespace dapl::openib {
 
@@ -25,22 +25,22 @@ Status Device::start(std::unique_ptr<Manager> manager, const char* manager_name,
     capabilities_ = capabilities_of(port_, manager_name);
     manager_->describe(capabilities_);
     identity_ = {port_.attributes().lid, port_.pkey_index(), port_.gids().preferred(gid_for(capabilities_.address))};
-    inline_limit_ = dat::setting("DAPL_MAX_INLINE", inline_default);
+    inline_limit_ = setting("DAPL_MAX_INLINE", inline_default);
     DAPL_TRY(make_nonblocking(port_.context()->async_fd, port_.name()));
     if (!port_.reports_removal()) removal_timer_.start(removal_interval);
     return async_watch_.start(port_.context()->async_fd);
 }
 
 Status Device::unused_cq(Cq*& queue) {
-    if (!unused_cq_) DAPL_TRY(transport::make<Cq>(unused_cq_, std::tie(port_, host_), nullptr, 1));
+    if (!unused_cq_) DAPL_TRY(transport::make<Cq>(unused_cq_, std::tie(port_, host_.reactor()), nullptr, 1));
     queue = unused_cq_.get();
     return Status::ok();
 }
 
 Status Device::alloc_pd(std::unique_ptr<transport::Pd>& pd) { return transport::make<Pd>(pd, std::tie(*this)); }
 
-Status Device::create_cq(void* owner, uint32_t length, std::unique_ptr<transport::Cq>& queue) {
-    return transport::make<Cq>(queue, std::tie(port_, host_), owner, length);
+Status Device::create_cq(void* owner, Callback /*on_notify*/, uint32_t length, std::unique_ptr<transport::Cq>& queue) {
+    return transport::make<Cq>(queue, std::tie(port_, host_.reactor()), owner, length);
 }
 
 Status Device::create_qp(const transport::QpAttr& setup, std::unique_ptr<transport::Qp>& qp) {

@@ -42,7 +42,7 @@ public:
     [[nodiscard]] const transport::Capabilities& capabilities() const override { return capabilities_; }
     transport::ConnectionManager& connections() override { return *manager_; }
     Status alloc_pd(std::unique_ptr<transport::Pd>& pd) override;
-    Status create_cq(void* owner, uint32_t length, std::unique_ptr<transport::Cq>& queue) override;
+    Status create_cq(void* owner, Callback on_notify, uint32_t length, std::unique_ptr<transport::Cq>& queue) override;
     Status create_qp(const transport::QpAttr& setup, std::unique_ptr<transport::Qp>& qp) override;
 
 private:

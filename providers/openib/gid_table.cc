@@ -3,8 +3,8 @@
 #include <bit>
 #include <cstring>
 
-#include "dat/common/settings.h"
 #include "providers/openib/newer_verbs.h"
+#include "providers/openib/settings.h"
 
 namespace dapl::openib {
 namespace {
@@ -63,10 +63,11 @@ Status GidTable::read(ibv_context* context, uint8_t port, bool is_roce, int coun
         if (result == 0) entries.push_back(entry);
     };
 
-    long chosen = chosen_index_ ? *chosen_index_ : dat::setting("DAPL_IB_GID_INDEX", -1);
+    long chosen = chosen_index_ ? *chosen_index_ : setting("DAPL_IB_GID_INDEX", -1);
     if (chosen >= 0) read_entry(chosen);
     if (chosen >= 0 && entries.empty() && !chosen_index_) {
-        dat::report_bad_setting("DAPL_IB_GID_INDEX", "the index of a GID of this port (see ibv_devinfo -v)");
+        dat::report_bad_setting(SettingName{"DAPL_IB_GID_INDEX"},
+                                "the index of a GID of this port (see ibv_devinfo -v)");
         chosen = -1;
     }
     for (int index = 0; chosen < 0 && index < count; ++index) read_entry(index);

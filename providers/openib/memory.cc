@@ -47,6 +47,7 @@ Status Pd::placeholder_mr(ibv_mr*& mr) {
     constexpr size_t largest_page = 65536;
     static std::array<char, 2 * largest_page> room;
     const unsigned access = IBV_ACCESS_LOCAL_WRITE | (device_.capabilities().type1_mws ? IBV_ACCESS_MW_BIND : 0);
+    const std::scoped_lock lock{placeholder_lock_};
     if (!placeholder_) {
         DAPL_TRY(port().create(placeholder_, "ibv_reg_mr", DAT_RESOURCE_MEMORY_REGION,
                                [&] { return (ibv_reg_mr)(handle(), &room[largest_page], 1, access); }));
@@ -140,6 +141,8 @@ Status Srq::open(const transport::SrqAttr& setup) {
     DAPL_TRY(pd_.port().create(srq, "ibv_create_srq", DAT_RESOURCE_SRQ,
                                [&] { return ibv_create_srq(pd_.handle(), &attributes); }));
     handle_ = std::move(srq);
+    post_ = without_cancellation<ibv_post_srq_recv>;
+    if (!pd_.port().posts_may_be_cancelled()) post_ = handle_->context->ops.post_srq_recv;
     depth_ = std::max(setup.depth, attributes.attr.max_wr);
     return Status::ok();
 }
@@ -149,10 +152,9 @@ Srq::~Srq() {
 }
 
 Status Srq::post(transport::WorkId id, transport::Segments segments) {
-    const dat::NoCancellation no_cancellation;
     const int result = submit_receive(pd_.device(), id, segments, [this](ibv_recv_wr& work) {
-        ibv_recv_wr* refused = nullptr;
-        return ibv_post_srq_recv(srq(), &work, &refused);
+        ibv_recv_wr* refused;
+        return post_(srq(), &work, &refused);
     });
     return result == 0 ? Status::ok() : pd_.port().refused("ibv_post_srq_recv", result, DAT_RESOURCE_SRQ);
 }

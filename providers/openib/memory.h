@@ -15,6 +15,12 @@ inline ibv_sge* verbs_segments(transport::Segments segments) {
     return reinterpret_cast<ibv_sge*>(const_cast<transport::Segment*>(segments.data()));
 }
 
+template <auto Post, class Queue, class Work>
+int without_cancellation(Queue* queue, Work* work, Work** refused) {
+    const dat::NoCancellation no_cancellation;
+    return Post(queue, work, refused);
+}
+
 template <class Post>
 int post_as_given(transport::WorkId id, transport::Segments segments, Post post) {
     ibv_recv_wr work{id, nullptr, verbs_segments(segments), static_cast<int>(segments.size())};
@@ -64,6 +70,7 @@ public:
 private:
     Device& device_;
     std::shared_ptr<ibv_pd> handle_;
+    Lock placeholder_lock_;
     OwnedMr placeholder_;
 };
 
@@ -132,6 +139,7 @@ public:
 private:
     const Pd& pd_;
     std::shared_ptr<ibv_srq> handle_;
+    decltype(ibv_context_ops::post_srq_recv) post_{};
     uint32_t depth_{};
 };
 

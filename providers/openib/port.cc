@@ -5,7 +5,7 @@
 #include <bit>
 #include <charconv>
 
-#include "dat/common/settings.h"
+#include "providers/openib/settings.h"
 
 namespace dapl::openib {
 namespace {
@@ -84,18 +84,16 @@ Status Port::check_active() const {
 bool Port::is_in_sysfs() const { return access(context_->device->dev_path, F_OK) == 0 || errno != ENOENT; }
 
 void Port::read_settings() {
-    const auto byte = [](dat::SettingName name, long fallback) {
-        return static_cast<uint8_t>(dat::setting(name, fallback));
-    };
+    const auto byte = [](SettingName name, long fallback) { return static_cast<uint8_t>(setting(name, fallback)); };
     settings_ = {byte("DAPL_ACK_TIMER", 20), byte("DAPL_ACK_RETRY", 7),          byte("DAPL_RNR_TIMER", 12),
                  byte("DAPL_RNR_RETRY", 7),  byte("DAPL_HOP_LIMIT", 255),        byte("DAPL_TCLASS", 0),
                  byte("DAPL_IB_SL", 0),      byte("DAPL_GLOBAL_ROUTING", 0) != 0};
     // A shorter wait than the card's own delay in acknowledging would only cause retries. 0 waits for ever.
     if (settings_.ack_timer != 0) settings_.ack_timer = std::max(settings_.ack_timer, device_.local_ca_ack_delay);
 
-    if (const auto bytes = static_cast<unsigned>(dat::setting("DAPL_IB_MTU", 0)); bytes != 0)
+    if (const auto bytes = static_cast<unsigned>(setting("DAPL_IB_MTU", 0)); bytes != 0)
         chosen_mtu_ = static_cast<ibv_mtu>(std::countr_zero(bytes / 128));
-    chosen_pkey_ = dat::setting("DAPL_IB_PKEY", 0);
+    chosen_pkey_ = setting("DAPL_IB_PKEY", 0);
 }
 
 Status Port::read_tables() {
@@ -108,7 +106,8 @@ Status Port::read_tables() {
         }
         return false;
     };
-    if (chosen_pkey_ != 0 && !find_pkey()) dat::report_bad_setting("DAPL_IB_PKEY", "a partition key of this port");
+    if (chosen_pkey_ != 0 && !find_pkey())
+        dat::report_bad_setting(SettingName{"DAPL_IB_PKEY"}, "a partition key of this port");
     // InfiniBand has many valid entries, and needs only the first. RoCE has some for each IP address.
     return gids_.read(context(), number_, is_ethernet() && !is_iwarp(),
                       is_ethernet() ? std::min(attributes_.gid_tbl_len, 256) : 1);

@@ -15,12 +15,6 @@ constexpr std::chrono::milliseconds last_wqe_patience{25};
 /// What the reference asks of every device, and nearly all have.
 constexpr uint32_t modest_inline_limit = 64;
 
-template <class Work, auto Post>
-int without_cancellation(ibv_qp* qp, Work* work, Work** refused) {
-    const dat::NoCancellation no_cancellation;
-    return Post(qp, work, refused);
-}
-
 }  // namespace
 
 Qp::~Qp() {
@@ -37,9 +31,12 @@ Status Qp::open(const transport::QpAttr& setup) {
     DAPL_TRY(create(setup));
     if (handles_->srq) device_.before_last_wqe().insert(handle_);
     max_read_segments_ = device_.capabilities().limits.max_iov_segments_per_rdma_read;
-    const bool is_direct = !device_.port().posts_may_be_cancelled();
-    post_send_ = is_direct ? handle_->context->ops.post_send : &without_cancellation<ibv_send_wr, ibv_post_send>;
-    post_receive_ = is_direct ? handle_->context->ops.post_recv : &without_cancellation<ibv_recv_wr, ibv_post_recv>;
+    post_send_ = without_cancellation<ibv_post_send>;
+    post_receive_ = without_cancellation<ibv_post_recv>;
+    if (!device_.port().posts_may_be_cancelled()) {
+        post_send_ = handle_->context->ops.post_send;
+        post_receive_ = handle_->context->ops.post_recv;
+    }
     return initialise();
 }
 

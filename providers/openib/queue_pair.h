@@ -1,5 +1,5 @@
 // Owns a verbs queue pair. This is the one data path of all three connection managers.
-// Used under the adapter's lock.
+// Posts come under the lock of its EP, and the other calls under the adapter's.
 #pragma once
 
 #include "providers/openib/memory.h"
@@ -89,8 +89,8 @@ private:
     uint32_t inline_limit_{};
     uint32_t max_read_segments_{};
     uint16_t pkey_index_{};
-    bool was_started_{};
-    bool has_dropped_work_{};
+    std::atomic<bool> was_started_{};
+    std::atomic<bool> has_dropped_work_{};
     Clock::time_point stopped_at_;
 };
 

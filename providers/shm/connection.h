@@ -1,8 +1,8 @@
-// One connection. It owns the socket that it was set up on, the rings, and the channel over them.
-// Used under the adapter's lock.
+// One connection. It owns the socket that it is set up on, and which then carries its doorbells. The adapter's lock
+// guards it.
 #pragma once
 
-#include "dapl/transport/socket_service.h"
+#include "providers/common/stream_connection.h"
 #include "providers/shm/packet_socket.h"
 #include "providers/shm/queue_pair.h"
 
@@ -10,7 +10,7 @@ namespace dapl::shm {
 
 inline constexpr const char* service_socket_kind = "service";
 
-class Connection final : public transport::Connection {
+class Connection final : public transport::StreamConnection {
 public:
     explicit Connection(Local& local);
     ~Connection() override { close(); }
@@ -20,46 +20,33 @@ public:
     /// The passive side.
     Status open(Descriptor socket, uint64_t qualifier, transport::PendingRequests& pending);
 
-    Status accept(const transport::Offer& offer) override;
-    void reject(transport::Bytes private_data) override;
-    void close() override;
-    void catch_up() override {
-        if (state_ == State::awaiting_ready) on_readable();
-    }
-
 private:
-    enum class State { dialling, awaiting_reply, awaiting_request, asked, awaiting_ready, connected, closed };
+    void prepare(const transport::Offer& offer) override;
+    Status dial() override;
+    bool send(CmMessage message) override;
+    void read() override;
+    void stop_reading() override;
+    void hang_up() override;
 
-    void begin(const transport::Offer& offer, Hello::Kind kind);
-    void dial();
-    void say_hello();
-    void on_timer();
-    void on_readable();
-    void on_hello(Packet& packet);
+    Status adopt_socket(Descriptor socket);
+    bool say_hello();
+    void say_hello_again();
+    void on_hello(const Packet& packet);
     Status note_peer(const Packet& packet);
-    void make_channel();
-    void establish();
+    void attach_qp();
     void on_peer_gone();
-    void end(transport::Ending ending);
 
     Local& local_;
-    State state_ = State::closed;
-    bool is_active_{};
-    transport::ConnectionObserver* observer_{};
-    transport::PendingRequests* pending_{};
     Qp* qp_{};
+    RcQp* attached_{};
     Hello hello_;
-    int refusals_{};
     pid_t peer_pid_{};
-    Scope peer_scope_;
+    Rendezvous rendezvous_{};
     Descriptor socket_;
     Descriptor rings_file_;  ///< Until it has been sent.
-    SharedMemory rings_;
-    std::shared_ptr<PeerProcess> process_;
-    std::unique_ptr<Channel> channel_;
     PeerExitWatcher exit_watcher_;
     Watch watch_;
-    Timer timer_;
+    Timer retry_timer_;
 };
 
 }  // namespace dapl::shm

@@ -3,4 +3,4 @@
 
 #include "providers/shm/queue_pair.h"
 
-void dapl::entry::add_data_calls(DAT_PROVIDER& table) { DataCalls<shm::RcQp, shm::Qp, shm::Cq>::add_to(table); }
+void dapl::entry::add_data_calls(DAT_PROVIDER& table) { DataCalls<shm::RcQp, software::Qp, shm::Cq>::add_to(table); }

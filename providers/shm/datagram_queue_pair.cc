@@ -1,5 +1,7 @@
+#include "providers/shm/datagram_queue_pair.h"
+
 #include "dat/common/boundary.h"
-#include "providers/shm/queue_pair.h"
+#include "providers/software/pieces.h"
 
 namespace dapl::shm {
 namespace {
@@ -15,9 +17,9 @@ constexpr const char* socket_kind = "datagram";
 
 }  // namespace
 
-UdQp::UdQp(Local& local, const transport::QpAttr& setup)
-    : Qp{local.host, setup},
-      local_{local},
+UdQp::UdQp(Local& local, const transport::QpAttr& attr)
+    : Qp{local.host, attr, lock_},
+      keys_{local.keys, nullptr},
       watch_{local.host.reactor(), call<&UdQp::on_readable>(this)},
       timer_{local.host.reactor(), call<&UdQp::send_delayed>(this)} {}
 
@@ -37,26 +39,24 @@ Status UdQp::open() {
 }
 
 Status UdQp::post(const transport::Request& request) {
+    const std::scoped_lock held{lock_};
     std::array<std::byte, mtu> storage;
-    std::span<const std::byte> bytes{storage.data(), request.length};
-    DAT_DTO_COMPLETION_STATUS status = DAT_DTO_SUCCESS;
-    {
-        const std::scoped_lock lock{local_.keys.lock()};
-        Pieces buffers;
-        if (buffers.resolve(local_.keys.keys(), request.segments, DAT_MEM_PRIV_LOCAL_READ_FLAG, scope(), 0,
-                            request.length)) {
-            buffers.gather(storage.data());
-        } else {
-            status = DAT_DTO_ERR_LOCAL_PROTECTION;
-            bytes = {};
-        }
+    DAT_DTO_COMPLETION_STATUS status = DAT_DTO_ERR_FLUSHED;
+    if (!is_stopped()) {
+        const Range source{request.segments, DAT_MEM_PRIV_LOCAL_READ_FLAG, scope(), 0};
+        status = gather(keys_, source, storage.data(), request.length) ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION;
     }
+    const std::span<const std::byte> bytes{storage.data(), status == DAT_DTO_SUCCESS ? request.length : 0};
 
     if (delayed_.empty() && (status != DAT_DTO_SUCCESS || send(request.rkey, bytes))) {
-        local_.host.complete({request.id, status});
+        complete_request(request.id, status);
     } else {
-        delayed_.push_back({request.id, status, request.rkey, {bytes.begin(), bytes.end()}, Clock::now() + patience});
-        if (!timer_.is_running()) timer_.start(retry_interval);
+        delayed_.push_back({.id = request.id,
+                            .status = status,
+                            .destination = request.rkey,
+                            .bytes = {bytes.begin(), bytes.end()},
+                            .deadline = Clock::now() + patience});
+        if (delayed_.size() == 1) timer_.start(retry_interval);
     }
     return Status::ok();
 }
@@ -69,12 +69,13 @@ bool UdQp::send(uint32_t destination, std::span<const std::byte> bytes) {
 }
 
 void UdQp::send_delayed() {
+    const std::scoped_lock held{lock_};
     for (; !delayed_.empty(); delayed_.pop_front()) {
         const Delayed& first = delayed_.front();
         if (first.status == DAT_DTO_SUCCESS && !send(first.destination, first.bytes) && Clock::now() < first.deadline) {
             return timer_.start(retry_interval);
         }
-        local_.host.complete({first.id, first.status});
+        complete_request(first.id, first.status);
     }
 }
 
@@ -97,26 +98,22 @@ void UdQp::on_readable() {
 
 /// As on a fabric, a datagram that finds no receive is dropped.
 void UdQp::deliver(std::span<const std::byte> bytes) {
-    Receive receive;
-    if (!receives().take(receive)) return;
-    transport::Completion completion{receive.id, DAT_DTO_ERR_LOCAL_LENGTH, number(),
-                                     static_cast<uint32_t>(bytes.size())};
-    completion.solicited = true;
-    if (bytes.size() <= receive.capacity) {
-        const std::scoped_lock lock{local_.keys.lock()};
-        Pieces buffers;
-        const bool is_allowed = buffers.resolve(local_.keys.keys(), receive.segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG,
-                                                receives().scope(), 0, completion.length);
-        if (is_allowed) buffers.scatter(bytes.data());
-        completion.status = is_allowed ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION;
+    const std::scoped_lock held{lock_};
+    const ReceiveRing::Entry* receive = next_receive();
+    if (receive == nullptr) return;
+    const auto length = static_cast<uint32_t>(bytes.size());
+    DAT_DTO_COMPLETION_STATUS status = DAT_DTO_ERR_LOCAL_LENGTH;
+    if (length <= receive->capacity()) {
+        const Range target{receive->segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, receive_scope(), 0};
+        status = scatter(keys_, target, bytes.data(), length) ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION;
     }
-    local_.host.complete(completion);
+    complete_receive({.status = status, .length = length, .solicited = true});
 }
 
-void UdQp::stop() {
+void UdQp::stop_link() {
     watch_.stop();
     timer_.stop();
-    delayed_.clear();
+    for (; !delayed_.empty(); delayed_.pop_front()) complete_request(delayed_.front().id, DAT_DTO_ERR_FLUSHED);
 }
 
 }  // namespace dapl::shm

@@ -1,8 +1,11 @@
 // libdaplshm: DAT between the processes of one host, through shared memory.
 #include <sys/prctl.h>
 
-#include "dat/common/settings.h"
+#include "providers/common/socket_service.h"
 #include "providers/shm/connection.h"
+#include "providers/shm/datagram_queue_pair.h"
+#include "providers/shm/settings.h"
+#include "providers/software/device.h"
 
 namespace dapl::shm {
 namespace {
@@ -15,27 +18,26 @@ public:
         // This works even where loopback is down, as in a new network namespace.
         local_.address.v4 = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
         if (interface != "lo") DAPL_TRY(find_local_address(interface, local_.address));
-        local_.may_copy = dat::setting("DAPL_SHM_SINGLE_COPY", 1) != 0;
-        if (dat::setting("DAPL_SHM_PTRACER", 0) != 0) prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
+        local_.may_copy = setting("DAPL_SHM_SINGLE_COPY", 1) != 0;
+        if (setting("DAPL_SHM_PTRACER", 0) != 0) prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
 
         std::strcpy(capabilities_.limits.adapter_name, "shm");
         capabilities_.limits.max_lmrs = capabilities_.limits.max_rmrs = Keys::capacity - 1;
         capabilities_.address = local_.address;
         capabilities_.mtu = UdQp::mtu;
         capabilities_.datagrams = true;
-        capabilities_.spin_before_sleep = std::chrono::microseconds{dat::setting("DAPL_SHM_SPIN_US", 20)};
+        capabilities_.spin_before_sleep = std::chrono::microseconds{setting("DAPL_SHM_SPIN_US", 20)};
         capabilities_.named = {{"DAT_IB_PROVIDER_NAME", "SHM"}};
         return local_.keys.open();
     }
 
-    Status create_cq(void* /*owner*/, uint32_t length, std::unique_ptr<transport::Cq>& queue) override {
-        queue = std::make_unique<Cq>(local_.scheduler, length);
-        return Status::ok();
+    Status create_cq(void* owner, Callback on_notify, uint32_t length, std::unique_ptr<transport::Cq>& queue) override {
+        return transport::make<Cq>(queue, std::tie(host_, owner, on_notify), length);
     }
 
-    Status create_qp(const transport::QpAttr& setup, std::unique_ptr<transport::Qp>& qp) override {
-        if (setup.is_datagram) return transport::make<UdQp>(qp, std::tie(local_, setup));
-        qp = std::make_unique<RcQp>(local_, setup, next_qp_num());
+    Status create_qp(const transport::QpAttr& attr, std::unique_ptr<transport::Qp>& qp) override {
+        if (attr.is_datagram) return transport::make<UdQp>(qp, std::tie(local_, attr));
+        qp = std::make_unique<RcQp>(local_, attr, next_qp_num());
         return Status::ok();
     }
 

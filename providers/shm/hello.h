@@ -10,10 +10,11 @@
 
 namespace dapl::shm {
 
-/// A request brings the key table and the rings, and a reply the key table. Between datagram
-/// endpoints, neither brings anything. After `ready`, every packet is one byte, and is a bell.
+/// A REQ brings the key table and the rings, and a REP the key table. Between UD endpoints, neither brings
+/// anything. After the RTU, every packet is a one-byte doorbell.
 struct Hello {
-    enum class Kind : uint8_t { request = 1, reply, reject, ready };
+    /// In the order of StreamConnection::CmMessage.
+    enum class Kind : uint8_t { req = 1, rep, rej, rtu };
     static constexpr size_t max_private_data = 256;
 
     uint32_t version = protocol_version;
@@ -21,7 +22,7 @@ struct Hello {
     uint8_t is_datagram{};
     uint16_t private_size{};
     uint32_t pd{};
-    uint32_t queue{};
+    uint32_t qp_num{};
     uint64_t nonce_address{};
     std::array<uint8_t, max_private_data> private_data{};
 
@@ -30,8 +31,8 @@ struct Hello {
         Hello hello;
         if (bytes.size() != sizeof hello) return std::nullopt;
         std::memcpy(&hello, bytes.data(), sizeof hello);
-        const bool is_sound = hello.version == protocol_version && hello.kind >= Kind::request &&
-                              hello.kind <= Kind::ready && hello.private_size <= max_private_data;
+        const bool is_sound = hello.version == protocol_version && hello.kind >= Kind::req && hello.kind <= Kind::rtu &&
+                              hello.private_size <= max_private_data;
         return is_sound ? std::optional{hello} : std::nullopt;
     }
 

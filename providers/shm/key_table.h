@@ -23,14 +23,14 @@ struct Keys {
         Grant grant;
     };
 
-    /// The real address of a range, or 0 if the key does not give `right` to all of it.
+    /// The real address of a range, or 0 if the key does not give `access` to all of it.
     [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::AccessFlags access,
                                    Scope scope) const {
         const Entry& entry = entries[key % capacity];
         if (key == 0 || entry.key != key) return 0;
         const Grant grant = entry.grant;
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        // A peer reads without the lock, and must not act on a grant that changed meanwhile.
+        // A revocation may give up waiting for a peer, which must not act on a grant that changed meanwhile.
         if (entry.key != key) return 0;
         if (grant.parent != 0 && entries[grant.parent % capacity].key != grant.parent) return 0;
 
@@ -41,44 +41,78 @@ struct Keys {
     std::array<Entry, capacity> entries;
 };
 
-/// A connection whose peer may copy to and from this process by itself.
-struct Accessor : ListHook<> {
-    Access* access{};
-    uint32_t abandoned{};  ///< The sequence of a copy that was called off, and need not be waited for.
-    uint32_t suspect{};    ///< The sequence when somebody last began to wait.
-};
+class Accessor;
 
-/// Owns the table. Any thread may call it: it has a lock of its own, under which nothing is allocated.
+/// Owns the table. Any thread may call it, and nothing is allocated under its locks.
 class KeyTable final : public KeySource {
 public:
     Status open();
 
     [[nodiscard]] const Descriptor& file() const { return file_; }
     [[nodiscard]] const Keys& keys() const { return memory_.as<Keys>(); }
-    /// Held from resolving a key until its memory has been copied, so that it cannot be freed between.
-    BiasedLock& lock() { return lock_; }
-
     Status make_key(std::unique_ptr<Key>& key) override;
-    /// Revokes it if it is the key of a window for this queue pair alone.
-    bool invalidate(uint32_t key, Scope scope);
-
-    void add(Accessor& accessor);
-    void remove(Accessor& accessor);
-    /// Waits for its copy that is under way, if any. Call it with the lock.
-    void wait_until_idle(Accessor& accessor);
 
 private:
+    friend class Accessor;
     class OwnKey;
 
     Keys::Entry& entry(uint32_t index) { return memory_.as<Keys>().entries[index]; }
-    void revoke_locked(Keys::Entry& revoked);
+    void revoke(Keys::Entry& revoked);
 
-    BiasedLock lock_;
     SharedMemory memory_;
     Descriptor file_;
+    Lock vacancies_lock_;
     uint32_t first_vacant_{};
     uint32_t first_unused_ = 1;
+    Lock accessors_lock_;
     List<Accessor> accessors_;
+};
+
+/// One QP's use of the table, and its peer's. A revocation waits for the copies that either has under way, so the QP
+/// needs no lock that another QP takes. The QP's lock guards it.
+class Accessor : public ListHook<> {
+public:
+    /// `peer_access` is null where the peer cannot copy by itself.
+    Accessor(KeyTable& table, Access* peer_access);
+    ~Accessor();
+    Accessor(const Accessor&) = delete;
+    Accessor& operator=(const Accessor&) = delete;
+
+    // These four make it the `Keys` of Pieces and of a Responder.
+    void lock() {
+        const uint32_t pins = pins_.load(std::memory_order_relaxed) + 1;
+        if (has_membarrier.load(std::memory_order_relaxed)) [[likely]] {
+            pins_.store(pins, std::memory_order_relaxed);  // A revocation supplies the fence.
+            std::atomic_signal_fence(std::memory_order_seq_cst);
+        } else {
+            pins_ = pins;
+        }
+    }
+    void unlock() { pins_.store(pins_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
+    [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::AccessFlags access,
+                                   Scope scope) const {
+        return keys_.resolve(key, address, length, access, scope);
+    }
+    /// Revokes the key if it is that of an MW for this QP alone.
+    bool invalidate(uint32_t key, Scope scope);
+
+    /// Waits for the peer's copy that is under way, if any.
+    void await_peer();
+    /// The same, for a QP that stops. If it has to call the copy off, it does so for all peers that hang.
+    void await_peer_for_good();
+
+private:
+    friend class KeyTable;
+
+    template <class Accessors>
+    void await_peer(Accessors& all);
+
+    KeyTable& table_;
+    const Keys& keys_;
+    std::atomic<uint32_t> pins_{};  ///< Odd while the QP is copying.
+    Access* peer_access_;
+    std::atomic<uint32_t> abandoned_{};  ///< The sequence of a copy that was called off, and need not be waited for.
+    std::atomic<uint32_t> suspect_{};    ///< The peer's sequence when somebody last began to wait.
 };
 
 }  // namespace dapl::shm

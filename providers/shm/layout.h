@@ -8,42 +8,41 @@
 #include <atomic>
 #include <cstdint>
 
+#include "dapl/support/cache_line.h"
 #include "providers/software/keys.h"
+#include "providers/software/message.h"
 
 namespace dapl::shm {
 
 using namespace software;
 
-/// Changes whenever the meaning of something that two processes share does. A new field that may stay 0 needs no
-/// change.
+/// Its low byte changes whenever the meaning of something that two processes share does. A new field that may stay 0
+/// needs no change.
 inline constexpr uint32_t protocol_version = 0x64736801;
 
 inline constexpr uint32_t slot_count = 256;
 inline constexpr uint32_t data_size = 128 * 1024;
 inline constexpr uint32_t max_fragment = 16 * 1024;
-inline constexpr size_t cache_line = 64;
 /// The most that one system call copies for a peer, which bounds how long that waits for it.
 inline constexpr uint32_t copy_limit = 4 * 1024 * 1024;
 
-enum class SlotKind : uint8_t { send = 1, write, read, fetch_add, compare_swap };
-
 /// A message is one slot, or a run of them that each carry a fragment.
 struct Header {
+    /// The lower bits are those of a Message.
     enum Flag : uint8_t {
-        solicited = 1,
-        with_immediate = 2,
-        with_invalidate = 4,
         by_reference = 8,  ///< A send whose payload lists its buffers, for the receiver to read.
         placed = 16,       ///< A write whose data is there already.
         will_help = 32,    ///< With by_reference: the sender takes a Share, and the slot's address is the last word.
     };
 
-    SlotKind kind;
+    Opcode opcode;
     uint8_t flags;
-    uint32_t payload;  ///< Bytes with this slot. For a read, the room that the answer goes into.
+    uint32_t payload;  ///< Bytes with this slot. For a read, the room that the response goes into.
     uint32_t length;   ///< Of the whole message.
     uint32_t key;
     uint32_t immediate;
+
+    [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }
 };
 
 struct alignas(cache_line) Slot {
@@ -54,7 +53,7 @@ struct alignas(cache_line) Slot {
 };
 static_assert(sizeof(Slot) == cache_line);
 
-/// Each side asks for the slot this far ahead, so that a stream does not wait for one cache line at a time.
+/// The sender prefetches the slot this far ahead, so that a stream does not wait for one cache line at a time.
 inline constexpr uint32_t lookahead = 8;
 
 inline void prepare_to_write(Slot& slot) {
@@ -65,21 +64,14 @@ inline void prepare_to_write(Slot& slot) {
 #endif
 }
 
-/// The payload of an atomic.
-struct AtomicWords {
-    uint64_t operand;  ///< Replaced by the earlier value of the target.
-    uint64_t swap;
-};
-
 /// Where in the data ring the payloads go. Both sides work it out, so no offset has to be trusted.
 class DataCursor {
 public:
     [[nodiscard]] uint32_t position() const { return position_; }
 
-    static uint32_t room_for(uint32_t payload) { return (payload + cache_line - 1) & ~(cache_line - 1); }
     /// Returns the offset of a payload of up to max_fragment bytes, which never wraps.
     uint32_t advance(uint32_t payload) {
-        const uint32_t size = room_for(payload);
+        const uint32_t size = (payload + cache_line - 1) & ~(cache_line - 1);
         if (position_ % data_size + size > data_size) position_ += data_size - position_ % data_size;
         const uint32_t offset = position_ % data_size;
         position_ += size;
@@ -112,7 +104,7 @@ struct Side {
 
     alignas(cache_line) std::atomic<uint32_t> wants_wakeup;  ///< The peer clears it, and writes to the socket.
     std::atomic<uint32_t> state;
-    std::atomic<uint32_t> refusal;        ///< Once broken, the DAT status of the slot that it stopped at.
+    std::atomic<uint32_t> nak;            ///< Once broken, the DAT status of the slot that it stopped at.
     std::atomic<uint32_t> reads_buffers;  ///< Whether it takes sends by reference.
     std::atomic<uint32_t> declined;       ///< The sequence of one that it could not read after all.
     std::atomic<uint32_t> is_polling;     ///< While it is set, this side will look at the rings unasked.
@@ -130,11 +122,6 @@ struct Lane {
     /// `slot` is this lane's.
     std::byte* payload_of(Slot& slot, uint32_t payload, DataCursor& cursor) {
         return payload <= slot.data.size() ? slot.data.data() : &data[cursor.advance(payload)];
-    }
-    /// The same again, from where the cursor then stood.
-    std::byte* payload_before(Slot& slot, uint32_t payload, uint32_t end) {
-        return payload <= slot.data.size() ? slot.data.data()
-                                           : &data[(end - DataCursor::room_for(payload)) % data_size];
     }
 };
 

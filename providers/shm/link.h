@@ -1,52 +1,66 @@
-// What the two halves of a channel know of their connection. It owns nothing.
+// What the sender and the receiver of one connection share. It keeps the rings mapped, and the QP's lock guards it.
 #pragma once
 
 #include <sys/socket.h>
 
-#include "dapl/transport/device.h"
-#include "providers/shm/peer_process.h"
+#include "providers/shm/local.h"
+#include "providers/software/queue_pair.h"
 
 namespace dapl::shm {
 
-struct Link {
-    transport::Host& host;
-    KeyTable& keys;
-    PeerProcess& process;
-    Side& own;
-    Side& peer;
-    int socket;
-    void* owner;  ///< Of the queue pair.
-    Scope scope;
+/// What a connection has learnt of its peer in the handshake.
+struct Rendezvous {
+    std::shared_ptr<SharedMemory> rings;
+    std::shared_ptr<PeerProcess> process;
     Scope peer_scope;
+    int socket;  ///< It stays open until the QP has stopped.
+    bool is_active;
+};
+
+struct Link : Rendezvous {
+    Link(Qp& qp, KeyTable& table, const Rendezvous& rendezvous)
+        : Rendezvous{rendezvous},
+          qp{qp},
+          own{rings->as<Rings>().sides[is_active ? 0 : 1]},
+          peer{rings->as<Rings>().sides[is_active ? 1 : 0]},
+          outgoing{rings->as<Rings>().lanes[is_active ? 0 : 1]},
+          incoming{rings->as<Rings>().lanes[is_active ? 1 : 0]},
+          keys{table, &peer.access} {}
 
     /// Follows a store of something that the peer should see. A peer that stops polling looks once more a
     /// little later, so no fence is needed to find that it polls.
     void alert_peer() const {
         if (peer.is_polling.load(std::memory_order_relaxed) == 0) [[unlikely]]
-            ring_if_wanted();
+            ring_doorbell();
     }
-    [[gnu::noinline]] void ring_if_wanted() const {
+    [[gnu::noinline]] void ring_doorbell() const {
         if (peer.wants_wakeup.exchange(0) == 0) return;
-        const char bell = 0;
-        // Any other failure means that it has bells enough, or has gone.
-        if (syscall(SYS_sendto, socket, &bell, 1, MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0) < 0 &&
+        const char byte = 0;
+        // Any other failure means that the peer has doorbells to read already, or has gone.
+        if (syscall(SYS_sendto, socket, &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0) < 0 &&
             (errno == ENOMEM || errno == ENOBUFS)) {
             log(Level::error, "breaking an shm connection: there is no memory to wake its peer with");
-            host.fault(transport::Fault::qp_error, owner);
+            qp.raise(transport::Fault::qp_error);
         }
     }
 
-    /// Ends the connection for a fault of the peer's. `refusal` is what its request completes with.
-    void break_off(DAT_DTO_COMPLETION_STATUS refusal) const {
-        own.refusal = refusal;
+    /// The peer reads it once it has seen the connection end. `status` is what its oldest request completes with.
+    void send_nak(DAT_DTO_COMPLETION_STATUS status) const {
+        own.nak = status;
         own.state = is_broken;
     }
-
-    void break_on_garbage() const {
+    [[gnu::cold]] void break_on_garbage() const {
         log(Level::warn, "breaking an shm connection: its ring holds nonsense");
-        break_off(DAT_DTO_ERR_TRANSPORT);
-        host.fault(transport::Fault::qp_error, owner);
+        send_nak(DAT_DTO_ERR_TRANSPORT);
+        qp.raise(transport::Fault::qp_error);
     }
+
+    Qp& qp;
+    Side& own;
+    Side& peer;
+    Lane& outgoing;
+    Lane& incoming;
+    Accessor keys;
 };
 
 }  // namespace dapl::shm

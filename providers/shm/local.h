@@ -3,16 +3,16 @@
 
 #include <sys/un.h>
 
-#include "providers/shm/scheduler.h"
+#include "dapl/transport/device.h"
+#include "providers/shm/peer_process.h"
 
 namespace dapl::shm {
 
 struct Local {
-    explicit Local(transport::Host& host) : host{host}, scheduler{host.reactor()} {}
+    explicit Local(transport::Host& host) : host{host} {}
 
     transport::Host& host;
     KeyTable keys;
-    Scheduler scheduler;
     PeerProcesses processes;
     Address address;
     bool may_copy{};  ///< Whether to try process_vm_readv and process_vm_writev.

@@ -17,7 +17,7 @@ Packet receive_packet(const Descriptor& socket) {
     Control control;
     msghdr message{nullptr, 0, &piece, 1, control.bytes.data(), control.bytes.size(), 0};
     ssize_t size = recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC);
-    // A peer that closes with a bell unread causes one such error, ahead of its last packets.
+    // A peer that closes with a doorbell unread causes one such error, ahead of its last packets.
     if (size < 0 && errno == ECONNRESET) size = recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC);
 
     Packet packet;
@@ -30,11 +30,15 @@ Packet receive_packet(const Descriptor& socket) {
         std::memcpy(numbers.data(), CMSG_DATA(header), std::min(header->cmsg_len - CMSG_LEN(0), sizeof numbers));
         packet.files = {Descriptor{numbers[0]}, Descriptor{numbers[1]}};
     }
-    if (size == 1) packet.kind = Packet::Kind::bell;
+    if (size == 1) packet.kind = Packet::Kind::doorbell;
     if (size > 1) {
         const auto hello = Hello::decode({bytes.data(), static_cast<size_t>(size)});
         packet.kind = hello ? Packet::Kind::hello : Packet::Kind::garbage;
         packet.hello = hello.value_or(Hello{});
+        uint32_t& version = packet.hello.version;
+        std::memcpy(&version, bytes.data(), sizeof version);
+        if (version != protocol_version && version >> 8 == protocol_version >> 8)
+            packet.kind = Packet::Kind::other_version;
     }
     return packet;
 }

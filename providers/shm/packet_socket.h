@@ -11,10 +11,10 @@
 namespace dapl::shm {
 
 struct Packet {
-    enum class Kind { none, bell, hello, garbage, hangup };
+    enum class Kind { none, doorbell, hello, other_version, garbage, hangup };
 
     Kind kind{};
-    Hello hello;
+    Hello hello;  ///< Of another version, only the version is filled in.
     std::array<Descriptor, 2> files;
 };
 

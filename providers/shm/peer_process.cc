@@ -14,7 +14,7 @@ constexpr bool kernel_keeps_order = true;
 constexpr bool kernel_keeps_order = false;
 #endif
 
-bool note(ssize_t copied, size_t length, bool& is_allowed) {
+bool note(ssize_t copied, size_t length, std::atomic<bool>& is_allowed) {
     if (copied < 0 && errno != EFAULT && errno != ENOMEM && errno != EINVAL) is_allowed = false;
     return copied == static_cast<ssize_t>(length);
 }

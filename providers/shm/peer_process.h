@@ -1,5 +1,5 @@
 // Another adapter on this host, which all connections to it share. It owns the view of that
-// adapter's keys, and copies to and from its process. Used under the adapter's lock.
+// adapter's keys, and copies to and from its process. Any thread may copy. The adapter's lock guards the rest.
 #pragma once
 
 #include <map>
@@ -53,8 +53,8 @@ private:
     ino_t inode_;
     pid_t pid_{};
     SharedMemory keys_;
-    bool is_readable_{};
-    bool is_writable_{};
+    std::atomic<bool> is_readable_{};
+    std::atomic<bool> is_writable_{};
     List<PeerExitWatcher> watchers_;
     Descriptor pidfd_;
     Watch watch_;

@@ -1,72 +1,72 @@
-// The two kinds of queue pair. Used under the adapter's lock.
+// A reliable QP. From its connection's handshake on, it owns the link to its peer. Its own lock guards it.
+//
+// In interrupt mode the peer wakes the service thread by writing to the connection's socket.
 #pragma once
 
-#include <deque>
-
-#include "providers/shm/local.h"
-#include "providers/software/device.h"
+#include "providers/shm/poll_list.h"
+#include "providers/shm/receiver.h"
+#include "providers/shm/sender.h"
+#include "providers/software/progress.h"
 
 namespace dapl::shm {
 
-using Cq = software::Cq<Scheduler>;
-
-class RcQp final : public Qp {
+class RcQp final : public Qp, private Progress::Link {
 public:
-    RcQp(Local& local, const transport::QpAttr& setup, uint32_t number)
-        : Qp{local.host, setup}, scheduler_{local.scheduler} {
-        set_number(number);
-    }
-
-    /// The connection owns the channel, and takes it away again with null.
-    void attach(Channel* channel) { channel_ = channel; }
+    RcQp(Local& local, const transport::QpAttr& attr, uint32_t number);
 
     Status post(const transport::Request& request) override {
-        // A bind takes effect at once, and only its completion waits its turn.
-        if (request.operation == transport::Operation::bind) bind_mw(*request.binding, scope());
-        scheduler_.activate(*channel_);
-        channel_->post(request);
+        const std::scoped_lock held{lock_};
+        if (is_stopped()) [[unlikely]] {
+            complete_request(request.id, DAT_DTO_ERR_FLUSHED);
+        } else {
+            note_activity();
+            channel_->sender.post(request);
+        }
         return Status::ok();
     }
-    void stop() override {
-        if (channel_ != nullptr) channel_->stop();
+
+    // These are for its connection, and take the lock.
+    void attach(const Rendezvous& rendezvous);
+    void on_doorbell();
+    /// Takes in what a peer that has gone had sent. Returns whether it had disconnected in good order.
+    bool on_hang_up();
+
+    // These are for its poll lists, and take the lock if they have to.
+    void poll(PollList::Member& member, Poll how) {
+        if (progress_.begin_poll(how) || channel_->receiver.has_work() || channel_->sender.has_work())
+            finish_poll(member, how);
     }
+    void rest();
+    PollList::Member& member_of(const PollList& list) { return members_[members_[0].list == &list ? 0 : 1]; }
 
 private:
-    Scheduler& scheduler_;
-    Channel* channel_{};
-};
+    struct Channel : CacheAligned {
+        Channel(Qp& qp, KeyTable& keys, const Rendezvous& rendezvous) : link{qp, keys, rendezvous} {}
 
-/// It owns a datagram socket, which is named after its number.
-class UdQp final : public Qp {
-public:
-    static constexpr uint32_t mtu = 4096;
-
-    UdQp(Local& local, const transport::QpAttr& setup);
-    Status open();
-
-    Status post(const transport::Request& request) override;
-    void stop() override;
-
-private:
-    struct Delayed {
-        transport::WorkId id;
-        DAT_DTO_COMPLETION_STATUS status;
-        uint32_t destination;
-        std::vector<std::byte> bytes;
-        Clock::time_point deadline;
+        shm::Link link;
+        Receiver receiver{link};
+        Sender sender{link};
     };
 
-    /// Returns false if the destination's socket is full.
-    bool send(uint32_t destination, std::span<const std::byte> bytes);
-    void send_delayed();
-    void on_readable();
-    void deliver(std::span<const std::byte> bytes);
+    void note_activity() {
+        if (progress_.is_idle()) [[unlikely]]
+            join_poll_lists();
+        progress_.note_activity();
+    }
+    [[gnu::noinline]] void join_poll_lists();
+    void finish_poll(PollList::Member& member, Poll how);
 
-    Local& local_;
-    Descriptor socket_;
-    std::deque<Delayed> delayed_;
-    Watch watch_;
-    Timer timer_;
+    void stop_link() override;
+    void resume() override { channel_->receiver.resume(); }
+    bool make_progress() override;
+    void set_polled(bool is_polled) override;
+    void on_idle() override { channel_->sender.trim(); }
+
+    BiasedLock lock_{BiasedLock::qp_rank};
+    std::unique_ptr<Channel> channel_;
+    Progress progress_;
+    std::array<PollList::Member, 2> members_;
+    KeyTable& keys_;
 };
 
 }  // namespace dapl::shm

@@ -2,8 +2,6 @@
 // adapter's lock.
 #pragma once
 
-#include <bit>
-
 #include "providers/software/queue_pair.h"
 
 namespace dapl::software {
@@ -19,48 +17,14 @@ public:
 protected:
     virtual KeySource& keys() = 0;
     /// It is never 0, and its top bit is clear.
-    uint32_t next_qp_num() { return last_queue_ = last_queue_ % INT32_MAX + 1; }
+    uint32_t next_qp_num() { return last_qp_num_ = last_qp_num_ % INT32_MAX + 1; }
 
+    transport::Host& host_;
     transport::Capabilities capabilities_;  ///< A subclass adds its name, its address and its own limits.
 
 private:
-    transport::Host& host_;
     uint32_t last_pd_{};
-    uint32_t last_queue_{};
-};
-
-/// Completions go straight to the core, so there is nothing to hold. `Engine` has poll(), take(offer),
-/// `polls_before_yield` and rest(), which says that nobody may poll for a while.
-template <class Engine>
-class Cq final : public transport::Cq {
-public:
-    /// Programs were debugged on Mellanox's cards, so the length is rounded up as those do it.
-    Cq(Engine& engine, uint32_t length) : engine_{engine}, length_{std::bit_ceil(length + 1) - 1} {}
-
-    static constexpr bool is_in_software = true;
-    static constexpr uint32_t polls_before_yield = Engine::polls_before_yield;
-    template <class Offer>
-    bool take(Offer offer) {
-        return engine_.take(offer);
-    }
-
-    bool poll() override {
-        engine_.poll();
-        return false;
-    }
-    [[nodiscard]] uint32_t length() const override { return length_; }
-    Status resize(uint32_t length) override {
-        length_ = length;
-        return Status::ok();
-    }
-    Status arm(bool /*solicited_only*/) override {
-        engine_.rest();
-        return Status::ok();
-    }
-
-private:
-    Engine& engine_;
-    uint32_t length_;
+    uint32_t last_qp_num_{};
 };
 
 }  // namespace dapl::software

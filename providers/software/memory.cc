@@ -4,44 +4,42 @@
 #include <unistd.h>
 
 #include "dat/common/newer_linux.h"
-#include "providers/software/receive_queue.h"
+#include "providers/software/shared_receive_queue.h"
 
 namespace dapl::software {
 namespace {
 
 using transport::AccessFlags;
 
-constexpr AccessFlags changing_rights =
-    AccessFlags{DAT_MEM_PRIV_WRITE_FLAG} | AccessFlags{DAT_IB_MEM_PRIV_REMOTE_ATOMIC};
-constexpr AccessFlags local_rights = AccessFlags{DAT_MEM_PRIV_LOCAL_READ_FLAG | DAT_MEM_PRIV_LOCAL_WRITE_FLAG};
+constexpr AccessFlags write_access = AccessFlags{DAT_MEM_PRIV_WRITE_FLAG} | AccessFlags{DAT_IB_MEM_PRIV_REMOTE_ATOMIC};
+constexpr AccessFlags local_access = AccessFlags{DAT_MEM_PRIV_LOCAL_READ_FLAG | DAT_MEM_PRIV_LOCAL_WRITE_FLAG};
 
 /// Like a card, refuses memory that is not mapped, or not writable where it must be. Nothing is locked.
-Status check_mapped(const transport::MrAttr& setup) {
+Status check_mapped(const transport::MrAttr& attr) {
     const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-    const uintptr_t slack = reinterpret_cast<uintptr_t>(setup.address) % page;
-    void* start = static_cast<std::byte*>(setup.address) - slack;
-    const bool is_written = (setup.access & changing_rights) != 0;
+    const uintptr_t slack = reinterpret_cast<uintptr_t>(attr.address) % page;
+    void* start = static_cast<std::byte*>(attr.address) - slack;
+    const bool is_written = (attr.access & write_access) != 0;
 
     // Before Linux 5.14, only a hole can be found.
     const int advice = is_written ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
     const bool can_populate = madvise(start, 0, advice) == 0;
-    if ((can_populate ? madvise(start, setup.length + slack, advice) : msync(start, setup.length + slack, MS_ASYNC)) ==
-        0)
+    if ((can_populate ? madvise(start, attr.length + slack, advice) : msync(start, attr.length + slack, MS_ASYNC)) == 0)
         return Status::ok();
-    return fail(invalid_argument(3), "cannot register %lu bytes at %p: they are not all %s memory", setup.length,
-                setup.address, is_written ? "writable" : "readable");
+    return fail(invalid_argument(3), "cannot register %lu bytes at %p: they are not all %s memory", attr.length,
+                attr.address, is_written ? "writable" : "readable");
 }
 
 class Mr final : public transport::Mr {
 public:
-    Status open(KeySource& keys, const transport::MrAttr& setup, uint32_t pd) {
-        DAPL_TRY(check_mapped(setup));
+    Status open(KeySource& keys, const transport::MrAttr& attr, uint32_t pd) {
+        DAPL_TRY(check_mapped(attr));
         DAPL_TRY(keys.make_key(key_));
         // As on verbs: this side may always read, and may change whatever a peer may.
-        AccessFlags access = setup.access | DAT_MEM_PRIV_LOCAL_READ_FLAG;
-        if ((access & changing_rights) != 0) access |= DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
-        const auto address = reinterpret_cast<uintptr_t>(setup.address);
-        grant_ = {access, pd, 0, 0, setup.zero_based ? 0 : address, address, setup.length};
+        AccessFlags access = attr.access | DAT_MEM_PRIV_LOCAL_READ_FLAG;
+        if ((access & write_access) != 0) access |= DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
+        const auto address = reinterpret_cast<uintptr_t>(attr.address);
+        grant_ = {access, pd, 0, 0, attr.zero_based ? 0 : address, address, attr.length};
         value_ = key_->grant(grant_);
         return Status::ok();
     }
@@ -72,7 +70,7 @@ public:
         const auto* mr = static_cast<const Mr*>(binding.mr);
         if (mr == nullptr) return;
         value_ =
-            key_->grant({binding.access & ~local_rights, scope.pd, is_type2_ ? scope.queue : 0, mr->lkey(),
+            key_->grant({binding.access & ~local_access, scope.pd, is_type2_ ? scope.qp_num : 0, mr->lkey(),
                          binding.zero_based ? 0 : binding.address, mr->real_address(binding.address), binding.length});
     }
 
@@ -90,8 +88,8 @@ public:
 
 }  // namespace
 
-Status Pd::reg_mr(const transport::MrAttr& setup, std::unique_ptr<transport::Mr>& mr) {
-    return transport::make<Mr>(mr, std::tie(), keys_, setup, number_);
+Status Pd::reg_mr(const transport::MrAttr& attr, std::unique_ptr<transport::Mr>& mr) {
+    return transport::make<Mr>(mr, std::tie(), keys_, attr, number_);
 }
 
 Status Pd::alloc_mw(bool is_type2, std::unique_ptr<transport::Mw>& mw) {
@@ -103,10 +101,9 @@ Status Pd::create_address_handle(const transport::Route& /*route*/, std::unique_
     return Status::ok();
 }
 
-Status Pd::create_srq(const transport::SrqAttr& setup, std::unique_ptr<transport::Srq>& queue) {
-    queue =
-        std::make_unique<ReceiveQueue>(host_, setup.owner, number_, transport::QueueCap{setup.depth, setup.segments});
-    return queue->resize(setup.depth);
+Status Pd::create_srq(const transport::SrqAttr& attr, std::unique_ptr<transport::Srq>& queue) {
+    queue = std::make_unique<Srq>(host_, attr, number_);
+    return Status::ok();
 }
 
 void bind_mw(const transport::Binding& binding, Scope scope) { static_cast<Mw*>(binding.mw)->bind(binding, scope); }

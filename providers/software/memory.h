@@ -1,4 +1,4 @@
-// Zones, regions and windows. Each region and window owns one key.
+// PDs, MRs and MWs. Each MR and MW owns one key.
 #pragma once
 
 #include "providers/software/keys.h"
@@ -15,11 +15,11 @@ public:
 
     [[nodiscard]] uint32_t number() const { return number_; }
 
-    Status reg_mr(const transport::MrAttr& setup, std::unique_ptr<transport::Mr>& mr) override;
+    Status reg_mr(const transport::MrAttr& attr, std::unique_ptr<transport::Mr>& mr) override;
     Status alloc_mw(bool is_type2, std::unique_ptr<transport::Mw>& mw) override;
     Status create_address_handle(const transport::Route& route,
                                  std::unique_ptr<transport::AddressHandle>& handle) override;
-    Status create_srq(const transport::SrqAttr& setup, std::unique_ptr<transport::Srq>& queue) override;
+    Status create_srq(const transport::SrqAttr& attr, std::unique_ptr<transport::Srq>& queue) override;
 
 private:
     transport::Host& host_;

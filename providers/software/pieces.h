@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <mutex>
 
 #include "providers/software/keys.h"
 
@@ -24,25 +25,37 @@ inline void copy_bytes(std::byte* target, const std::byte* source, size_t size) 
     std::memcpy(target + size - 8, source + size - 8, 8);
 }
 
-/// The pieces of this process's memory that a range of a message occupies.
+/// A message's bytes from `offset` on, in the memory that some segments name.
+struct Range {
+    transport::Segments segments;
+    transport::AccessFlags access;
+    Scope scope;
+    uint32_t offset;
+};
+
+/// The pieces of this process's memory that a range occupies.
+///
+/// `Keys` has `uint64_t resolve(key, address, length, access, scope)`, and lock() and unlock(). Between those two,
+/// no revocation of a key returns, and nothing may be allocated.
 class Pieces {
 public:
-    /// Returns false if a segment's key does not give `right`, whether or not the range reaches it.
+    /// Returns false if a segment's key does not give the access, whether or not `length` bytes reach it.
     /// The segments must be long enough.
     template <class Keys>
-    bool resolve(const Keys& keys, transport::Segments segments, transport::AccessFlags access, Scope scope,
-                 uint32_t offset, uint32_t length) {
-        count_ = 0;
-        for (const transport::Segment& segment : segments) {
-            const uint64_t address =
-                keys.resolve(segment.lmr_context, segment.virtual_address, segment.segment_length, access, scope);
+    bool resolve(const Keys& keys, const Range& range, uint32_t length) {
+        size_t count = 0;
+        uint32_t offset = range.offset;
+        for (const transport::Segment& segment : range.segments) {
+            const uint64_t address = keys.resolve(segment.lmr_context, segment.virtual_address, segment.segment_length,
+                                                  range.access, range.scope);
             if (address == 0) return false;
             const uint32_t skipped = std::min(offset, segment.segment_length);
             const uint32_t size = std::min(segment.segment_length - skipped, length);
             offset -= skipped;
             length -= size;
-            if (size > 0) pieces_[count_++] = {reinterpret_cast<void*>(address + skipped), size};
+            if (size > 0) pieces_[count++] = {reinterpret_cast<void*>(address + skipped), size};
         }
+        count_ = count;
         return true;
     }
 
@@ -50,7 +63,7 @@ public:
 
     void gather(std::byte* target) const {
         for (const iovec& piece : pieces()) {
-            std::memcpy(target, piece.iov_base, piece.iov_len);
+            copy_bytes(target, static_cast<const std::byte*>(piece.iov_base), piece.iov_len);
             target += piece.iov_len;
         }
     }
@@ -89,5 +102,31 @@ private:
     std::array<iovec, max_segments + 2> pieces_;
     size_t count_{};
 };
+
+// These return false, and copy nothing, where a key does not allow it.
+
+template <class Keys>
+bool gather(Keys& keys, const Range& source, std::byte* target, uint32_t size) {
+    const std::scoped_lock pin{keys};
+    Pieces pieces;
+    const bool is_allowed = pieces.resolve(keys, source, size);
+    if (is_allowed) pieces.gather(target);
+    return is_allowed;
+}
+
+template <class Keys>
+bool scatter(Keys& keys, const Range& target, const std::byte* source, uint32_t size) {
+    const std::scoped_lock pin{keys};
+    Pieces pieces;
+    const bool is_allowed = pieces.resolve(keys, target, size);
+    if (is_allowed) pieces.scatter(source);
+    return is_allowed;
+}
+
+/// Only checks the keys.
+template <class Keys>
+bool is_accessible(Keys& keys, const Range& range) {
+    return gather(keys, range, nullptr, 0);
+}
 
 }  // namespace dapl::software

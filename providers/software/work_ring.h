@@ -1,10 +1,10 @@
-// Owns a first-in, first-out queue of posted work, each entry with a copy of its segments.
+// Owns a first-in, first-out queue of posted work, each entry with a copy of its segments. Its owner's lock guards it.
 #pragma once
 
-#include <algorithm>
 #include <bit>
-#include <memory>
+#include <cassert>
 
+#include "dapl/support/cache_line.h"
 #include "dapl/transport/queues.h"
 
 namespace dapl::software {
@@ -13,53 +13,59 @@ namespace dapl::software {
 template <class Work>
 class WorkRing {
 public:
-    /// It has no room.
-    WorkRing() = default;
-    explicit WorkRing(transport::QueueCap shape)
-        : mask_{std::bit_ceil(shape.depth) - 1},
-          stride_{shape.segments},
-          entries_{std::make_unique_for_overwrite<Entry[]>(mask_ + 1)},
-          segments_{std::make_unique_for_overwrite<transport::Segment[]>(size_t{mask_ + 1} * stride_)} {}
+    /// Its segments follow it.
+    struct Entry : Work {
+        uint32_t count;
 
-    [[nodiscard]] uint32_t size() const { return tail_ - head_; }
+        [[nodiscard]] transport::Segments segments() const {
+            return {reinterpret_cast<const transport::Segment*>(this + 1), count};
+        }
+        [[nodiscard]] uint64_t capacity() const {
+            uint64_t sum = 0;
+            for (const transport::Segment& each : segments()) sum += each.segment_length;
+            return sum;
+        }
+    };
+
+    explicit WorkRing(transport::QueueCap cap)
+        : mask_{std::bit_ceil(cap.depth) - 1},
+          stride_{static_cast<uint32_t>(sizeof(Entry) + cap.segments * sizeof(transport::Segment))},
+          bytes_{make_lines<std::byte>(size_t{mask_ + 1} * stride_)} {}
+
+    [[nodiscard]] uint32_t size() const { return size_; }
+    [[nodiscard]] bool empty() const { return size_ == 0; }
     [[nodiscard]] uint32_t capacity() const { return mask_ + 1; }
 
-    /// There must be room.
     Work& push(transport::Segments segments) {
-        // Starting over keeps a queue that is often empty within a few cache lines.
-        if (head_ == tail_) head_ = tail_ = 0;
-        const uint32_t index = tail_++ & mask_;
-        transport::Segment* copy = &segments_[size_t{index} * stride_];
-        if (segments.size() == 1) {
-            *copy = segments[0];
-        } else {
-            std::copy(segments.begin(), segments.end(), copy);
-        }
-        entries_[index].count = static_cast<uint32_t>(segments.size());
-        return entries_[index].work;
+        assert(size_ < capacity() && sizeof(Entry) + segments.size_bytes() <= stride_);
+        Entry& entry = at(size_++);
+        entry.count = static_cast<uint32_t>(segments.size());
+        auto* copy = reinterpret_cast<transport::Segment*>(&entry + 1);
+        for (const transport::Segment& each : segments) *copy++ = each;
+        return entry;
     }
-    void pop() { ++head_; }
+    void pop() {
+        assert(size_ > 0);
+        // Starting over keeps a queue that is often empty within a few cache lines.
+        head_ = --size_ == 0 ? 0 : head_ + 1;
+    }
 
-    // `place` counts from the oldest.
-    Work& at(uint32_t place) { return entries_[(head_ + place) & mask_].work; }
-    [[nodiscard]] const Work& at(uint32_t place) const { return entries_[(head_ + place) & mask_].work; }
-    [[nodiscard]] transport::Segments segments(uint32_t place) const {
-        const uint32_t index = (head_ + place) & mask_;
-        return {&segments_[size_t{index} * stride_], entries_[index].count};
+    /// `place` counts from the oldest.
+    [[nodiscard]] Entry& at(uint32_t place) const {
+        return *reinterpret_cast<Entry*>(&bytes_[size_t{(head_ + place) & mask_} * stride_]);
     }
 
 private:
-    struct Entry {
-        Work work;
-        uint32_t count;
-    };
-
-    uint32_t mask_ = UINT32_MAX;
-    uint32_t stride_{};
+    uint32_t mask_;
+    uint32_t stride_;
     uint32_t head_{};
-    uint32_t tail_{};
-    std::unique_ptr<Entry[]> entries_;
-    std::unique_ptr<transport::Segment[]> segments_;
+    uint32_t size_{};
+    Lines<std::byte> bytes_;
 };
+
+struct Receive {
+    transport::WorkId id;
+};
+using ReceiveRing = WorkRing<Receive>;
 
 }  // namespace dapl::software

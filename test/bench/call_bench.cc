@@ -70,6 +70,23 @@ void regions(benchmark::State& state) {
     make_many(state, make, dat_lmr_free);
 }
 
+/// An RDMA read into memory that is named by its remote key, among so many LMRs.
+void read_to_rmr(benchmark::State& state) {
+    Node client;
+    Node server;
+    connect(client, client.ep, server, server.ep);
+    DAT_RMR_TRIPLET sink{};
+    for (int64_t count = 0; count < state.range(0); ++count) sink = client.buffer(8).remote();
+    const DAT_RMR_TRIPLET source = server.buffer(8).remote();
+    DAT_EVENT event{};
+    for ([[maybe_unused]] auto round : state) {
+        must(dat_ep_post_rdma_read_to_rmr(client.ep, &sink, {}, &source, plain));
+        while (dat_evd_dequeue(client.requests, &event) != DAT_SUCCESS) {}
+    }
+    state.counters["seconds_each"] = {1, benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
+}
+
+BENCHMARK(read_to_rmr)->Arg(100)->Arg(100'000);
 BENCHMARK(empty_dequeue);
 BENCHMARK(message)->Arg(1)->Arg(8)->Arg(16);
 BENCHMARK(endpoints)->Arg(1000)->Arg(10'000);

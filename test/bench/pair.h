@@ -42,14 +42,19 @@ struct Side {
     }
 };
 
+/// Pins this thread.
+inline void pin_to(int processor) {
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET(processor, &set);
+    require(sched_setaffinity(0, sizeof set, &set) == 0, "there are two processors");
+}
+
 /// Returns what the first side's `work(side)` gives.
 template <class Work>
 double on_two_processors(Work work) {
     const auto run = [&](const Side& side) {
-        cpu_set_t set;
-        CPU_ZERO(&set);
-        CPU_SET(side.is_first ? 0 : 1, &set);
-        require(sched_setaffinity(0, sizeof set, &set) == 0, "there are two processors");
+        pin_to(side.is_first ? 0 : 1);
         return work(side);
     };
     const Pipe there;
@@ -57,6 +62,10 @@ double on_two_processors(Work work) {
     const Child second{[&] { run({false, there, back}); }};
     return run({true, back, there});
 }
+
+// Threads of one process, in seconds a message. Of two threads, the slower counts.
+double loop_in_one_thread(size_t size, bool is_worker);
+double loop_in_two_threads(size_t size, bool shares_ia);
 
 // What the machine can do with no library, in seconds a round.
 double pass_cache_line();

@@ -1,11 +1,11 @@
-// A thread that makes many calls in a row takes a shorter way through them. It must get the same results.
+// A thread that makes many calls in a row is favoured by the locks. It must get the same results.
 #include "test/support/fixtures.h"
 #include "test/support/process.h"
 
 namespace test {
 namespace {
 
-/// Makes enough calls in a row for this thread to take the short way into the next.
+/// Makes enough calls in a row for the lock of an EVD to favour this thread.
 Node& keep_busy(Node& node) {
     DAT_EVENT event{};
     for (int count = 0; count < 600; ++count) dat_evd_dequeue(node.arrivals, &event);

@@ -244,6 +244,28 @@ TEST_F(Notification, AgentIsCalledOnceAndMayCallBack) {
     server.close();
 }
 
+TEST_F(Notification, AgentThatWaitsLeavesItsAdapterWorking) {
+    struct Waiting {
+        DAT_EVD_HANDLE evd;
+        std::promise<DAT_RETURN> result;
+    } waiting{server.make_evd(DAT_EVD_CONNECTION_FLAG), {}};
+    const auto agent = [](void* state, DAT_EVD_HANDLE) {
+        static_cast<Waiting*>(state)->result.set_value(wait(static_cast<Waiting*>(state)->evd));
+    };
+    must(dat_cno_modify_agent(cno, {&waiting, agent}));
+    must(post_software(server.make_evd(DAT_EVD_SOFTWARE_FLAG, 4, cno)));
+    await_waiter(waiting.evd);
+
+    // Both need the server's service thread, and the second ends the agent's wait.
+    must(send(client.ep, message.local()));
+    expect_success(client.requests);
+    server.connections = waiting.evd;
+    client.start_connect(client.make_ep(), server);
+    must(dat_cr_accept(server.next_request(), server.make_ep(), 0, nullptr));
+    EXPECT_DAT(waiting.result.get_future().get(), DAT_SUCCESS);
+    server.close();
+}
+
 struct Waking : TwoNodes {
     void connect_with(DAT_COMPLETION_FLAGS request_flags, DAT_COMPLETION_FLAGS receive_flags) {
         for (Node* node : {&client, &server}) {

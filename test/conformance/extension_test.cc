@@ -251,6 +251,24 @@ TEST_P(Windows, UnbindRevokesAndReleasesTheRegion) {
     EXPECT_EQ(write_to(window), DAT_DTO_ERR_REMOTE_ACCESS);
 }
 
+TEST_P(Windows, UnbindThroughADisconnectedEndpointRevokesToo) {
+    if (GetParam() == DAT_RMR_SCOPE_EP) GTEST_SKIP() << "no other EP can reach a window of this scope";
+    const DAT_RMR_TRIPLET window = bind(0, 100);
+    DAT_EP_HANDLE disconnected = server.make_ep();
+    connect(client, client.make_ep(), server, disconnected);
+    must(dat_ep_disconnect(disconnected, DAT_CLOSE_ABRUPT_FLAG));
+    for (const Node* node : {&client, &server}) expect_event(node->connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+
+    const DAT_LMR_TRIPLET nothing = region.local(0, 0);
+    must(dat_rmr_bind(rmr, region.lmr, &nothing, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, disconnected, {}, plain,
+                      nullptr));
+    EXPECT_EQ(expect_event(server.requests, DAT_RMR_BIND_COMPLETION_EVENT).event_data.rmr_completion_event_data.status,
+              DAT_RMR_BIND_FAILURE);
+    EXPECT_EQ(query_window().lmr_triplet.segment_length, 0U);
+    expect_refusal(client, write_to(window), DAT_DTO_ERR_REMOTE_ACCESS);
+    EXPECT_TRUE(region.is_untouched());
+}
+
 TEST_P(Windows, TakeAnRdmaRead) {
     DAT_RMR_TRIPLET window = bind(100, 100);
     const DAT_RMR_TRIPLET source = client.buffer(pattern(100)).remote();

@@ -26,13 +26,15 @@ bool is_inside();
 bool is_in_libfabric(const void* code);
 /// Called as a thread enters that code, and as it leaves.
 extern std::atomic<void (*)()> on_crossing;
+/// Called at the end of each call that takes `control_time`, without the device's lock.
+extern std::atomic<void (*)()> in_control_call;
 
 struct Conditions {
     /// From a post until its work is carried out. With 0, that is done inside the post.
     std::chrono::microseconds work_time{20};
     /// From a QP's move to the error state until its flushes.
     std::chrono::microseconds flush_time{200};
-    /// What it takes to create, modify or destroy a QP, or to create an address handle.
+    /// What it takes to create, modify or destroy a QP, to create an address handle, or to register memory.
     std::chrono::microseconds control_time{};
     /// How long an iWARP connect waits for the MPA reply.
     std::chrono::milliseconds mpa_timeout{2000};

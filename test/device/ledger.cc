@@ -29,6 +29,7 @@ thread_local bool is_in_call = false;
 std::atomic<int (*)(const char*)> failure;
 
 std::atomic<void (*)()> on_crossing{[] {}};
+std::atomic<void (*)()> in_control_call{[] {}};
 
 Call::Call() {
     on_crossing.load()();
@@ -60,6 +61,7 @@ void Call::take_control_time() {
     if (time == time.zero()) return;
     mutex.unlock();
     std::this_thread::sleep_for(time);
+    in_control_call.load()();
     mutex.lock();
 }
 

@@ -70,6 +70,7 @@ int ibv_dealloc_pd(ibv_pd* pd) {
 
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, unsigned access) {
     const Call call;
+    Call::take_control_time();
     const bool is_pinned = can_pin(addr, length, (access & IBV_ACCESS_LOCAL_WRITE) != 0);
     errno = EFAULT;
     auto* region = is_pinned ? make_in<Region>(pd, "ibv_reg_mr") : nullptr;

@@ -109,7 +109,9 @@ void* calloc(size_t count, size_t size) { return counted(real_calloc(count, size
 void* realloc(void* block, size_t size) { return block != nullptr ? real_realloc(block, size) : malloc(size); }
 void* aligned_alloc(size_t alignment, size_t size) { return counted(real_memalign(alignment, size)); }
 int posix_memalign(void** block, size_t alignment, size_t size) {
-    return (*block = counted(real_memalign(alignment, size))) != nullptr ? 0 : ENOMEM;
+    const bool may_fail = is_failing && is_in_a_dat_library(__builtin_return_address(0));
+    *block = may_fail && fails() ? nullptr : counted(real_memalign(alignment, size));
+    return *block != nullptr ? 0 : ENOMEM;
 }
 void free(void* block) {
     blocks -= block != nullptr ? 1 : 0;

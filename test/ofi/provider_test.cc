@@ -15,6 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Ofi = Connected;
+using dapl::ofi::greeting;
 
 /// A plain TCP client of the node's service point.
 class RawClient {
@@ -69,7 +70,7 @@ TEST_F(Ofi, GarbageOrSilenceOnAListeningPortAffectsNoConnectionAndLeavesNothing)
         }
         // This one gets as far as the frames.
         const RawClient raw{server};
-        raw.say(opening(8, "daplofi1"));
+        raw.say(opening(greeting.size(), {greeting.begin(), greeting.end()}));
         std::vector<uint8_t> message{3, 0, 0, 0, 0, 0, 16, 0, 16 + 32, 0, 0, 0, 0, 0, 0, 0};
         message.resize(16 + 32, 0xEE);
         raw.say(message);
@@ -81,21 +82,17 @@ TEST_F(Ofi, GarbageOrSilenceOnAListeningPortAffectsNoConnectionAndLeavesNothing)
     connect(client, client.make_ep(), server, server.make_ep());
 }
 
-TEST(OfiFrame, IsNotWholeUntilItsLastByteWhateverItsPayload) {
-    using namespace dapl::ofi;
-    for (const uint32_t payload :
-         {0U, 1U, 255U, 256U, 257U, max_inline_payload, max_inline_payload + 1, 65536U, max_payload}) {
-        const Header header{.kind = Kind::send, .payload = payload, .length = payload};
-        std::vector<std::byte> frame(header.frame_size(), end_mark);
-        std::memcpy(frame.data(), &header, sizeof header);
-        FrameBuffer buffer{};
-        for (size_t place = 0; place < frame.size(); ++place) {
-            ASSERT_EQ(size_if_whole(buffer), 0U) << place << " bytes of a frame for " << payload;
-            buffer[place] = frame[place];
-        }
-        ASSERT_EQ(size_if_whole(buffer), frame.size());
-        EXPECT_TRUE(decode(frame));
+TEST_F(Ofi, PeerOfAnotherVersionIsRefusedWithAMessageThatSaysSo) {
+    for (const auto& [hello, version] : {std::pair{"daplofi1", "version 1 "}, {"daplofi1\7", "version 7 "}}) {
+        const std::string said = log_of([&, hello = std::string{hello}] {
+            const RawClient raw{server};
+            raw.say(opening(hello.size(), hello));
+            raw.wait_until_hung_up();
+        });
+        EXPECT_TRUE(contains(said, "refusing an ofi connection with 127.0.0.1")) << said;
+        EXPECT_TRUE(contains(said, version)) << said;
     }
+    EXPECT_TRUE(stays_empty(server.arrivals));
 }
 
 TEST_F(Ofi, MessageOfEverySmallSizeArrivesWholeAfterALongerOne) {
@@ -146,7 +143,22 @@ TEST_F(Ofi, SendThatWaitsForAReceiveHoldsUpNothingInTheOtherDirection) {
     EXPECT_TRUE(inbox.bytes == source.bytes);
 }
 
-TEST_F(Ofi, MoreReadsThanMayBeUnansweredAllComplete) {
+TEST_F(Ofi, GoodReadKeepsItsResultWhenALaterWriteIsRefused) {
+    Buffer& source = server.buffer(pattern(8 << 20));
+    Buffer& copy = client.buffer(8 << 20);
+    must(read(client.ep, copy.local(), source.remote(), 1));
+    must(write(client.ep, client.buffer(16).local(), server.buffer(8).remote(), 2));
+    must(send(client.ep, client.buffer(8).local(), 3));
+    uint64_t value = 0;
+    for (const auto status : {DAT_DTO_SUCCESS, DAT_DTO_ERR_REMOTE_ACCESS, DAT_DTO_ERR_FLUSHED}) {
+        const auto completion = next_completion(client.requests);
+        EXPECT_EQ(std::pair(completion.user_cookie.as_64, completion.status), std::pair(++value, status));
+    }
+    EXPECT_TRUE(copy.bytes == source.bytes);
+    for (const Node* node : {&client, &server}) expect_event(node->connections, DAT_CONNECTION_EVENT_BROKEN);
+}
+
+TEST_F(Ofi, MoreReadsThanMayBeOutstandingAllComplete) {
     constexpr int count = 4 * dapl::ofi::max_outstanding_reads;
     DAT_EP_ATTR attributes = client.defaults();
     attributes.max_request_dtos = count;
@@ -175,7 +187,6 @@ TEST(OfiPeer, WritingWithoutPauseNeverTouchesAFreedRegion) {
     }
 }
 
-// The first few endpoints are on a queue of their own, whose descriptors change as they come and go.
 TEST_F(Ofi, DataLandsUnaskedOnEveryConnectionAsOthersComeAndGo) {
     const Buffer& message = client.buffer(pattern(3'000'000));
     Buffer& target = server.buffer(message.bytes.size());

@@ -147,6 +147,20 @@ bool is_hung_up(int raw) {
     return is_so;
 }
 
+TEST(ShmPeer, OfAnotherVersionIsRefusedWithAMessageThatSaysSo) {
+    Node server;
+    const int raw = dial(geteuid(), server.listen());
+    const std::string said = log_of([&] {
+        std::array<uint32_t, 100> packet{dapl::shm::protocol_version + 1};
+        ::send(raw, packet.data(), sizeof packet, 0);
+        EXPECT_GE(recv(raw, packet.data(), sizeof packet, 0), 4);
+        EXPECT_EQ(packet[0], dapl::shm::protocol_version);
+        EXPECT_TRUE(is_hung_up(raw));
+    });
+    EXPECT_TRUE(contains(said, "it speaks version 2 of the shm protocol, and we speak version 1")) << said;
+    EXPECT_TRUE(stays_empty(server.arrivals));
+}
+
 TEST(ShmPeer, OfAnotherUserIsRefused) {
     if (geteuid() != 0) GTEST_SKIP() << "only root can become another user";
     constexpr int cannot_change_user = 77;

@@ -28,12 +28,12 @@ TEST(SegmentList, DropsEmptySegmentsAndNeverWrapsItsLength) {
     EXPECT_EQ(dapl::length_of(list.segments()), uint64_t{UINT32_MAX} + 2);
 }
 
-TEST(UsualLength, IsTheSumUnlessASegmentIsEmptyOrItIsOverTheLimit) {
+TEST(SegmentCheck, GivesTheSumUnlessASegmentIsEmptyOrItIsOverTheLimit) {
     constexpr std::array<uint32_t, 12> edges{0,     1,     16383, 16384,    16385,      32766,
                                              32767, 32768, 65536, 1U << 31, 0xFFFF8000, UINT32_MAX};
     std::mt19937 random{1};
     for (int round = 0; round < 100'000; ++round) {
-        std::vector<DAT_LMR_TRIPLET> triplets(round % 2 == 0 ? 16 : 1 + random() % 32);
+        std::vector<DAT_LMR_TRIPLET> triplets(1 + random() % 32);
         for (auto& each : triplets)
             each = {random(), static_cast<uint32_t>(1 + random() % 16383), static_cast<uint32_t>(random())};
         for (auto left = random() % 4; left > 0; --left)
@@ -42,10 +42,12 @@ TEST(UsualLength, IsTheSumUnlessASegmentIsEmptyOrItIsOverTheLimit) {
         const uint32_t most = round % 3 == 0 ? 130'000 : UINT32_MAX;
         uint64_t sum = 0;
         for (const auto& each : triplets) sum += each.segment_length;
-        const bool is_usual = sum <= most && std::ranges::count(triplets, 0U, &DAT_LMR_TRIPLET::segment_length) == 0;
-        ASSERT_EQ(dapl::usual_length({static_cast<DAT_COUNT>(triplets.size()), triplets.data()}, {32, most}),
-                  is_usual ? sum : 0)
-            << "in round " << round;
+        const bool is_sound = sum <= most && std::ranges::count(triplets, 0U, &DAT_LMR_TRIPLET::segment_length) == 0;
+        uint32_t length = 0;
+        const dapl::Status status =
+            dapl::check_segments({static_cast<DAT_COUNT>(triplets.size()), triplets.data()}, {32, most}, length);
+        ASSERT_EQ(static_cast<bool>(status), is_sound) << "in round " << round;
+        ASSERT_TRUE(!is_sound || length == sum) << "in round " << round;
     }
 }
 

@@ -11,7 +11,7 @@ using State = StreamResult::State;
 
 Message sample() {
     Message message{.version = 9,
-                    .kind = Kind::reply,
+                    .kind = Kind::rep,
                     .source_port = 0x010203,
                     .target_port = 0x040506,
                     .source_queue = 0x0708090A,
@@ -56,17 +56,17 @@ TEST(Wire, FieldsAreWhereTheReferencesCompilerPutsThem) {
 }
 
 TEST(Wire, PathFieldsAreInBytesThatTheReferenceLeavesEmpty) {
-    Message request{.kind = Kind::request, .roce_versions = 3, .needs_grh = true};
+    Message request{.kind = Kind::req, .roce_versions = 3, .needs_grh = true};
     request.ipv4_addresses[6] = {10, 0, 0, 9};
     auto bytes = bytes_of(request);
     EXPECT_EQ(std::tuple(bytes[33], bytes[34], bytes[144], bytes[147]), std::tuple(7, 0, 10, 9));
     EXPECT_EQ(decode_datagram(bytes), request);
 
     // The reference's ucm makes its reply out of the request, and that must not read as a choice.
-    bytes[3] = static_cast<uint8_t>(Kind::reply);
+    bytes[3] = static_cast<uint8_t>(Kind::rep);
     EXPECT_EQ(decode_datagram(bytes).value_or(sample()).chosen_roce_version, 0);
 
-    const Message reply{.kind = Kind::reply, .chosen_roce_version = 2, .chosen_gid = {0x61}};
+    const Message reply{.kind = Kind::rep, .chosen_roce_version = 2, .chosen_gid = {0x61}};
     bytes = bytes_of(reply);
     EXPECT_EQ(std::pair(bytes[34], bytes[120]), (std::pair<uint8_t, uint8_t>(2, 0x61)));
     EXPECT_EQ(decode_datagram(bytes), reply);
@@ -87,7 +87,7 @@ TEST(Wire, OlderVersionsLackTheNewerFieldsAndHaveALongerHeader) {
 
 TEST(Wire, RequestThatTheReferenceRetriesIsRecognisedByItsLength) {
     Message request = sample();
-    request.kind = Kind::request;
+    request.kind = Kind::req;
     EXPECT_EQ(decode_stream(bytes_of(request, padded_header_size), false).message, request);
 }
 

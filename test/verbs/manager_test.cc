@@ -157,7 +157,7 @@ public:
 
     static wire::Encoded message(uint16_t version, wire::Kind kind) {
         wire::Message message{version, kind};
-        message.source = {.queue_number = 1000,
+        message.source = {.qp_num = 1000,
                           .gid = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 255, 255, 192, 0, 2, 1},
                           .queue_type = IBV_QPT_RC};
         message.set_private_data(pattern(10));
@@ -180,7 +180,7 @@ TEST(Scm, AnswersEachVersionInKindHoweverSlowlyItSpeaks) {
     for (uint16_t version = 6; version <= 9; ++version) {
         const RawPeer peer;
         peer.dial(server);
-        const wire::Encoded request = RawPeer::message(version, wire::Kind::request);
+        const wire::Encoded request = RawPeer::message(version, wire::Kind::req);
         for (const uint8_t& byte : request.bytes()) peer.say({&byte, 1});
 
         DAT_CR_HANDLE cr = server.next_request();
@@ -210,7 +210,7 @@ TEST(Scm, TriesTheLongHeaderWhenAnOldServerHangsUp) {
 
     const RawPeer peer = listener.accept();
     EXPECT_EQ(peer.hear().size(), 150U);
-    peer.say(RawPeer::message(6, wire::Kind::reply).bytes());
+    peer.say(RawPeer::message(6, wire::Kind::rep).bytes());
     const auto established =
         expect_event(client.connections, DAT_CONNECTION_EVENT_ESTABLISHED).event_data.connect_event_data;
     EXPECT_EQ(std::memcmp(established.private_data, pattern(10).data(), 10), 0);
@@ -222,7 +222,7 @@ TEST(Scm, SilentSlowAndGarbledClientsHoldUpNobody) {
     Node server{"scm"};
     const std::array<RawPeer, 3> peers{RawPeer{}, RawPeer{}, RawPeer{}};
     for (const RawPeer& peer : peers) peer.dial(server);
-    peers[1].say(RawPeer::message(9, wire::Kind::request).bytes().first(100));
+    peers[1].say(RawPeer::message(9, wire::Kind::req).bytes().first(100));
     peers[2].say(pattern(200));
     EXPECT_TRUE(peers[2].hear().empty());
     connect_and_exchange(client, server);

@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "dapl/support/thread.h"
-#include "dat/common/settings.h"
 #include "providers/openib/cma/connection.h"
+#include "providers/openib/settings.h"
 
 namespace dapl::openib::cma {
 namespace {
@@ -17,8 +17,8 @@ uint16_t port_for(uint64_t qualifier) {
     return static_cast<uint16_t>(qualifier > UINT16_MAX ? 33534 + qualifier % 32001 : qualifier);
 }
 
-Resolution resolution(dat::SettingName timeout, dat::SettingName tries) {
-    return {static_cast<int>(dat::setting(timeout, 4000)), static_cast<int>(dat::setting(tries, 15))};
+Resolution resolution(SettingName timeout, SettingName tries) {
+    return {static_cast<int>(setting(timeout, 4000)), static_cast<int>(setting(tries, 15))};
 }
 
 /// An id cannot be destroyed while it has an event that is not acknowledged, so that comes first.
@@ -128,7 +128,7 @@ public:
 
         local_.address_resolution = resolution("DAPL_CM_ARP_TIMEOUT_MS", "DAPL_CM_ARP_RETRY_COUNT");
         local_.route_resolution = resolution("DAPL_CM_ROUTE_TIMEOUT_MS", "DAPL_CM_ROUTE_RETRY_COUNT");
-        local_.type_of_service = static_cast<uint8_t>(dat::setting("DAPL_CM_TOS", 0));
+        local_.type_of_service = static_cast<uint8_t>(setting("DAPL_CM_TOS", 0));
         DAPL_TRY(make_nonblocking(channel_->fd, "rdma_cm"));
         return watch_.start(channel_->fd);
     }

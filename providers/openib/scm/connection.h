@@ -1,16 +1,16 @@
 // One connection made over TCP. It owns the socket, which stays open to tell of the peer's end.
 // Used under the adapter's lock.
 //
-// The active side sends a request and the passive side a reply or a reject. The active side then
-// sends the first four bytes of a `ready`. Four more bytes from either side disconnect.
+// The active side sends a REQ and the passive side a REP or a REJ. The active side then
+// sends the first four bytes of an RTU. Four more bytes from either side disconnect.
 #pragma once
 
-#include "dapl/transport/socket_service.h"
+#include "providers/common/stream_connection.h"
 #include "providers/openib/wire/handshake.h"
 
 namespace dapl::openib::scm {
 
-class Connection final : public transport::Connection {
+class Connection final : public transport::StreamConnection {
 public:
     Connection(Device& device, const Address& local_address);
     ~Connection() override { close(); }
@@ -20,50 +20,35 @@ public:
     /// The passive side.
     Status open(Descriptor socket, transport::PendingRequests& pending);
 
-    Status accept(const transport::Offer& offer) override;
-    void reject(transport::Bytes private_data) override;
-    void close() override;
-    void catch_up() override {
-        if (state_ == State::awaiting_ready) on_ready();
-    }
-
 private:
-    enum class State { dialling, awaiting_reply, awaiting_request, asked, awaiting_ready, connected, closed };
+    void prepare(const transport::Offer& offer) override;
+    Status dial() override;
+    bool send(CmMessage message) override;
+    void read() override;
+    void stop_reading() override { watch_.stop(); }
+    void hang_up() override;
 
-    void begin(const transport::Offer& offer);
-    Status dial();
-    void redial(Clock::duration delay);
     /// Returns whether the error is one of an overloaded peer, and so leads to another try.
     bool redials_after(int number);
-    void on_dialled(int number);
-    void on_timer();
-    void on_ready();
+    void on_connect_result(int number);
     void on_bytes();
-    void on_message(const wire::Message& message);
     /// `number` is an errno, or 0 for an orderly close.
     void on_hangup(int number);
-    void end(transport::Ending ending);
-    void refuse(wire::Kind kind, transport::Bytes private_data);
-    bool send(const wire::Message& message);
-    bool send(wire::Bytes bytes);
-    void drop_socket();
+    bool send_req();
+    bool write(const wire::Message& message);
+    bool write(wire::Bytes bytes);
 
     Device& device_;
     Address local_address_;
     Address target_;
-    State state_ = State::closed;
-    transport::ConnectionObserver* observer_{};
-    transport::PendingRequests* pending_{};
     std::optional<Handshake> handshake_;
-    wire::Message request_;
-    int refusals_{};
+    wire::Message received_;  ///< The peer's REQ or REP.
     int overloads_{};
     bool speaks_old_version_{};
     std::array<uint8_t, wire::max_message_size + 8> input_{};
     size_t input_size_{};
     Descriptor socket_;
     Watch watch_;
-    Timer timer_;
 };
 
 }  // namespace dapl::openib::scm

@@ -1,6 +1,7 @@
 // libdaploscm: connections are made over TCP sockets.
-#include "dat/common/settings.h"
+#include "providers/common/socket_service.h"
 #include "providers/openib/scm/connection.h"
+#include "providers/openib/settings.h"
 
 namespace dapl::openib::scm {
 namespace {
@@ -10,7 +11,7 @@ uint16_t port_for(uint64_t qualifier) { return static_cast<uint16_t>(qualifier +
 
 /// As the reference does: the first IPv4 address that is not loopback, with IPoIB's as the last resort.
 Status choose_address(Address& address) {
-    if (const char* name = dat::text_setting("DAPL_SCM_NETDEV")) return find_local_address(name, address);
+    if (const char* name = dat::text_setting(SettingName{"DAPL_SCM_NETDEV"})) return find_local_address(name, address);
 
     std::vector<InterfaceAddress> interfaces;
     DAPL_TRY(list_interfaces(interfaces));

@@ -71,7 +71,7 @@ Status Connection::accept(const transport::Offer& offer) {
 }
 
 void Connection::reject(transport::Bytes private_data) {
-    if (exchange_ != nullptr) exchange_->reject(wire::Kind::consumer_reject, private_data);
+    if (exchange_ != nullptr) exchange_->reject(wire::Kind::consumer_rej, private_data);
 }
 
 void Connection::close() {

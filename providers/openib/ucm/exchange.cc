@@ -85,7 +85,7 @@ void Exchange::request(const Handshake& handshake, const std::optional<transport
 void Exchange::reply(Handshake& handshake, const wire::Message& request) {
     if (handshake.answer(request, outgoing_, connection_->peer()))
         return repeat_until_answered(State::replying, local_.reply);
-    reject(Kind::reject, {});
+    reject(Kind::rej, {});
     end(Ending::broken);
 }
 
@@ -101,10 +101,10 @@ void Exchange::close() {
     const bool is_datagram = outgoing_.source.queue_type == IBV_QPT_UD;
     connection_->exchange_ = nullptr;
     connection_ = nullptr;
-    if (state_ == State::asked || state_ == State::requesting) return reject(Kind::reject, {});
+    if (state_ == State::asked || state_ == State::requesting) return reject(Kind::rej, {});
     if (is_datagram || (state_ != State::replying && state_ != State::connected)) return linger();
 
-    outgoing_.kind = Kind::disconnect;
+    outgoing_.kind = Kind::dreq;
     outgoing_.set_private_data({});
     repeat_until_answered(State::disconnecting, local_.disconnect);
 }
@@ -156,47 +156,47 @@ bool Exchange::matches(const wire::Message& message) const {
 void Exchange::on_reply(const wire::Message& message) {
     if (state_ != State::requesting) {
         local_.device.host().count(DCNT_IA_CM_ERR_REP_DUP);
-        if (has_sent_ready_ || refusal_) send(has_sent_ready_ ? Kind::ready : *refusal_);
+        if (has_sent_ready_ || refusal_) send(has_sent_ready_ ? Kind::rtu : *refusal_);
         return;
     }
     outgoing_.target_id = message.source_id;
     outgoing_.target = message.source;
     note_message(message, connection_->peer());
     if (!connection_->handshake_->finish(message, connection_->peer())) {
-        reject(Kind::reject, {});
+        reject(Kind::rej, {});
         return end(Ending::refused);
     }
     route_ = connection_->peer().route;
     roce_v1_route_.reset();
     has_sent_ready_ = true;
-    send(Kind::ready);
+    send(Kind::rtu);
     establish();
 }
 
 void Exchange::on_message(const wire::Message& message) {
     switch (message.kind) {
-        case Kind::request:
+        case Kind::req:
             if (message.retries == 0 && message.roce_versions == (roce_v1 | roce_v2)) return;  // It came by both.
             local_.device.host().count(DCNT_IA_CM_ERR_REQ_DUP);
             if (state_ == State::replying || refusal_) send(outgoing_.kind);
             return;
-        case Kind::reply: return on_reply(message);
-        case Kind::ready:
+        case Kind::rep: return on_reply(message);
+        case Kind::rtu:
             if (state_ == State::replying) establish();
             return;
-        case Kind::consumer_reject:
-        case Kind::reject:
+        case Kind::consumer_rej:
+        case Kind::rej:
             if (state_ == State::requesting) note_message(message, connection_->peer());
             if (state_ == State::requesting || state_ == State::asked || state_ == State::replying) {
-                end(message.kind == Kind::reject ? Ending::refused : Ending::rejected);
+                end(message.kind == Kind::rej ? Ending::refused : Ending::rejected);
             }
             return;
-        case Kind::disconnect:
+        case Kind::dreq:
             // It proves that the peer was connected, though its `ready` was lost or is behind.
             if (state_ == State::replying) establish();
-            send(Kind::disconnect_reply);
+            send(Kind::drep);
             return end(Ending::disconnected);
-        case Kind::disconnect_reply:
+        case Kind::drep:
             if (state_ == State::disconnecting) linger();
             return;
     }

@@ -35,8 +35,8 @@ Mailbox::Mailbox(Device& device, std::function<void(const wire::Message&)> on_me
       on_message_{std::move(on_message)},
       pd_{device},
       mr_{pd_},
-      sends_{device.port(), *this},
-      receives_{device.port(), *this},
+      sends_{std::make_unique<Cq>(device.port(), device.host().reactor())},
+      receives_{std::make_unique<Cq>(device.port(), device.host().reactor())},
       qp_{device},
       watch_{device.host().reactor(), call<&Mailbox::on_readable>(this)},
       collect_timer_{device.host().reactor(), call<&Mailbox::collect>(this)},
@@ -63,18 +63,18 @@ Status Mailbox::open(uint32_t receive_depth, uint32_t cq_length) {
     pkey_index_ = device_.port().pkey_index();
     DAPL_TRY(pd_.open());
     DAPL_TRY(mr_.open({buffers_.data(), buffers_.size() * sizeof(Buffer), DAT_MEM_PRIV_LOCAL_WRITE_FLAG}));
-    DAPL_TRY(sends_.open(nullptr, send_depth));
-    DAPL_TRY(receives_.open(nullptr, std::max(receive_depth_, cq_length)));
+    DAPL_TRY(sends_->open(nullptr, send_depth));
+    DAPL_TRY(receives_->open(nullptr, std::max(receive_depth_, cq_length)));
     DAPL_TRY(qp_.open({.pd = &pd_,
-                       .send_cq = &sends_,
-                       .recv_cq = &receives_,
+                       .send_cq = sends_.get(),
+                       .recv_cq = receives_.get(),
                        .is_datagram = true,
                        .requests = {send_depth, 1},
                        .receives = {receive_depth_, 1},
                        .min_send_sge = 1}));
     DAPL_TRY(post_receives());
-    DAPL_TRY(receives_.arm(false));
-    return watch_.start(receives_.descriptor());
+    DAPL_TRY(receives_->arm(false));
+    return watch_.start(receives_->descriptor());
 }
 
 Status Mailbox::post_receive(uint32_t index) {
@@ -90,9 +90,9 @@ Status Mailbox::post_receives() {
 /// Handling a message may take firmware commands, each of up to a millisecond. So before each one, every
 /// buffer that has been filled is emptied and posted again.
 void Mailbox::collect() {
-    if (!receives_.arm(false)) collect_timer_.start(transport::Cq::arm_retry_delay);
+    if (!receives_->arm(false)) collect_timer_.start(transport::Cq::arm_retry_delay);
     for (int handled = 0;; ++handled) {
-        while (receives_.poll()) {}
+        drain(*receives_);
         if (inbox_.empty()) return;
         if (handled == messages_in_a_turn) return collect_timer_.start({});
         const wire::Message message = inbox_.front();
@@ -102,8 +102,16 @@ void Mailbox::collect() {
 }
 
 void Mailbox::on_readable() {
-    if (receives_.acknowledge()) collect();
-    if (receives_.descriptor() < 0) watch_.stop();
+    if (receives_->acknowledge()) collect();
+    if (receives_->descriptor() < 0) watch_.stop();
+}
+
+void Mailbox::drain(Cq& queue) {
+    std::array<transport::Completion, Cq::max_batch> completions;
+    for (size_t count = completions.size(); count == completions.size();) {
+        count = queue.poll(completions);
+        for (const transport::Completion& each : std::span{completions}.first(count)) complete(each);
+    }
 }
 
 void Mailbox::complete(const transport::Completion& completion) {
@@ -129,7 +137,7 @@ void Mailbox::on_receive(uint32_t index, const transport::Completion& completion
             wire::Bytes{buffers_[index]}.first(completion.length).subspan(transport::datagram_header_size));
     }
     if (!post_receive(index)) restart_soon();
-    if (!message) return count(DCNT_IA_CM_ERR_UNEXPECTED);
+    if (!message) return device_.host().count(DCNT_IA_CM_ERR_UNEXPECTED);
     if (inbox_.size() < max_queued) succeeds([&] { inbox_.push_back(*message); });
 }
 
@@ -151,14 +159,14 @@ bool Mailbox::send(const transport::Route& route, const wire::Message& message) 
         post(std::move(outgoing));
         return true;
     }
-    count(DCNT_IA_CM_REQ_FULLQ_POLL);
+    device_.host().count(DCNT_IA_CM_REQ_FULLQ_POLL);
     if (backlog_.size() < max_queued) succeeds([&] { backlog_.push_back(std::move(outgoing)); });
     if (!backlog_timer_.is_running()) backlog_timer_.start(backlog_interval);
     return true;
 }
 
 void Mailbox::send_backlog() {
-    while (sends_.poll()) {}
+    drain(*sends_);
     for (; !backlog_.empty() && has_room(); backlog_.pop_front()) post(std::move(backlog_.front()));
     if (!backlog_.empty() && !backlog_timer_.is_running() && !device_.is_lost()) backlog_timer_.start(backlog_interval);
 }
@@ -194,12 +202,12 @@ void Mailbox::restart_soon() {
 void Mailbox::restart() {
     if (device_.is_lost()) return;
     qp_.stop();
-    while (receives_.poll()) {}
+    drain(*receives_);
     ++restarts_;
     const Status started = qp_.restart();
     // What the old work has left in the CQs must not take the room of the new.
-    while (sends_.poll()) {}
-    while (receives_.poll()) {}
+    drain(*sends_);
+    drain(*receives_);
     std::ranges::fill(sending_to_, nullptr);
     sends_completed_ = sends_posted_;
     collect_timer_.start({});

@@ -11,7 +11,7 @@
 
 namespace dapl::openib::ucm {
 
-class Mailbox final : private transport::Host {
+class Mailbox final {
 public:
     Mailbox(Device& device, std::function<void(const wire::Message&)> on_message);
     /// Gives what has been sent a moment to leave.
@@ -49,12 +49,8 @@ private:
     void send_backlog();
     void restart_soon();
     void restart();
-
-    // The completion queue reports here.
-    Reactor& reactor() override { return device_.host().reactor(); }
-    void complete(const transport::Completion& completion) override;
-    void fault(transport::Fault fault, void* owner) override { device_.host().fault(fault, owner); }
-    void count(DAT_IA_COUNTERS counter) override { device_.host().count(counter); }
+    void drain(Cq& queue);
+    void complete(const transport::Completion& completion);
 
     Device& device_;
     std::function<void(const wire::Message&)> on_message_;
@@ -70,8 +66,8 @@ private:
     uint64_t sends_completed_{};
     uint32_t restarts_{};
     uint16_t pkey_index_{};
-    Cq sends_;
-    Cq receives_;
+    std::unique_ptr<Cq> sends_;
+    std::unique_ptr<Cq> receives_;
     Qp qp_;
     Watch watch_;
     Timer collect_timer_;

@@ -1,5 +1,5 @@
 // libdaploucm: connections are made by messages on a datagram queue pair.
-#include "dat/common/settings.h"
+#include "providers/openib/settings.h"
 #include "providers/openib/ucm/exchange.h"
 
 namespace dapl::openib::ucm {
@@ -36,7 +36,7 @@ public:
         DAPL_TRY(port.open(parameters));
         if (port.is_iwarp())
             return fail(not_supported, "%s is an iWARP device, which only libdaplofa.so.2 can connect", port.name());
-        DAPL_TRY(local_.mailbox.open(read_settings(), static_cast<uint32_t>(dat::setting("DAPL_UCM_CQ_SIZE", 0))));
+        DAPL_TRY(local_.mailbox.open(read_settings(), static_cast<uint32_t>(setting("DAPL_UCM_CQ_SIZE", 0))));
 
         first_gid_ = port.gids().preferred();
         local_.address = own_address(port, local_.mailbox.qp_num(), first_gid_);
@@ -82,9 +82,9 @@ public:
 private:
     /// Returns the depth of the mailbox.
     uint32_t read_settings() {
-        const auto number = [](dat::SettingName name, long fallback) { return dat::setting(name, fallback); };
-        const auto time = [](dat::SettingName name, long fallback) {
-            return std::chrono::milliseconds{dat::setting(name, fallback)};
+        const auto number = [](SettingName name, long fallback) { return setting(name, fallback); };
+        const auto time = [](SettingName name, long fallback) {
+            return std::chrono::milliseconds{setting(name, fallback)};
         };
         // The reference gives a large job more time and more room.
         const long ranks =
@@ -108,16 +108,16 @@ private:
         if (known != local_.exchanges.end() && known->second->matches(message))
             return known->second->on_message(message);
 
-        if (message.kind == Kind::request) return on_request(message);
-        if (message.kind == Kind::disconnect) return answer(message, Kind::disconnect_reply);
+        if (message.kind == Kind::req) return on_request(message);
+        if (message.kind == Kind::dreq) return answer(message, Kind::drep);
         // The exchange has been forgotten, and its last message was lost. Between datagram EPs that was `ready`.
-        if (message.kind == Kind::reply && known == local_.exchanges.end())
-            answer(message, message.source.queue_type == IBV_QPT_UD ? Kind::ready : Kind::reject);
+        if (message.kind == Kind::rep && known == local_.exchanges.end())
+            answer(message, message.source.queue_type == IBV_QPT_UD ? Kind::rtu : Kind::rej);
     }
 
     void on_request(const wire::Message& message) {
         const auto listener = listeners_.find(static_cast<uint16_t>(message.target_port));
-        if (listener == listeners_.end()) return answer(message, wire::Kind::reject);
+        if (listener == listeners_.end()) return answer(message, wire::Kind::rej);
         std::unique_ptr<transport::Connection> request;
         if (transport::make<Connection>(request, std::tie(local_), message))
             listener->second->on_request(std::move(request));

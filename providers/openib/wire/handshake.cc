@@ -37,7 +37,7 @@ void Handshake::fill(wire::Message& message, wire::Kind kind, const Gid& gid) co
 void Handshake::fill_request(wire::Message& message) const {
     // A reference peer sends from GID 0, and can reach only a GID of that kind. One of ours chooses
     // among all that are offered, and its reply says which it chose.
-    fill(message, wire::Kind::request, port_.gids().first().gid);
+    fill(message, wire::Kind::req, port_.gids().first().gid);
     message.other_source.gid = gid_;
     auto& addresses = message.ipv4_addresses;
     size_t count = 0;
@@ -58,7 +58,7 @@ Status Handshake::answer(const wire::Message& request, wire::Message& reply, tra
                     name_of(request.roce_versions));
     }
     DAPL_TRY(join(request, *gids, peer));
-    fill(reply, wire::Kind::reply, gids->own.gid);
+    fill(reply, wire::Kind::rep, gids->own.gid);
     reply.version = std::min(request.version, wire::current_version);
     reply.mtu = agreed_mtu(request);
     reply.chosen_roce_version = gids->own.version;

@@ -16,23 +16,21 @@ constexpr uint8_t largest_mtu = 5;
 constexpr uint8_t roce_version_bits = 3;
 constexpr uint8_t needs_grh_bit = 4;
 
-bool carries_private_data(Kind kind) {
-    return kind == Kind::request || kind == Kind::reply || kind == Kind::consumer_reject;
-}
+bool carries_private_data(Kind kind) { return kind == Kind::req || kind == Kind::rep || kind == Kind::consumer_rej; }
 
 void decode_path(Bytes bytes, Message& message) {
     message.roce_versions = bytes[33] & roce_version_bits;
     message.needs_grh = (bytes[33] & needs_grh_bit) != 0;
-    if (message.kind == Kind::request) std::memcpy(&message.ipv4_addresses, &bytes[120], sizeof message.ipv4_addresses);
-    if (message.kind != Kind::reply) return;
+    if (message.kind == Kind::req) std::memcpy(&message.ipv4_addresses, &bytes[120], sizeof message.ipv4_addresses);
+    if (message.kind != Kind::rep) return;
     message.chosen_roce_version = bytes[34] & roce_version_bits;
     std::memcpy(&message.chosen_gid, &bytes[120], sizeof message.chosen_gid);
 }
 
 void encode_path(const Message& message, std::span<uint8_t> bytes) {
     bytes[33] = message.roce_versions | (message.needs_grh ? needs_grh_bit : 0);
-    if (message.kind == Kind::request) std::memcpy(&bytes[120], &message.ipv4_addresses, sizeof message.ipv4_addresses);
-    if (message.kind != Kind::reply) return;
+    if (message.kind == Kind::req) std::memcpy(&bytes[120], &message.ipv4_addresses, sizeof message.ipv4_addresses);
+    if (message.kind != Kind::rep) return;
     bytes[34] = message.chosen_roce_version;
     std::memcpy(&bytes[120], &message.chosen_gid, sizeof message.chosen_gid);
 }
@@ -42,8 +40,7 @@ std::optional<Message> decode_header(Bytes bytes) {
     Message message;
     message.version = load_big_u16(bytes.data());
     message.kind = static_cast<Kind>(load_big_u16(&bytes[2]));
-    if (message.version < oldest_version || message.kind < Kind::request || message.kind > Kind::disconnect_reply)
-        return std::nullopt;
+    if (message.version < oldest_version || message.kind < Kind::req || message.kind > Kind::drep) return std::nullopt;
     const uint16_t private_size = carries_private_data(message.kind) ? load_big_u16(&bytes[16]) : 0;
     if (private_size > max_private_data) return std::nullopt;
     message.private_size = static_cast<uint8_t>(private_size);
@@ -129,7 +126,7 @@ std::optional<Message> decode_datagram(Bytes bytes) {
 
     // An answer with no data of its own repeats the size of the request's, and sends none.
     Bytes data = bytes.subspan(header_size);
-    if (data.size() < message->private_size && !(data.empty() && message->kind != Kind::request)) return std::nullopt;
+    if (data.size() < message->private_size && !(data.empty() && message->kind != Kind::req)) return std::nullopt;
     message->set_private_data(data.first(std::min<size_t>(data.size(), message->private_size)));
     return message;
 }
@@ -142,7 +139,7 @@ StreamResult decode_stream(Bytes bytes, bool is_padded) {
 
     // After a refused attempt, the reference pads its next request whatever version it claims. It
     // sends nothing more until it is answered, so the two extra bytes give that away.
-    const bool is_retry = message->kind == Kind::request && bytes.size() == padded_header_size + message->private_size;
+    const bool is_retry = message->kind == Kind::req && bytes.size() == padded_header_size + message->private_size;
     const size_t header =
         is_padded || is_retry || message->version < version_with_short_header ? padded_header_size : header_size;
     const size_t size = header + message->private_size;

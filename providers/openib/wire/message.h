@@ -37,7 +37,7 @@ inline constexpr size_t padded_header_size = 150;
 inline constexpr size_t max_private_data = 68;
 inline constexpr size_t max_message_size = padded_header_size + max_private_data;
 
-enum class Kind : uint16_t { request = 1, reply, consumer_reject, reject, ready, disconnect, disconnect_reply };
+enum class Kind : uint16_t { req = 1, rep, consumer_rej, rej, rtu, dreq, drep };
 
 struct QueueAddress {
     static constexpr size_t size = 28;
@@ -57,7 +57,7 @@ struct QueueAddress {
 
 struct Message {
     uint16_t version = current_version;
-    Kind kind = Kind::request;
+    Kind kind = Kind::req;
     uint32_t source_port{};
     uint32_t target_port{};
     uint32_t source_queue{};

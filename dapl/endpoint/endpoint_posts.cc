@@ -1,0 +1,118 @@
+// What becomes of the posts that do not go straight to the QP.
+#include "dapl/endpoint/endpoint_posts.h"
+
+namespace dapl {
+
+using transport::Operation;
+using transport::Request;
+
+namespace {
+
+constexpr uint32_t bit(Operation operation) { return 1U << static_cast<unsigned>(operation); }
+
+constexpr uint32_t atomics = bit(Operation::fetch_add) | bit(Operation::compare_swap);
+
+uint32_t unsupported_on(const transport::Capabilities& device) {
+    return (device.atomics ? 0 : atomics) | (device.immediate_data ? 0 : bit(Operation::write_immediate));
+}
+
+}  // namespace
+
+void Endpoint::route_posts() {
+    // On the reference these two states pass in a moment, and its extensions do not look at the state at all. So
+    // programs post in them: straight after an accept, or in answer to a write that came before the peer's RTU.
+    const bool holds = state_ == DAT_EP_STATE_COMPLETION_PENDING || state_ == DAT_EP_STATE_DISCONNECT_PENDING;
+    route_ = state_ == DAT_EP_STATE_DISCONNECTED ? Route::flushed : Route::to_qp;
+    if (holds) route_ = Route::held;
+
+    operations_ = queues_.receives && setup_.srq == nullptr ? bit(Operation::receive) : 0;
+    if (!queues_.qp) return;
+    const transport::Capabilities& device = adapter().capabilities();
+    receive_limits_ = {.segments = queues_.qp->max_recv_sge()};
+    request_limits_ = {queues_.qp->max_send_sge(), is_datagram() ? device.mtu : device.limits.max_message_size};
+    if (!queues_.requests) return;
+    if (is_datagram()) {
+        operations_ |= bit(Operation::send_datagram);  // To any peer that the PZ has an address handle for.
+    } else if (state_ == DAT_EP_STATE_CONNECTED || route_ != Route::to_qp) {
+        operations_ |= ~(bit(Operation::receive) | bit(Operation::send_datagram) | unsupported_on(device) |
+                         (holds ? bit(Operation::bind) : 0));
+    }
+}
+
+Status Endpoint::refuse(Operation operation) const {
+    if (operation == Operation::receive) {
+        if (setup_.srq != nullptr) return invalid_state(DAT_INVALID_STATE_SRQ_IN_USE);
+        return invalid_state(queues_.qp ? DAT_INVALID_STATE_EP_EVD_RECV : DAT_INVALID_STATE_EP_PZ);
+    }
+    if ((unsupported_on(adapter().capabilities()) & bit(operation)) != 0) {
+        return fail(not_supported, "%s has no %s", adapter().name(),
+                    (bit(operation) & atomics) != 0 ? "atomics" : "immediate data");
+    }
+    if (is_datagram() != (operation == Operation::send_datagram)) return invalid_handle(DAT_INVALID_HANDLE_EP);
+    const bool suits_state = is_datagram() || state_ == DAT_EP_STATE_CONNECTED || route_ == Route::flushed ||
+                             (route_ == Route::held && operation != Operation::bind);
+    return suits_state ? invalid_state(DAT_INVALID_STATE_EP_EVD_REQUEST) : wrong_state();
+}
+
+/// Succeeds if there is room, once the work that has completed unseen is out of the way.
+Status Endpoint::make_room(EventDispatcher& events, const WorkQueue& queue, size_t held) {
+    if (queue.room() <= held) events.collect();
+    return queue.room() > held ? Status::ok() : out_of(DAT_RESOURCE_MEMORY);
+}
+
+Status Endpoint::divert(Request request, WorkRecord record) {
+    if (route_ == Route::held) {
+        DAPL_TRY(make_room(*setup_.request_events, *queues_.requests, held_requests_.size()));
+        held_requests_.push_back({request, record, {request.segments.begin(), request.segments.end()}});
+    } else if (request.operation == Operation::receive) {
+        setup_.receive_events->flush(*queues_.receives, &record);
+    } else {
+        setup_.request_events->flush(*queues_.requests, &record);
+    }
+    return Status::ok();
+}
+
+void Endpoint::release_held_requests() {
+    for (; !held_requests_.empty(); held_requests_.pop_front()) {
+        HeldRequest& held = held_requests_.front();
+        held.request.segments = held.segments;
+        if (dat::without_exceptions([&] { return submit<transport::Qp>(held.request, held.record).code(); }) !=
+            DAT_SUCCESS) {
+            // Its post has returned, so the consumer can learn of the refusal only by a flush.
+            route_ = Route::held;
+            return break_connection();
+        }
+    }
+}
+
+Status Endpoint::post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, uint32_t number,
+                           DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+    const std::scoped_lock held{lock()};
+    if (!accepts(Operation::bind)) return refuse(Operation::bind);
+    if (route_ == Route::held) return wrong_state();
+    if (route_ == Route::to_qp) DAPL_TRY(make_room(*setup_.request_events, *queues_.requests));
+    queues_.requests->name_next_bind(rmr);
+    return submit<transport::Qp>({.operation = Operation::bind, .fenced = true, .binding = &binding},
+                                 WorkRecord::of(Operation::bind, cookie, number, flags));
+}
+
+Status Endpoint::post_marker() {
+    return issue<transport::Qp>({.operation = Operation::write}, {{}, 0, Operation::write, Report::never});
+}
+
+bool Endpoint::has_no_requests() const {
+    const std::scoped_lock held{lock()};
+    return posted_requests() == 0 && held_requests_.empty();
+}
+
+void Endpoint::flush_work() {
+    // Only the device knows whether suppressed requests at the end had succeeded, so it reports those.
+    if (WorkQueue* requests = queues_.requests.get()) {
+        if (!queues_.qp->reports_flushes() || requests->awaits(requests->last_signalled()))
+            setup_.request_events->flush(*requests);
+    }
+    if (queues_.receives) setup_.receive_events->flush(*queues_.receives);
+    release_held_requests();
+}
+
+}  // namespace dapl

@@ -1,0 +1,40 @@
+// An SRQ. It owns the transport's SRQ and the records of its receives. A post holds the SRQ's own lock, and any
+// other call the adapter's.
+#pragma once
+
+#include "dapl/endpoint/endpoint.h"
+
+namespace dapl {
+
+class SharedReceiveQueue final : public Object, public CacheAligned {
+public:
+    static constexpr Kind handle_kind = DAT_HANDLE_TYPE_SRQ;
+
+    SharedReceiveQueue(Adapter& adapter, ProtectionZone& pz) : Object{adapter, handle_kind}, pz_{&pz, handle_kind} {}
+    Status open(const DAT_SRQ_ATTR& attributes);
+
+    Status post(Buffers buffers, DAT_DTO_COOKIE cookie);
+    /// Takes in the completions of its EPs, and returns how many receives are left.
+    DAT_COUNT collect();
+    Status resize(DAT_COUNT depth);
+    Status set_low_watermark(DAT_COUNT low_watermark);
+    DAT_SRQ_PARAM describe();
+    void on_fault(transport::Fault fault, Object* subject) override;
+
+    transport::Srq& queue() { return *queue_; }
+    SharedRecords& records() { return records_; }
+    /// For the rest of the EP's life.
+    void attach(Endpoint& endpoint) { endpoints_.push_back(endpoint); }
+
+private:
+    [[nodiscard]] DAT_COUNT posted() const { return static_cast<DAT_COUNT>(records_.size()); }
+
+    Use<ProtectionZone> pz_;
+    std::unique_ptr<transport::Srq> queue_;
+    SharedRecords records_{lock()};
+    DAT_SRQ_ATTR attributes_{};
+    DAT_SRQ_STATE state_ = DAT_SRQ_STATE_OPERATIONAL;
+    List<Endpoint, SharedReceiveQueue> endpoints_;
+};
+
+}  // namespace dapl

@@ -1,0 +1,40 @@
+// The QPs that a poll of one CQ looks at. Only those that were busy lately are in it, so idle ones cost nothing.
+// The lock of the CQ's EVD guards it.
+#pragma once
+
+#include "providers/software/completion_queue.h"
+
+namespace dapl::shm {
+
+class RcQp;
+
+class PollList {
+public:
+    static constexpr uint32_t polls_before_yield = 256;
+
+    /// A QP's place in the list of one of its CQs.
+    struct Member : ListHook<> {
+        RcQp* qp{};
+        PollList* list{};
+        bool is_listed{};  ///< The QP's lock guards this.
+    };
+
+    /// It needs only the QP's lock.
+    void join(Member& member);
+
+    void poll(software::Poll how);
+    void rest();
+    void detach(transport::Qp& qp);
+
+private:
+    void admit_newcomers();
+
+    List<Member> members_;
+    std::atomic<bool> has_newcomers_{};
+    Lock newcomers_lock_;
+    List<Member> newcomers_;
+};
+
+using Cq = software::PolledCq<PollList>;
+
+}  // namespace dapl::shm

@@ -1,0 +1,85 @@
+#include "providers/shm/queue_pair.h"
+
+namespace dapl::shm {
+
+RcQp::RcQp(Local& local, const transport::QpAttr& attr, uint32_t number)
+    : Qp{local.host, attr, lock_}, progress_{local.host.reactor(), lock_, *this}, keys_{local.keys} {
+    set_number(number);
+    const std::array cqs{attr.send_cq, attr.recv_cq != attr.send_cq ? attr.recv_cq : nullptr};
+    for (size_t index = 0; index < cqs.size(); ++index) {
+        members_[index].qp = this;
+        if (cqs[index] != nullptr) members_[index].list = &static_cast<Cq*>(cqs[index])->links();
+    }
+}
+
+void RcQp::attach(const Rendezvous& rendezvous) {
+    auto channel = std::make_unique<Channel>(*this, keys_, rendezvous);
+    channel->link.own.reads_buffers = rendezvous.process->is_readable() ? 1 : 0;
+    channel->link.own.wants_wakeup = 1;
+    const std::scoped_lock held{lock_};
+    assert(!channel_);
+    channel_ = std::move(channel);
+}
+
+void RcQp::join_poll_lists() {
+    for (PollList::Member& member : members_) {
+        if (member.list != nullptr) member.list->join(member);
+    }
+}
+
+void RcQp::on_doorbell() {
+    const std::scoped_lock held{lock_};
+    note_activity();
+    if (!progress_.is_polled()) set_polled(false);
+    make_progress();
+}
+
+bool RcQp::on_hang_up() {
+    const std::scoped_lock held{lock_};
+    channel_->receiver.progress();
+    return channel_->link.peer.state == is_closed;
+}
+
+void RcQp::finish_poll(PollList::Member& member, Poll how) {
+    const std::unique_lock held = how.take(lock_);
+    if (!held) return;
+    if (progress_.is_idle()) {
+        member.unlink();
+        member.is_listed = false;
+        return;
+    }
+    Sender& sender = channel_->sender;
+    // Looking for ACKs that nobody is waiting for would take the peer's cache line away from it.
+    const bool has_sent = (progress_.take_full_poll() || sender.has_work()) && sender.progress();
+    progress_.end_poll(channel_->receiver.progress() + (has_sent ? 1 : 0), how);
+}
+
+void RcQp::rest() {
+    if (!progress_.is_polled()) return;
+    const std::scoped_lock held{lock_};
+    progress_.rest();
+}
+
+bool RcQp::make_progress() {
+    const bool was_awaited = channel_->sender.has_work();
+    channel_->sender.progress();
+    return channel_->receiver.progress() > 0 || was_awaited;
+}
+
+/// What the peer published before it could see a change to false must be looked for afterwards.
+void RcQp::set_polled(bool is_polled) {
+    Side& own = channel_->link.own;
+    own.is_polling = is_polled ? 1 : 0;
+    own.wants_wakeup.exchange(is_polled ? 0 : 1);
+}
+
+void RcQp::stop_link() {
+    if (!channel_) return;
+    Side& own = channel_->link.own;
+    if (own.state != is_broken) own.state = is_closed;
+    channel_->sender.stop();
+    channel_->receiver.stop();
+    channel_->link.keys.await_peer_for_good();
+}
+
+}  // namespace dapl::shm

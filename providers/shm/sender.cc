@@ -1,0 +1,146 @@
+#include "providers/shm/sender.h"
+
+#include <sys/mman.h>
+
+namespace dapl::shm {
+namespace {
+
+/// Marks this side as copying to or from the peer for as long as it lives.
+class Accessing {
+public:
+    explicit Accessing(Access& access) : access_{access} { ++access_.sequence; }
+    ~Accessing() { access_.sequence.fetch_add(1, std::memory_order_release); }
+    Accessing(const Accessing&) = delete;
+    Accessing& operator=(const Accessing&) = delete;
+
+private:
+    Access& access_;
+};
+
+}  // namespace
+
+bool Sender::progress() {
+    if (is_lane_empty() || is_stopped()) return false;
+    if (awaits_fetch_) help();
+    const bool has_retired = retire();
+    if (has_retired) requester_.issue();
+    note_awaited();
+    return has_retired;
+}
+
+bool Sender::retire() {
+    const uint32_t until = link_.peer.consumed.load(std::memory_order_acquire);
+    uint32_t next = consumed();
+    if (until == next) return false;
+    if (until - next > produced_ - next) {
+        has_seen_garbage_ = true;
+        link_.break_on_garbage();
+        return false;
+    }
+    while (next != until && !requester_.has_failed()) {
+        const Sent& sent = sent_[next++ % slot_count];
+        data_consumed_ = sent.data_end;
+        if (next == produced_ && std::exchange(awaits_fetch_, false) && link_.peer.declined == next) {
+            requester_.at(0).link_state = avoids_copy;
+            requester_.go_back_to(0);
+        } else if (const uint32_t size = sent.response_size; size > 0) {
+            requester_.on_response(size, scatter(link_.keys, requester_.response_range(), sent.payload, size));
+        } else if (sent.is_last) {
+            requester_.complete_oldest();
+        }
+    }
+    consumed_.store(next, std::memory_order_relaxed);
+    return true;
+}
+
+Transmit Sender::transmit_by_copy(Work& work, const Range& local) {
+    if (work.link_state == is_new) {
+        // It waits its turn behind what the peer has yet to do.
+        if (!is_lane_empty()) return Transmit::blocked;
+        work.link_state = copy_directly(work.message, local) ? is_placed : avoids_copy;
+    }
+    if (work.link_state == avoids_copy) return transmit(work, local);
+    if (!work.message.needs_receive()) return Transmit::done;
+    return publish(work, Header::placed, 0, work.message.length, [](Slot&, std::byte*) { return true; });
+}
+
+bool Sender::copy_directly(const Message& message, Range local) {
+    PeerProcess& process = *link_.process;
+    const bool is_read = message.opcode == Opcode::read;
+    const auto target = [&] {
+        return process.keys().resolve(message.key, message.address, message.length,
+                                      is_read ? DAT_MEM_PRIV_REMOTE_READ_FLAG : DAT_MEM_PRIV_REMOTE_WRITE_FLAG,
+                                      link_.peer_scope);
+    };
+    Access& access = link_.own.access;
+
+    while (local.offset < message.length) {
+        const uint32_t size = std::min(message.length - local.offset, copy_limit);
+        const std::scoped_lock pin{link_.keys};
+        Pieces buffers;
+        if (!buffers.resolve(link_.keys, local, size)) return false;
+        buffers.split_tail();
+
+        // The range is published before the key is checked for good, so whoever revokes the key
+        // after that check finds the copy, and can call it off.
+        const uint64_t address = target();
+        access.range = {reinterpret_cast<void*>(address + local.offset), size};
+        const Accessing accessing{access};
+        if (address == 0 || target() != address || link_.peer.state != is_open) return false;
+        const std::span<const iovec> remote{&access.range, 1};
+        if (!(is_read ? process.read(buffers.pieces(), remote, size) : process.write(buffers.pieces(), remote, size)))
+            return false;
+        local.offset += size;
+    }
+    return true;
+}
+
+Transmit Sender::transmit_by_reference(Work& work, Range local) {
+    const uint32_t length = work.message.length;
+    const auto payload = static_cast<uint32_t>(local.segments.size() * sizeof(iovec));
+    const uint8_t flags = Header::by_reference | (link_.process->is_writable() ? Header::will_help : 0);
+    const Transmit result = publish(work, flags, payload, length, [&](Slot& slot, std::byte* list) {
+        Pieces buffers;
+        if (const std::scoped_lock pin{link_.keys}; !buffers.resolve(link_.keys, local, length)) return false;
+        std::memcpy(list, buffers.pieces().data(), payload);
+        local.offset = length - tail_size;
+        return gather(link_.keys, local, reinterpret_cast<std::byte*>(&slot.address), tail_size);
+    });
+    awaits_fetch_ = result == Transmit::sent;
+    return result;
+}
+
+/// Copies the start of the message that the peer is fetching, if it has offered that.
+void Sender::help() {
+    Share& share = link_.peer.share;
+    if (produced_ == 0 || share.offered.load(std::memory_order_acquire) != produced_) return;
+    const uint32_t place = requester_.issued() - 1;
+    const uint32_t length = std::min(share.length.load(), requester_.at(place).message.length);
+    const std::scoped_lock pin{link_.keys};
+    Pieces buffers;
+    if (!buffers.resolve(link_.keys, requester_.local_range(place, 0), length)) return;
+
+    Access& access = link_.own.access;
+    access.range = {reinterpret_cast<void*>(share.address.load()), length};
+    const Accessing accessing{access};
+    uint32_t offered = produced_;
+    if (share.offered.compare_exchange_strong(offered, 0) &&
+        link_.process->write(buffers.pieces(), {&access.range, 1}, length))
+        link_.own.share.done = produced_;
+}
+
+void Sender::stop() {
+    const bool was_refused = link_.peer.state == is_broken;
+    if (!is_stopped()) retire();
+    if (!is_stopped() && was_refused && !is_lane_empty()) requester_.on_nak(link_.peer.nak);
+    requester_.flush();
+    note_awaited();
+}
+
+void Sender::trim() {
+    if (!is_lane_empty() || data_trimmed_ == cursor_.position()) return;
+    data_trimmed_ = cursor_.position();
+    madvise(link_.outgoing.data.data(), link_.outgoing.data.size(), MADV_REMOVE);
+}
+
+}  // namespace dapl::shm

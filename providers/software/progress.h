@@ -1,0 +1,113 @@
+// Decides who moves a link along: a consumer's thread that polls, or the service thread. The link's lock guards it,
+// but a poll that finds nothing needs no lock.
+//
+// In interrupt mode, whatever arrives wakes the service thread. In polled mode nothing does, which saves a system
+// call or two for each message. Since the consumer may stop polling at any time, a tick then watches that it goes on.
+#pragma once
+
+#include <mutex>
+
+#include "dapl/support/biased_lock.h"
+#include "dapl/support/reactor.h"
+
+namespace dapl::software {
+
+/// How a consumer polls.
+struct Poll {
+    bool may_take_over;  ///< False around a sleep.
+    bool may_wait;       ///< False for a dequeue, which leaves a link to the thread that is working on it.
+
+    [[nodiscard]] std::unique_lock<BiasedLock> take(BiasedLock& lock) const {
+        return may_wait ? std::unique_lock{lock} : std::unique_lock{lock, std::try_to_lock};
+    }
+};
+
+class Progress {
+public:
+    /// Its calls come under its lock.
+    class Link {
+    public:
+        /// Does all that can be done now. Returns whether there was anything.
+        virtual bool make_progress() = 0;
+        /// A call of make_progress() follows each change to false within milliseconds.
+        virtual void set_polled(bool is_polled) = 0;
+        /// Nothing has happened for a while.
+        virtual void on_idle() {}
+
+    protected:
+        ~Link() = default;
+    };
+
+    Progress(Reactor& reactor, BiasedLock& lock, Link& link)
+        : lock_{lock}, link_{link}, timer_{reactor, call<&Progress::tick>(this)} {}
+
+    /// Begins each poll, and needs no lock. Returns whether to go on to end_poll() even if nothing has arrived.
+    bool begin_poll(Poll how) {
+        const uint32_t polls = add(polls_, 1);
+        if (is_polled()) return wants_full_poll_.load(std::memory_order_relaxed);
+        // A consumer that only collects its completions, and then watches its memory, polls fewer times in vain.
+        constexpr uint32_t empty_polls_of_a_poller = 8;
+        return is_idle() ||
+               (how.may_take_over && !is_backing_off_ && polls - polls_at_activity_ >= empty_polls_of_a_poller);
+    }
+    /// True once after each tick. This poll is then to do the work that nobody is waiting for, too.
+    bool take_full_poll() {
+        return wants_full_poll_.load(std::memory_order_relaxed) && wants_full_poll_.exchange(false);
+    }
+    void end_poll(uint32_t events, Poll how) {
+        add(events_, events);
+        if (!is_polled() && how.may_take_over && !is_backing_off_ && !is_idle()) take_over();
+    }
+
+    /// Something has been posted, or has arrived.
+    void note_activity() {
+        polls_at_activity_.store(polls_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+        was_active_.store(true, std::memory_order_relaxed);
+        if (is_idle()) [[unlikely]]
+            wake();
+    }
+    /// Nobody may poll for a while.
+    void rest();
+    /// Unless a consumer polls, the service thread calls make_progress() within milliseconds.
+    void tick_soon();
+
+    [[nodiscard]] bool is_polled() const { return mode_.load(std::memory_order_relaxed) == Mode::polled; }
+    [[nodiscard]] bool is_idle() const { return mode_.load(std::memory_order_relaxed) == Mode::idle; }
+
+private:
+    /// An idle link is in interrupt mode, with no timer.
+    enum class Mode : uint8_t { idle, interrupt, polled };
+
+    /// A count that is lost to another thread does no harm.
+    static uint32_t add(std::atomic<uint32_t>& counter, uint32_t count) {
+        count += counter.load(std::memory_order_relaxed);
+        counter.store(count, std::memory_order_relaxed);
+        return count;
+    }
+    void wake();
+    void take_over();
+    void tick();
+    void serve(Clock::time_point now);
+
+    std::atomic<Mode> mode_{};
+    std::atomic<bool> wants_full_poll_{};
+    std::atomic<bool> is_backing_off_{};
+    std::atomic<bool> was_active_{};
+    std::atomic<uint32_t> polls_{};
+    std::atomic<uint32_t> polls_at_activity_{};
+    std::atomic<uint32_t> events_{};
+    bool is_tick_near_{};
+    BiasedLock& lock_;
+    Link& link_;
+    Timer timer_;
+
+    // The service thread's own.
+    uint32_t polls_at_tick_{};
+    uint32_t events_at_tick_{};
+    uint32_t back_off_periods_{};
+    Clock::duration interval_{};
+    Clock::time_point idle_at_;
+    Clock::time_point back_off_until_;
+};
+
+}  // namespace dapl::software
