@@ -82,13 +82,15 @@ public:
     [[nodiscard]] bool accepts(transport::Operation operation) const {
         return (operations_ >> static_cast<unsigned>(operation) & 1) != 0;
     }
-    /// The caller fills in the operation and its remote side.
+    /// The error for an operation that it does not accept.
+    [[gnu::cold]] Status refuse(transport::Operation operation) const;
+    /// It must accept the operation. The caller fills in that and its remote side.
     template <class Qp>
-    Status post(transport::Request request, Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    Status post(transport::Request& request, Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags);
     template <class Qp>
-    Status post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+    Status post_receive(Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags);
     /// This one takes the EP's lock. `number` names the bind to its RMR.
-    Status post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, uint32_t number, DAT_RMR_COOKIE cookie,
+    Status post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, uint32_t number, Cookie cookie,
                      DAT_COMPLETION_FLAGS flags);
 
 private:
@@ -105,7 +107,7 @@ private:
     /// A copy of a request that came between an accept and the peer's RTU, or during a graceful disconnect.
     struct HeldRequest {
         transport::Request request;
-        WorkRecord record;
+        Cookie cookie;
         std::vector<transport::Segment> segments;
     };
 
@@ -115,6 +117,7 @@ private:
     [[nodiscard]] bool needs_other_queues(const EndpointSetup& setup) const;
     Status make_queues(const EndpointSetup& setup, Queues& queues);
     void release_queues(Queues& queues, const EndpointSetup& setup);
+    void apply_watermarks();
     void note_buffers(uint32_t count);
     void on_shared_receive() { note_buffers(1); }
     void check_watermarks();
@@ -137,13 +140,16 @@ private:
     // These need the EP's lock.
     /// Works out what posts may do, from the state and the queues.
     void route_posts();
-    [[gnu::cold]] Status refuse(transport::Operation operation) const;
     [[gnu::cold]] static Status make_room(EventDispatcher& events, const WorkQueue& queue, size_t held = 0);
+    /// `subject` is what the event is to name.
     template <class Qp>
-    Status submit(transport::Request request, WorkRecord record);
+    Status submit(transport::Request& request, DAT_HANDLE subject, Cookie cookie);
     template <class Qp>
-    Status issue(transport::Request request, WorkRecord record);
-    [[gnu::cold]] Status divert(transport::Request request, WorkRecord record);
+    Status issue(transport::Request& request, DAT_HANDLE subject, Cookie cookie);
+    [[gnu::cold]] Status divert(transport::Request&& request, DAT_HANDLE subject, Cookie cookie);
+    template <class Qp>
+    Status issue_receive(transport::Segments segments, Cookie cookie, uint8_t flags);
+    [[gnu::cold]] Status divert_receive(transport::Segments segments, Cookie cookie, uint8_t flags);
     void release_held_requests();
     /// An empty write that nobody hears of, whose completion stands for all before it.
     Status post_marker();
@@ -152,6 +158,9 @@ private:
     Queues queues_;
     uint32_t operations_{};  ///< A bit for each that it accepts now.
     Route route_{};
+    /// A post goes straight to the QP while fewer than so many are outstanding, and is diverted otherwise.
+    uint32_t direct_requests_{};
+    uint32_t direct_receives_{};
     Limits request_limits_;
     Limits receive_limits_;
     std::atomic<uint32_t> lowest_watermark_ = UINT32_MAX;

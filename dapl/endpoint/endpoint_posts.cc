@@ -30,7 +30,10 @@ void Endpoint::route_posts() {
     const transport::Capabilities& device = adapter().capabilities();
     receive_limits_ = {.segments = queues_.qp->max_recv_sge()};
     request_limits_ = {queues_.qp->max_send_sge(), is_datagram() ? device.mtu : device.limits.max_message_size};
+    if (queues_.receives)
+        direct_receives_ = route_ != Route::flushed ? std::min(queues_.receives->depth(), lowest_watermark_.load()) : 0;
     if (!queues_.requests) return;
+    direct_requests_ = route_ == Route::to_qp ? std::max(queues_.requests->depth(), 1U) - 1 : 0;
     if (is_datagram()) {
         operations_ |= bit(Operation::send_datagram);  // To any peer that the PZ has an address handle for.
     } else if (state_ == DAT_EP_STATE_CONNECTED || route_ != Route::to_qp) {
@@ -60,15 +63,33 @@ Status Endpoint::make_room(EventDispatcher& events, const WorkQueue& queue, size
     return queue.room() > held ? Status::ok() : out_of(DAT_RESOURCE_MEMORY);
 }
 
-Status Endpoint::divert(Request request, WorkRecord record) {
-    if (route_ == Route::held) {
-        DAPL_TRY(make_room(*setup_.request_events, *queues_.requests, held_requests_.size()));
-        held_requests_.push_back({request, record, {request.segments.begin(), request.segments.end()}});
-    } else if (request.operation == Operation::receive) {
-        setup_.receive_events->flush(*queues_.receives, &record);
-    } else {
-        setup_.request_events->flush(*queues_.requests, &record);
+Status Endpoint::divert(Request&& request, DAT_HANDLE subject, Cookie cookie) {
+    WorkQueue& queue = *queues_.requests;
+    if (route_ == Route::flushed) {
+        setup_.request_events->flush(queue, {{subject, cookie, request.length, request.operation, request.flags}});
+        return Status::ok();
     }
+    DAPL_TRY(make_room(*setup_.request_events, queue, route_ == Route::held ? held_requests_.size() : 0));
+    if (route_ == Route::held) {
+        held_requests_.push_back({request, cookie, {request.segments.begin(), request.segments.end()}});
+        return Status::ok();
+    }
+    // A device frees slots only by a completion, so a queue full of unsignalled requests would never drain.
+    if (queue.room() == 1 && (request.flags & WorkRecord::suppressed) != 0 && !queue.awaits(queue.last_signalled()))
+        request.flags ^= WorkRecord::suppressed | WorkRecord::hidden;
+    return issue<transport::Qp>(request, subject, cookie);
+}
+
+Status Endpoint::divert_receive(transport::Segments segments, Cookie cookie, uint8_t flags) {
+    WorkQueue& queue = *queues_.receives;
+    if (route_ == Route::flushed) {
+        setup_.receive_events->flush(queue, {{handle(), cookie, 0, Operation::receive, flags}});
+        return Status::ok();
+    }
+    DAPL_TRY(make_room(*setup_.receive_events, queue));
+    DAPL_TRY(issue_receive<transport::Qp>(segments, cookie, flags));
+    if (queue.size() > lowest_watermark_) collect();
+    note_buffers(queue.size());
     return Status::ok();
 }
 
@@ -76,28 +97,30 @@ void Endpoint::release_held_requests() {
     for (; !held_requests_.empty(); held_requests_.pop_front()) {
         HeldRequest& held = held_requests_.front();
         held.request.segments = held.segments;
-        if (dat::without_exceptions([&] { return submit<transport::Qp>(held.request, held.record).code(); }) !=
-            DAT_SUCCESS) {
+        const auto post_it = [&] { return submit<transport::Qp>(held.request, handle(), held.cookie).code(); };
+        if (dat::without_exceptions(post_it) != DAT_SUCCESS) {
             // Its post has returned, so the consumer can learn of the refusal only by a flush.
             route_ = Route::held;
+            direct_requests_ = 0;
             return break_connection();
         }
     }
 }
 
-Status Endpoint::post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, uint32_t number,
-                           DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+Status Endpoint::post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, uint32_t number, Cookie cookie,
+                           DAT_COMPLETION_FLAGS flags) {
     const std::scoped_lock held{lock()};
     if (!accepts(Operation::bind)) return refuse(Operation::bind);
     if (route_ == Route::held) return wrong_state();
-    if (route_ == Route::to_qp) DAPL_TRY(make_room(*setup_.request_events, *queues_.requests));
-    queues_.requests->name_next_bind(rmr);
-    return submit<transport::Qp>({.operation = Operation::bind, .fenced = true, .binding = &binding},
-                                 WorkRecord::of(Operation::bind, cookie, number, flags));
+    const uint8_t fenced =
+        (flags & (WorkRecord::suppressed | WorkRecord::unsignalled)) | DAT_COMPLETION_BARRIER_FENCE_FLAG;
+    Request request{.operation = Operation::bind, .flags = fenced, .length = number, .binding = &binding};
+    return submit<transport::Qp>(request, rmr, cookie);
 }
 
 Status Endpoint::post_marker() {
-    return issue<transport::Qp>({.operation = Operation::write}, {{}, 0, Operation::write, Report::never});
+    Request request{.operation = Operation::write, .flags = WorkRecord::hidden | WorkRecord::marker};
+    return issue<transport::Qp>(request, handle(), 0);
 }
 
 bool Endpoint::has_no_requests() const {

@@ -23,68 +23,58 @@ inline constexpr std::array<PostCounters, 8> post_counters{{
 }};
 
 template <class Qp>
-Status Endpoint::post(transport::Request request, Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
-    if (!accepts(request.operation)) return refuse(request.operation);
+Status Endpoint::post(transport::Request& request, Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags) {
+    assert(accepts(request.operation));
     if (const Status checked = check_segments(buffers, request_limits_, request.length); !checked) {
-        return retry_without_empty_segments(
-            checked, buffers, [=, this](Buffers fewer) { return post<transport::Qp>(request, fewer, cookie, flags); });
+        return retry_without_empty_segments(checked, buffers,
+                                            [=, this, copy = request.fields()](Buffers fewer) mutable {
+                                                return post<transport::Qp>(copy, fewer, cookie, flags);
+                                            });
     }
     request.segments = buffers.segments();
-    request.solicited = (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0;
-    request.fenced = (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0;
-    DAPL_TRY(submit<Qp>(request, WorkRecord::of(request.operation, cookie, request.length, flags)));
+    request.flags = flags & WorkRecord::request_flags;
+    DAPL_TRY(submit<Qp>(request, handle(), cookie));
 
     const PostCounters& counted = post_counters[static_cast<size_t>(request.operation)];
-    ++counters_[counted.posts];
-    if (counted.counts_bytes) counters_[counted.posts + 1] += request.length;
+    counted.counts_bytes ? count_work(&counters_[counted.posts], request.length) : void(++counters_[counted.posts]);
     return Status::ok();
 }
 
 template <class Qp>
-Status Endpoint::submit(transport::Request request, WorkRecord record) {
-    return route_ == Route::to_qp ? issue<Qp>(request, record) : divert(request, record);
+Status Endpoint::submit(transport::Request& request, DAT_HANDLE subject, Cookie cookie) {
+    return queues_.requests->size() < direct_requests_ ? issue<Qp>(request, subject, cookie)
+                                                       : divert(request.fields(), subject, cookie);
 }
 
 template <class Qp>
-Status Endpoint::issue(transport::Request request, WorkRecord record) {
-    WorkQueue& queue = *queues_.requests;
-    request.signalled = record.report != Report::on_failure;
-    if (queue.room() <= 1) [[unlikely]] {
-        DAPL_TRY(make_room(*setup_.request_events, queue));
-        // A device frees slots only by a completion, so a queue full of unsignalled requests would never drain.
-        if (queue.room() == 1 && !queue.awaits(queue.last_signalled())) request.signalled = true;
-    }
-    WorkQueue::Reservation work{queue, record};
-    request.id = work.id();
-    DAPL_TRY(static_cast<Qp&>(*queues_.qp).post(request));
-    work.commit(request.signalled);
-    return Status::ok();
+Status Endpoint::issue(transport::Request& request, DAT_HANDLE subject, Cookie cookie) {
+    return queues_.requests->add({subject, cookie, request.length, request.operation, request.flags},
+                                 [&](transport::WorkId id) {
+                                     request.id = id;
+                                     return static_cast<Qp&>(*queues_.qp).post(request);
+                                 });
 }
 
 template <class Qp>
-Status Endpoint::post_receive(Buffers buffers, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
-    constexpr auto receive = transport::Operation::receive;
-    if (!accepts(receive)) return refuse(receive);
-    WorkQueue& queue = *queues_.receives;
-    if (queue.room() == 0) DAPL_TRY(make_room(*setup_.receive_events, queue));
+Status Endpoint::post_receive(Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags) {
+    if (!accepts(transport::Operation::receive)) return refuse(transport::Operation::receive);
     uint32_t length = 0;
     if (const Status checked = check_segments(buffers, receive_limits_, length); !checked) {
         return retry_without_empty_segments(
             checked, buffers, [=, this](Buffers fewer) { return post_receive<transport::Qp>(fewer, cookie, flags); });
     }
-    const WorkRecord record = WorkRecord::of(receive, cookie, 0, flags);
-    if (route_ == Route::flushed) return divert({.operation = receive}, record);
-
-    WorkQueue::Reservation work{queue, record};
-    DAPL_TRY(static_cast<Qp&>(*queues_.qp).post_receive(work.id(), buffers.segments()));
-    work.commit(true);
-    ++counters_[DCNT_EP_POST_RECV];
-    counters_[DCNT_EP_POST_RECV_DATA] += length;
-    if (queue.size() > lowest_watermark_.load(std::memory_order_relaxed)) [[unlikely]] {
-        collect();
-        note_buffers(queue.size());
-    }
+    const uint8_t kept = flags & WorkRecord::unsignalled;
+    DAPL_TRY(queues_.receives->size() < direct_receives_ ? issue_receive<Qp>(buffers.segments(), cookie, kept)
+                                                         : divert_receive(buffers.segments(), cookie, kept));
+    count_work(&counters_[DCNT_EP_POST_RECV], length);
     return Status::ok();
+}
+
+template <class Qp>
+Status Endpoint::issue_receive(transport::Segments segments, Cookie cookie, uint8_t flags) {
+    return queues_.receives->add(
+        {handle(), cookie, 0, transport::Operation::receive, flags},
+        [&](transport::WorkId id) { return static_cast<Qp&>(*queues_.qp).post_receive(id, segments); });
 }
 
 }  // namespace dapl

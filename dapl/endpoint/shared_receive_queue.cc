@@ -28,18 +28,6 @@ DAT_COUNT SharedReceiveQueue::collect() {
     return posted();
 }
 
-Status SharedReceiveQueue::post(Buffers buffers, DAT_DTO_COOKIE cookie) {
-    if (state_ != DAT_SRQ_STATE_OPERATIONAL) return invalid_state(DAT_INVALID_STATE_SRQ_ERROR);
-    uint32_t length = 0;
-    const Status checked = check_segments(buffers, {static_cast<uint32_t>(attributes_.max_recv_iov)}, length);
-    if (!checked)
-        return retry_without_empty_segments(checked, buffers, [=, this](Buffers fewer) { return post(fewer, cookie); });
-    if (posted() >= attributes_.max_recv_dtos) return out_of(DAT_RESOURCE_MEMORY);
-    DAPL_TRY(queue_->post(records_.next_id(), buffers.segments()));
-    records_.add(cookie);
-    return Status::ok();
-}
-
 Status SharedReceiveQueue::resize(DAT_COUNT depth) {
     if (depth <= 0 || depth > adapter().limits().max_recv_per_srq) return invalid_argument(2);
     collect();

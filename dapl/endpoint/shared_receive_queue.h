@@ -13,7 +13,22 @@ public:
     SharedReceiveQueue(Adapter& adapter, ProtectionZone& pz) : Object{adapter, handle_kind}, pz_{&pz, handle_kind} {}
     Status open(const DAT_SRQ_ATTR& attributes);
 
-    Status post(Buffers buffers, DAT_DTO_COOKIE cookie);
+    [[nodiscard]] bool has_room() const { return records_.size() < static_cast<uint32_t>(attributes_.max_recv_dtos); }
+    /// `Srq` is the transport's interface, or the provider's own class, whose post is then inlined.
+    template <class Srq>
+    Status post(Buffers buffers, Cookie cookie) {
+        if (state_ != DAT_SRQ_STATE_OPERATIONAL) return invalid_state(DAT_INVALID_STATE_SRQ_ERROR);
+        uint32_t length = 0;
+        if (const Status checked = check_segments(buffers, {static_cast<uint32_t>(attributes_.max_recv_iov)}, length);
+            !checked) {
+            return retry_without_empty_segments(
+                checked, buffers, [=, this](Buffers fewer) { return post<transport::Srq>(fewer, cookie); });
+        }
+        if (!has_room()) return out_of(DAT_RESOURCE_MEMORY);
+        DAPL_TRY(static_cast<Srq&>(*queue_).post(records_.prepare(cookie), buffers.segments()));
+        records_.commit();
+        return Status::ok();
+    }
     /// Takes in the completions of its EPs, and returns how many receives are left.
     DAT_COUNT collect();
     Status resize(DAT_COUNT depth);

@@ -30,16 +30,6 @@ DAT_RETURN post_atomic(DAT_EP_HANDLE ep, Operation operation, va_list arguments)
     return post(ep, request, {1, &result}, cookie, next_flags(arguments));
 }
 
-[[gnu::flatten]] DAT_RETURN post_immediate(DAT_EP_HANDLE ep, va_list arguments) {
-    const Buffers buffers{va_arg(arguments, DAT_COUNT), va_arg(arguments, const DAT_LMR_TRIPLET*)};
-    const auto cookie = va_arg(arguments, DAT_DTO_COOKIE);
-    const auto* remote = remote_side(buffers, va_arg(arguments, const DAT_RMR_TRIPLET*));
-    if (remote == nullptr) return invalid_argument(5);
-    Request request = rdma_request(Operation::write_immediate, *remote);
-    request.immediate = va_arg(arguments, uint32_t);
-    return post(ep, request, buffers, cookie, next_flags(arguments));
-}
-
 Status post_datagram(Endpoint& endpoint, va_list arguments) {
     const Buffers buffers{va_arg(arguments, DAT_COUNT), va_arg(arguments, const DAT_LMR_TRIPLET*)};
     const auto* destination = va_arg(arguments, const DAT_IB_ADDR_HANDLE*);
@@ -56,8 +46,9 @@ Status post_datagram(Endpoint& endpoint, va_list arguments) {
         handle = pz->find_address_handle(destination->ah);
     }
     if (handle == nullptr) return invalid_argument(4);
-    const Request request{.operation = Operation::send_datagram, .rkey = destination->qpn, .destination = handle};
-    return endpoint.post<transport::Qp>(request, buffers, cookie, next_flags(arguments));
+    Request request{.operation = Operation::send_datagram, .rkey = destination->qpn, .destination = handle};
+    if (!endpoint.accepts(request.operation)) return endpoint.refuse(request.operation);
+    return endpoint.post<transport::Qp>(request, buffers, cookie.as_64, next_flags(arguments));
 }
 
 Status free_for_datagrams(Endpoint& endpoint, DAT_EXTENDED_OP operation, va_list arguments) {

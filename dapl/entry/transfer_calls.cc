@@ -1,5 +1,4 @@
 // The rarer posts, and the SRQ.
-#include "dapl/endpoint/shared_receive_queue.h"
 #include "dapl/entry/data_calls.h"
 #include "dapl/memory/remote_region.h"
 
@@ -26,18 +25,12 @@ DAT_RETURN read_to_rmr(DAT_EP_HANDLE ep, const DAT_RMR_TRIPLET* local, DAT_DTO_C
     return post(ep, rdma_request(Operation::read, *remote), {1, &segment}, cookie, flags);
 }
 
-DAT_RETURN post_shared_receive(DAT_SRQ_HANDLE srq, DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie) {
-    const auto attempt = [&] {
-        return on_data_path<SharedReceiveQueue>(srq, [&](SharedReceiveQueue& queue) {
-            return queue.post({count, triplets}, cookie);
-        });
-    };
-    if (const DAT_RETURN result = attempt(); result != out_of(DAT_RESOURCE_MEMORY)) return result;
-    // Receives that have completed unseen still hold their places.
-    return on<SharedReceiveQueue>(srq, [&](SharedReceiveQueue& queue) {
-        queue.collect();
-        return attempt();
-    });
+/// Trades the object's lock for the adapter's, runs `body(object)` if the object still exists, and trades back.
+template <class T, class Body>
+Status as_control_call(T& object, Body body) {
+    DAT_HANDLE handle = object.handle();
+    const Unlocked unlocked{object.lock()};
+    return on<T>(handle, body);
 }
 
 void add_shared_queue_calls(DAT_PROVIDER& table) {
@@ -51,7 +44,6 @@ void add_shared_queue_calls(DAT_PROVIDER& table) {
                           [&](SharedReceiveQueue& queue) { return queue.open(*attributes); });
         });
     };
-    table.srq_post_recv_func = post_shared_receive;
     table.srq_query_func = [](DAT_SRQ_HANDLE srq, DAT_SRQ_PARAM_MASK /*mask*/, DAT_SRQ_PARAM* param) {
         return query<SharedReceiveQueue>(srq, param, &SharedReceiveQueue::describe);
     };
@@ -67,11 +59,28 @@ void add_shared_queue_calls(DAT_PROVIDER& table) {
 
 }  // namespace
 
-DAT_RETURN post_after_control_call(DAT_EP_HANDLE ep, transport::Request request, Buffers buffers, DAT_DTO_COOKIE cookie,
-                                   DAT_COMPLETION_FLAGS flags) {
-    return on<Endpoint>(ep, [&](Endpoint& endpoint) {
-        const std::scoped_lock lock{endpoint.lock()};
-        return endpoint.post<transport::Qp>(request, buffers, cookie, flags);
+DAT_RETURN post(DAT_EP_HANDLE ep, const transport::Request& request, Buffers buffers, DAT_DTO_COOKIE cookie,
+                DAT_COMPLETION_FLAGS flags) {
+    return on_data_path<Endpoint>(ep, [&](Endpoint& each) {
+        return post_request<transport::Qp>(each, request.fields(), buffers, cookie.as_64, flags);
+    });
+}
+
+Status post_after_control_call(Endpoint& endpoint, const transport::Request& request, Buffers buffers, Cookie cookie,
+                               DAT_COMPLETION_FLAGS flags) {
+    return as_control_call(endpoint, [&](Endpoint& same) {
+        transport::Request copy = request;
+        const std::scoped_lock lock{same.lock()};
+        return same.accepts(request.operation) ? same.post<transport::Qp>(copy, buffers, cookie, flags)
+                                               : same.refuse(request.operation);
+    });
+}
+
+Status post_to_full_queue(SharedReceiveQueue& queue, Buffers buffers, Cookie cookie) {
+    return as_control_call(queue, [&](SharedReceiveQueue& same) {
+        same.collect();
+        const std::scoped_lock lock{same.lock()};
+        return same.post<transport::Srq>(buffers, cookie);
     });
 }
 

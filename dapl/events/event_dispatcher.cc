@@ -63,7 +63,7 @@ void EventDispatcher::queue(const DAT_EVENT& event, bool notifies) {
 
 void EventDispatcher::queue(const transport::Completion& completion) {
     DAT_EVENT event{};
-    const Outcome outcome = retire(completion, event);
+    const Outcome outcome = work_.retire(completion, event);
     if (outcome != Outcome::no_event) queue(event, outcome == Outcome::event);
 }
 
@@ -101,7 +101,7 @@ void EventDispatcher::take(DAT_EVENT& event) {
 
 void EventDispatcher::drain_cq() {
     if (!cq_) return;
-    std::array<transport::Completion, transport::Cq::max_batch> completions;
+    std::array<transport::Completion, 16> completions;
     for (size_t count = completions.size(); count == completions.size();) {
         count = cq_->poll(completions);
         for (const transport::Completion& each : std::span{completions}.first(count)) queue(each);
@@ -113,12 +113,12 @@ void EventDispatcher::collect() {
     drain_cq();
 }
 
-void EventDispatcher::flush(WorkQueue& work, const WorkRecord* last) {
+void EventDispatcher::flush(WorkQueue& work, std::optional<WorkRecord> last) {
     const std::scoped_lock held{lock()};
     drain_cq();
-    if (last != nullptr) {
+    if (last) {
         work.clear();
-        WorkQueue::Reservation{work, *last}.commit(true);
+        std::ignore = work.add(*last, [](transport::WorkId) { return Status::ok(); });
     }
     while (work.size() > 0) queue(work.flush_of_oldest());
 }

@@ -33,7 +33,7 @@ public:
     /// Takes in all that the CQ has.
     void collect();
     /// Reports the queue's work as flushed. With `last`, only that is reported, and the earlier work is forgotten.
-    void flush(WorkQueue& queue, const WorkRecord* last = nullptr);
+    void flush(WorkQueue& queue, std::optional<WorkRecord> last = {});
 
     void deliver(const DAT_EVENT& event) override;
     Status post_software(const DAT_EVENT& event);
@@ -52,11 +52,6 @@ private:
     /// On an EVD of completions, the reference leaves the error class out of the results that mean
     /// "no event", and consumers compare them with ==.
     [[nodiscard]] DAT_RETURN nothing(DAT_RETURN_TYPE type) const { return cq_ ? DAT_RETURN{type} : error(type); }
-
-    Outcome retire(const transport::Completion& completion, DAT_EVENT& event) {
-        WorkQueue* queue = work_.find(completion);
-        return queue != nullptr ? queue->retire(completion, event) : Outcome::no_event;
-    }
 
     // These need the EVD's lock.
     void queue(const DAT_EVENT& event, bool notifies);
@@ -120,7 +115,7 @@ Status EventDispatcher::dequeue(DAT_EVENT& event) {
                 ++counters_[DCNT_EVD_DEQUEUE_NOT_FOUND];
                 return nothing(DAT_QUEUE_EMPTY);
             }
-        } while (retire(completion, event) == Outcome::no_event);
+        } while (work_.retire(completion, event) == Outcome::no_event);
         event.evd_handle = handle();
     }
     ++counters_[DCNT_EVD_DEQUEUE_FOUND];

@@ -49,7 +49,7 @@ public:
         holder_->inside.store(nullptr, std::memory_order_release);
     }
 
-private:
+    /// Takes the lock if this thread is the favoured one.
     bool enter() {
         Seat* seat = favoured_.load(std::memory_order_relaxed);
         if (seat->thread.load(std::memory_order_relaxed) != __builtin_thread_pointer()) [[unlikely]]
@@ -65,6 +65,7 @@ private:
         return true;
     }
 
+private:
     [[gnu::noinline]] void lock_slowly();
     [[gnu::noinline]] bool try_lock_slowly();
     [[gnu::noinline]] void unlock_slowly();

@@ -7,31 +7,37 @@
 
 namespace dapl {
 
+/// The bits of a DAT_DTO_COOKIE.
+using Cookie = uint64_t;
+
 /// The local memory of a post, as the consumer gave it.
 struct Buffers {
-    DAT_COUNT count{};
+    int64_t count{};
     const DAT_LMR_TRIPLET* triplets{};
 
-    [[nodiscard]] transport::Segments segments() const { return {triplets, static_cast<uint32_t>(count)}; }
+    [[nodiscard]] transport::Segments segments() const { return {triplets, static_cast<size_t>(count)}; }
 };
 
 /// What a post may carry.
 struct Limits {
-    uint32_t segments{};
-    uint32_t bytes = UINT32_MAX;
+    uint64_t segments{};
+    uint64_t bytes = UINT32_MAX;
 };
 
 /// An empty segment counts as 4 GiB, so that the comparison with the limit finds those too.
 inline uint64_t length_of(transport::Segments segments) {
     uint64_t sum = segments.size();
-    for (const transport::Segment& each : segments) sum += each.segment_length - 1U;
+    const transport::Segment* end = segments.data() + segments.size();
+    for (auto index = -std::ssize(segments); index != 0; ++index) sum += end[index].segment_length - 1U;
     return sum;
 }
 
 /// Succeeds if a transport can take the segments as they are. A failure goes to retry_without_empty_segments().
 inline Status check_segments(Buffers buffers, const Limits& max, uint32_t& length) {
-    if (static_cast<uint32_t>(buffers.count) > max.segments) return invalid_argument(2);
-    if (buffers.triplets == nullptr && buffers.count > 0) return invalid_argument(3);
+    if (static_cast<uint64_t>(buffers.count) > max.segments) [[unlikely]]
+        return invalid_argument(2);
+    if (buffers.count != 0 && buffers.triplets == nullptr) [[unlikely]]
+        return invalid_argument(3);
     const uint64_t sum = length_of(buffers.segments());
     length = static_cast<uint32_t>(sum);
     return sum <= max.bytes ? Status::ok() : error(DAT_LENGTH_ERROR);
@@ -39,10 +45,10 @@ inline Status check_segments(Buffers buffers, const Limits& max, uint32_t& lengt
 
 /// Calls `post(fewer)` if that was the trouble. The segment list lives exactly as long as this call, however it ends.
 template <class Post>
-[[gnu::cold, gnu::noinline]] Status retry_without_empty_segments(Status refusal, Buffers buffers, Post post) {
+[[gnu::cold, gnu::noinline]] Status retry_without_empty_segments(Status refusal, Buffers buffers, Post&& post) {
     if (!refusal.is(DAT_LENGTH_ERROR)) return refusal;
     const dat::SegmentList list{buffers.segments()};
-    const Buffers fewer{static_cast<DAT_COUNT>(list.segments().size()), list.segments().data()};
+    const Buffers fewer{std::ssize(list.segments()), list.segments().data()};
     return fewer.count < buffers.count ? post(fewer) : refusal;
 }
 

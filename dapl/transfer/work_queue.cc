@@ -41,13 +41,13 @@ WorkQueue::WorkQueue(const Owner& owner, WorkTable& table, uint32_t depth)
     const std::scoped_lock lock{table.lock_};
     if (table.first_vacant_ == UINT32_MAX) {
         table.slots_.emplace_back();
-        table.first_vacant_ = static_cast<uint32_t>(table.slots_.size() - 1);
+        table.first_vacant_ = table.size_++;
     }
     first_id_ = uint64_t{table.first_vacant_} << 32;
     WorkTable::Slot& slot = table.slots_[table.first_vacant_];
     table.first_vacant_ = slot.next_vacant;
     slot.queue = this;
-    oldest_ = next_ = last_signalled_ = slot.next_sequence;
+    oldest_ = next_ = slot.next_sequence;
     ++table.counts_[static_cast<size_t>(wakes_)];
 }
 
@@ -72,13 +72,29 @@ void WorkQueue::set_wakes(Wakes wakes) {
     ++table_.counts_[static_cast<size_t>(wakes_)];
 }
 
-void WorkQueue::name_next_bind(DAT_RMR_HANDLE rmr) {
-    if (rmrs_.empty()) rmrs_.resize(mask_ + 1);
-    rmrs_[next_ & mask_] = rmr;
+[[gnu::flatten]] Outcome WorkTable::retire_shared(const transport::Completion& completion, DAT_EVENT& event) const {
+    const auto found = by_qp_num_.find(completion.qp_num);
+    Cookie cookie = 0;
+    if (found == by_qp_num_.end() || !found->second->shared_->take(completion.id, cookie)) return Outcome::no_event;
+    WorkQueue& queue = *found->second;
+    if (queue.owner_.watermark.load(std::memory_order_relaxed) == 0) [[unlikely]]
+        queue.owner_.on_watermark();
+    return queue.describe({queue.ep_, cookie, 0, transport::Operation::receive, 0}, completion, event);
+}
+
+uint32_t WorkQueue::last_signalled() const {
+    uint32_t mark = next_;
+    while (awaits(mark) && at(mark - 1).has(WorkRecord::suppressed)) --mark;
+    return mark;
 }
 
 void WorkQueue::add_extension(DAT_EVENT& event, int type, uint32_t immediate) const {
     auto& data = event.event_data.dto_completion_event_data;
+    if (type == bind) {
+        event.event_number = DAT_RMR_BIND_COMPLETION_EVENT;
+        event.event_data = {.rmr_completion_event_data = {data.ep_handle, data.user_cookie, data.status}};
+        return;
+    }
     if (type == invalidation) {
         data.rmr_context = immediate;
         return RemoteRegion::on_invalidated(owner_.endpoint.hca(), immediate);
@@ -91,15 +107,17 @@ void WorkQueue::add_extension(DAT_EVENT& event, int type, uint32_t immediate) co
     event.event_number = static_cast<DAT_EVENT_NUMBER>(DAT_IB_DTO_EVENT);
 }
 
-void WorkQueue::note_failure(const WorkRecord& record, DAT_DTO_COMPLETION_STATUS status, uint32_t vendor_error) {
+void WorkQueue::note_failure(DAT_EVENT& event, transport::Operation operation, uint32_t vendor_error) const {
     Hca& hca = owner_.endpoint.hca();
-    if (record.operation == transport::Operation::bind)
-        RemoteRegion::on_failed_bind(hca, rmrs_[&record - records_.get()], record.length);
-    if (status == DAT_DTO_ERR_FLUSHED) return;
+    const DAT_DTO_COMPLETION_EVENT_DATA data = event.event_data.dto_completion_event_data;
+    const auto kind = static_cast<size_t>(operation);
+    if (appearances[kind].extension == bind) RemoteRegion::on_failed_bind(hca, data.ep_handle, data.transfered_length);
+    if (appearances[kind].extension != no_extension) add_extension(event, appearances[kind].extension, 0);
+    if (data.status == DAT_DTO_ERR_FLUSHED) return;
     std::array<char, 32> vendor{};
     if (vendor_error != 0) std::snprintf(vendor.data(), vendor.size(), " (vendor_err 0x%x)", vendor_error);
-    log(Level::error, "%s failed on %s: %s%s", operation_names[static_cast<size_t>(record.operation)], hca.name(),
-        causes.at(status), vendor.data());
+    log(Level::error, "%s failed on %s: %s%s", operation_names[kind], hca.name(), causes.at(data.status),
+        vendor.data());
     owner_.on_failure();
 }
 

@@ -11,43 +11,42 @@
 
 namespace dapl {
 
-/// When a piece of work makes an event.
-enum class Report : uint8_t { always, unsignalled, on_failure, never };
-
 /// What the event for a piece of work needs, and the transport does not keep.
 struct WorkRecord {
-    DAT_DTO_COOKIE cookie;
+    static constexpr uint8_t suppressed = DAT_COMPLETION_SUPPRESS_FLAG;
+    static constexpr uint8_t unsignalled = DAT_COMPLETION_UNSIGNALLED_FLAG;
+    static constexpr uint8_t hidden = 0x40;  ///< The transport reports it, but its success makes no event.
+    static constexpr uint8_t marker = 0x80;  ///< Nor does its failure.
+    static constexpr uint8_t request_flags =
+        suppressed | unsignalled | DAT_COMPLETION_SOLICITED_WAIT_FLAG | DAT_COMPLETION_BARRIER_FENCE_FLAG;
+
+    DAT_HANDLE subject;  ///< The EP, or the RMR of a bind.
+    Cookie cookie;
     uint32_t length;  ///< For a bind, its number.
     transport::Operation operation;
-    Report report;
+    uint8_t flags;
 
-    static WorkRecord of(transport::Operation operation, DAT_DTO_COOKIE cookie, uint32_t length,
-                         DAT_COMPLETION_FLAGS flags) {
-        Report report = (flags & DAT_COMPLETION_UNSIGNALLED_FLAG) != 0 ? Report::unsignalled : Report::always;
-        if (operation != transport::Operation::receive && (flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0)
-            report = Report::on_failure;
-        return {cookie, length, operation, report};
-    }
+    [[nodiscard]] bool has(uint8_t any_of) const { return (flags & any_of) != 0; }
+    /// Unlike a copy of the whole, this stays in registers.
+    [[nodiscard]] WorkRecord fields() const { return {subject, cookie, length, operation, flags}; }
 };
 
-/// How a kind of work appears in its event.
-struct Appearance {
-    int operation;
-    int extension;
-    DAT_EP_COUNTERS counter{};  ///< Of a receive. The next one counts its bytes.
-};
-
-/// What has become of a completion.
-enum class Outcome : uint8_t { no_event, quiet_event, event };
+/// Adds to a counter of work, and to the one of its bytes, which follows it.
+inline void count_work(uint64_t* counters, uint32_t bytes) {
+    ++counters[0];
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // As one vector, they would take three times as long.
+    counters[1] += bytes;
+}
 
 class WorkQueue final : public CacheAligned {
 public:
     /// The EP. Its callbacks come under the EVD's lock.
     struct Owner {
         Object& endpoint;
-        std::span<uint64_t> counters;
+        uint64_t* counters;
         Callback on_failure;
-        Callback on_shared_receive;
+        Callback on_watermark;  ///< It has taken a receive from its SRQ, with a watermark of 0.
+        const std::atomic<uint32_t>& watermark;
         bool is_datagram;
     };
 
@@ -64,68 +63,63 @@ public:
     [[nodiscard]] uint32_t size() const {
         return next_.load(std::memory_order_relaxed) - oldest_.load(std::memory_order_acquire);
     }
+    [[nodiscard]] uint32_t depth() const { return depth_; }
     [[nodiscard]] uint32_t room() const { return depth_ - size(); }
     /// Whether work up to that mark is outstanding.
     [[nodiscard]] bool awaits(uint32_t mark) const { return static_cast<int32_t>(mark - oldest_) > 0; }
 
     // These are for the holder of the EP's lock.
-    /// A mark for the newest signalled work.
-    [[nodiscard]] uint32_t last_signalled() const { return last_signalled_; }
-    [[nodiscard]] bool ends_signalled() const { return size() == 0 || last_signalled_ == next_; }
-    void name_next_bind(DAT_RMR_HANDLE rmr);
+    /// A mark for the newest work that the transport will report.
+    [[nodiscard]] uint32_t last_signalled() const;
+    [[nodiscard]] bool ends_signalled() const { return last_signalled() == next_; }
 
-    /// A record at the back of the queue, which is taken out again unless it is committed. It is there before
-    /// the transport gets the work, since that may complete at once.
-    class Reservation {
-    public:
-        Reservation(WorkQueue& queue, const WorkRecord& record)
-            : queue_{&queue}, sequence_{queue.next_.load(std::memory_order_relaxed)} {
-            queue.at(sequence_) = record;
-            queue.next_.store(sequence_ + 1, std::memory_order_release);
-        }
-        ~Reservation() {
-            if (queue_ != nullptr) queue_->next_.store(sequence_, std::memory_order_relaxed);
-        }
-        Reservation(const Reservation&) = delete;
-        Reservation& operator=(const Reservation&) = delete;
-
-        [[nodiscard]] transport::WorkId id() const { return queue_->first_id_ | sequence_; }
-        void commit(bool is_signalled) {
-            if (is_signalled) queue_->last_signalled_ = sequence_ + 1;
-            queue_ = nullptr;
-        }
-
-    private:
-        WorkQueue* queue_;
-        uint32_t sequence_;
-    };
+    /// Adds a record before `post(id)` gives the transport the work, since that may complete at once. It is taken out
+    /// again unless that succeeds.
+    template <class Post>
+    Status add(const WorkRecord& record, Post post) {
+        const uint32_t sequence = next_.load(std::memory_order_relaxed);
+        at(sequence) = record.fields();
+        next_.store(sequence + 1, std::memory_order_release);
+        std::unique_ptr<WorkQueue, TakeBack> reservation{this};
+        DAPL_TRY(post(first_id_ | sequence));
+        std::ignore = reservation.release();
+        return Status::ok();
+    }
 
     // These are for the holder of the EVD's lock.
-    /// Retires the work and all before it, and fills in `event` but for its EVD. Work that is not outstanding is
-    /// ignored.
-    Outcome retire(const transport::Completion& completion, DAT_EVENT& event);
     /// The completion that would flush the oldest work.
     [[nodiscard]] transport::Completion flush_of_oldest() const {
-        return {.id = first_id_ | oldest_, .status = DAT_DTO_ERR_FLUSHED};
+        return transport::Completion::of(first_id_ | oldest_, DAT_DTO_ERR_FLUSHED);
     }
     /// Forgets all work without an event. It needs the EP's lock too.
     void clear() { oldest_ = next_.load(); }
 
 private:
-    static constexpr int no_extension = -1;
-    static constexpr int invalidation = -2;
+    friend class WorkTable;
+
+    struct TakeBack {
+        void operator()(WorkQueue* queue) const { --queue->next_; }
+    };
+
+    /// How a kind of work appears in its event.
+    struct Appearance {
+        int operation;
+        int16_t extension;
+        uint16_t counter;  ///< Of a receive. The next one counts its bytes.
+    };
+    enum : int16_t { no_extension = -1, invalidation = -2, bind = -3 };
 
     /// Indexed by Operation, whose last is a receive, and from there on by Arrival.
     static constexpr std::array<Appearance, 14> appearances{{
-        {DAT_DTO_SEND, no_extension},
-        {DAT_DTO_SEND, no_extension},
-        {DAT_IB_DTO_SEND_UD, DAT_IB_UD_SEND},
-        {DAT_DTO_RDMA_WRITE, no_extension},
-        {DAT_IB_DTO_RDMA_WRITE_IMMED, DAT_IB_RDMA_WRITE_IMMED},
-        {DAT_DTO_RDMA_READ, no_extension},
-        {DAT_IB_DTO_FETCH_ADD, DAT_IB_FETCH_AND_ADD},
-        {DAT_IB_DTO_CMP_SWAP, DAT_IB_CMP_AND_SWAP},
-        {DAT_DTO_BIND_MW, no_extension},
+        {DAT_DTO_SEND, no_extension, 0},
+        {DAT_DTO_SEND, no_extension, 0},
+        {DAT_IB_DTO_SEND_UD, DAT_IB_UD_SEND, 0},
+        {DAT_DTO_RDMA_WRITE, no_extension, 0},
+        {DAT_IB_DTO_RDMA_WRITE_IMMED, DAT_IB_RDMA_WRITE_IMMED, 0},
+        {DAT_DTO_RDMA_READ, no_extension, 0},
+        {DAT_IB_DTO_FETCH_ADD, DAT_IB_FETCH_AND_ADD, 0},
+        {DAT_IB_DTO_CMP_SWAP, DAT_IB_CMP_AND_SWAP, 0},
+        {DAT_DTO_BIND_MW, bind, 0},
         {DAT_DTO_RECEIVE, no_extension, DCNT_EP_RECV},
         {DAT_IB_DTO_RECV_MSG_IMMED, DAT_IB_RECV_IMMED_DATA, DCNT_EP_RECV_IMM},
         {DAT_DTO_RECEIVE_WITH_INVALIDATE, invalidation, DCNT_EP_RECV},
@@ -136,11 +130,10 @@ private:
     [[nodiscard]] WorkRecord& at(uint32_t sequence) const { return records_[sequence & mask_]; }
     Outcome describe(const WorkRecord& record, const transport::Completion& completion, DAT_EVENT& event);
     [[gnu::noinline]] void add_extension(DAT_EVENT& event, int type, uint32_t immediate) const;
-    [[gnu::cold]] void note_failure(const WorkRecord& record, DAT_DTO_COMPLETION_STATUS status, uint32_t vendor_error);
+    [[gnu::cold]] void note_failure(DAT_EVENT& event, transport::Operation operation, uint32_t vendor_error) const;
 
     std::atomic<uint32_t> next_;
     std::atomic<uint32_t> oldest_;
-    uint32_t last_signalled_;
     uint32_t depth_;
     uint32_t mask_;
     Wakes wakes_ = Wakes::always;
@@ -151,62 +144,50 @@ private:
     Owner owner_;
     WorkTable& table_;
     uint32_t qp_num_{};
-    std::vector<DAT_RMR_HANDLE> rmrs_;  ///< Beside the records, from the first bind on.
 };
 
-inline Outcome WorkQueue::retire(const transport::Completion& completion, DAT_EVENT& event) {
-    if (shared_ != nullptr) {
-        std::unique_lock lock{shared_->lock()};
-        const auto cookie = shared_->take(completion.id);
-        lock.unlock();
-        if (!cookie) return Outcome::no_event;
-        owner_.on_shared_receive();
-        return describe({*cookie, 0, transport::Operation::receive, Report::always}, completion, event);
-    }
-    const auto sequence = static_cast<uint32_t>(completion.id);
-    const uint32_t oldest = oldest_.load(std::memory_order_relaxed);
-    if (sequence - oldest >= next_.load(std::memory_order_acquire) - oldest) [[unlikely]]
+inline Outcome WorkTable::retire(const transport::Completion& completion, DAT_EVENT& event) const {
+    const uint64_t slot = completion.id >> 32;
+    if (slot >= size_) return retire_shared(completion, event);
+    WorkQueue* queue = slots_[slot].queue;
+    if (queue == nullptr) [[unlikely]]
         return Outcome::no_event;
-    const Outcome outcome = describe(at(sequence), completion, event);
-    oldest_.store(sequence + 1, std::memory_order_release);
-    return outcome;
+    const auto sequence = static_cast<uint32_t>(completion.id);
+    const uint32_t oldest = queue->oldest_.load(std::memory_order_relaxed);
+    if (sequence - oldest >= queue->next_.load(std::memory_order_acquire) - oldest) [[unlikely]]
+        return Outcome::no_event;
+    const WorkRecord record = queue->at(sequence).fields();
+    queue->oldest_.store(sequence + 1, std::memory_order_release);
+    return queue->describe(record, completion, event);
 }
 
 inline Outcome WorkQueue::describe(const WorkRecord& record, const transport::Completion& completion,
                                    DAT_EVENT& event) {
-    using transport::Operation;
-    const bool has_failed = completion.status != DAT_DTO_SUCCESS;
-    if (has_failed) [[unlikely]]
-        note_failure(record, completion.status, completion.vendor_error);
-    if (record.report >= (has_failed ? Report::never : Report::on_failure)) return Outcome::no_event;
-
     const Appearance* appearance = &appearances[static_cast<size_t>(record.operation)];
     uint32_t length = record.length;
-    if (record.operation == Operation::receive && !has_failed) {
-        appearance += static_cast<size_t>(owner_.is_datagram ? transport::Arrival::datagram : completion.arrival);
-        length = completion.length;
-        ++owner_.counters[appearance->counter];
-        owner_.counters[appearance->counter + 1] += length;
+    if (completion.status == DAT_DTO_SUCCESS) [[likely]] {
+        if (record.has(WorkRecord::suppressed | WorkRecord::hidden)) return Outcome::no_event;
+        if (record.operation == transport::Operation::receive) {
+            appearance += static_cast<size_t>(owner_.is_datagram ? transport::Arrival::datagram : completion.arrival);
+            length = completion.length;
+            count_work(&owner_.counters[appearance->counter], length);
+        }
     }
-    if (record.operation == Operation::bind) [[unlikely]] {
-        event.event_number = DAT_RMR_BIND_COMPLETION_EVENT;
-        event.event_data.rmr_completion_event_data = {rmrs_[&record - records_.get()], record.cookie,
-                                                      completion.status};
-    } else {
-        event.event_number = DAT_DTO_COMPLETION_EVENT;
-        event.event_data.dto_completion_event_data = {.ep_handle = ep_,
-                                                      .user_cookie = record.cookie,
-                                                      .status = completion.status,
-                                                      .transfered_length = length,
-                                                      .operation = static_cast<DAT_DTOS>(appearance->operation),
-                                                      .rmr_context = 0};
-        if (appearance->extension != no_extension) add_extension(event, appearance->extension, completion.immediate);
+    event.event_number = DAT_DTO_COMPLETION_EVENT;
+    event.event_data.dto_completion_event_data = {.ep_handle = record.subject,
+                                                  .user_cookie = {.as_64 = record.cookie},
+                                                  .status = completion.status,
+                                                  .transfered_length = length,
+                                                  .operation = static_cast<DAT_DTOS>(appearance->operation),
+                                                  .rmr_context = 0};
+    if (completion.status != DAT_DTO_SUCCESS) [[unlikely]] {
+        note_failure(event, record.operation, completion.vendor_error);
+        return record.has(WorkRecord::marker) ? Outcome::no_event : Outcome::event;
     }
-
-    const bool is_quiet = wakes_ == Wakes::if_solicited
-                              ? !completion.solicited
-                              : wakes_ == Wakes::unless_unsignalled && record.report == Report::unsignalled;
-    return is_quiet && !has_failed ? Outcome::quiet_event : Outcome::event;
+    if (appearance->extension != no_extension) add_extension(event, appearance->extension, completion.immediate);
+    const bool is_unsolicited = wakes_ == Wakes::if_solicited && !completion.solicited;
+    const bool is_unsignalled = wakes_ == Wakes::unless_unsignalled && record.has(WorkRecord::unsignalled);
+    return static_cast<Outcome>(static_cast<int>(Outcome::event) - (is_unsolicited || is_unsignalled ? 1 : 0));
 }
 
 }  // namespace dapl

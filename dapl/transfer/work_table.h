@@ -17,16 +17,16 @@ class WorkQueue;
 /// What makes the completions of one queue wake a waiter.
 enum class Wakes : uint8_t { always, unless_unsignalled, if_solicited };
 
+/// What has become of a completion.
+enum class Outcome : uint8_t { no_event, quiet_event, event };
+
 class WorkTable {
 public:
     explicit WorkTable(BiasedLock& lock) : lock_{lock} {}
 
-    /// Null if the queue has gone.
-    [[nodiscard]] WorkQueue* find(const transport::Completion& completion) const {
-        if (const uint64_t slot = completion.id >> 32; slot < slots_.size()) return slots_[slot].queue;
-        const auto found = by_qp_num_.find(completion.qp_num);
-        return found != by_qp_num_.end() ? found->second : nullptr;
-    }
+    /// Retires the work and all before it, and fills in `event` but for its EVD. Work that is not outstanding is
+    /// ignored. work_queue.h defines it.
+    Outcome retire(const transport::Completion& completion, DAT_EVENT& event) const;
 
     /// How many of the queues wake in that way.
     [[nodiscard]] int count(Wakes wakes) const { return counts_[static_cast<size_t>(wakes)]; }
@@ -40,8 +40,11 @@ private:
         uint32_t next_vacant = UINT32_MAX;
     };
 
+    Outcome retire_shared(const transport::Completion& completion, DAT_EVENT& event) const;
+
     BiasedLock& lock_;
     std::vector<Slot> slots_;
+    uint64_t size_{};  ///< Of `slots_`.
     uint32_t first_vacant_ = UINT32_MAX;
     std::unordered_map<uint32_t, WorkQueue*> by_qp_num_;
     std::array<int, 3> counts_{};

@@ -15,8 +15,6 @@ class Cq : public Resource {
 public:
     /// Returns how many it has filled in. That is fewer than were asked for only if the CQ is then empty.
     virtual size_t poll(std::span<Completion> completions) = 0;
-    /// The most that a poll may ask for.
-    static constexpr size_t max_batch = 16;
     /// A new queue may be longer than was asked for, since cards round that up.
     [[nodiscard]] virtual uint32_t length() const = 0;
     virtual Status resize(uint32_t length) = 0;

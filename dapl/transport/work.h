@@ -3,6 +3,7 @@
 
 #include <dat2/dat.h>
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -47,10 +48,8 @@ struct Binding {
 /// Everything but a receive. The segments are valid only during the post.
 struct Request {
     Operation operation{};
-    bool signalled{};  ///< If not, the transport may leave out its success.
-    bool solicited{};
-    bool fenced{};
-    uint32_t length{};
+    uint8_t flags{};    ///< The low four are DAT_COMPLETION_FLAGS. A suppressed success may be left out.
+    uint32_t length{};  ///< It means nothing for a bind.
     WorkId id{};
     Segments segments{};
     uint64_t remote_address{};
@@ -60,6 +59,12 @@ struct Request {
     uint64_t swap{};
     AddressHandle* destination{};
     const Binding* binding{};
+
+    /// Unlike a copy of the whole, this lets the original stay in registers.
+    [[nodiscard]] Request fields() const {
+        return {operation, flags,     length,  id,   segments,    remote_address,
+                rkey,      immediate, operand, swap, destination, binding};
+    }
 };
 
 /// What completed a receive. A transport need not tell a datagram from a message.
@@ -68,17 +73,22 @@ enum class Arrival : uint8_t { message, message_immediate, message_invalidate, w
 /// A datagram lands this far into its receive buffer.
 inline constexpr uint32_t datagram_header_size = 40;
 
-/// Within one queue, a completion stands for all earlier work that was not reported.
+/// Within one queue, a completion stands for all earlier work that was not reported. It has the layout of an ibv_wc,
+/// so that a card's driver can write it in place.
 struct Completion {
-    WorkId id{};
-    DAT_DTO_COMPLETION_STATUS status{};
-    // The next five matter only for receives.
-    uint32_t qp_num{};
-    uint32_t length{};
-    uint32_t immediate{};  ///< Or the key that was invalidated.
-    Arrival arrival{};
-    bool solicited{};         ///< May be left false by a queue that reports this through acknowledge().
-    uint32_t vendor_error{};  ///< Of a failure, in the device maker's own terms.
+    WorkId id;
+    DAT_DTO_COMPLETION_STATUS status;
+    Arrival arrival;        ///< It matters only for a receive, as do all below but the vendor's error.
+    bool solicited;         ///< May be left false by a queue that reports this through acknowledge().
+    uint32_t vendor_error;  ///< Of a failure, in the device maker's own terms.
+    uint32_t length;
+    uint32_t immediate;  ///< Or the key that was invalidated.
+    uint32_t qp_num;
+    std::array<uint32_t, 4> for_verbs;
+
+    static Completion of(WorkId id, DAT_DTO_COMPLETION_STATUS status) {
+        return {id, status, {}, false, 0, 0, 0, 0, {}};
+    }
 };
 
 }  // namespace dapl::transport

@@ -3,4 +3,11 @@
 
 #include "providers/ofi/queue_pair.h"
 
-void dapl::entry::add_data_calls(DAT_PROVIDER& table) { DataCalls<ofi::RcQp, ofi::RcQp, ofi::Cq>::add_to(table); }
+namespace dapl::entry {
+
+using Calls = DataCalls<ofi::RcQp, software::Qp, ofi::Cq, software::Srq>;
+
+void add_data_calls(DAT_PROVIDER& table) { Calls::add_to(table); }
+DAT_RETURN post_immediate(DAT_EP_HANDLE ep, va_list arguments) { return Calls::write_immediate(ep, arguments); }
+
+}  // namespace dapl::entry

@@ -142,8 +142,9 @@ int Engine::drain() {
 
 void Engine::poll(Poll how) {
     const bool is_due = progress_.begin_poll(how);
-    const std::unique_lock held = how.take(lock_);
-    if (!held || wires_.empty()) return;
+    if (!how.take(lock_)) return;
+    const std::scoped_lock held{std::adopt_lock, lock_};
+    if (wires_.empty()) return;
     const dat::NoCancellation no_cancellation;
     send_acks(urgent_acks_);
     if (progress_.take_full_poll()) send_acks(delayed_acks_);

@@ -52,11 +52,10 @@ Status KeyTable::make_key(std::unique_ptr<Key>& key) {
     return Status::ok();
 }
 
-uint64_t KeyTable::resolve(uint32_t key, uint64_t address, uint64_t length, transport::AccessFlags access,
-                           Scope scope) const {
-    const auto found = entries_.find(key);
+uint64_t KeyTable::resolve(const transport::Segment& range, transport::AccessFlags access, Scope scope) const {
+    const auto found = entries_.find(range.lmr_context);
     if (found == entries_.end() || (found->grant.parent != 0 && entries_.count(found->grant.parent) == 0)) return 0;
-    return found->grant.resolve(address, length, access, scope);
+    return found->grant.resolve(range, access, scope);
 }
 
 bool KeyTable::invalidate(uint32_t key, Scope scope) {

@@ -16,11 +16,10 @@ class KeyTable final : public KeySource {
 public:
     Status make_key(std::unique_ptr<Key>& key) override;
 
-    // These four make it the `Keys` of Pieces and of a Responder.
+    // These four make it the `Keys` of for_each_piece() and of a Responder.
     void lock() { lock_.lock(); }
     void unlock() { lock_.unlock(); }
-    [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::AccessFlags access,
-                                   Scope scope) const;
+    [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags access, Scope scope) const;
     /// Revokes it if it is the key of an MW for this QP alone.
     bool invalidate(uint32_t key, Scope scope);
 

@@ -1,13 +1,24 @@
 #include "providers/openib/completion_queue.h"
 
+#include <bit>
 #include <mutex>
 #include <utility>
 
 namespace dapl::openib {
 
-DAT_DTO_COMPLETION_STATUS Cq::status_of(ibv_wc_status status) {
+namespace {
+
+using transport::Completion;
+static_assert(sizeof(Completion) == sizeof(ibv_wc) && offsetof(Completion, status) == offsetof(ibv_wc, status) &&
+              offsetof(Completion, vendor_error) == offsetof(ibv_wc, vendor_err) &&
+              offsetof(Completion, length) == offsetof(ibv_wc, byte_len) &&
+              offsetof(Completion, immediate) == offsetof(ibv_wc, imm_data) &&
+              offsetof(Completion, qp_num) == offsetof(ibv_wc, qp_num) &&
+              offsetof(Completion, for_verbs) + sizeof(uint32_t) == offsetof(ibv_wc, wc_flags) &&
+              int{DAT_DTO_SUCCESS} == int{IBV_WC_SUCCESS});
+
+DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
     switch (status) {
-        case IBV_WC_SUCCESS: return DAT_DTO_SUCCESS;
         case IBV_WC_WR_FLUSH_ERR: return DAT_DTO_ERR_FLUSHED;
         case IBV_WC_LOC_LEN_ERR: return DAT_DTO_ERR_LOCAL_LENGTH;
         case IBV_WC_LOC_QP_OP_ERR: return DAT_DTO_ERR_LOCAL_EP;
@@ -25,6 +36,17 @@ DAT_DTO_COMPLETION_STATUS Cq::status_of(ibv_wc_status status) {
         case IBV_WC_RNR_RETRY_EXC_ERR: return DAT_DTO_ERR_RECEIVER_NOT_READY;
         default: return DAT_DTO_ERR_TRANSPORT;
     }
+}
+
+}  // namespace
+
+void Cq::translate(Completion& completion) const {
+    using enum transport::Arrival;
+    const auto entry = std::bit_cast<ibv_wc>(completion);
+    if (entry.status != IBV_WC_SUCCESS) completion.status = status_of(entry.status);
+    completion.arrival = entry.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? write_immediate : message_immediate;
+    if ((entry.wc_flags & imm_or_inv_flags_) != IBV_WC_WITH_IMM) completion.arrival = message_invalidate;
+    completion.solicited = false;
 }
 
 /// One verbs CQ.

@@ -39,13 +39,20 @@ public:
     Status reserve(uint32_t depth, const ibv_srq* srq, std::shared_ptr<Reservation>& reservation);
 
     size_t poll(std::span<transport::Completion> completions) override {
-        std::array<ibv_wc, max_batch> entries;
+        auto* entries = reinterpret_cast<ibv_wc*>(completions.data());
         const auto wanted = static_cast<int>(completions.size());
         ibv_cq* cq = only_cq_.load(std::memory_order_acquire);
-        const int count = cq != nullptr ? ibv_poll_cq(cq, wanted, entries.data()) : poll_each(wanted, entries.data());
+        const int count = cq != nullptr ? ibv_poll_cq(cq, wanted, entries) : poll_each(wanted, entries);
         if (count <= 0) return 0;
         const size_t taken = std::min<size_t>(count, completions.size());
-        for (size_t index = 0; index < taken; ++index) completions[index] = completion_of(entries[index]);
+        for (transport::Completion& each : completions.first(taken)) {
+            if (each.status != DAT_DTO_SUCCESS || (each.for_verbs[1] & imm_or_inv_flags_) != 0) [[unlikely]] {
+                translate(each);
+            } else {
+                each.arrival = transport::Arrival::message;
+                each.solicited = false;
+            }
+        }
         return taken;
     }
     [[nodiscard]] uint32_t length() const override { return length_; }
@@ -55,21 +62,8 @@ public:
     bool acknowledge() override;
 
 private:
-    [[nodiscard]] transport::Completion completion_of(const ibv_wc& entry) const {
-        using transport::Arrival;
-        transport::Completion completion{.id = entry.wr_id, .qp_num = entry.qp_num, .length = entry.byte_len};
-        if (entry.status != IBV_WC_SUCCESS) [[unlikely]] {
-            completion.status = status_of(entry.status);
-            completion.vendor_error = entry.vendor_err;
-        } else if (const unsigned flags = entry.wc_flags & imm_or_inv_flags_; flags != 0) {
-            completion.immediate = entry.imm_data;
-            completion.arrival =
-                entry.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? Arrival::write_immediate : Arrival::message_immediate;
-            if (flags != IBV_WC_WITH_IMM) completion.arrival = Arrival::message_invalidate;
-        }
-        return completion;
-    }
-    [[gnu::cold]] static DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status);
+    /// Turns the status, the opcode and the flags that the driver has written into DAT's.
+    void translate(transport::Completion& completion) const;
     [[gnu::noinline]] int poll_each(int wanted, ibv_wc* entries);
     void retire_rings();
     [[nodiscard]] int size_for(uint64_t length) const;

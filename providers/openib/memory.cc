@@ -141,22 +141,13 @@ Status Srq::open(const transport::SrqAttr& setup) {
     DAPL_TRY(pd_.port().create(srq, "ibv_create_srq", DAT_RESOURCE_SRQ,
                                [&] { return ibv_create_srq(pd_.handle(), &attributes); }));
     handle_ = std::move(srq);
-    post_ = without_cancellation<ibv_post_srq_recv>;
-    if (!pd_.port().posts_may_be_cancelled()) post_ = handle_->context->ops.post_srq_recv;
+    post_ = {handle_->context->ops.post_srq_recv, handle_.get(), pd_.port().posts_may_be_cancelled()};
     depth_ = std::max(setup.depth, attributes.attr.max_wr);
     return Status::ok();
 }
 
 Srq::~Srq() {
     if (handle_) handle_->srq_context = nullptr;
-}
-
-Status Srq::post(transport::WorkId id, transport::Segments segments) {
-    const int result = submit_receive(pd_.device(), id, segments, [this](ibv_recv_wr& work) {
-        ibv_recv_wr* refused;
-        return post_(srq(), &work, &refused);
-    });
-    return result == 0 ? Status::ok() : pd_.port().refused("ibv_post_srq_recv", result, DAT_RESOURCE_SRQ);
 }
 
 Status Srq::resize(uint32_t depth) {

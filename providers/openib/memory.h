@@ -15,21 +15,34 @@ inline ibv_sge* verbs_segments(transport::Segments segments) {
     return reinterpret_cast<ibv_sge*>(const_cast<transport::Segment*>(segments.data()));
 }
 
-template <auto Post, class Queue, class Work>
-int without_cancellation(Queue* queue, Work* work, Work** refused) {
-    const dat::NoCancellation no_cancellation;
-    return Post(queue, work, refused);
-}
+/// A driver's call that posts to one queue.
+template <class Queue, class Work>
+struct PostCall {
+    int (*post)(Queue*, Work*, Work**){};
+    Queue* queue{};
+    bool may_be_cancelled{};
+
+    int operator()(Work& work) const {
+        Work* refused;
+        if (!may_be_cancelled) return post(queue, &work, &refused);
+        const dat::NoCancellation no_cancellation;
+        return post(queue, &work, &refused);
+    }
+};
 
 template <class Post>
-int post_as_given(transport::WorkId id, transport::Segments segments, Post post) {
-    ibv_recv_wr work{id, nullptr, verbs_segments(segments), static_cast<int>(segments.size())};
+int post_as_given(transport::WorkId id, transport::Segments segments, const Post& post) {
+    ibv_recv_wr work;
+    work.wr_id = id;
+    work.next = nullptr;
+    work.sg_list = verbs_segments(segments);
+    work.num_sge = static_cast<int>(segments.size());
     return post(work);
 }
 
 template <class Post>
 [[gnu::cold, gnu::noinline]] int post_adapted(Device& device, transport::WorkId id, transport::Segments segments,
-                                              Post post) {
+                                              const Post& post) {
     const dat::SegmentList list{segments};
     device.zero_based_regions().translate(list.segments());
     const int result = post_as_given(id, list.segments(), post);
@@ -39,9 +52,9 @@ template <class Post>
     return wants_segment ? post_as_given(id, {&empty, 1}, post) : result;
 }
 
-/// Gives a receive to a QP or an SRQ through `post(work)`, and returns the result of that.
+/// Gives a receive to a QP or an SRQ, and returns the driver's result.
 template <class Post>
-int submit_receive(Device& device, transport::WorkId id, transport::Segments segments, Post post) {
+int submit_receive(Device& device, transport::WorkId id, transport::Segments segments, const Post& post) {
     if (segments.empty() || device.zero_based_regions().have_existed()) [[unlikely]]
         return post_adapted(device, id, segments, post);
     return post_as_given(id, segments, post);
@@ -132,14 +145,18 @@ public:
     [[nodiscard]] ibv_srq* srq() const { return handle_.get(); }
     [[nodiscard]] std::shared_ptr<ibv_srq> share() const { return handle_; }
     [[nodiscard]] uint32_t depth() const { return depth_; }
-    Status post(transport::WorkId id, transport::Segments segments) override;
+    Status post(transport::WorkId id, transport::Segments segments) override {
+        const int result = submit_receive(device_, id, segments, post_);
+        return result == 0 ? Status::ok() : pd_.port().refused("ibv_post_srq_recv", result, DAT_RESOURCE_SRQ);
+    }
     Status resize(uint32_t depth) override;
     Status set_limit(uint32_t limit) override;
 
 private:
     const Pd& pd_;
     std::shared_ptr<ibv_srq> handle_;
-    decltype(ibv_context_ops::post_srq_recv) post_{};
+    Device& device_ = pd_.device();
+    PostCall<ibv_srq, ibv_recv_wr> post_;
     uint32_t depth_{};
 };
 

@@ -34,6 +34,17 @@ inline constexpr std::array<Opcode, 9> opcodes{{
     {IBV_WR_BIND_MW, false, "ibv_post_send (RMR bind)"},
 }};
 
+/// Indexed by DAT_COMPLETION_FLAGS.
+inline constexpr auto send_flags = [] {
+    std::array<uint8_t, 16> table{};
+    for (unsigned flags = 0; flags < table.size(); ++flags) {
+        table[flags] = ((flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0 ? IBV_SEND_SIGNALED : 0) |
+                       ((flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0 ? IBV_SEND_SOLICITED : 0) |
+                       ((flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0 ? IBV_SEND_FENCE : 0);
+    }
+    return table;
+}();
+
 class Qp final : public transport::Qp {
 public:
     /// The verbs QP, and all that cannot be destroyed before it.
@@ -62,10 +73,7 @@ public:
 
     Status post(const transport::Request& request) override;
     Status post_receive(transport::WorkId id, transport::Segments segments) override {
-        const int result = submit_receive(device_, id, segments, [this](ibv_recv_wr& work) {
-            ibv_recv_wr* refused;
-            return post_receive_(qp(), &work, &refused);
-        });
+        const int result = submit_receive(device_, id, segments, post_receive_);
         return result == 0 ? Status::ok() : on_refusal("ibv_post_recv", result);
     }
     void stop() override;
@@ -84,8 +92,8 @@ private:
     Pd* pd_{};
     std::shared_ptr<Handles> handles_;
     ibv_qp* handle_{};
-    decltype(ibv_context_ops::post_send) post_send_{};
-    decltype(ibv_context_ops::post_recv) post_receive_{};
+    PostCall<ibv_qp, ibv_send_wr> post_send_;
+    PostCall<ibv_qp, ibv_recv_wr> post_receive_;
     uint32_t inline_limit_{};
     uint32_t max_read_segments_{};
     uint16_t pkey_index_{};
@@ -104,9 +112,7 @@ inline Status Qp::post(const transport::Request& request) {
     work.sg_list = verbs_segments(request.segments);
     work.num_sge = static_cast<int>(request.segments.size());
     work.opcode = opcode.value;
-    work.send_flags = request.signalled ? IBV_SEND_SIGNALED : 0;
-    if (request.solicited || request.fenced) [[unlikely]]
-        work.send_flags |= (request.solicited ? IBV_SEND_SOLICITED : 0) | (request.fenced ? IBV_SEND_FENCE : 0);
+    work.send_flags = send_flags[request.flags % send_flags.size()];
     if (opcode.carries_data && request.length - 1 < inline_limit_ && !device_.zero_based_regions().have_existed())
         work.send_flags |= IBV_SEND_INLINE;
 
@@ -128,8 +134,7 @@ inline Status Qp::post(const transport::Request& request) {
             [[fallthrough]];
         default: work.wr.rdma = {request.remote_address, request.rkey}; work.imm_data = request.immediate;
     }
-    ibv_send_wr* refused;
-    const int result = post_send_(qp(), &work, &refused);
+    const int result = post_send_(work);
     return result == 0 ? Status::ok() : on_refusal(opcode.failure, result);
 }
 

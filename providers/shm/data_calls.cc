@@ -3,4 +3,11 @@
 
 #include "providers/shm/queue_pair.h"
 
-void dapl::entry::add_data_calls(DAT_PROVIDER& table) { DataCalls<shm::RcQp, software::Qp, shm::Cq>::add_to(table); }
+namespace dapl::entry {
+
+using Calls = DataCalls<shm::RcQp, software::Qp, shm::Cq, software::Srq>;
+
+void add_data_calls(DAT_PROVIDER& table) { Calls::add_to(table); }
+DAT_RETURN post_immediate(DAT_EP_HANDLE ep, va_list arguments) { return Calls::write_immediate(ep, arguments); }
+
+}  // namespace dapl::entry

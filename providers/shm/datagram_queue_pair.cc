@@ -107,7 +107,7 @@ void UdQp::deliver(std::span<const std::byte> bytes) {
         const Range target{receive->segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, receive_scope(), 0};
         status = scatter(keys_, target, bytes.data(), length) ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION;
     }
-    complete_receive({.status = status, .length = length, .solicited = true});
+    complete_receive(status, length, true);
 }
 
 void UdQp::stop_link() {

@@ -24,17 +24,12 @@ struct Keys {
     };
 
     /// The real address of a range, or 0 if the key does not give `access` to all of it.
-    [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::AccessFlags access,
-                                   Scope scope) const {
-        const Entry& entry = entries[key % capacity];
-        if (key == 0 || entry.key != key) return 0;
-        const Grant grant = entry.grant;
-        std::atomic_signal_fence(std::memory_order_seq_cst);
-        // A revocation may give up waiting for a peer, which must not act on a grant that changed meanwhile.
-        if (entry.key != key) return 0;
-        if (grant.parent != 0 && entries[grant.parent % capacity].key != grant.parent) return 0;
-
-        return grant.resolve(address, length, access, scope);
+    [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags access, Scope scope) const {
+        const Entry& entry = entries[range.lmr_context % capacity];
+        if (entry.key != range.lmr_context) return 0;  // Key 0 finds entry 0, which grants nothing.
+        if (const uint32_t parent = entry.grant.parent; parent != 0 && entries[parent % capacity].key != parent)
+            return 0;
+        return entry.grant.resolve(range, access, scope);
     }
 
     uint64_t nonce;  ///< A peer that reads this from our address space has found the right process.
@@ -78,7 +73,7 @@ public:
     Accessor(const Accessor&) = delete;
     Accessor& operator=(const Accessor&) = delete;
 
-    // These four make it the `Keys` of Pieces and of a Responder.
+    // These four make it the `Keys` of for_each_piece() and of a Responder.
     void lock() {
         const uint32_t pins = pins_.load(std::memory_order_relaxed) + 1;
         if (has_membarrier.load(std::memory_order_relaxed)) [[likely]] {
@@ -89,9 +84,8 @@ public:
         }
     }
     void unlock() { pins_.store(pins_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
-    [[nodiscard]] uint64_t resolve(uint32_t key, uint64_t address, uint64_t length, transport::AccessFlags access,
-                                   Scope scope) const {
-        return keys_.resolve(key, address, length, access, scope);
+    [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags access, Scope scope) const {
+        return keys_.resolve(range, access, scope);
     }
     /// Revokes the key if it is that of an MW for this QP alone.
     bool invalidate(uint32_t key, Scope scope);

@@ -18,7 +18,7 @@ void PollList::admit_newcomers() {
     has_newcomers_ = false;
 }
 
-void PollList::poll(Poll how) {
+[[gnu::flatten]] void PollList::poll(Poll how) {
     admit_newcomers();
     for (auto next = members_.begin(); next != members_.end();) {
         Member& member = *next++;

@@ -40,20 +40,6 @@ bool RcQp::on_hang_up() {
     return channel_->link.peer.state == is_closed;
 }
 
-void RcQp::finish_poll(PollList::Member& member, Poll how) {
-    const std::unique_lock held = how.take(lock_);
-    if (!held) return;
-    if (progress_.is_idle()) {
-        member.unlink();
-        member.is_listed = false;
-        return;
-    }
-    Sender& sender = channel_->sender;
-    // Looking for ACKs that nobody is waiting for would take the peer's cache line away from it.
-    const bool has_sent = (progress_.take_full_poll() || sender.has_work()) && sender.progress();
-    progress_.end_poll(channel_->receiver.progress() + (has_sent ? 1 : 0), how);
-}
-
 void RcQp::rest() {
     if (!progress_.is_polled()) return;
     const std::scoped_lock held{lock_};

@@ -49,9 +49,7 @@ private:
     };
 
     void note_activity() {
-        if (progress_.is_idle()) [[unlikely]]
-            join_poll_lists();
-        progress_.note_activity();
+        if (progress_.note_activity()) join_poll_lists();
     }
     [[gnu::noinline]] void join_poll_lists();
     void finish_poll(PollList::Member& member, Poll how);
@@ -68,5 +66,20 @@ private:
     std::array<PollList::Member, 2> members_;
     KeyTable& keys_;
 };
+
+inline void RcQp::finish_poll(PollList::Member& member, Poll how) {
+    if (!how.take(lock_)) return;
+    const std::scoped_lock held{std::adopt_lock, lock_};
+    if (progress_.is_idle()) {
+        member.unlink();
+        member.is_listed = false;
+        return;
+    }
+    Sender& sender = channel_->sender;
+    // Looking for ACKs that nobody is waiting for would take the peer's cache line away from it.
+    const bool has_sent = (progress_.take_full_poll() || sender.has_work()) && sender.progress();
+    Receiver& receiver = channel_->receiver;
+    progress_.end_poll((receiver.has_work() ? receiver.progress() : 0) + (has_sent ? 1 : 0), how);
+}
 
 }  // namespace dapl::shm

@@ -8,23 +8,23 @@ constexpr uint32_t min_to_share = 64 * 1024;
 }  // namespace
 
 [[gnu::flatten]] uint32_t Receiver::progress() {
-    uint64_t consumed = consumed_.load(std::memory_order_relaxed);
-    const auto acknowledge = [&] {
-        link_.own.consumed.store(static_cast<uint32_t>(consumed), std::memory_order_release);
-        link_.alert_peer();
-    };
     // The bound keeps a busy peer from holding this thread for ever. It rings the doorbell again if it must.
     uint32_t count = 0;
-    bool owes_ack = false;
-    for (; count < slot_count && has_work(); ++count) {
+    for (bool has_more = has_work(); has_more;) {
         const uint32_t position = cursor_.position();
-        if (!consume(slots_[consumed % slot_count], static_cast<uint32_t>(consumed + 1))) break;
-        consumed_.store(++consumed, std::memory_order_relaxed);
+        const auto sequence = static_cast<uint32_t>(consumed_ + 1);
+        if (consume(*next_.load(std::memory_order_relaxed), sequence)) {
+            ++consumed_;
+            next_.store(&link_.incoming.slots[sequence % slot_count], std::memory_order_relaxed);
+            stale_sequence_.store(consumed_ < slot_count ? 0 : sequence + 1 - slot_count, std::memory_order_relaxed);
+            ++count;
+        }
+        has_more = count < slot_count && has_work();
         // The data ring is short, so the sender gets its room back at once.
-        owes_ack = cursor_.position() == position;
-        if (!owes_ack) acknowledge();
+        if (count == 0 || (has_more && cursor_.position() == position)) continue;
+        link_.own.consumed.store(static_cast<uint32_t>(consumed_), std::memory_order_release);
+        link_.alert_peer();
     }
-    if (owes_ack) acknowledge();
     return count;
 }
 
@@ -148,7 +148,7 @@ bool Receiver::read_with_help(iovec target, iovec source, uint64_t last_word, ui
     const bool is_claimed = share.offered.exchange(0) == 0 && sequence != 0;
     if (is_claimed) link_.keys.await_peer();
     if (!is_copied || ((!is_claimed || link_.peer.share.done != sequence) && !read(0, shared))) return false;
-    Pieces::place(bytes + body, reinterpret_cast<const std::byte*>(&last_word), tail_size);
+    place(bytes + body, reinterpret_cast<const std::byte*>(&last_word), tail_size);
     return true;
 }
 

@@ -8,13 +8,12 @@ namespace dapl::shm {
 
 class Receiver {
 public:
-    explicit Receiver(Link& link) : link_{link}, slots_{link.incoming.slots}, responder_{link.qp, link.keys} {}
+    explicit Receiver(Link& link) : link_{link}, next_{link.incoming.slots.data()}, responder_{link.qp, link.keys} {}
 
     /// Whether progress() would find anything. It needs no lock.
     [[nodiscard]] bool has_work() const {
-        const uint64_t consumed = consumed_.load(std::memory_order_relaxed);
-        const uint32_t previous_lap = consumed < slot_count ? 0 : consumed + 1 - slot_count;
-        return slots_[consumed % slot_count].sequence.load(std::memory_order_acquire) != previous_lap &&
+        return next_.load(std::memory_order_relaxed)->sequence.load(std::memory_order_acquire) !=
+                   stale_sequence_.load(std::memory_order_relaxed) &&
                state_.load(std::memory_order_relaxed) == State::running;
     }
     /// Returns how many slots it has consumed.
@@ -36,8 +35,9 @@ private:
     [[gnu::cold]] bool refuse(Admission admission);
 
     Link& link_;
-    std::array<Slot, slot_count>& slots_;
-    std::atomic<uint64_t> consumed_{};
+    uint64_t consumed_{};
+    std::atomic<Slot*> next_;
+    std::atomic<uint32_t> stale_sequence_{};  ///< What the next slot holds until the peer fills it.
     std::atomic<State> state_{};
     DataCursor cursor_;
     Responder<Accessor> responder_;

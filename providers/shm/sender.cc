@@ -19,7 +19,7 @@ private:
 
 }  // namespace
 
-bool Sender::progress() {
+[[gnu::flatten]] bool Sender::progress() {
     if (is_lane_empty() || is_stopped()) return false;
     if (awaits_fetch_) help();
     const bool has_retired = retire();
@@ -53,13 +53,16 @@ bool Sender::retire() {
     return true;
 }
 
-Transmit Sender::transmit_by_copy(Work& work, const Range& local) {
-    if (work.link_state == is_new) {
-        // It waits its turn behind what the peer has yet to do.
-        if (!is_lane_empty()) return Transmit::blocked;
+std::optional<Transmit> Sender::transmit_by_copy(Work& work, Range local) {
+    if (work.link_state == is_new && work.sent == 0) {
+        if (work.message.opcode == Opcode::send)
+            return link_.peer.reads_buffers != 0 ? std::optional{transmit_by_reference(work, local)} : std::nullopt;
+        if (!may_copy(work.message)) return std::nullopt;
+        // A large one waits its turn behind what the peer has yet to do.
+        if (!is_lane_empty()) return work.message.length > ring_limit ? std::optional{Transmit::blocked} : std::nullopt;
         work.link_state = copy_directly(work.message, local) ? is_placed : avoids_copy;
     }
-    if (work.link_state == avoids_copy) return transmit(work, local);
+    if (work.link_state != is_placed) return std::nullopt;
     if (!work.message.needs_receive()) return Transmit::done;
     return publish(work, Header::placed, 0, work.message.length, [](Slot&, std::byte*) { return true; });
 }
@@ -68,9 +71,13 @@ bool Sender::copy_directly(const Message& message, Range local) {
     PeerProcess& process = *link_.process;
     const bool is_read = message.opcode == Opcode::read;
     const auto target = [&] {
-        return process.keys().resolve(message.key, message.address, message.length,
-                                      is_read ? DAT_MEM_PRIV_REMOTE_READ_FLAG : DAT_MEM_PRIV_REMOTE_WRITE_FLAG,
-                                      link_.peer_scope);
+        const Keys& keys = process.keys();
+        const uint64_t address =
+            keys.resolve({message.address, message.length, message.key},
+                         is_read ? DAT_MEM_PRIV_REMOTE_READ_FLAG : DAT_MEM_PRIV_REMOTE_WRITE_FLAG, link_.peer_scope);
+        // A revocation may give up waiting for us, so the grant may have changed while it was read.
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        return keys.entries[message.key % Keys::capacity].key == message.key ? address : 0;
     };
     Access& access = link_.own.access;
 

@@ -5,6 +5,8 @@
 // when the peer has consumed it.
 #pragma once
 
+#include <optional>
+
 #include "providers/shm/link.h"
 #include "providers/software/requester.h"
 
@@ -74,10 +76,12 @@ private:
     /// key is bad.
     template <class Fill>
     Transmit publish(Work& work, uint8_t flags, uint32_t payload, uint32_t size, Fill fill);
-    [[gnu::noinline]] Transmit transmit_by_copy(Work& work, const Range& local);
-    [[gnu::noinline]] Transmit transmit_by_reference(Work& work, Range local);
+    /// Has the kernel copy it between the processes, once. Returns nothing where it is to go through the ring after
+    /// all.
+    [[gnu::noinline]] std::optional<Transmit> transmit_by_copy(Work& work, Range local);
+    Transmit transmit_by_reference(Work& work, Range local);
     bool copy_directly(const Message& message, Range local);
-    void help();
+    [[gnu::noinline]] void help();
     bool retire();
 
     Link& link_;
@@ -104,13 +108,9 @@ inline bool Sender::may_copy(const Message& message) const {
 inline Transmit Sender::transmit(Work& work, Range local) {
     if (awaits_fetch_ || has_seen_garbage_) return Transmit::blocked;
     const Message& message = work.message;
-    const bool is_large = message.length > ring_limit;
-    if (work.link_state == is_new && work.sent == 0) {
-        if (may_copy(message) && (is_large || is_lane_empty())) return transmit_by_copy(work, local);
-        if (message.opcode == Opcode::send && is_large && link_.peer.reads_buffers != 0)
-            return transmit_by_reference(work, local);
+    if (message.length > ring_limit || may_copy(message)) {
+        if (const std::optional<Transmit> result = transmit_by_copy(work, local)) return *result;
     }
-    if (work.link_state == is_placed) return transmit_by_copy(work, local);
 
     Transmit result{};
     do {

@@ -1,4 +1,5 @@
-// A CQ. It owns the completions that QPs have pushed, and its own lock guards them.
+// A CQ. It owns the completions that QPs have pushed. Those that are ready for the next polls are guarded by the
+// EVD's lock, which a poller holds, and the rest by the CQ's own.
 #pragma once
 
 #include <mutex>
@@ -28,27 +29,40 @@ public:
         return Status::ok();
     }
 
-    /// Any thread may call it. The CQ grows if it must.
-    void push(const transport::Completion& completion, bool notifies = true) {
-        std::unique_lock lock{lock_};
-        if (!completions_.reserve(completions_.size() + 1)) [[unlikely]]
-            return reporting_.start();
-        completions_.push() = completion;
-        size_.store(completions_.size(), std::memory_order_relaxed);
-        if (!is_armed_ || !notifies) return;
-        is_armed_ = false;
-        lock.unlock();
-        on_notify_();
+    /// Any thread may call it. `make()` returns the completion.
+    template <class Make>
+    void push(Make make, bool notifies = true) {
+        if (poller_.load(std::memory_order_relaxed) == __builtin_thread_pointer() && queued() == 0 &&
+            ready_end_ < ready_.size()) {
+            new (&ready_[ready_end_++]) transport::Completion{make()};
+        } else {
+            enqueue(make(), notifies);
+        }
     }
 
 protected:
-    [[nodiscard]] uint32_t size() const { return size_.load(std::memory_order_relaxed); }
-    size_t pop(std::span<transport::Completion> completions) {
-        const std::scoped_lock lock{lock_};
-        const size_t count = std::min<size_t>(completions.size(), completions_.size());
-        for (transport::Completion& each : completions.first(count)) completions_.pop(each);
-        size_.store(completions_.size(), std::memory_order_relaxed);
-        return count;
+    /// `make_progress()` may push more. It is called once at most, and only if too few are queued.
+    template <class MakeProgress>
+    size_t pop(std::span<transport::Completion> completions, MakeProgress make_progress) {
+        bool has_made_progress = false;
+        for (size_t count = 0; count < completions.size(); ++count) {
+            if (ready_begin_ == ready_end_) {
+                ready_begin_ = ready_end_ = 0;
+                if (queued() == 0 && !std::exchange(has_made_progress, true)) {
+                    // An armed CQ must notify for what this poll leaves behind, which enqueue() sees to.
+                    if (!is_armed_.load(std::memory_order_relaxed))
+                        poller_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
+                    make_progress();
+                    poller_.store(nullptr, std::memory_order_relaxed);
+                }
+                if (ready_end_ == 0) {
+                    if (queued() == 0) return count;
+                    dequeue();
+                }
+            }
+            completions[count] = ready_[ready_begin_++];
+        }
+        return completions.size();
     }
     void request_notification() {
         const std::scoped_lock lock{lock_};
@@ -56,6 +70,24 @@ protected:
     }
 
 private:
+    [[nodiscard]] uint32_t queued() const { return queued_.load(std::memory_order_relaxed); }
+    /// The CQ grows if it must.
+    [[gnu::noinline]] void enqueue(const transport::Completion& completion, bool notifies) {
+        std::unique_lock lock{lock_};
+        if (!completions_.reserve(completions_.size() + 1)) [[unlikely]]
+            return reporting_.start();
+        completions_.push() = completion;
+        queued_.store(completions_.size(), std::memory_order_relaxed);
+        if (!notifies || !is_armed_.load(std::memory_order_relaxed)) return;
+        is_armed_ = false;
+        lock.unlock();
+        on_notify_();
+    }
+    [[gnu::noinline]] void dequeue() {
+        const std::scoped_lock lock{lock_};
+        while (ready_end_ < ready_.size() && !completions_.empty()) completions_.pop(ready_[ready_end_++]);
+        queued_.store(completions_.size(), std::memory_order_relaxed);
+    }
     void report_overrun() {
         log(Level::error, "a completion was lost: out of memory");
         host_.fault(transport::Fault::cq_overrun, owner_);
@@ -63,8 +95,12 @@ private:
 
     BiasedLock lock_{BiasedLock::cq_rank};
     Fifo<transport::Completion> completions_;
-    std::atomic<uint32_t> size_{};
-    bool is_armed_{};
+    std::atomic<uint32_t> queued_{};
+    std::atomic<bool> is_armed_{};
+    std::atomic<const void*> poller_{};
+    size_t ready_begin_{};
+    size_t ready_end_{};
+    std::array<transport::Completion, 32> ready_;  ///< They are older than any that are queued.
     uint32_t length_{};
     Callback on_notify_;
     transport::Host& host_;
@@ -83,10 +119,14 @@ public:
     Links& links() { return links_; }
 
     size_t poll(std::span<transport::Completion> completions) override {
-        if (size() < completions.size()) poll_links(completions.size() > 1);
-        if (size() > 0) {
+        const size_t count = pop(completions, [&] {
+            // A thread that sleeps between its events polls a few times around each sleep.
+            constexpr uint64_t polls_of_a_sleeper = 8;
+            links_.poll({.may_take_over = ++polls_since_arm_ > polls_of_a_sleeper, .may_wait = completions.size() > 1});
+        });
+        if (count > 0) {
             empty_polls_ = 0;
-            return pop(completions);
+            return count;
         }
         // MPI ranks poll without pause. With more ranks than processors, the peer that one is waiting for may
         // need this very processor.
@@ -102,12 +142,6 @@ public:
     void detach(transport::Qp& qp) override { links_.detach(qp); }
 
 private:
-    [[gnu::noinline]] void poll_links(bool may_wait) {
-        // A thread that sleeps between its events polls a few times around each sleep.
-        constexpr uint64_t polls_of_a_sleeper = 8;
-        links_.poll({.may_take_over = ++polls_since_arm_ > polls_of_a_sleeper, .may_wait = may_wait});
-    }
-
     Links links_;
     uint64_t polls_since_arm_{};
     uint32_t empty_polls_{};

@@ -26,10 +26,10 @@ struct Grant {
     uint64_t length{};
 
     /// The real address of a range, or 0 unless this gives `wanted` to all of it.
-    [[nodiscard]] uint64_t resolve(uint64_t start, uint64_t size, transport::AccessFlags wanted, Scope scope) const {
-        const uint64_t offset = start - base;
+    [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags wanted, Scope scope) const {
+        const uint64_t offset = range.virtual_address - base;
         const bool is_allowed = (access & wanted) != 0 && pd == scope.pd && (qp_num == 0 || qp_num == scope.qp_num);
-        return is_allowed && offset <= length && size <= length - offset ? address + offset : 0;
+        return is_allowed && offset <= length && range.segment_length <= length - offset ? address + offset : 0;
     }
 };
 

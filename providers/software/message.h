@@ -27,16 +27,17 @@ struct Message {
                                      Opcode::write,     Opcode::write,        Opcode::read,
                                      Opcode::fetch_add, Opcode::compare_swap, Opcode::write};
         using enum transport::Operation;
-        return {.opcode = request.operation == read && request.length == 0
-                              ? Opcode::write
-                              : opcodes[static_cast<size_t>(request.operation)],
-                .flags = static_cast<uint8_t>((request.solicited ? solicited : 0) |
-                                              (request.operation == write_immediate ? with_immediate : 0) |
-                                              (request.operation == send_invalidate ? with_invalidate : 0)),
-                .length = request.length,
-                .key = request.rkey,
-                .immediate = request.immediate,
-                .address = request.remote_address};
+        return {
+            .opcode = request.operation == read && request.length == 0
+                          ? Opcode::write
+                          : opcodes[static_cast<size_t>(request.operation)],
+            .flags = static_cast<uint8_t>(((request.flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0 ? solicited : 0) |
+                                          (request.operation == write_immediate ? with_immediate : 0) |
+                                          (request.operation == send_invalidate ? with_invalidate : 0)),
+            .length = request.length,
+            .key = request.rkey,
+            .immediate = request.immediate,
+            .address = request.remote_address};
     }
 
     [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }

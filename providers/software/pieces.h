@@ -33,47 +33,38 @@ struct Range {
     uint32_t offset;
 };
 
-/// The pieces of this process's memory that a range occupies.
+/// Calls `visit(address, size)` for each piece of this process's memory that `length` bytes of the range occupy. It
+/// stops, and returns false, at a segment whose key does not give the access, whether or not the bytes reach that.
 ///
-/// `Keys` has `uint64_t resolve(key, address, length, access, scope)`, and lock() and unlock(). Between those two,
-/// no revocation of a key returns, and nothing may be allocated.
+/// `Keys` has `uint64_t resolve(segment, access, scope)`, and lock() and unlock(). Between those two, no revocation
+/// of a key returns, and nothing may be allocated. The caller holds that lock.
+template <class Keys, class Visit>
+bool for_each_piece(const Keys& keys, const Range& range, uint32_t length, Visit visit) {
+    uint32_t offset = range.offset;
+    for (const transport::Segment& segment : range.segments) {
+        const uint64_t address = keys.resolve(segment, range.access, range.scope);
+        if (address == 0) [[unlikely]]
+            return false;
+        const uint32_t skipped = std::min(offset, segment.segment_length);
+        const uint32_t size = std::min(segment.segment_length - skipped, length);
+        offset -= skipped;
+        length -= size;
+        if (size > 0) visit(reinterpret_cast<std::byte*>(address + skipped), size);
+    }
+    return true;
+}
+
+/// Those pieces as a list, for the kernel or libfabric to copy.
 class Pieces {
 public:
-    /// Returns false if a segment's key does not give the access, whether or not `length` bytes reach it.
-    /// The segments must be long enough.
     template <class Keys>
     bool resolve(const Keys& keys, const Range& range, uint32_t length) {
-        size_t count = 0;
-        uint32_t offset = range.offset;
-        for (const transport::Segment& segment : range.segments) {
-            const uint64_t address = keys.resolve(segment.lmr_context, segment.virtual_address, segment.segment_length,
-                                                  range.access, range.scope);
-            if (address == 0) return false;
-            const uint32_t skipped = std::min(offset, segment.segment_length);
-            const uint32_t size = std::min(segment.segment_length - skipped, length);
-            offset -= skipped;
-            length -= size;
-            if (size > 0) pieces_[count++] = {reinterpret_cast<void*>(address + skipped), size};
-        }
-        count_ = count;
-        return true;
+        return for_each_piece(keys, range, length, [&](std::byte* start, size_t size) {
+            pieces_[count_++] = {start, size};
+        });
     }
 
     [[nodiscard]] std::span<const iovec> pieces() const { return {pieces_.data(), count_}; }
-
-    void gather(std::byte* target) const {
-        for (const iovec& piece : pieces()) {
-            copy_bytes(target, static_cast<const std::byte*>(piece.iov_base), piece.iov_len);
-            target += piece.iov_len;
-        }
-    }
-
-    void scatter(const std::byte* source) const {
-        for (const iovec& piece : pieces()) {
-            place(static_cast<std::byte*>(piece.iov_base), source, piece.iov_len);
-            source += piece.iov_len;
-        }
-    }
 
     /// The kernel copies piece by piece, so this makes pieces of the last word and the last byte.
     void split_tail() {
@@ -85,42 +76,39 @@ public:
         }
     }
 
-    /// `size` is not 0.
-    static void place(std::byte* target, const std::byte* source, size_t size) {
-        const size_t body = size - std::min(size, tail_size);
-        if (body > 0) copy_bytes(target, source, body);
-        if (size >= tail_size && reinterpret_cast<uintptr_t>(target + body) % tail_size == 0) {
-            uint64_t word = 0;
-            std::memcpy(&word, source + body, sizeof word);
-            return std::atomic_ref{*reinterpret_cast<uint64_t*>(target + body)}.store(word, std::memory_order_release);
-        }
-        for (size_t at = body; at < size; ++at)
-            std::atomic_ref{target[at]}.store(source[at], std::memory_order_release);
-    }
-
 private:
     std::array<iovec, max_segments + 2> pieces_;
     size_t count_{};
 };
 
-// These return false, and copy nothing, where a key does not allow it.
+/// Copies so that the last word, or else the last byte, lands last. `size` is not 0.
+inline void place(std::byte* target, const std::byte* source, size_t size) {
+    const size_t body = size - std::min(size, tail_size);
+    if (body > 0) copy_bytes(target, source, body);
+    if (size >= tail_size && reinterpret_cast<uintptr_t>(target + body) % tail_size == 0) {
+        uint64_t word = 0;
+        std::memcpy(&word, source + body, sizeof word);
+        return std::atomic_ref{*reinterpret_cast<uint64_t*>(target + body)}.store(word, std::memory_order_release);
+    }
+    for (size_t at = body; at < size; ++at) std::atomic_ref{target[at]}.store(source[at], std::memory_order_release);
+}
+
+// These return false where a key does not allow the copy.
 
 template <class Keys>
 bool gather(Keys& keys, const Range& source, std::byte* target, uint32_t size) {
     const std::scoped_lock pin{keys};
-    Pieces pieces;
-    const bool is_allowed = pieces.resolve(keys, source, size);
-    if (is_allowed) pieces.gather(target);
-    return is_allowed;
+    return for_each_piece(keys, source, size, [&](const std::byte* piece, size_t length) {
+        copy_bytes(std::exchange(target, target + length), piece, length);
+    });
 }
 
 template <class Keys>
 bool scatter(Keys& keys, const Range& target, const std::byte* source, uint32_t size) {
     const std::scoped_lock pin{keys};
-    Pieces pieces;
-    const bool is_allowed = pieces.resolve(keys, target, size);
-    if (is_allowed) pieces.scatter(source);
-    return is_allowed;
+    return for_each_piece(keys, target, size, [&](std::byte* piece, size_t length) {
+        place(piece, std::exchange(source, source + length), length);
+    });
 }
 
 /// Only checks the keys.

@@ -17,9 +17,8 @@ struct Poll {
     bool may_take_over;  ///< False around a sleep.
     bool may_wait;       ///< False for a dequeue, which leaves a link to the thread that is working on it.
 
-    [[nodiscard]] std::unique_lock<BiasedLock> take(BiasedLock& lock) const {
-        return may_wait ? std::unique_lock{lock} : std::unique_lock{lock, std::try_to_lock};
-    }
+    /// Returns whether it has taken the lock.
+    bool take(BiasedLock& lock) const { return lock.enter() || (may_wait ? (lock.lock(), true) : lock.try_lock()); }
 };
 
 class Progress {
@@ -59,12 +58,14 @@ public:
         if (!is_polled() && how.may_take_over && !is_backing_off_ && !is_idle()) take_over();
     }
 
-    /// Something has been posted, or has arrived.
-    void note_activity() {
+    /// Something has been posted, or has arrived. Returns whether the link was idle.
+    bool note_activity() {
         polls_at_activity_.store(polls_.load(std::memory_order_relaxed), std::memory_order_relaxed);
         was_active_.store(true, std::memory_order_relaxed);
-        if (is_idle()) [[unlikely]]
-            wake();
+        if (!is_idle()) [[likely]]
+            return false;
+        wake();
+        return true;
     }
     /// Nobody may poll for a while.
     void rest();

@@ -30,7 +30,7 @@ Qp::~Qp() {
 void Qp::on_new_receive() {
     is_stalled_ = false;
     if (!is_stopped_) return resume();
-    while (!receives_.empty()) complete_receive({.status = DAT_DTO_ERR_FLUSHED});
+    while (!receives_.empty()) complete_receive(DAT_DTO_ERR_FLUSHED);
 }
 
 void Qp::on_shared_receive() {

@@ -36,15 +36,17 @@ public:
         is_stalled_ = receives_.empty();
         return is_stalled_ ? nullptr : &receives_.at(0);
     }
-    /// It fills in the id and the QP's number.
-    void complete_receive(transport::Completion completion) {
-        completion.id = receives_.at(0).id;
-        completion.qp_num = number();
+    void complete_receive(DAT_DTO_COMPLETION_STATUS status, uint32_t length = 0, bool solicited = false,
+                          transport::Arrival arrival = {}, uint32_t immediate = 0) {
+        const transport::WorkId id = receives_.at(0).id;
         receives_.pop();
-        if (attr_.recv_cq != nullptr) static_cast<Cq*>(attr_.recv_cq)->push(completion);
+        if (attr_.recv_cq == nullptr) return;
+        static_cast<Cq*>(attr_.recv_cq)->push([&] {
+            return transport::Completion{id, status, arrival, solicited, 0, length, immediate, number(), {}};
+        });
     }
     void complete_request(transport::WorkId id, DAT_DTO_COMPLETION_STATUS status, bool notifies = true) const {
-        static_cast<Cq*>(attr_.send_cq)->push({.id = id, .status = status}, notifies);
+        static_cast<Cq*>(attr_.send_cq)->push([&] { return transport::Completion::of(id, status); }, notifies);
     }
     /// The core hears of it soon, and then stops the QP.
     void raise(transport::Fault fault);

@@ -34,6 +34,7 @@ public:
 
     void post(const transport::Request& request) {
         const bool is_bind = request.operation == transport::Operation::bind;
+        const bool is_signalled = (request.flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0;
         // A bind takes effect at once, and only its completion waits its turn.
         if (is_bind && !has_failed_) bind_mw(*request.binding, qp_.scope());
         work_.push(request.segments) = {.id = request.id,
@@ -41,27 +42,16 @@ public:
                                         .operands = {request.operand, request.swap},
                                         .sent = 0,
                                         .link_state = 0,
-                                        .is_signalled = request.signalled,
-                                        .is_fenced = request.fenced,
+                                        .is_signalled = is_signalled,
+                                        .is_fenced = (request.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0,
                                         .is_bind = is_bind};
-        signalled_ += request.signalled ? 1 : 0;
+        signalled_ += is_signalled ? 1 : 0;
         issue();
     }
 
     /// Hands the link as much as it takes, in order.
     void issue() {
-        while (issued_ < work_.size() && !has_failed_) {
-            auto& work = work_.at(issued_);
-            if (work.is_fenced && responses_due_ > 0) break;
-            const Transmit own = issued_ == 0 ? Transmit::done : Transmit::blocked;
-            const Transmit result = work.is_bind ? own : link_.transmit(work, local_range(work, work.sent));
-            // A failure waits its turn, so that the requests before it get their own results.
-            if (result == Transmit::bad_key && issued_ == 0) fail(DAT_DTO_ERR_LOCAL_PROTECTION);
-            if (result == Transmit::bad_key || result == Transmit::blocked) break;
-            ++issued_;
-            responses_due_ += work.message.has_response() ? 1 : 0;
-            if (result == Transmit::done) complete_oldest();
-        }
+        while (issued_ < work_.size() && issue_next()) {}
         report_unsignalled();
     }
 
@@ -127,6 +117,21 @@ public:
     }
 
 private:
+    /// Returns whether the link has taken all of it.
+    [[gnu::noinline, gnu::flatten]] bool issue_next() {
+        auto& work = work_.at(issued_);
+        if (has_failed_ || (work.is_fenced && responses_due_ > 0)) return false;
+        const Transmit own = issued_ == 0 ? Transmit::done : Transmit::blocked;
+        const Transmit result = work.is_bind ? own : link_.transmit(work, local_range(work, work.sent));
+        // A failure waits its turn, so that the requests before it get their own results.
+        if (result == Transmit::bad_key && issued_ == 0) fail(DAT_DTO_ERR_LOCAL_PROTECTION);
+        if (result == Transmit::bad_key || result == Transmit::blocked) return false;
+        ++issued_;
+        responses_due_ += work.message.has_response() ? 1 : 0;
+        if (result == Transmit::done) complete_oldest();
+        return true;
+    }
+
     [[nodiscard]] Range local_range(const WorkRing<Work>::Entry& work, uint32_t offset) const {
         return {.segments = work.segments(),
                 .access = work.message.has_response() ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG,
@@ -136,7 +141,9 @@ private:
 
     /// A card would say nothing of them. One completion for the run frees their slots sooner, and wakes nobody.
     void report_unsignalled() {
-        if (std::exchange(has_unreported_, false)) qp_.complete_request(newest_done_, DAT_DTO_SUCCESS, false);
+        if (!has_unreported_) return;
+        has_unreported_ = false;
+        qp_.complete_request(newest_done_, DAT_DTO_SUCCESS, false);
     }
 
     [[gnu::cold]] void fail(DAT_DTO_COMPLETION_STATUS status) {

@@ -17,7 +17,7 @@ enum class Admission {
     garbage,
 };
 
-/// `Keys` is as for Pieces, and has `bool invalidate(key, scope)` too.
+/// `Keys` is as for for_each_piece(), and has `bool invalidate(key, scope)` too.
 template <class Keys>
 class Responder {
 public:
@@ -59,7 +59,7 @@ public:
     bool apply(const Message& message, Operands& operands) {
         const std::scoped_lock pin{keys_};
         const uint64_t address =
-            keys_.resolve(message.key, message.address, sizeof(uint64_t), DAT_IB_MEM_PRIV_REMOTE_ATOMIC, qp_.scope());
+            keys_.resolve({message.address, sizeof(uint64_t), message.key}, DAT_IB_MEM_PRIV_REMOTE_ATOMIC, qp_.scope());
         if (address == 0 || address % sizeof(uint64_t) != 0) return false;
         const std::atomic_ref word{*reinterpret_cast<uint64_t*>(address)};
         if (message.opcode == Opcode::fetch_add) {
@@ -92,7 +92,7 @@ public:
     [[gnu::cold]] void report_refusal() {
         if (nak_ == DAT_DTO_SUCCESS || std::exchange(has_reported_, true)) return;
         if (receive_status_ != DAT_DTO_SUCCESS) {
-            qp_.complete_receive({.status = receive_status_});
+            qp_.complete_receive(receive_status_);
             return qp_.raise(transport::Fault::work_failed);
         }
         log(Level::warn, "breaking a connection: its peer used a key, a range or a right that it does not have");
@@ -107,20 +107,17 @@ private:
 
     bool complete_receive(const Message& message) {
         using transport::Arrival;
-        transport::Completion completion{
-            .length = message.length,
-            .immediate = message.immediate,
-            .arrival = message.opcode == Opcode::write ? Arrival::write_immediate : Arrival::message,
-            .solicited = message.has(Message::solicited)};
+        Arrival arrival = message.opcode == Opcode::write ? Arrival::write_immediate : Arrival::message;
+        uint32_t immediate = message.immediate;
         if (message.has(Message::with_invalidate)) [[unlikely]] {
             if (!keys_.invalidate(message.key, qp_.scope())) {
                 refuse_access();
                 return false;
             }
-            completion.arrival = Arrival::message_invalidate;
-            completion.immediate = message.key;
+            arrival = Arrival::message_invalidate;
+            immediate = message.key;
         }
-        qp_.complete_receive(completion);
+        qp_.complete_receive(DAT_DTO_SUCCESS, message.length, message.has(Message::solicited), arrival, immediate);
         return true;
     }
 

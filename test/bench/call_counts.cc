@@ -43,9 +43,10 @@ void counted_if(bool is_counted, Body body) {
 template <class Round>
 void figure(const std::string& kind, int segments, Round round) {
     for (int warm_up = 0; warm_up < (segments <= 1 ? warm_up_rounds : 1); ++warm_up) round();
-    CALLGRIND_ZERO_STATS;
+    CALLGRIND_DUMP_STATS_AT("warm-up 0");
     for (int count = 0; count < rounds; ++count) round();
-    CALLGRIND_DUMP_STATS_AT((kind + ' ' + std::to_string(segments)).c_str());
+    const std::string name = kind + ' ' + std::to_string(segments);
+    CALLGRIND_DUMP_STATS_AT(name.c_str());
 }
 
 /// A post and the dequeue of its completion are counted, on the one side or the other.
@@ -93,7 +94,7 @@ public:
     }
 
     [[nodiscard]] int segment_limit(bool is_shared) const { return is_shared ? shared_segments_ : segments_; }
-    [[nodiscard]] bool has_immediate_data() const { return !client_.is_iwarp(); }
+    [[nodiscard]] bool has_immediate_data() const { return !client_.named("DAT_IB_TRANSPORT_TYPE").ends_with("IWARP"); }
     void use_segments(int count) {
         count_ = count;
         outgoing_ = outbox_.pieces(count);

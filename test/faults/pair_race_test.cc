@@ -151,7 +151,12 @@ const std::vector<ObjectKind>& kinds() {
     }, {
         {"free", [](Stage& s) { return dat_cno_free(s.subject); }},
         {"query", [](Stage& s) { return get<DAT_CNO_PARAM>(s, dat_cno_query, DAT_CNO_FIELD_ALL); }},
-        {"wait", [](Stage& s) { return get<DAT_EVD_HANDLE>(s, dat_cno_wait, 0); }},
+        {"wait", [](Stage& s) {
+            // A wait that a free has cut short succeeds, with no EVD. It then counts as having come second.
+            DAT_EVD_HANDLE evd{};
+            const DAT_RETURN result = dat_cno_wait(s.subject, 0, &evd);
+            return result == DAT_SUCCESS && evd == nullptr ? DAT_RETURN{DAT_INVALID_HANDLE} : result;
+        }},
         {"change its agent", [](Stage& s) { return dat_cno_modify_agent(s.subject, DAT_OS_WAIT_PROXY_AGENT_NULL); }},
         {"give it an EVD", [](Stage& s) { return dat_evd_modify_cno(s.other, s.subject); }}}},
     {"Srq", [](Stage& s) { must(create_srq(s, s.node.pz, s.subject)); }, {

@@ -157,9 +157,8 @@ public:
 
     static wire::Encoded message(uint16_t version, wire::Kind kind) {
         wire::Message message{version, kind};
-        message.source = {.qp_num = 1000,
-                          .gid = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 255, 255, 192, 0, 2, 1},
-                          .queue_type = IBV_QPT_RC};
+        message.source = {
+            .qp_num = 1000, .gid = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 255, 255, 192, 0, 2, 1}, .queue_type = IBV_QPT_RC};
         message.set_private_data(pattern(10));
         return wire::encode(message, version < 8 ? 150 : 148);
     }

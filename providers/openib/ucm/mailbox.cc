@@ -107,7 +107,7 @@ void Mailbox::on_readable() {
 }
 
 void Mailbox::drain(Cq& queue) {
-    std::array<transport::Completion, Cq::max_batch> completions;
+    std::array<transport::Completion, 16> completions;
     for (size_t count = completions.size(); count == completions.size();) {
         count = queue.poll(completions);
         for (const transport::Completion& each : std::span{completions}.first(count)) complete(each);
@@ -178,7 +178,6 @@ void Mailbox::post(Outgoing outgoing) {
     const transport::Segment segment{reinterpret_cast<uintptr_t>(&buffer), static_cast<uint32_t>(outgoing.message.size),
                                      mr_.lkey()};
     if (qp_.post({.operation = transport::Operation::send_datagram,
-                  .signalled = true,
                   .length = segment.segment_length,
                   .id = id_of(receive_depth_ + slot),
                   .segments = {&segment, 1},
