@@ -15,10 +15,9 @@ Status SharedReceiveQueue::open(const DAT_SRQ_ATTR& attributes) {
     // The watermark is not armed here, where the queue is empty and would be below it at once.
     // Nor is it checked: the reference never reads it.
     attributes_ = attributes;
-    attributes_.max_recv_iov = std::max(attributes.max_recv_iov, 1);
-    records_.grow(attributes.max_recv_dtos);
-    return pz_->pd().create_srq({static_cast<Object*>(this), static_cast<uint32_t>(attributes_.max_recv_dtos),
-                                 static_cast<uint32_t>(attributes_.max_recv_iov)},
+    limits_.segments = attributes_.max_recv_iov = std::max(attributes.max_recv_iov, 1);
+    records_.grow(usable_depth_ = attributes.max_recv_dtos);
+    return pz_->pd().create_srq({static_cast<Object*>(this), usable_depth_, static_cast<uint32_t>(limits_.segments)},
                                 queue_);
 }
 
@@ -41,6 +40,7 @@ Status SharedReceiveQueue::resize(DAT_COUNT depth) {
         DAPL_TRY(queue_->resize(depth));
     }
     attributes_.max_recv_dtos = depth;
+    if (state_ != DAT_SRQ_STATE_ERROR) usable_depth_ = depth;
     return Status::ok();
 }
 
@@ -60,6 +60,7 @@ void SharedReceiveQueue::on_fault(transport::Fault fault, Object* /*subject*/) {
     {
         const std::scoped_lock held{lock()};
         state_ = DAT_SRQ_STATE_ERROR;
+        usable_depth_ = 0;
     }
     adapter().count(DCNT_IA_ASYNC_ERROR);
     adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_SRQ_OTHER_ERROR);

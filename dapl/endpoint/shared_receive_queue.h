@@ -13,21 +13,19 @@ public:
     SharedReceiveQueue(Adapter& adapter, ProtectionZone& pz) : Object{adapter, handle_kind}, pz_{&pz, handle_kind} {}
     Status open(const DAT_SRQ_ATTR& attributes);
 
-    [[nodiscard]] bool has_room() const { return records_.size() < static_cast<uint32_t>(attributes_.max_recv_dtos); }
+    [[nodiscard]] bool has_room() const { return records_.size() < usable_depth_; }
     /// `Srq` is the transport's interface, or the provider's own class, whose post is then inlined.
     template <class Srq>
     Status post(Buffers buffers, Cookie cookie) {
-        if (state_ != DAT_SRQ_STATE_OPERATIONAL) return invalid_state(DAT_INVALID_STATE_SRQ_ERROR);
+        if (!has_room() && state_ == DAT_SRQ_STATE_ERROR) return invalid_state(DAT_INVALID_STATE_SRQ_ERROR);
         uint32_t length = 0;
-        if (const Status checked = check_segments(buffers, {static_cast<uint32_t>(attributes_.max_recv_iov)}, length);
-            !checked) {
+        if (const Status checked = check_segments(buffers, limits_, length); !checked) {
             return retry_without_empty_segments(
                 checked, buffers, [=, this](Buffers fewer) { return post<transport::Srq>(fewer, cookie); });
         }
         if (!has_room()) return out_of(DAT_RESOURCE_MEMORY);
-        DAPL_TRY(static_cast<Srq&>(*queue_).post(records_.prepare(cookie), buffers.segments()));
-        records_.commit();
-        return Status::ok();
+        return records_.add(
+            cookie, [&](transport::WorkId id) { return static_cast<Srq&>(*queue_).post(id, buffers.segments()); });
     }
     /// Takes in the completions of its EPs, and returns how many receives are left.
     DAT_COUNT collect();
@@ -48,6 +46,8 @@ private:
     std::unique_ptr<transport::Srq> queue_;
     SharedRecords records_{lock()};
     DAT_SRQ_ATTR attributes_{};
+    Limits limits_;
+    uint32_t usable_depth_{};  ///< 0 in the error state.
     DAT_SRQ_STATE state_ = DAT_SRQ_STATE_OPERATIONAL;
     List<Endpoint, SharedReceiveQueue> endpoints_;
 };

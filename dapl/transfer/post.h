@@ -27,8 +27,8 @@ struct Limits {
 /// An empty segment counts as 4 GiB, so that the comparison with the limit finds those too.
 inline uint64_t length_of(transport::Segments segments) {
     uint64_t sum = segments.size();
-    const transport::Segment* end = segments.data() + segments.size();
-    for (auto index = -std::ssize(segments); index != 0; ++index) sum += end[index].segment_length - 1U;
+#pragma GCC unroll 2
+    for (const transport::Segment& each : segments) sum += each.segment_length - 1U;
     return sum;
 }
 

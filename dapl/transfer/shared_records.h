@@ -20,14 +20,15 @@ public:
         for (; depth_ < depth; ++depth_) records_.push_back({{}, std::exchange(first_vacant_, depth_)});
     }
 
-    /// Returns the id of the next receive, which counts from commit() on. There must be room.
-    transport::WorkId prepare(Cookie cookie) {
-        records_[first_vacant_].cookie = cookie;
-        return first_id_ | first_vacant_;
-    }
-    void commit() {
-        first_vacant_ = std::exchange(records_[first_vacant_].next_vacant, posted);
+    /// Keeps the cookie if `post(id)` succeeds. There must be room.
+    template <class Post>
+    Status add(Cookie cookie, Post post) {
+        Record& record = records_[first_vacant_];
+        record.cookie = cookie;
+        DAPL_TRY(post(first_id_ | first_vacant_));
+        first_vacant_ = std::exchange(record.next_vacant, posted);
         ++size_;
+        return Status::ok();
     }
 
     /// This one takes the lock. Returns false for a receive that is not outstanding here.
@@ -44,18 +45,18 @@ public:
 private:
     struct Record {
         Cookie cookie;
-        uint32_t next_vacant;
+        uint64_t next_vacant;
     };
-    static constexpr uint32_t posted = UINT32_MAX;
+    static constexpr uint64_t posted = UINT64_MAX;
     static inline std::atomic<uint32_t> serial;
 
     BiasedLock& lock_;
     /// Its upper half is no slot of any work table, and differs from that of other SRQs.
     transport::WorkId first_id_ = uint64_t{++serial | 1U << 31} << 32;
     std::vector<Record> records_;
-    uint32_t depth_{};
+    uint64_t depth_{};
+    uint64_t first_vacant_{};
     uint32_t size_{};
-    uint32_t first_vacant_{};
 };
 
 }  // namespace dapl

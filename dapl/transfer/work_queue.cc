@@ -55,31 +55,35 @@ WorkQueue::~WorkQueue() {
     const std::scoped_lock lock{table_.lock_};
     const auto index = static_cast<uint32_t>(first_id_ >> 32);
     table_.slots_[index] = {nullptr, next_, std::exchange(table_.first_vacant_, index)};
-    if (shared_ != nullptr) table_.by_qp_num_.erase(qp_num_);
     --table_.counts_[static_cast<size_t>(wakes_)];
+    if (shared_ == nullptr) return;
+    WorkQueue** link = &table_.buckets_[qp_num_ & table_.bucket_mask_];
+    while (*link != this) link = &(*link)->next_in_bucket_;
+    *link = next_in_bucket_;
 }
 
 void WorkQueue::draw_on(SharedRecords& shared, uint32_t qp_num) {
     const std::scoped_lock lock{table_.lock_};
-    table_.by_qp_num_[qp_num] = this;
+    if (table_.buckets_.size() < table_.size_) {
+        table_.buckets_ = std::vector<WorkQueue*>(std::bit_ceil(table_.size_));
+        table_.bucket_mask_ = table_.buckets_.size() - 1;
+        for (const WorkTable::Slot& slot : table_.slots_) {
+            if (slot.queue != nullptr && slot.queue->shared_ != nullptr) table_.hash(*slot.queue);
+        }
+    }
     shared_ = &shared;
     qp_num_ = qp_num;
+    table_.hash(*this);
+}
+
+void WorkTable::hash(WorkQueue& queue) {
+    queue.next_in_bucket_ = std::exchange(buckets_[queue.qp_num_ & bucket_mask_], &queue);
 }
 
 void WorkQueue::set_wakes(Wakes wakes) {
     const std::scoped_lock lock{table_.lock_};
     --table_.counts_[static_cast<size_t>(std::exchange(wakes_, wakes))];
     ++table_.counts_[static_cast<size_t>(wakes_)];
-}
-
-[[gnu::flatten]] Outcome WorkTable::retire_shared(const transport::Completion& completion, DAT_EVENT& event) const {
-    const auto found = by_qp_num_.find(completion.qp_num);
-    Cookie cookie = 0;
-    if (found == by_qp_num_.end() || !found->second->shared_->take(completion.id, cookie)) return Outcome::no_event;
-    WorkQueue& queue = *found->second;
-    if (queue.owner_.watermark.load(std::memory_order_relaxed) == 0) [[unlikely]]
-        queue.owner_.on_watermark();
-    return queue.describe({queue.ep_, cookie, 0, transport::Operation::receive, 0}, completion, event);
 }
 
 uint32_t WorkQueue::last_signalled() const {

@@ -144,6 +144,7 @@ private:
     Owner owner_;
     WorkTable& table_;
     uint32_t qp_num_{};
+    WorkQueue* next_in_bucket_{};
 };
 
 inline Outcome WorkTable::retire(const transport::Completion& completion, DAT_EVENT& event) const {
@@ -161,11 +162,23 @@ inline Outcome WorkTable::retire(const transport::Completion& completion, DAT_EV
     return queue->describe(record, completion, event);
 }
 
+inline Outcome WorkTable::retire_shared(const transport::Completion& completion, DAT_EVENT& event) const {
+    WorkQueue* found = buckets_[completion.qp_num & bucket_mask_];
+    while (found != nullptr && found->qp_num_ != completion.qp_num) found = found->next_in_bucket_;
+    Cookie cookie = 0;
+    if (found == nullptr || !found->shared_->take(completion.id, cookie)) return Outcome::no_event;
+    WorkQueue& queue = *found;
+    if (queue.owner_.watermark.load(std::memory_order_relaxed) == 0) [[unlikely]]
+        queue.owner_.on_watermark();
+    return queue.describe({queue.ep_, cookie, 0, transport::Operation::receive, 0}, completion, event);
+}
+
 inline Outcome WorkQueue::describe(const WorkRecord& record, const transport::Completion& completion,
                                    DAT_EVENT& event) {
     const Appearance* appearance = &appearances[static_cast<size_t>(record.operation)];
     uint32_t length = record.length;
-    if (completion.status == DAT_DTO_SUCCESS) [[likely]] {
+    const DAT_DTO_COMPLETION_STATUS status = completion.status;
+    if (status == DAT_DTO_SUCCESS) [[likely]] {
         if (record.has(WorkRecord::suppressed | WorkRecord::hidden)) return Outcome::no_event;
         if (record.operation == transport::Operation::receive) {
             appearance += static_cast<size_t>(owner_.is_datagram ? transport::Arrival::datagram : completion.arrival);
@@ -176,11 +189,11 @@ inline Outcome WorkQueue::describe(const WorkRecord& record, const transport::Co
     event.event_number = DAT_DTO_COMPLETION_EVENT;
     event.event_data.dto_completion_event_data = {.ep_handle = record.subject,
                                                   .user_cookie = {.as_64 = record.cookie},
-                                                  .status = completion.status,
+                                                  .status = status,
                                                   .transfered_length = length,
                                                   .operation = static_cast<DAT_DTOS>(appearance->operation),
                                                   .rmr_context = 0};
-    if (completion.status != DAT_DTO_SUCCESS) [[unlikely]] {
+    if (status != DAT_DTO_SUCCESS) [[unlikely]] {
         note_failure(event, record.operation, completion.vendor_error);
         return record.has(WorkRecord::marker) ? Outcome::no_event : Outcome::event;
     }

@@ -4,7 +4,6 @@
 // queues that are gone, and those must find nothing. The receives of an SRQ are found by their QP's number.
 #pragma once
 
-#include <unordered_map>
 #include <vector>
 
 #include "dapl/support/biased_lock.h"
@@ -40,13 +39,16 @@ private:
         uint32_t next_vacant = UINT32_MAX;
     };
 
+    void hash(WorkQueue& queue);
     Outcome retire_shared(const transport::Completion& completion, DAT_EVENT& event) const;
 
     BiasedLock& lock_;
     std::vector<Slot> slots_;
     uint64_t size_{};  ///< Of `slots_`.
     uint32_t first_vacant_ = UINT32_MAX;
-    std::unordered_map<uint32_t, WorkQueue*> by_qp_num_;
+    /// A hash table of the queues that draw on an SRQ. The standard one would divide for each completion.
+    std::vector<WorkQueue*> buckets_{nullptr};
+    uint32_t bucket_mask_{};
     std::array<int, 3> counts_{};
 };
 

@@ -2,25 +2,22 @@
 
 namespace dapl::ofi {
 
-Transmit Sender::transmit(Work& work, Range local) {
-    const Message& message = work.message;
+Transmit Sender::transmit(Work& work, const Message& message, const Range& local) {
     const bool has_data = !message.has_response();
-    if (is_paused_ || (!has_data && requester_.responses_due() == max_outstanding_reads)) return Transmit::blocked;
-    do {
-        if (!wire_->has_room()) return Transmit::blocked;
-        local.offset = work.sent;
-        Pieces pieces;
-        if (const std::scoped_lock pin{keys_}; !pieces.resolve(keys_, local, has_data ? message.length - work.sent : 0))
-            return Transmit::bad_key;
+    if (is_paused_ || (!has_data && requester_.responses_due() == max_outstanding_reads) || !wire_->has_room())
+        return Transmit::blocked;
+    Pieces pieces;
+    if (const std::scoped_lock pin{keys_}; !pieces.resolve(keys_, local, has_data ? message.length - work.sent : 0))
+        return Transmit::bad_key;
 
-        Header header = Header::of(message);
-        if (work.is_signalled || 2 * requester_.size() >= depth_) header.flags |= Header::ack_request;
-        if (std::exchange(is_resuming_, false)) header.flags |= Header::again;
-        AtomicPayload operands{work.operands.operand, work.operands.swap};
-        const iovec piece{&operands, sizeof operands};
-        work.sent += wire_->send(header, message.is_atomic() ? std::span{&piece, 1} : pieces.pieces());
-    } while (has_data && work.sent < message.length);
-    return Transmit::sent;
+    Header header = Header::of(message);
+    if (work.is_signalled() || 2 * requester_.size() >= depth_) header.flags |= Header::ack_request;
+    if (std::exchange(is_resuming_, false)) header.flags |= Header::again;
+    AtomicPayload operands{};
+    if (message.is_atomic()) operands = {work.operands.operand, work.operands.swap};
+    const iovec piece{&operands, sizeof operands};
+    work.sent += wire_->send(header, message.is_atomic() ? std::span{&piece, 1} : pieces.pieces());
+    return has_data && work.sent < message.length ? Transmit::partial : Transmit::sent;
 }
 
 bool Sender::retire(uint32_t acked) {

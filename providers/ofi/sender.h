@@ -11,7 +11,9 @@ public:
     Sender(Qp& qp, KeyTable& keys) : keys_{keys}, depth_{qp.attr().requests.depth}, requester_{qp, *this} {}
 
     void attach(Wire* wire) { wire_ = wire; }
-    void post(const transport::Request& request) { requester_.post(request); }
+    void post(const transport::Request& request) {
+        if (!requester_.post(request)) requester_.issue();
+    }
     void on_room() { requester_.issue(); }
     /// Takes any frame, for the count that it has. Returns false if it makes no sense.
     bool on_frame(const Header& header);
@@ -19,7 +21,7 @@ public:
     void stop() { requester_.flush(); }
 
     /// For the requester.
-    Transmit transmit(Work& work, Range local);
+    Transmit transmit(Work& work, const Message& message, const Range& local);
 
 private:
     bool retire(uint32_t acked);

@@ -43,7 +43,8 @@ DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
 void Cq::translate(Completion& completion) const {
     using enum transport::Arrival;
     const auto entry = std::bit_cast<ibv_wc>(completion);
-    if (entry.status != IBV_WC_SUCCESS) completion.status = status_of(entry.status);
+    if (entry.status != IBV_WC_SUCCESS) [[unlikely]]
+        completion.status = status_of(entry.status);
     completion.arrival = entry.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? write_immediate : message_immediate;
     if ((entry.wc_flags & imm_or_inv_flags_) != IBV_WC_WITH_IMM) completion.arrival = message_invalidate;
     completion.solicited = false;

@@ -37,8 +37,14 @@ public:
     [[nodiscard]] const PathSettings& settings() const { return settings_; }
     [[nodiscard]] const GidTable& gids() const { return gids_; }
     [[nodiscard]] bool is_iwarp() const { return context_->device->transport_type == IBV_TRANSPORT_IWARP; }
-    /// Software devices post with write(), and some cards' drivers do now and then.
-    [[nodiscard]] bool posts_may_be_cancelled() const { return !is_mellanox(); }
+    /// Whether the driver may post with write(), which is a cancellation point, as software devices do. Only a driver
+    /// whose source shows otherwise is trusted not to. Of Chelsio's cards, the T4 has the kernel ring its doorbell.
+    [[nodiscard]] bool posts_may_be_cancelled() const {
+        constexpr uint32_t broadcom = 0x14E4;
+        constexpr uint32_t chelsio = 0x1425;
+        return !is_mellanox() && device_.vendor_id != broadcom &&
+               (device_.vendor_id != chelsio || device_.vendor_part_id >> 12 == 4);
+    }
     /// If not, has_gone() must be asked now and then.
     [[nodiscard]] bool reports_removal() const { return is_mellanox(); }
     [[nodiscard]] bool is_soft_iwarp() const { return device_.vendor_id == 0x626D74; }

@@ -16,7 +16,7 @@ namespace dapl::shm {
 struct Keys {
     static constexpr uint32_t capacity = 1U << 18;
 
-    struct Entry {
+    struct alignas(cache_line) Entry {
         std::atomic<uint32_t> key;  ///< 0 while it grants nothing.
         uint32_t last_key;
         uint32_t next_vacant;
@@ -25,10 +25,13 @@ struct Keys {
 
     /// The real address of a range, or 0 if the key does not give `access` to all of it.
     [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags access, Scope scope) const {
-        const Entry& entry = entries[range.lmr_context % capacity];
-        if (entry.key != range.lmr_context) return 0;  // Key 0 finds entry 0, which grants nothing.
-        if (const uint32_t parent = entry.grant.parent; parent != 0 && entries[parent % capacity].key != parent)
-            return 0;
+        const uint32_t key = range.lmr_context;
+        const Entry& entry = *std::next(entries.begin(), key % capacity);
+        if (entry.key != key) [[unlikely]]
+            return 0;  // Key 0 finds entry 0, which grants nothing.
+        if (const uint32_t parent = entry.grant.parent; parent != 0) [[unlikely]] {
+            if (entries[parent % capacity].key != parent) return 0;
+        }
         return entry.grant.resolve(range, access, scope);
     }
 

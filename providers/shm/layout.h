@@ -41,8 +41,6 @@ struct Header {
     uint32_t length;   ///< Of the whole message.
     uint32_t key;
     uint32_t immediate;
-
-    [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }
 };
 
 struct alignas(cache_line) Slot {

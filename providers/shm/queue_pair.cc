@@ -36,7 +36,7 @@ void RcQp::on_doorbell() {
 
 bool RcQp::on_hang_up() {
     const std::scoped_lock held{lock_};
-    channel_->receiver.progress();
+    if (channel_->receiver.has_work()) channel_->receiver.progress();
     return channel_->link.peer.state == is_closed;
 }
 
@@ -49,7 +49,7 @@ void RcQp::rest() {
 bool RcQp::make_progress() {
     const bool was_awaited = channel_->sender.has_work();
     channel_->sender.progress();
-    return channel_->receiver.progress() > 0 || was_awaited;
+    return (channel_->receiver.has_work() && channel_->receiver.progress() > 0) || was_awaited;
 }
 
 /// What the peer published before it could see a change to false must be looked for afterwards.

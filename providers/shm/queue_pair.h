@@ -32,10 +32,7 @@ public:
     bool on_hang_up();
 
     // These are for its poll lists, and take the lock if they have to.
-    void poll(PollList::Member& member, Poll how) {
-        if (progress_.begin_poll(how) || channel_->receiver.has_work() || channel_->sender.has_work())
-            finish_poll(member, how);
-    }
+    void poll(PollList::Member& member, Poll how);
     void rest();
     PollList::Member& member_of(const PollList& list) { return members_[members_[0].list == &list ? 0 : 1]; }
 
@@ -52,7 +49,6 @@ private:
         if (progress_.note_activity()) join_poll_lists();
     }
     [[gnu::noinline]] void join_poll_lists();
-    void finish_poll(PollList::Member& member, Poll how);
 
     void stop_link() override;
     void resume() override { channel_->receiver.resume(); }
@@ -67,18 +63,19 @@ private:
     KeyTable& keys_;
 };
 
-inline void RcQp::finish_poll(PollList::Member& member, Poll how) {
-    if (!how.take(lock_)) return;
+inline void RcQp::poll(PollList::Member& member, Poll how) {
+    auto& [link, receiver, sender] = *channel_;
+    const bool is_due = progress_.begin_poll(how);
+    const bool has_acks = sender.has_work();
+    if (!(is_due || has_acks || receiver.has_work()) || !how.take(lock_)) return;
     const std::scoped_lock held{std::adopt_lock, lock_};
-    if (progress_.is_idle()) {
+    if (progress_.is_idle()) [[unlikely]] {
         member.unlink();
         member.is_listed = false;
         return;
     }
-    Sender& sender = channel_->sender;
     // Looking for ACKs that nobody is waiting for would take the peer's cache line away from it.
-    const bool has_sent = (progress_.take_full_poll() || sender.has_work()) && sender.progress();
-    Receiver& receiver = channel_->receiver;
+    const bool has_sent = ((is_due && progress_.take_full_poll()) || has_acks) && sender.progress();
     progress_.end_poll((receiver.has_work() ? receiver.progress() : 0) + (has_sent ? 1 : 0), how);
 }
 

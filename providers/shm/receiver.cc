@@ -5,21 +5,31 @@ namespace {
 
 constexpr uint32_t min_to_share = 64 * 1024;
 
+/// Checks a slot that is no fragment, but stands for a whole message.
+bool is_sound_whole(const Message& message, uint32_t payload) {
+    if (message.opcode == Opcode::fetch_add || message.opcode == Opcode::compare_swap)
+        return message.flags <= Message::solicited && message.length == sizeof(uint64_t) && payload == sizeof(Operands);
+    if (message.has(Header::by_reference))
+        return message.opcode == Opcode::send && payload % sizeof(iovec) == 0 &&
+               payload <= max_segments * sizeof(iovec);
+    return message.opcode == Opcode::write && payload == 0;
+}
+
 }  // namespace
 
 [[gnu::flatten]] uint32_t Receiver::progress() {
     // The bound keeps a busy peer from holding this thread for ever. It rings the doorbell again if it must.
     uint32_t count = 0;
-    for (bool has_more = has_work(); has_more;) {
+    for (bool has_more = true; has_more;) {
         const uint32_t position = cursor_.position();
-        const auto sequence = static_cast<uint32_t>(consumed_ + 1);
-        if (consume(*next_.load(std::memory_order_relaxed), sequence)) {
-            ++consumed_;
-            next_.store(&link_.incoming.slots[sequence % slot_count], std::memory_order_relaxed);
-            stale_sequence_.store(consumed_ < slot_count ? 0 : sequence + 1 - slot_count, std::memory_order_relaxed);
-            ++count;
+        if (!consume(*next_.load(std::memory_order_relaxed))) [[unlikely]] {
+            has_more = false;
+        } else {
+            const uint64_t consumed = ++consumed_;
+            next_.store(&link_.incoming.slots[consumed % slot_count], std::memory_order_relaxed);
+            stale_sequence_.store(consumed < slot_count ? 0 : consumed + 1 - slot_count, std::memory_order_relaxed);
+            has_more = ++count < slot_count && has_work();
         }
-        has_more = count < slot_count && has_work();
         // The data ring is short, so the sender gets its room back at once.
         if (count == 0 || (has_more && cursor_.position() == position)) continue;
         link_.own.consumed.store(static_cast<uint32_t>(consumed_), std::memory_order_release);
@@ -31,49 +41,38 @@ constexpr uint32_t min_to_share = 64 * 1024;
 void Receiver::resume() {
     if (state_ != State::rnr) return;
     state_ = State::running;
-    progress();
+    if (has_work()) progress();
 }
 
-bool Receiver::is_sound(const Header& header) const {
-    const uint32_t offset = responder_.offset();
-    if (header.opcode == Opcode::fetch_add || header.opcode == Opcode::compare_swap) {
-        return header.flags <= Message::solicited && header.length == sizeof(uint64_t) &&
-               header.payload == sizeof(Operands);
-    }
-    if (header.has(Header::by_reference)) {
-        return header.opcode == Opcode::send && header.payload % sizeof(iovec) == 0 &&
-               header.payload <= max_segments * sizeof(iovec);
-    }
-    if (header.has(Header::placed)) return header.opcode == Opcode::write && header.payload == 0;
-    return header.opcode >= Opcode::send && header.opcode <= Opcode::read &&
-           header.payload == std::min(header.length - offset, max_fragment);
-}
-
-bool Receiver::consume(Slot& slot, uint32_t sequence) {
-    const Header header = slot.header;
-    const Message message{.opcode = header.opcode,
-                          .flags = static_cast<uint8_t>(header.flags & Message::all_flags),
-                          .length = header.length,
-                          .key = header.key,
-                          .immediate = header.immediate,
+bool Receiver::consume(Slot& slot) {
+    const uint32_t payload = slot.header.payload;
+    const Message message{.opcode = slot.header.opcode,
+                          .flags = slot.header.flags,
+                          .length = slot.header.length,
+                          .key = slot.header.key,
+                          .immediate = slot.header.immediate,
                           .address = slot.address};
     std::atomic_signal_fence(std::memory_order_seq_cst);  // From here on, only the copy is read.
-    if (slot.sequence != sequence || !is_sound(header)) return refuse(Admission::garbage);
+    const bool is_fragment = !message.has(Header::by_reference | Header::placed) && message.opcode >= Opcode::send &&
+                             message.opcode <= Opcode::read;
+    const bool is_sound = is_fragment ? payload == std::min(message.length - responder_.offset(), max_fragment)
+                                      : is_sound_whole(message, payload);
+    if (slot.sequence != sequence() || !is_sound) return refuse(Admission::garbage);
 
-    const bool is_fragment = !header.has(Header::by_reference) && !header.has(Header::placed) && !message.is_atomic();
-    const uint32_t size = is_fragment ? header.payload : message.length;
+    const uint32_t size = is_fragment ? payload : message.length;
     if (const Admission admission = responder_.admit(message, size); admission != Admission::admitted)
         return refuse(admission);
 
-    std::byte* payload = link_.incoming.payload_of(slot, header.payload, cursor_);
-    if (header.has(Header::by_reference)) return fetch(message, header, payload, sequence);
-    const bool is_allowed = header.has(Header::placed) || carry_out(message, payload, size);
+    std::byte* bytes = link_.incoming.payload_of(slot, payload, cursor_);
+    if (message.has(Header::by_reference)) return fetch(message.fields(), {bytes, payload});
+    const bool is_allowed = message.has_response() ? respond(message.fields(), bytes, size)
+                                                   : message.has(Header::placed) ||
+                                                         scatter(link_.keys, responder_.target(message), bytes, size);
     return responder_.finish(message, size, is_allowed) || refuse(Admission::refused);
 }
 
-/// Returns whether the keys allowed it. A response takes the place of the payload.
-bool Receiver::carry_out(const Message& message, std::byte* payload, uint32_t size) {
-    if (!message.has_response()) return scatter(link_.keys, responder_.target(message), payload, size);
+/// Returns whether the keys allowed it. The response takes the place of the payload.
+bool Receiver::respond(const Message& message, std::byte* payload, uint32_t size) {
     if (!message.is_atomic()) return gather(link_.keys, responder_.target(message), payload, size);
     Operands operands{};
     std::memcpy(&operands, payload, sizeof operands);
@@ -96,10 +95,10 @@ bool Receiver::refuse(Admission admission) {
 }
 
 /// Reads a send by reference out of the peer's buffers.
-bool Receiver::fetch(const Message& message, const Header& header, const std::byte* list, uint32_t sequence) {
+bool Receiver::fetch(const Message& message, std::span<const std::byte> list) {
     std::array<iovec, max_segments> storage;
-    std::memcpy(storage.data(), list, header.payload);
-    const std::span sources{storage.data(), header.payload / sizeof(iovec)};
+    std::memcpy(storage.data(), list.data(), list.size());
+    const std::span sources{storage.data(), list.size() / sizeof(iovec)};
     PeerProcess& process = *link_.process;
     // A peer that has closed has its buffers back, and what they held may be gone. Its hang-up follows.
     const auto is_peer_open = [&] { return link_.peer.state == is_open; };
@@ -108,9 +107,9 @@ bool Receiver::fetch(const Message& message, const Header& header, const std::by
     Pieces buffers;
     const bool is_allowed = buffers.resolve(link_.keys, responder_.target(message), message.length);
     bool is_copied = is_allowed && is_peer_open() && process.is_readable();
-    if (is_copied && header.has(Header::will_help) && buffers.pieces().size() == 1 && sources.size() == 1 &&
+    if (is_copied && message.has(Header::will_help) && buffers.pieces().size() == 1 && sources.size() == 1 &&
         message.length >= min_to_share) {
-        is_copied = read_with_help(buffers.pieces()[0], sources[0], message.address, sequence);
+        is_copied = read_with_help(buffers.pieces()[0], sources[0], message.address);
     } else if (is_copied) {
         buffers.split_tail();
         is_copied = process.read(buffers.pieces(), sources, message.length);
@@ -125,12 +124,12 @@ bool Receiver::fetch(const Message& message, const Header& header, const std::by
         return responder_.finish(message, message.length, is_allowed) || refuse(Admission::refused);
     // The peer sends it again through the ring, into the same receive.
     link_.own.reads_buffers = process.is_readable() ? 1 : 0;
-    link_.own.declined = sequence;
+    link_.own.declined = sequence();
     return true;
 }
 
 /// Two processors copy twice as fast as one. A sender that is not polling leaves it all to this side.
-bool Receiver::read_with_help(iovec target, iovec source, uint64_t last_word, uint32_t sequence) {
+bool Receiver::read_with_help(iovec target, iovec source, uint64_t last_word) {
     auto* bytes = static_cast<std::byte*>(target.iov_base);
     const auto read = [&](size_t from, size_t to) {
         const iovec local{bytes + from, to - from};
@@ -143,11 +142,11 @@ bool Receiver::read_with_help(iovec target, iovec source, uint64_t last_word, ui
     const auto shared = static_cast<uint32_t>(std::min<size_t>(target.iov_len / 2, copy_limit));
     share.address = reinterpret_cast<uintptr_t>(bytes);
     share.length = shared;
-    share.offered = sequence;
+    share.offered = sequence();
     const bool is_copied = read(shared, body);
-    const bool is_claimed = share.offered.exchange(0) == 0 && sequence != 0;
+    const bool is_claimed = share.offered.exchange(0) == 0 && sequence() != 0;
     if (is_claimed) link_.keys.await_peer();
-    if (!is_copied || ((!is_claimed || link_.peer.share.done != sequence) && !read(0, shared))) return false;
+    if (!is_copied || ((!is_claimed || link_.peer.share.done != sequence()) && !read(0, shared))) return false;
     place(bytes + body, reinterpret_cast<const std::byte*>(&last_word), tail_size);
     return true;
 }

@@ -16,7 +16,7 @@ public:
                    stale_sequence_.load(std::memory_order_relaxed) &&
                state_.load(std::memory_order_relaxed) == State::running;
     }
-    /// Returns how many slots it has consumed.
+    /// There must be work. Returns how many slots it has consumed.
     uint32_t progress();
     /// There is a receive for the message that found none.
     void resume();
@@ -25,13 +25,13 @@ public:
 private:
     enum class State : uint8_t { running, rnr, stopped };
 
-    [[nodiscard]] bool is_sound(const Header& header) const;
+    /// What the next slot holds once the peer has filled it.
+    [[nodiscard]] uint32_t sequence() const { return static_cast<uint32_t>(consumed_ + 1); }
     /// Returns whether the slot is done with. If not, the state says why.
-    bool consume(Slot& slot, uint32_t sequence);
-    bool carry_out(const Message& message, std::byte* payload, uint32_t size);
-    [[gnu::noinline]] bool fetch(const Message& message, const Header& header, const std::byte* list,
-                                 uint32_t sequence);
-    bool read_with_help(iovec target, iovec source, uint64_t last_word, uint32_t sequence);
+    bool consume(Slot& slot);
+    [[gnu::noinline]] bool respond(const Message& message, std::byte* payload, uint32_t size);
+    [[gnu::noinline]] bool fetch(const Message& message, std::span<const std::byte> list);
+    bool read_with_help(iovec target, iovec source, uint64_t last_word);
     [[gnu::cold]] bool refuse(Admission admission);
 
     Link& link_;

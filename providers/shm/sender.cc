@@ -37,24 +37,34 @@ bool Sender::retire() {
         link_.break_on_garbage();
         return false;
     }
-    while (next != until && !requester_.has_failed()) {
-        const Sent& sent = sent_[next++ % slot_count];
-        data_consumed_ = sent.data_end;
-        if (next == produced_ && std::exchange(awaits_fetch_, false) && link_.peer.declined == next) {
-            requester_.at(0).link_state = avoids_copy;
-            requester_.go_back_to(0);
-        } else if (const uint32_t size = sent.response_size; size > 0) {
-            requester_.on_response(size, scatter(link_.keys, requester_.response_range(), sent.payload, size));
+    // Nothing follows a send by reference, so only the newest slot can be one.
+    const bool is_declined = until == produced_ && std::exchange(awaits_fetch_, false) && link_.peer.declined == until;
+    for (const uint32_t end = until - (is_declined ? 1 : 0); next != end; ++next) {
+        const Sent& sent = sent_[next % slot_count];
+        if (sent.response_size > 0) {
+            if (!take_response(sent)) return true;
         } else if (sent.is_last) {
             requester_.complete_oldest();
         }
     }
-    consumed_.store(next, std::memory_order_relaxed);
+    if (is_declined) {
+        requester_.at(0).link_state = avoids_copy;
+        requester_.go_back_to(0);
+    }
+    data_consumed_ = sent_[(until - 1) % slot_count].data_end;
+    consumed_.store(until, std::memory_order_relaxed);
     return true;
 }
 
-std::optional<Transmit> Sender::transmit_by_copy(Work& work, Range local) {
-    if (work.link_state == is_new && work.sent == 0) {
+bool Sender::take_response(const Sent& sent) {
+    const bool is_placed = scatter(link_.keys, requester_.response_range(), sent.payload, sent.response_size);
+    requester_.on_response(sent.response_size, is_placed);
+    return is_placed;
+}
+
+std::optional<Transmit> Sender::transmit_by_copy(Work& work) {
+    const Range local = requester_.local_range(requester_.issued(), 0);
+    if (work.link_state == is_new) {
         if (work.message.opcode == Opcode::send)
             return link_.peer.reads_buffers != 0 ? std::optional{transmit_by_reference(work, local)} : std::nullopt;
         if (!may_copy(work.message)) return std::nullopt;
@@ -64,7 +74,9 @@ std::optional<Transmit> Sender::transmit_by_copy(Work& work, Range local) {
     }
     if (work.link_state != is_placed) return std::nullopt;
     if (!work.message.needs_receive()) return Transmit::done;
-    return publish(work, Header::placed, 0, work.message.length, [](Slot&, std::byte*) { return true; });
+    Message message = work.message;
+    message.flags |= Header::placed;
+    return publish(work, message, 0, message.length, [](std::byte*) { return true; });
 }
 
 bool Sender::copy_directly(const Message& message, Range local) {
@@ -103,15 +115,15 @@ bool Sender::copy_directly(const Message& message, Range local) {
 }
 
 Transmit Sender::transmit_by_reference(Work& work, Range local) {
-    const uint32_t length = work.message.length;
+    Message message = work.message;
+    message.flags |= Header::by_reference | (link_.process->is_writable() ? Header::will_help : 0);
     const auto payload = static_cast<uint32_t>(local.segments.size() * sizeof(iovec));
-    const uint8_t flags = Header::by_reference | (link_.process->is_writable() ? Header::will_help : 0);
-    const Transmit result = publish(work, flags, payload, length, [&](Slot& slot, std::byte* list) {
+    const Transmit result = publish(work, message, payload, message.length, [&](std::byte* list) {
         Pieces buffers;
-        if (const std::scoped_lock pin{link_.keys}; !buffers.resolve(link_.keys, local, length)) return false;
+        if (const std::scoped_lock pin{link_.keys}; !buffers.resolve(link_.keys, local, message.length)) return false;
         std::memcpy(list, buffers.pieces().data(), payload);
-        local.offset = length - tail_size;
-        return gather(link_.keys, local, reinterpret_cast<std::byte*>(&slot.address), tail_size);
+        local.offset = message.length - tail_size;
+        return gather(link_.keys, local, reinterpret_cast<std::byte*>(&message.address), tail_size);
     });
     awaits_fetch_ = result == Transmit::sent;
     return result;

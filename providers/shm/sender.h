@@ -19,8 +19,10 @@ public:
     void post(const transport::Request& request) {
         // A direct copy needs an empty lane, which a small message does not stop to look for.
         if (may_copy(Message::of(request))) progress();
-        requester_.post(request);
-        if (requester_.issued() < requester_.size()) progress();
+        if (!requester_.post(request)) [[unlikely]] {
+            progress();
+            requester_.issue();
+        }
         note_awaited();
     }
     /// Whether progress() would find something that is waited for. It needs no lock.
@@ -31,14 +33,14 @@ public:
                 (awaited == Awaited::fetch && link_.peer.share.offered.load(std::memory_order_relaxed) != 0));
     }
     /// Returns whether the peer had consumed anything.
-    [[gnu::noinline]] bool progress();
+    bool progress();
     /// Completes what the peer has done or refused, and flushes the rest.
     void stop();
     /// Gives back the pages of the data ring, if they are not in use.
     void trim();
 
     /// For the requester.
-    Transmit transmit(Work& work, Range local);
+    Transmit transmit(Work& work, const Message& message, const Range& local);
 
 private:
     /// Up to here, a peer that is polling places a write sooner than a system call would.
@@ -66,23 +68,24 @@ private:
     [[nodiscard]] bool is_lane_empty() const { return consumed() == produced_; }
     [[nodiscard]] bool may_copy(const Message& message) const;
     void note_awaited() {
-        const Awaited awaited = awaits_fetch_ ? Awaited::fetch : Awaited::ack;
-        awaited_.store(requester_.is_awaited() && !is_stopped() ? awaited : Awaited::nothing,
-                       std::memory_order_relaxed);
+        const Awaited awaited =
+            awaits_fetch_ ? Awaited::fetch : (requester_.is_awaited() ? Awaited::ack : Awaited::nothing);
+        awaited_.store(is_stopped() ? Awaited::nothing : awaited, std::memory_order_relaxed);
     }
     [[nodiscard]] bool is_stopped() const { return requester_.has_failed() || has_seen_garbage_; }
 
-    /// Fills a slot that stands for `size` more bytes of the request. `fill(slot, payload)` returns false if a local
-    /// key is bad.
+    /// Fills a slot that stands for the request up to byte `end`. `fill(payload)` returns false if a local key is
+    /// bad.
     template <class Fill>
-    Transmit publish(Work& work, uint8_t flags, uint32_t payload, uint32_t size, Fill fill);
+    Transmit publish(Work& work, const Message& message, uint32_t payload, uint32_t end, Fill fill);
     /// Has the kernel copy it between the processes, once. Returns nothing where it is to go through the ring after
     /// all.
-    [[gnu::noinline]] std::optional<Transmit> transmit_by_copy(Work& work, Range local);
+    [[gnu::noinline]] std::optional<Transmit> transmit_by_copy(Work& work);
     Transmit transmit_by_reference(Work& work, Range local);
     bool copy_directly(const Message& message, Range local);
     [[gnu::noinline]] void help();
     bool retire();
+    [[gnu::noinline]] bool take_response(const Sent& sent);
 
     Link& link_;
     Requester<Sender> requester_;
@@ -105,54 +108,52 @@ inline bool Sender::may_copy(const Message& message) const {
     return message.length > polled_write_limit || link_.peer.is_polling.load(std::memory_order_relaxed) == 0;
 }
 
-inline Transmit Sender::transmit(Work& work, Range local) {
-    if (awaits_fetch_ || has_seen_garbage_) return Transmit::blocked;
-    const Message& message = work.message;
-    if (message.length > ring_limit || may_copy(message)) {
-        if (const std::optional<Transmit> result = transmit_by_copy(work, local)) return *result;
+inline Transmit Sender::transmit(Work& work, const Message& message, const Range& local) {
+    if (awaits_fetch_ || has_seen_garbage_) [[unlikely]]
+        return Transmit::blocked;
+    if (local.offset == 0 && (message.length > ring_limit || may_copy(message))) [[unlikely]] {
+        if (const std::optional<Transmit> result = transmit_by_copy(work)) return *result;
     }
-
-    Transmit result{};
-    do {
-        const uint32_t size = std::min(message.length - work.sent, max_fragment);
-        local.offset = work.sent;
-        result =
-            publish(work, 0, message.is_atomic() ? sizeof work.operands : size, size, [&](Slot&, std::byte* payload) {
-                if (message.is_atomic()) std::memcpy(payload, &work.operands, sizeof work.operands);
-                return gather(link_.keys, local, payload, message.has_response() ? 0 : size);
-            });
-    } while (result == Transmit::sent && work.sent < message.length);
-    return result;
+    const uint32_t size = std::min(message.length - local.offset, max_fragment);
+    const uint32_t payload = message.is_atomic() ? sizeof work.operands : size;
+    return publish(work, message, payload, local.offset + size, [&](std::byte* bytes) {
+        if (message.is_atomic()) std::memcpy(bytes, &work.operands, sizeof work.operands);
+        return gather(link_.keys, local, bytes, message.has_response() ? 0 : size);
+    });
 }
 
 template <class Fill>
-Transmit Sender::publish(Work& work, uint8_t flags, uint32_t payload, uint32_t size, Fill fill) {
-    Lane& lane = link_.outgoing;
-    Slot& slot = lane.slots[produced_ % slot_count];
+Transmit Sender::publish(Work& work, const Message& message, uint32_t payload, uint32_t end, Fill fill) {
+    Link& link = link_;
+    const uint32_t place = produced_;
+    Slot& slot = link.outgoing.slots[place % slot_count];
     DataCursor cursor = cursor_;
-    std::byte* bytes = lane.payload_of(slot, payload, cursor);
-    const uint32_t in_flight = produced_ - consumed();
-    if (in_flight == slot_count || cursor.position() - data_consumed_ > data_size) return Transmit::blocked;
+    std::byte* bytes = link.outgoing.payload_of(slot, payload, cursor);
+    const uint32_t in_flight = place - consumed();
+    if (in_flight == slot_count || cursor.position() - data_consumed_ > data_size) [[unlikely]]
+        return Transmit::blocked;
 
-    const Message& message = work.message;
-    slot.address = message.address;
-    if (!fill(slot, bytes)) return Transmit::bad_key;
+    if (!fill(bytes)) [[unlikely]]
+        return Transmit::bad_key;
+    const bool is_last = end == message.length;
+    sent_[place % slot_count] = {.payload = bytes,
+                                 .data_end = cursor.position(),
+                                 .response_size = static_cast<uint16_t>(message.has_response() ? end - work.sent : 0),
+                                 .is_last = is_last};
     slot.header = {.opcode = message.opcode,
-                   .flags = static_cast<uint8_t>(message.flags | flags),
+                   .flags = message.flags,
                    .payload = payload,
                    .length = message.length,
                    .key = message.key,
                    .immediate = message.immediate};
-    work.sent += size;
-    sent_[produced_ % slot_count] = {.payload = bytes,
-                                     .data_end = cursor.position(),
-                                     .response_size = static_cast<uint16_t>(message.has_response() ? size : 0),
-                                     .is_last = work.sent == message.length};
+    slot.address = message.address;
+    work.sent = end;
     cursor_ = cursor;
-    slot.sequence.store(++produced_, std::memory_order_release);
-    if (in_flight + 1 + lookahead < slot_count) prepare_to_write(lane.slots[(produced_ + lookahead) % slot_count]);
-    link_.alert_peer();
-    return Transmit::sent;
+    slot.sequence.store(produced_ = place + 1, std::memory_order_release);
+    if (in_flight + 1 + lookahead < slot_count)
+        prepare_to_write(link.outgoing.slots[(place + 1 + lookahead) % slot_count]);
+    link.alert_peer();
+    return is_last ? Transmit::sent : Transmit::partial;
 }
 
 }  // namespace dapl::shm

@@ -33,7 +33,7 @@ public:
     template <class Make>
     void push(Make make, bool notifies = true) {
         if (poller_.load(std::memory_order_relaxed) == __builtin_thread_pointer() && queued() == 0 &&
-            ready_end_ < ready_.size()) {
+            ready_end_ < ready_.size()) [[likely]] {
             new (&ready_[ready_end_++]) transport::Completion{make()};
         } else {
             enqueue(make(), notifies);

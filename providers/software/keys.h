@@ -28,8 +28,14 @@ struct Grant {
     /// The real address of a range, or 0 unless this gives `wanted` to all of it.
     [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags wanted, Scope scope) const {
         const uint64_t offset = range.virtual_address - base;
-        const bool is_allowed = (access & wanted) != 0 && pd == scope.pd && (qp_num == 0 || qp_num == scope.qp_num);
-        return is_allowed && offset <= length && range.segment_length <= length - offset ? address + offset : 0;
+        if ((access & wanted) == 0 || pd != scope.pd) [[unlikely]]
+            return 0;
+        if (qp_num != 0) [[unlikely]] {
+            if (qp_num != scope.qp_num) return 0;
+        }
+        if (offset > length || range.segment_length > length - offset) [[unlikely]]
+            return 0;
+        return address + offset;
     }
 };
 

@@ -27,20 +27,22 @@ struct Message {
                                      Opcode::write,     Opcode::write,        Opcode::read,
                                      Opcode::fetch_add, Opcode::compare_swap, Opcode::write};
         using enum transport::Operation;
+        const transport::Operation operation = request.operation;
+        const bool is_empty = request.length == 0;
         return {
-            .opcode = request.operation == read && request.length == 0
-                          ? Opcode::write
-                          : opcodes[static_cast<size_t>(request.operation)],
+            .opcode = operation == read && is_empty ? Opcode::write : opcodes[static_cast<size_t>(operation)],
             .flags = static_cast<uint8_t>(((request.flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0 ? solicited : 0) |
-                                          (request.operation == write_immediate ? with_immediate : 0) |
-                                          (request.operation == send_invalidate ? with_invalidate : 0)),
+                                          (operation == write_immediate ? with_immediate : 0) |
+                                          (operation == send_invalidate ? with_invalidate : 0)),
             .length = request.length,
             .key = request.rkey,
             .immediate = request.immediate,
             .address = request.remote_address};
     }
 
-    [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }
+    /// Unlike a copy of the whole, this lets the original stay in registers.
+    [[nodiscard]] Message fields() const { return {opcode, flags, length, key, immediate, address}; }
+    [[nodiscard]] bool has(uint8_t any_of) const { return (flags & any_of) != 0; }
     [[nodiscard]] bool is_atomic() const { return opcode >= Opcode::fetch_add; }
     [[nodiscard]] bool has_response() const { return opcode >= Opcode::read; }
     [[nodiscard]] bool needs_receive() const {

@@ -49,7 +49,8 @@ bool for_each_piece(const Keys& keys, const Range& range, uint32_t length, Visit
         const uint32_t size = std::min(segment.segment_length - skipped, length);
         offset -= skipped;
         length -= size;
-        if (size > 0) visit(reinterpret_cast<std::byte*>(address + skipped), size);
+        if (size > 0) [[likely]]
+            visit(reinterpret_cast<std::byte*>(address + skipped), size);
     }
     return true;
 }

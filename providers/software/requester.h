@@ -11,47 +11,53 @@ namespace dapl::software {
 struct Work {
     transport::WorkId id;
     Message message;
-    Operands operands;
+    Operands operands;   ///< Set only for an atomic.
     uint32_t sent;       ///< Bytes that the link has taken.
     uint8_t link_state;  ///< It starts as 0.
-    bool is_signalled;
-    bool is_fenced;
+    uint8_t flags;       ///< DAT_COMPLETION_FLAGS
     bool is_bind;
+
+    [[nodiscard]] bool is_signalled() const { return (flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0; }
 };
 
 enum class Transmit {
     sent,     ///< All of it is on its way to the peer.
+    partial,  ///< The link has taken one more fragment of it.
     done,     ///< The link has carried it out by itself, which it may do only for the oldest.
     blocked,  ///< The link calls issue() when it can go on.
     bad_key,  ///< A local segment is not in its region, or lacks the right.
 };
 
-/// `Link` has `Transmit transmit(Work&, const Range& local)`.
+/// `Link` has `Transmit transmit(Work&, const Message&, const Range& local)`. The message is a copy of the work's, and
+/// the range begins at its first byte that has not been sent.
 template <class Link>
 class Requester {
 public:
     Requester(Qp& qp, Link& link) : qp_{qp}, link_{link}, work_{qp.attr().requests} {}
 
-    void post(const transport::Request& request) {
+    /// Returns whether the link has taken all of it. If not, the link is to call issue().
+    bool post(const transport::Request& request) {
+        const Message message = Message::of(request);
         const bool is_bind = request.operation == transport::Operation::bind;
-        const bool is_signalled = (request.flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0;
         // A bind takes effect at once, and only its completion waits its turn.
         if (is_bind && !has_failed_) bind_mw(*request.binding, qp_.scope());
-        work_.push(request.segments) = {.id = request.id,
-                                        .message = Message::of(request),
-                                        .operands = {request.operand, request.swap},
-                                        .sent = 0,
-                                        .link_state = 0,
-                                        .is_signalled = is_signalled,
-                                        .is_fenced = (request.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0,
-                                        .is_bind = is_bind};
-        signalled_ += is_signalled ? 1 : 0;
-        issue();
+        const bool is_next = issued_ == work_.size();
+        awaited_ += (request.flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0 || message.has_response() ? 1 : 0;
+        Work& work = work_.push(request.segments);
+        work.id = request.id;
+        work.message = message.fields();
+        if (message.is_atomic()) work.operands = {request.operand, request.swap};
+        work.sent = work.link_state = 0;
+        work.flags = request.flags;
+        work.is_bind = is_bind;
+        if (!is_next) [[unlikely]]
+            return false;
+        return issue(work, message, local_range(request.segments, message, 0)) && !has_unreported_;
     }
 
     /// Hands the link as much as it takes, in order.
     void issue() {
-        while (issued_ < work_.size() && issue_next()) {}
+        if (issued_ < work_.size()) issue_waiting();
         report_unsignalled();
     }
 
@@ -61,10 +67,10 @@ public:
     [[nodiscard]] uint32_t responses_due() const { return responses_due_; }
     [[nodiscard]] bool has_failed() const { return has_failed_; }
     /// False while all that is outstanding is unsignalled, and needs nothing more from this side.
-    [[nodiscard]] bool is_awaited() const { return (signalled_ | responses_due_ | (work_.size() - issued_)) != 0; }
+    [[nodiscard]] bool is_awaited() const { return awaited_ > 0 || issued_ < work_.size(); }
     [[nodiscard]] Work& at(uint32_t place) const { return work_.at(place); }
     [[nodiscard]] Range local_range(uint32_t place, uint32_t offset) const {
-        return local_range(work_.at(place), offset);
+        return local_range(work_.at(place).segments(), work_.at(place).message, offset);
     }
 
     // What the link reports. It calls issue() after a run of these.
@@ -74,13 +80,11 @@ public:
         assert(issued_ > 0 && !has_failed_);
         const Work& work = work_.at(0);
         --issued_;
-        responses_due_ -= work.message.has_response() ? 1 : 0;
-        has_unreported_ = !work.is_signalled;
+        if (work.message.has_response()) --responses_due_;
+        if (work.is_signalled() || work.message.has_response()) --awaited_;
+        has_unreported_ = !work.is_signalled();
         newest_done_ = work.id;
-        if (work.is_signalled) {
-            --signalled_;
-            qp_.complete_request(work.id, DAT_DTO_SUCCESS);
-        }
+        if (work.is_signalled()) qp_.complete_request(work.id, DAT_DTO_SUCCESS);
         work_.pop();
     }
     /// Where the next bytes of the oldest one's response go.
@@ -112,29 +116,38 @@ public:
     void flush() {
         report_unsignalled();
         for (; !work_.empty(); work_.pop()) qp_.complete_request(work_.at(0).id, DAT_DTO_ERR_FLUSHED);
-        issued_ = signalled_ = responses_due_ = 0;
+        issued_ = awaited_ = responses_due_ = 0;
         has_failed_ = true;
     }
 
 private:
-    /// Returns whether the link has taken all of it.
-    [[gnu::noinline, gnu::flatten]] bool issue_next() {
-        auto& work = work_.at(issued_);
-        if (has_failed_ || (work.is_fenced && responses_due_ > 0)) return false;
-        const Transmit own = issued_ == 0 ? Transmit::done : Transmit::blocked;
-        const Transmit result = work.is_bind ? own : link_.transmit(work, local_range(work, work.sent));
+    /// Offers the link the oldest request that it has not taken whole. Returns whether it now has.
+    bool issue(Work& work, const Message& message, const Range& local) {
+        if (has_failed_ || (responses_due_ > 0 && (work.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0)) [[unlikely]]
+            return false;
+        const Transmit result =
+            !work.is_bind ? link_.transmit(work, message, local) : (issued_ == 0 ? Transmit::done : Transmit::blocked);
         // A failure waits its turn, so that the requests before it get their own results.
         if (result == Transmit::bad_key && issued_ == 0) fail(DAT_DTO_ERR_LOCAL_PROTECTION);
-        if (result == Transmit::bad_key || result == Transmit::blocked) return false;
+        if (result != Transmit::sent && result != Transmit::done) return false;
         ++issued_;
-        responses_due_ += work.message.has_response() ? 1 : 0;
+        if (message.has_response()) ++responses_due_;
         if (result == Transmit::done) complete_oldest();
         return true;
     }
 
-    [[nodiscard]] Range local_range(const WorkRing<Work>::Entry& work, uint32_t offset) const {
-        return {.segments = work.segments(),
-                .access = work.message.has_response() ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG,
+    [[gnu::noinline, gnu::flatten]] void issue_waiting() {
+        while (issued_ < work_.size()) {
+            auto& work = work_.at(issued_);
+            const uint32_t sent = work.sent;
+            if (!issue(work, work.message, local_range(work.segments(), work.message, sent)) && work.sent == sent)
+                break;
+        }
+    }
+
+    [[nodiscard]] Range local_range(transport::Segments segments, const Message& message, uint32_t offset) const {
+        return {.segments = segments,
+                .access = message.has_response() ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG,
                 .scope = qp_.scope(),
                 .offset = offset};
     }
@@ -159,7 +172,7 @@ private:
     Link& link_;
     WorkRing<Work> work_;
     uint32_t issued_{};
-    uint32_t signalled_{};
+    uint32_t awaited_{};        ///< How many are signalled, or have a response.
     uint32_t responses_due_{};  ///< Of those that have been issued.
     uint32_t responded_{};      ///< Bytes of the oldest one's response.
     bool has_failed_{};

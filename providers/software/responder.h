@@ -26,11 +26,10 @@ public:
     /// Comes first for each fragment, which stands for `size` bytes of the message.
     Admission admit(const Message& message, uint32_t size) {
         if (nak_ != DAT_DTO_SUCCESS) return Admission::refused;
-        if ((offset_ > 0 && (message.length != length_ || message.opcode != opcode_)) ||
-            size > message.length - offset_)
-            return Admission::garbage;
-        length_ = message.length;
-        opcode_ = message.opcode;
+        if (size > message.length - offset_) return Admission::garbage;
+        if (offset_ > 0) [[unlikely]] {
+            if (message.length != length_ || message.opcode != opcode_) return Admission::garbage;
+        }
         if (!message.needs_receive()) return Admission::admitted;
         receive_ = qp_.next_receive();
         if (receive_ == nullptr) return Admission::rnr;
@@ -77,8 +76,12 @@ public:
             message.opcode == Opcode::send ? refuse_send(DAT_DTO_ERR_LOCAL_PROTECTION) : refuse_access();
             return false;
         }
-        offset_ += size;
-        if (offset_ < message.length) return true;
+        if (offset_ + size < message.length) [[unlikely]] {
+            offset_ += size;
+            length_ = message.length;
+            opcode_ = message.opcode;
+            return true;
+        }
         offset_ = 0;
         return !message.needs_receive() || complete_receive(message);
     }

@@ -94,7 +94,10 @@ public:
     }
 
     [[nodiscard]] int segment_limit(bool is_shared) const { return is_shared ? shared_segments_ : segments_; }
-    [[nodiscard]] bool has_immediate_data() const { return !client_.named("DAT_IB_TRANSPORT_TYPE").ends_with("IWARP"); }
+    /// The reference's attributes claim it on iWARP too, so this tries it.
+    bool has_immediate_data() {
+        return post_receive<false>() && post<Work::immediate, false>() && take_request() && take_receive();
+    }
     void use_segments(int count) {
         count_ = count;
         outgoing_ = outbox_.pieces(count);
