@@ -37,6 +37,7 @@ libcommon_la_SOURCES = \
 	dat/common/newer_linux.h \
 	dat/common/result_code.h \
 	dat/common/run_time.cc \
+	dat/common/same_parameters.h \
 	dat/common/segment_list.h \
 	dat/common/settings.cc \
 	dat/common/settings.h

@@ -80,7 +80,7 @@ DAT_RETURN open_by_extension(DAT_EXTENDED_OP operation, va_list arguments) {
 DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list arguments) {
     if ((operation & DAT_OPEN_EXTENSION_BASE) != 0) return open_by_extension(operation, arguments);
     if ((operation & DAT_CLOSE_EXTENSION_BASE) == 0) {
-        return forward_any<&DAT_PROVIDER::handle_extendedop_func>(handle, operation, arguments);
+        return forward<&DAT_PROVIDER::handle_extendedop_func, any_handle>(handle, operation, arguments);
     }
     return at_boundary([&] {
         return close_adapter(handle, [&](const DAT_PROVIDER& table, DAT_IA_HANDLE object) {
@@ -117,7 +117,7 @@ DAT_RETURN ask_related(DAT_NAME_PTR name, DAT_NAME_PTR other, DAT_HA_RELATIONSHI
 
     DAT_BOOLEAN related = DAT_FALSE;
     answer = DAT_HA_UNKNOWN;
-    if (forward_ia<&DAT_PROVIDER::ia_ha_related_func>(ia, other, &related) == DAT_SUCCESS) {
+    if (forward<&DAT_PROVIDER::ia_ha_related_func, DAT_INVALID_HANDLE_IA>(ia, other, &related) == DAT_SUCCESS) {
         answer = related == DAT_FALSE ? DAT_HA_FALSE : DAT_HA_TRUE;
     }
     return dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG);

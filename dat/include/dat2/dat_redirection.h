@@ -10,100 +10,83 @@ extern "C" {
 #endif
 
 typedef DAT_RETURN (*DAT_IA_OPEN_FUNC)(DAT_NAME_PTR, DAT_COUNT, DAT_EVD_HANDLE*, DAT_IA_HANDLE*);
-typedef DAT_RETURN (*DAT_IA_OPENV_FUNC)(DAT_NAME_PTR, DAT_COUNT, DAT_EVD_HANDLE*, DAT_IA_HANDLE*, DAT_UINT32,
-                                        DAT_UINT32, DAT_BOOLEAN);
-typedef DAT_RETURN (*DAT_IA_QUERY_FUNC)(DAT_IA_HANDLE, DAT_EVD_HANDLE*, DAT_IA_ATTR_MASK, DAT_IA_ATTR*,
-                                        DAT_PROVIDER_ATTR_MASK, DAT_PROVIDER_ATTR*);
-typedef DAT_RETURN (*DAT_IA_CLOSE_FUNC)(DAT_IA_HANDLE, DAT_CLOSE_FLAGS);
-typedef DAT_RETURN (*DAT_SET_CONSUMER_CONTEXT_FUNC)(DAT_HANDLE, DAT_CONTEXT);
-typedef DAT_RETURN (*DAT_GET_CONSUMER_CONTEXT_FUNC)(DAT_HANDLE, DAT_CONTEXT*);
-typedef DAT_RETURN (*DAT_GET_HANDLE_TYPE_FUNC)(DAT_HANDLE, DAT_HANDLE_TYPE*);
-typedef DAT_RETURN (*DAT_PZ_CREATE_FUNC)(DAT_IA_HANDLE, DAT_PZ_HANDLE*);
-typedef DAT_RETURN (*DAT_PZ_QUERY_FUNC)(DAT_PZ_HANDLE, DAT_PZ_PARAM_MASK, DAT_PZ_PARAM*);
-typedef DAT_RETURN (*DAT_PZ_FREE_FUNC)(DAT_PZ_HANDLE);
-typedef DAT_RETURN (*DAT_LMR_CREATE_FUNC)(DAT_IA_HANDLE, DAT_MEM_TYPE, DAT_REGION_DESCRIPTION, DAT_VLEN, DAT_PZ_HANDLE,
-                                          DAT_MEM_PRIV_FLAGS, DAT_VA_TYPE, DAT_LMR_HANDLE*, DAT_LMR_CONTEXT*,
-                                          DAT_RMR_CONTEXT*, DAT_VLEN*, DAT_VADDR*);
-typedef DAT_RETURN (*DAT_LMR_QUERY_FUNC)(DAT_LMR_HANDLE, DAT_LMR_PARAM_MASK, DAT_LMR_PARAM*);
-typedef DAT_RETURN (*DAT_LMR_FREE_FUNC)(DAT_LMR_HANDLE);
-typedef DAT_RETURN (*DAT_LMR_SYNC_RDMA_READ_FUNC)(DAT_IA_HANDLE, const DAT_LMR_TRIPLET*, DAT_VLEN);
-typedef DAT_RETURN (*DAT_LMR_SYNC_RDMA_WRITE_FUNC)(DAT_IA_HANDLE, const DAT_LMR_TRIPLET*, DAT_VLEN);
-typedef DAT_RETURN (*DAT_RMR_CREATE_FUNC)(DAT_PZ_HANDLE, DAT_RMR_HANDLE*);
-typedef DAT_RETURN (*DAT_RMR_CREATE_FOR_EP_FUNC)(DAT_PZ_HANDLE, DAT_RMR_HANDLE*);
-typedef DAT_RETURN (*DAT_RMR_QUERY_FUNC)(DAT_RMR_HANDLE, DAT_RMR_PARAM_MASK, DAT_RMR_PARAM*);
-typedef DAT_RETURN (*DAT_RMR_BIND_FUNC)(DAT_RMR_HANDLE, DAT_LMR_HANDLE, const DAT_LMR_TRIPLET*, DAT_MEM_PRIV_FLAGS,
-                                        DAT_VA_TYPE, DAT_EP_HANDLE, DAT_RMR_COOKIE, DAT_COMPLETION_FLAGS,
-                                        DAT_RMR_CONTEXT*);
-typedef DAT_RETURN (*DAT_RMR_FREE_FUNC)(DAT_RMR_HANDLE);
-typedef DAT_RETURN (*DAT_EVD_CREATE_FUNC)(DAT_IA_HANDLE, DAT_COUNT, DAT_CNO_HANDLE, DAT_EVD_FLAGS, DAT_EVD_HANDLE*);
-typedef DAT_RETURN (*DAT_EVD_QUERY_FUNC)(DAT_EVD_HANDLE, DAT_EVD_PARAM_MASK, DAT_EVD_PARAM*);
-typedef DAT_RETURN (*DAT_EVD_MODIFY_CNO_FUNC)(DAT_EVD_HANDLE, DAT_CNO_HANDLE);
-typedef DAT_RETURN (*DAT_EVD_ENABLE_FUNC)(DAT_EVD_HANDLE);
-typedef DAT_RETURN (*DAT_EVD_DISABLE_FUNC)(DAT_EVD_HANDLE);
-typedef DAT_RETURN (*DAT_EVD_SET_UNWAITABLE_FUNC)(DAT_EVD_HANDLE);
-typedef DAT_RETURN (*DAT_EVD_CLEAR_UNWAITABLE_FUNC)(DAT_EVD_HANDLE);
-typedef DAT_RETURN (*DAT_EVD_WAIT_FUNC)(DAT_EVD_HANDLE, DAT_TIMEOUT, DAT_COUNT, DAT_EVENT*, DAT_COUNT*);
-typedef DAT_RETURN (*DAT_EVD_DEQUEUE_FUNC)(DAT_EVD_HANDLE, DAT_EVENT*);
-typedef DAT_RETURN (*DAT_EVD_RESIZE_FUNC)(DAT_EVD_HANDLE, DAT_COUNT);
-typedef DAT_RETURN (*DAT_EVD_POST_SE_FUNC)(DAT_EVD_HANDLE, const DAT_EVENT*);
-typedef DAT_RETURN (*DAT_EVD_FREE_FUNC)(DAT_EVD_HANDLE);
-typedef DAT_RETURN (*DAT_CNO_CREATE_FUNC)(DAT_IA_HANDLE, DAT_OS_WAIT_PROXY_AGENT, DAT_CNO_HANDLE*);
-typedef DAT_RETURN (*DAT_CNO_FD_CREATE_FUNC)(DAT_IA_HANDLE, DAT_FD*, DAT_CNO_HANDLE*);
-typedef DAT_RETURN (*DAT_CNO_MODIFY_AGENT_FUNC)(DAT_CNO_HANDLE, DAT_OS_WAIT_PROXY_AGENT);
-typedef DAT_RETURN (*DAT_CNO_QUERY_FUNC)(DAT_CNO_HANDLE, DAT_CNO_PARAM_MASK, DAT_CNO_PARAM*);
-typedef DAT_RETURN (*DAT_CNO_WAIT_FUNC)(DAT_CNO_HANDLE, DAT_TIMEOUT, DAT_EVD_HANDLE*);
-typedef DAT_RETURN (*DAT_CNO_TRIGGER_FUNC)(DAT_CNO_HANDLE, DAT_EVD_HANDLE*);
-typedef DAT_RETURN (*DAT_CNO_FREE_FUNC)(DAT_CNO_HANDLE);
-typedef DAT_RETURN (*DAT_PSP_CREATE_FUNC)(DAT_IA_HANDLE, DAT_CONN_QUAL, DAT_EVD_HANDLE, DAT_PSP_FLAGS, DAT_PSP_HANDLE*);
-typedef DAT_RETURN (*DAT_PSP_CREATE_ANY_FUNC)(DAT_IA_HANDLE, DAT_CONN_QUAL*, DAT_EVD_HANDLE, DAT_PSP_FLAGS,
-                                              DAT_PSP_HANDLE*);
-typedef DAT_RETURN (*DAT_PSP_QUERY_FUNC)(DAT_PSP_HANDLE, DAT_PSP_PARAM_MASK, DAT_PSP_PARAM*);
-typedef DAT_RETURN (*DAT_PSP_FREE_FUNC)(DAT_PSP_HANDLE);
-typedef DAT_RETURN (*DAT_RSP_CREATE_FUNC)(DAT_IA_HANDLE, DAT_CONN_QUAL, DAT_EP_HANDLE, DAT_EVD_HANDLE, DAT_RSP_HANDLE*);
-typedef DAT_RETURN (*DAT_RSP_QUERY_FUNC)(DAT_RSP_HANDLE, DAT_RSP_PARAM_MASK, DAT_RSP_PARAM*);
-typedef DAT_RETURN (*DAT_RSP_FREE_FUNC)(DAT_RSP_HANDLE);
-typedef DAT_RETURN (*DAT_CSP_CREATE_FUNC)(DAT_IA_HANDLE, DAT_COMM*, DAT_IA_ADDRESS_PTR, DAT_EVD_HANDLE,
-                                          DAT_CSP_HANDLE*);
-typedef DAT_RETURN (*DAT_CSP_QUERY_FUNC)(DAT_CSP_HANDLE, DAT_CSP_PARAM_MASK, DAT_CSP_PARAM*);
-typedef DAT_RETURN (*DAT_CSP_FREE_FUNC)(DAT_CSP_HANDLE);
-typedef DAT_RETURN (*DAT_CR_QUERY_FUNC)(DAT_CR_HANDLE, DAT_CR_PARAM_MASK, DAT_CR_PARAM*);
-typedef DAT_RETURN (*DAT_CR_ACCEPT_FUNC)(DAT_CR_HANDLE, DAT_EP_HANDLE, DAT_COUNT, DAT_PVOID);
-typedef DAT_RETURN (*DAT_CR_REJECT_FUNC)(DAT_CR_HANDLE, DAT_COUNT, DAT_PVOID);
-typedef DAT_RETURN (*DAT_CR_HANDOFF_FUNC)(DAT_CR_HANDLE, DAT_CONN_QUAL);
-typedef DAT_RETURN (*DAT_EP_CREATE_FUNC)(DAT_IA_HANDLE, DAT_PZ_HANDLE, DAT_EVD_HANDLE, DAT_EVD_HANDLE, DAT_EVD_HANDLE,
-                                         const DAT_EP_ATTR*, DAT_EP_HANDLE*);
-typedef DAT_RETURN (*DAT_EP_CREATE_WITH_SRQ_FUNC)(DAT_IA_HANDLE, DAT_PZ_HANDLE, DAT_EVD_HANDLE, DAT_EVD_HANDLE,
-                                                  DAT_EVD_HANDLE, DAT_SRQ_HANDLE, const DAT_EP_ATTR*, DAT_EP_HANDLE*);
-typedef DAT_RETURN (*DAT_EP_QUERY_FUNC)(DAT_EP_HANDLE, DAT_EP_PARAM_MASK, DAT_EP_PARAM*);
-typedef DAT_RETURN (*DAT_EP_MODIFY_FUNC)(DAT_EP_HANDLE, DAT_EP_PARAM_MASK, const DAT_EP_PARAM*);
-typedef DAT_RETURN (*DAT_EP_GET_STATUS_FUNC)(DAT_EP_HANDLE, DAT_EP_STATE*, DAT_BOOLEAN*, DAT_BOOLEAN*);
-typedef DAT_RETURN (*DAT_EP_RECV_QUERY_FUNC)(DAT_EP_HANDLE, DAT_COUNT*, DAT_COUNT*);
-typedef DAT_RETURN (*DAT_EP_SET_WATERMARK_FUNC)(DAT_EP_HANDLE, DAT_COUNT, DAT_COUNT);
-typedef DAT_RETURN (*DAT_EP_CONNECT_FUNC)(DAT_EP_HANDLE, DAT_IA_ADDRESS_PTR, DAT_CONN_QUAL, DAT_TIMEOUT, DAT_COUNT,
-                                          DAT_PVOID, DAT_QOS, DAT_CONNECT_FLAGS);
-typedef DAT_RETURN (*DAT_EP_DUP_CONNECT_FUNC)(DAT_EP_HANDLE, DAT_EP_HANDLE, DAT_TIMEOUT, DAT_COUNT, DAT_PVOID, DAT_QOS);
-typedef DAT_RETURN (*DAT_EP_COMMON_CONNECT_FUNC)(DAT_EP_HANDLE, DAT_IA_ADDRESS_PTR, DAT_TIMEOUT, DAT_COUNT, DAT_PVOID);
-typedef DAT_RETURN (*DAT_EP_DISCONNECT_FUNC)(DAT_EP_HANDLE, DAT_CLOSE_FLAGS);
-typedef DAT_RETURN (*DAT_EP_RESET_FUNC)(DAT_EP_HANDLE);
-typedef DAT_RETURN (*DAT_EP_FREE_FUNC)(DAT_EP_HANDLE);
-typedef DAT_RETURN (*DAT_EP_POST_SEND_FUNC)(DAT_EP_HANDLE, DAT_COUNT, DAT_LMR_TRIPLET*, DAT_DTO_COOKIE,
-                                            DAT_COMPLETION_FLAGS);
-typedef DAT_RETURN (*DAT_EP_POST_SEND_WITH_INVALIDATE_FUNC)(DAT_EP_HANDLE, DAT_COUNT, DAT_LMR_TRIPLET*, DAT_DTO_COOKIE,
-                                                            DAT_COMPLETION_FLAGS, DAT_BOOLEAN, DAT_RMR_CONTEXT);
-typedef DAT_RETURN (*DAT_EP_POST_RECV_FUNC)(DAT_EP_HANDLE, DAT_COUNT, DAT_LMR_TRIPLET*, DAT_DTO_COOKIE,
-                                            DAT_COMPLETION_FLAGS);
-typedef DAT_RETURN (*DAT_EP_POST_RDMA_READ_FUNC)(DAT_EP_HANDLE, DAT_COUNT, DAT_LMR_TRIPLET*, DAT_DTO_COOKIE,
-                                                 const DAT_RMR_TRIPLET*, DAT_COMPLETION_FLAGS);
-typedef DAT_RETURN (*DAT_EP_POST_RDMA_READ_TO_RMR_FUNC)(DAT_EP_HANDLE, const DAT_RMR_TRIPLET*, DAT_DTO_COOKIE,
-                                                        const DAT_RMR_TRIPLET*, DAT_COMPLETION_FLAGS);
-typedef DAT_RETURN (*DAT_EP_POST_RDMA_WRITE_FUNC)(DAT_EP_HANDLE, DAT_COUNT, DAT_LMR_TRIPLET*, DAT_DTO_COOKIE,
-                                                  const DAT_RMR_TRIPLET*, DAT_COMPLETION_FLAGS);
-typedef DAT_RETURN (*DAT_SRQ_CREATE_FUNC)(DAT_IA_HANDLE, DAT_PZ_HANDLE, DAT_SRQ_ATTR*, DAT_SRQ_HANDLE*);
-typedef DAT_RETURN (*DAT_SRQ_QUERY_FUNC)(DAT_SRQ_HANDLE, DAT_SRQ_PARAM_MASK, DAT_SRQ_PARAM*);
-typedef DAT_RETURN (*DAT_SRQ_POST_RECV_FUNC)(DAT_SRQ_HANDLE, DAT_COUNT, DAT_LMR_TRIPLET*, DAT_DTO_COOKIE);
-typedef DAT_RETURN (*DAT_SRQ_RESIZE_FUNC)(DAT_SRQ_HANDLE, DAT_COUNT);
-typedef DAT_RETURN (*DAT_SRQ_SET_LW_FUNC)(DAT_SRQ_HANDLE, DAT_COUNT);
-typedef DAT_RETURN (*DAT_SRQ_FREE_FUNC)(DAT_SRQ_HANDLE);
+typedef __typeof__(dat_ia_openv)* DAT_IA_OPENV_FUNC;
+typedef __typeof__(dat_ia_query)* DAT_IA_QUERY_FUNC;
+typedef __typeof__(dat_ia_close)* DAT_IA_CLOSE_FUNC;
+typedef __typeof__(dat_set_consumer_context)* DAT_SET_CONSUMER_CONTEXT_FUNC;
+typedef __typeof__(dat_get_consumer_context)* DAT_GET_CONSUMER_CONTEXT_FUNC;
+typedef __typeof__(dat_get_handle_type)* DAT_GET_HANDLE_TYPE_FUNC;
+typedef __typeof__(dat_pz_create)* DAT_PZ_CREATE_FUNC;
+typedef __typeof__(dat_pz_query)* DAT_PZ_QUERY_FUNC;
+typedef __typeof__(dat_pz_free)* DAT_PZ_FREE_FUNC;
+typedef __typeof__(dat_lmr_create)* DAT_LMR_CREATE_FUNC;
+typedef __typeof__(dat_lmr_query)* DAT_LMR_QUERY_FUNC;
+typedef __typeof__(dat_lmr_free)* DAT_LMR_FREE_FUNC;
+typedef __typeof__(dat_lmr_sync_rdma_read)* DAT_LMR_SYNC_RDMA_READ_FUNC;
+typedef __typeof__(dat_lmr_sync_rdma_write)* DAT_LMR_SYNC_RDMA_WRITE_FUNC;
+typedef __typeof__(dat_rmr_create)* DAT_RMR_CREATE_FUNC;
+typedef __typeof__(dat_rmr_create_for_ep)* DAT_RMR_CREATE_FOR_EP_FUNC;
+typedef __typeof__(dat_rmr_query)* DAT_RMR_QUERY_FUNC;
+typedef __typeof__(dat_rmr_bind)* DAT_RMR_BIND_FUNC;
+typedef __typeof__(dat_rmr_free)* DAT_RMR_FREE_FUNC;
+typedef __typeof__(dat_evd_create)* DAT_EVD_CREATE_FUNC;
+typedef __typeof__(dat_evd_query)* DAT_EVD_QUERY_FUNC;
+typedef __typeof__(dat_evd_modify_cno)* DAT_EVD_MODIFY_CNO_FUNC;
+typedef __typeof__(dat_evd_enable)* DAT_EVD_ENABLE_FUNC;
+typedef __typeof__(dat_evd_disable)* DAT_EVD_DISABLE_FUNC;
+typedef __typeof__(dat_evd_set_unwaitable)* DAT_EVD_SET_UNWAITABLE_FUNC;
+typedef __typeof__(dat_evd_clear_unwaitable)* DAT_EVD_CLEAR_UNWAITABLE_FUNC;
+typedef __typeof__(dat_evd_wait)* DAT_EVD_WAIT_FUNC;
+typedef __typeof__(dat_evd_dequeue)* DAT_EVD_DEQUEUE_FUNC;
+typedef __typeof__(dat_evd_resize)* DAT_EVD_RESIZE_FUNC;
+typedef __typeof__(dat_evd_post_se)* DAT_EVD_POST_SE_FUNC;
+typedef __typeof__(dat_evd_free)* DAT_EVD_FREE_FUNC;
+typedef __typeof__(dat_cno_create)* DAT_CNO_CREATE_FUNC;
+typedef __typeof__(dat_cno_fd_create)* DAT_CNO_FD_CREATE_FUNC;
+typedef __typeof__(dat_cno_modify_agent)* DAT_CNO_MODIFY_AGENT_FUNC;
+typedef __typeof__(dat_cno_query)* DAT_CNO_QUERY_FUNC;
+typedef __typeof__(dat_cno_wait)* DAT_CNO_WAIT_FUNC;
+typedef __typeof__(dat_cno_trigger)* DAT_CNO_TRIGGER_FUNC;
+typedef __typeof__(dat_cno_free)* DAT_CNO_FREE_FUNC;
+typedef __typeof__(dat_psp_create)* DAT_PSP_CREATE_FUNC;
+typedef __typeof__(dat_psp_create_any)* DAT_PSP_CREATE_ANY_FUNC;
+typedef __typeof__(dat_psp_query)* DAT_PSP_QUERY_FUNC;
+typedef __typeof__(dat_psp_free)* DAT_PSP_FREE_FUNC;
+typedef __typeof__(dat_rsp_create)* DAT_RSP_CREATE_FUNC;
+typedef __typeof__(dat_rsp_query)* DAT_RSP_QUERY_FUNC;
+typedef __typeof__(dat_rsp_free)* DAT_RSP_FREE_FUNC;
+typedef __typeof__(dat_csp_create)* DAT_CSP_CREATE_FUNC;
+typedef __typeof__(dat_csp_query)* DAT_CSP_QUERY_FUNC;
+typedef __typeof__(dat_csp_free)* DAT_CSP_FREE_FUNC;
+typedef __typeof__(dat_cr_query)* DAT_CR_QUERY_FUNC;
+typedef __typeof__(dat_cr_accept)* DAT_CR_ACCEPT_FUNC;
+typedef __typeof__(dat_cr_reject)* DAT_CR_REJECT_FUNC;
+typedef __typeof__(dat_cr_handoff)* DAT_CR_HANDOFF_FUNC;
+typedef __typeof__(dat_ep_create)* DAT_EP_CREATE_FUNC;
+typedef __typeof__(dat_ep_create_with_srq)* DAT_EP_CREATE_WITH_SRQ_FUNC;
+typedef __typeof__(dat_ep_query)* DAT_EP_QUERY_FUNC;
+typedef __typeof__(dat_ep_modify)* DAT_EP_MODIFY_FUNC;
+typedef __typeof__(dat_ep_get_status)* DAT_EP_GET_STATUS_FUNC;
+typedef __typeof__(dat_ep_recv_query)* DAT_EP_RECV_QUERY_FUNC;
+typedef __typeof__(dat_ep_set_watermark)* DAT_EP_SET_WATERMARK_FUNC;
+typedef __typeof__(dat_ep_connect)* DAT_EP_CONNECT_FUNC;
+typedef __typeof__(dat_ep_dup_connect)* DAT_EP_DUP_CONNECT_FUNC;
+typedef __typeof__(dat_ep_common_connect)* DAT_EP_COMMON_CONNECT_FUNC;
+typedef __typeof__(dat_ep_disconnect)* DAT_EP_DISCONNECT_FUNC;
+typedef __typeof__(dat_ep_reset)* DAT_EP_RESET_FUNC;
+typedef __typeof__(dat_ep_free)* DAT_EP_FREE_FUNC;
+typedef __typeof__(dat_ep_post_send)* DAT_EP_POST_SEND_FUNC;
+typedef __typeof__(dat_ep_post_send_with_invalidate)* DAT_EP_POST_SEND_WITH_INVALIDATE_FUNC;
+typedef __typeof__(dat_ep_post_recv)* DAT_EP_POST_RECV_FUNC;
+typedef __typeof__(dat_ep_post_rdma_read)* DAT_EP_POST_RDMA_READ_FUNC;
+typedef __typeof__(dat_ep_post_rdma_read_to_rmr)* DAT_EP_POST_RDMA_READ_TO_RMR_FUNC;
+typedef __typeof__(dat_ep_post_rdma_write)* DAT_EP_POST_RDMA_WRITE_FUNC;
+typedef __typeof__(dat_srq_create)* DAT_SRQ_CREATE_FUNC;
+typedef __typeof__(dat_srq_query)* DAT_SRQ_QUERY_FUNC;
+typedef __typeof__(dat_srq_post_recv)* DAT_SRQ_POST_RECV_FUNC;
+typedef __typeof__(dat_srq_resize)* DAT_SRQ_RESIZE_FUNC;
+typedef __typeof__(dat_srq_set_lw)* DAT_SRQ_SET_LW_FUNC;
+typedef __typeof__(dat_srq_free)* DAT_SRQ_FREE_FUNC;
 typedef DAT_RETURN (*DAT_IA_HA_RELATED_FUNC)(DAT_IA_HANDLE, DAT_NAME_PTR, DAT_BOOLEAN*);
 typedef DAT_RETURN (*DAT_HANDLE_EXTENDEDOP_FUNC)(DAT_HANDLE, DAT_EXTENDED_OP, va_list);
 
