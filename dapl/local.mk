@@ -33,7 +33,6 @@ libcore_la_SOURCES = \
 	dapl/endpoint/shared_receive_queue.h \
 	dapl/entry/adapter_calls.cc \
 	dapl/entry/connection_calls.cc \
-	dapl/entry/counter_names.h \
 	dapl/entry/data_calls.h \
 	dapl/entry/endpoint_calls.cc \
 	dapl/entry/entry.h \
@@ -83,3 +82,4 @@ libcore_la_SOURCES = \
 	dapl/transport/queues.h \
 	dapl/transport/work.h
 libcore_la_LIBADD = libcommon.la
+dapl/entry/extension_calls.lo: enum_names.h

@@ -2,8 +2,8 @@
 #include <cinttypes>
 #include <cstdio>
 
-#include "dapl/entry/counter_names.h"
 #include "dapl/entry/data_calls.h"
+#include "enum_names.h"
 
 namespace dapl::entry {
 namespace {
@@ -77,7 +77,7 @@ template <class Visit>
 DAT_RETURN on_counters(DAT_HANDLE handle, int chosen, bool reset, Visit visit) {
     if (Handle::kind_of(handle) == DAT_HANDLE_TYPE_IA) {
         return on<Adapter>(handle, [&](Adapter& adapter) {
-            return visit_counters(adapter.counters(), adapter_counter_names, chosen, reset, visit);
+            return visit_counters(adapter.counters(), dat_ia_counters_names, chosen, reset, visit);
         });
     }
     if (Handle::kind_of(handle) == DAT_HANDLE_TYPE_EP) {
@@ -85,12 +85,12 @@ DAT_RETURN on_counters(DAT_HANDLE handle, int chosen, bool reset, Visit visit) {
             const std::scoped_lock posts{endpoint.lock()};
             std::unique_lock<BiasedLock> completions;
             if (auto* events = endpoint.setup().receive_events) completions = std::unique_lock{events->lock()};
-            return visit_counters(endpoint.counters(), endpoint_counter_names, chosen, reset, visit);
+            return visit_counters(endpoint.counters(), dat_ep_counters_names, chosen, reset, visit);
         });
     }
     return on<EventDispatcher>(handle, [&](EventDispatcher& events) {
         const std::scoped_lock lock{events.lock()};
-        return visit_counters(events.counters(), dispatcher_counter_names, chosen, reset, visit);
+        return visit_counters(events.counters(), dat_evd_counters_names, chosen, reset, visit);
     });
 }
 
