@@ -6,8 +6,7 @@ provider_libs = libcore.la libdat2.la
 noinst_LTLIBRARIES += libstream.la
 libstream_la_SOURCES = \
 	providers/common/pending_requests.h \
-	providers/common/socket_listener.cc \
-	providers/common/socket_listener.h \
+	providers/common/socket_service.cc \
 	providers/common/socket_service.h \
 	providers/common/stream_connection.cc \
 	providers/common/stream_connection.h

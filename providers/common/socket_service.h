@@ -1,32 +1,32 @@
-// A listener for a transport whose peers meet on a socket. Used under the adapter's lock.
+// A listener for a transport whose peers meet on a socket. It owns that socket, and the connections whose requests
+// have yet to come. The adapter's lock guards it.
 #pragma once
 
+#include <functional>
+
+#include "dapl/support/reactor.h"
 #include "providers/common/pending_requests.h"
-#include "providers/common/socket_listener.h"
 
 namespace dapl::transport {
 
 class SocketService final : public Listener {
 public:
-    /// `adopt(socket, pending)` makes a connection, or null.
-    using Adopt = std::function<std::unique_ptr<Connection>(Descriptor, PendingRequests&)>;
+    /// `adopt(socket, pending, connection)` makes the connection for a non-blocking socket.
+    using Adopt = std::function<Status(Descriptor, PendingRequests&, std::unique_ptr<Connection>&)>;
 
-    SocketService(Reactor& reactor, ListenerObserver& observer, Adopt adopt)
-        : adopt_{std::move(adopt)},
-          socket_{reactor, [this](Descriptor socket) { on_connection(std::move(socket)); }},
-          pending_{observer} {}
-
-    Status open(int type, const sockaddr& address, socklen_t size) { return socket_.open(type, address, size); }
+    SocketService(Reactor& reactor, ListenerObserver& observer, Adopt adopt);
+    /// Gives DAT_CONN_QUAL_IN_USE, without a message, where the address is taken.
+    Status open(int type, const sockaddr& address, socklen_t size);
 
 private:
-    void on_connection(Descriptor socket) {
-        if (auto connection = adopt_(std::move(socket), pending_)) pending_.add(std::move(connection));
-        // Further clients wait in the kernel's backlog, where they cost this process nothing.
-        if (pending_.is_full()) socket_.pause();
-    }
+    void on_readable();
+    void resume();
 
     Adopt adopt_;
-    SocketListener socket_;
+    Descriptor socket_;
+    Watch watch_;
+    Timer pause_;
+    bool has_complained_{};
     PendingRequests pending_;
 };
 

@@ -46,11 +46,8 @@ private:
 
     Status listen(uint64_t qualifier, transport::ListenerObserver& observer,
                   std::unique_ptr<transport::Listener>& listener) override {
-        auto adopt = [this, qualifier](Descriptor socket, transport::PendingRequests& pending) {
-            std::unique_ptr<transport::Connection> connection;
-            static_cast<void>(
-                transport::make<Connection>(connection, std::tie(local_), std::move(socket), qualifier, pending));
-            return connection;
+        auto adopt = [this, qualifier](Descriptor socket, auto& pending, auto& connection) {
+            return transport::make<Connection>(connection, std::tie(local_), std::move(socket), qualifier, pending);
         };
         const SocketName name{service_socket_kind, qualifier};
         return transport::make<transport::SocketService>(listener, std::tie(local_.host.reactor(), observer, adopt),

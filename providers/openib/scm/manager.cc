@@ -51,11 +51,8 @@ public:
                   std::unique_ptr<transport::Listener>& listener) override {
         if (port_for(qualifier) == 0)
             return fail(invalid_argument(2), "qualifier %lu stands for TCP port 0", qualifier);
-        auto adopt = [this](Descriptor socket, transport::PendingRequests& pending) {
-            std::unique_ptr<transport::Connection> connection;
-            static_cast<void>(
-                transport::make<Connection>(connection, std::tie(device_, address_), std::move(socket), pending));
-            return connection;
+        auto adopt = [this](Descriptor socket, auto& pending, auto& connection) {
+            return transport::make<Connection>(connection, std::tie(device_, address_), std::move(socket), pending);
         };
         const Address address = address_.with_port(port_for(qualifier));
         return transport::make<transport::SocketService>(listener, std::tie(device_.host().reactor(), observer, adopt),
