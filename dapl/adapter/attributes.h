@@ -5,11 +5,9 @@
 
 namespace dapl {
 
-class Attributes {
+class Attributes : boost::noncopyable {
 public:
     Attributes(const transport::Capabilities& capabilities, const DAT_PROVIDER_INFO& info);
-    Attributes(const Attributes&) = delete;
-    Attributes& operator=(const Attributes&) = delete;
 
     [[nodiscard]] const DAT_IA_ATTR& of_adapter() const { return adapter_; }
     [[nodiscard]] const DAT_PROVIDER_ATTR& of_provider() const { return provider_; }

@@ -16,7 +16,7 @@ bool takes(DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag) {
 void post_to_inbox(DAT_HANDLE target, const DAT_EVENT& event) {
     const Handle& handle = *static_cast<Handle*>(target);
     Anchor& anchor = *handle.anchor;
-    const Anchor::Visit visit{anchor};
+    const auto visit = anchor.visit();
     if (!is_target(handle, anchor)) return;
     // The caller may have another copy of the C++ run time, so no exception may reach it.
     const DAT_RETURN result = dat::without_exceptions([&] {

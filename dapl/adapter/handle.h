@@ -43,17 +43,8 @@ struct Anchor : DAT_PROVIDER {
     /// and from one thread at a time.
     void wait_for_visitors();
 
-    /// Holds up a close, for a call that does not hold the adapter's lock throughout.
-    class Visit {
-    public:
-        explicit Visit(Anchor& anchor) : count_{anchor.visitors[anchor.epoch % 2]} { ++count_; }
-        ~Visit() { --count_; }
-        Visit(const Visit&) = delete;
-        Visit& operator=(const Visit&) = delete;
-
-    private:
-        std::atomic<int>& count_;
-    };
+    /// The result holds up a close, for a call that does not hold the adapter's lock throughout.
+    [[nodiscard]] auto visit() { return counted_in(visitors[epoch % 2]); }
 };
 
 struct Handle : CacheAligned {

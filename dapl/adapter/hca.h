@@ -24,7 +24,7 @@ struct AdapterLine {
     Hca* shared_hca{};  ///< The one that the next open joins, or null.
 };
 
-class Hca final : public transport::Host {
+class Hca final : public transport::Host, boost::noncopyable {
 public:
     /// Gives a new IA its async EVD, under the lock.
     using Prepare = std::function<Status(Adapter&)>;
@@ -36,8 +36,6 @@ public:
 
     explicit Hca(AdapterLine& line);
     ~Hca();
-    Hca(const Hca&) = delete;
-    Hca& operator=(const Hca&) = delete;
 
     [[nodiscard]] Anchor& anchor() const { return *anchor_; }
     transport::Device& device() { return *device_; }
@@ -59,17 +57,11 @@ public:
     Reactor& agents() { return agents_; }
     Status start_agents();
 
-    /// Lives while that thread is in the agent of one of an IA's CNOs.
-    class AgentCall {
-    public:
-        explicit AgentCall(Object& cno) : hca_{cno.hca()} { hca_.agent_owner_ = &cno.adapter(); }
-        ~AgentCall() { hca_.agent_owner_ = nullptr; }
-        AgentCall(const AgentCall&) = delete;
-        AgentCall& operator=(const AgentCall&) = delete;
-
-    private:
-        Hca& hca_;
-    };
+    /// The result lives while that thread is in the agent of one of an IA's CNOs.
+    [[nodiscard]] auto note_agent_call(const Adapter& owner) {
+        agent_owner_ = &owner;
+        return AtExit{[this] { agent_owner_ = nullptr; }};
+    }
     /// Whether the caller is an agent that a close of `adapter` would have to wait for.
     [[nodiscard]] bool is_in_agent_of(const Adapter& adapter) const;
 

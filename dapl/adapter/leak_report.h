@@ -6,12 +6,10 @@
 namespace dapl {
 
 /// Its adapter is in the report while it lives. Any thread may make one.
-class LeakReport : public ListHook<> {
+class LeakReport : public ListHook<>, boost::noncopyable {
 public:
     explicit LeakReport(const Object& adapter);
     ~LeakReport();
-    LeakReport(const LeakReport&) = delete;
-    LeakReport& operator=(const LeakReport&) = delete;
 
     void print() const;
 

@@ -15,14 +15,12 @@ class Adapter;
 class Hca;
 
 /// Its HCA owns it from Adapter::adopt() on. The counts may change without the adapter's lock.
-class Object : public ListHook<Hca> {
+class Object : public ListHook<Hca>, boost::noncopyable {
 public:
     /// For the adapter itself.
     Object(Adapter& adapter, Hca& hca);
     Object(Adapter& adapter, Kind kind);
     virtual ~Object();
-    Object(const Object&) = delete;
-    Object& operator=(const Object&) = delete;
 
     DAT_HANDLE handle() { return handle_.get(); }
     /// From now on, calls with its handle are refused. One that holds its lock may still be under way.

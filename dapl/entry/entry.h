@@ -55,7 +55,7 @@ DAT_RETURN visit(DAT_HANDLE handle, Kind kind, Body body) {
     const Handle* found = Handle::from(handle);
     if (found == nullptr) return bad_handle(kind);
     Anchor& anchor = *found->anchor;
-    const Anchor::Visit visit{anchor};
+    const auto visit = anchor.visit();
     if (!found->is(kind, anchor)) return bad_handle(kind);
     return dat::at_boundary([&] { return Status{body(*found)}.code(); });
 }
@@ -84,20 +84,25 @@ DAT_RETURN query(DAT_HANDLE handle, Param* param, Describe describe) {
 }
 
 /// Frees the object, if `release(object)` succeeds.
-template <class T, Kind kind = T::handle_kind, class Release>
+template <class T, class Release>
 DAT_RETURN free_if(DAT_HANDLE handle, Release release) {
-    return on<T, kind>(handle, [&](T& object) {
-        DAPL_TRY(std::invoke(release, object));
+    return on<T>(handle, [&](T& object) {
+        DAPL_TRY(release(object));
         object.adapter().destroy(object);
         return Status::ok();
     });
 }
 
+/// Frees the object unless another uses it. Its waiters leave first.
 template <class T, DAT_RETURN_SUBTYPE in_use = DAT_NO_SUBTYPE, Kind kind = T::handle_kind>
 DAT_RETURN free_unused(DAT_HANDLE handle) {
-    return free_if<T, kind>(handle, [&](T&) {
+    return on<T, kind>(handle, [&](T& object) {
         Object* claimed = nullptr;
-        return Object::claim(handle, kind, in_use, claimed);
+        DAPL_TRY(Object::claim(handle, kind, in_use, claimed));
+        const auto visit = object.anchor().visit();
+        object.dismiss_waiters();
+        object.adapter().destroy(object);
+        return Status::ok();
     });
 }
 

@@ -15,18 +15,6 @@ DAT_RETURN create_dispatcher(DAT_IA_HANDLE ia, DAT_COUNT length, DAT_CNO_HANDLE 
     });
 }
 
-template <class T, DAT_RETURN_SUBTYPE in_use>
-DAT_RETURN free_waitable(DAT_HANDLE handle) {
-    return on<T>(handle, [&](T& object) {
-        Object* claimed = nullptr;
-        DAPL_TRY(Object::claim(handle, T::handle_kind, in_use, claimed));
-        const Anchor::Visit visit{object.anchor()};
-        object.dismiss_waiters();
-        object.adapter().destroy(object);
-        return Status::ok();
-    });
-}
-
 DAT_RETURN wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT* event, DAT_COUNT* remaining) {
     return on_data_path<EventDispatcher>(evd, [&](EventDispatcher& events) -> Status {
         if (event == nullptr) return invalid_argument(4);
@@ -35,18 +23,10 @@ DAT_RETURN wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout, DAT_COUNT threshold, DA
     });
 }
 
-template <bool is_enabled>
-DAT_RETURN set_enabled(DAT_EVD_HANDLE evd) {
+template <auto Set, bool value>
+DAT_RETURN set(DAT_EVD_HANDLE evd) {
     return on<EventDispatcher>(evd, [](EventDispatcher& events) {
-        events.set_enabled(is_enabled);
-        return Status::ok();
-    });
-}
-
-template <bool is_waitable>
-DAT_RETURN set_waitable(DAT_EVD_HANDLE evd) {
-    return on<EventDispatcher>(evd, [](EventDispatcher& events) {
-        events.set_waitable(is_waitable);
+        (events.*Set)(value);
         return Status::ok();
     });
 }
@@ -82,19 +62,19 @@ void add_notifier_calls(DAT_PROVIDER& table) {
         return on<Notifier>(
             cno, [&](Notifier& notifier) { return evd != nullptr ? notifier.poll(*evd) : invalid_argument(2); });
     };
-    table.cno_free_func = free_waitable<Notifier, DAT_INVALID_STATE_CNO_IN_USE>;
+    table.cno_free_func = free_unused<Notifier, DAT_INVALID_STATE_CNO_IN_USE>;
 }
 
 }  // namespace
 
 void add_event_calls(DAT_PROVIDER& table) {
     table.evd_create_func = create_dispatcher;
-    table.evd_free_func = free_waitable<EventDispatcher, DAT_INVALID_STATE_EVD_IN_USE>;
+    table.evd_free_func = free_unused<EventDispatcher, DAT_INVALID_STATE_EVD_IN_USE>;
     table.evd_wait_func = wait;
-    table.evd_enable_func = set_enabled<true>;
-    table.evd_disable_func = set_enabled<false>;
-    table.evd_set_unwaitable_func = set_waitable<false>;
-    table.evd_clear_unwaitable_func = set_waitable<true>;
+    table.evd_enable_func = set<&EventDispatcher::set_enabled, true>;
+    table.evd_disable_func = set<&EventDispatcher::set_enabled, false>;
+    table.evd_set_unwaitable_func = set<&EventDispatcher::set_waitable, false>;
+    table.evd_clear_unwaitable_func = set<&EventDispatcher::set_waitable, true>;
     table.evd_query_func = [](DAT_EVD_HANDLE evd, DAT_EVD_PARAM_MASK /*mask*/, DAT_EVD_PARAM* param) {
         return query<EventDispatcher>(evd, param, &EventDispatcher::describe);
     };

@@ -24,7 +24,7 @@ Status EventDispatcher::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT
 
 Status EventDispatcher::block(DAT_TIMEOUT timeout) {
     const dat::NoCancellation no_cancellation;
-    const WaitQueue::Waiter waiter{waiters_};
+    const auto waiter = waiters_.add_waiter();
     const Deadline deadline{timeout};
     is_satisfied_ = was_made_unwaitable_ = false;
     spin(deadline);

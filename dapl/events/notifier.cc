@@ -96,7 +96,7 @@ void Notifier::call_agent() {
     const auto agent = std::exchange(agent_, {});
     held.unlock();
     // The agent may make any call but the close of its own adapter, and may free this CNO.
-    const Hca::AgentCall agent_call{*this};
+    const auto agent_call = hca().note_agent_call(adapter());
     const Unlocked unlocked{hca().reactor()};
     agent.proxy_agent_func(agent.instance_data, evd);
 }
@@ -134,7 +134,7 @@ Status Notifier::poll(DAT_EVD_HANDLE& evd) {
 
 Status Notifier::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd) {
     const dat::NoCancellation no_cancellation;
-    const WaitQueue::Waiter waiter{waiters_};
+    const auto waiter = waiters_.add_waiter();
     const Deadline deadline{timeout};
     const bool had_sources = !attached_.empty();
     evd = nullptr;

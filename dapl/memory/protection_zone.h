@@ -18,13 +18,11 @@ public:
     transport::Pd& pd() { return *pd_; }
 
     /// Owns the one address handle for a route, and is listed in the PZ while it lives.
-    class Destination {
+    class Destination : boost::noncopyable {
     public:
         Destination(ProtectionZone& pz, const transport::Route& route,
                     std::unique_ptr<transport::AddressHandle> handle);
         ~Destination();
-        Destination(const Destination&) = delete;
-        Destination& operator=(const Destination&) = delete;
 
         transport::AddressHandle& get() { return *handle_; }
         void* token() { return handle_->token(); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 
 namespace dapl {
@@ -37,14 +38,30 @@ private:
     std::atomic<uint32_t> state_{unlocked};
 };
 
+/// Makes a call at the end of its scope, however that ends.
+template <class Call>
+class AtExit : boost::noncopyable {
+public:
+    explicit AtExit(Call call) : call_{call} {}
+    ~AtExit() { call_(); }
+
+private:
+    Call call_;
+};
+
+/// Adds one to a count while the result lives.
+template <class Count>
+[[nodiscard]] auto counted_in(Count& count) {
+    ++count;
+    return AtExit{[&count] { --count; }};
+}
+
 /// Lets go of a lock while it lives.
 template <class AnyLock>
-class Unlocked {
+class Unlocked : boost::noncopyable {
 public:
     explicit Unlocked(AnyLock& lock) : lock_{lock} { lock_.unlock(); }
     ~Unlocked() { lock_.lock(); }
-    Unlocked(const Unlocked&) = delete;
-    Unlocked& operator=(const Unlocked&) = delete;
 
 private:
     AnyLock& lock_;

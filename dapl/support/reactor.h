@@ -36,12 +36,10 @@ using SetHook = boost::intrusive::set_base_hook<boost::intrusive::link_mode<boos
 
 /// Calls back on the service thread while a descriptor is ready, and now and then when it is not.
 /// It must be stopped or destroyed before the descriptor is closed.
-class Watch : public SetHook {
+class Watch : public SetHook, boost::noncopyable {
 public:
     Watch(Reactor& reactor, Callback callback) : reactor_{reactor}, callback_{callback} {}
     ~Watch() { stop(); }
-    Watch(const Watch&) = delete;
-    Watch& operator=(const Watch&) = delete;
 
     Status start(int descriptor, uint32_t events = EPOLLIN);
     /// Changes what a started watch waits for. Unlike a new start, it needs no memory.
@@ -56,12 +54,10 @@ private:
 };
 
 /// Calls back once on the service thread, after a delay.
-class Timer : public SetHook {
+class Timer : public SetHook, boost::noncopyable {
 public:
     Timer(Reactor& reactor, Callback callback) : reactor_{reactor}, callback_{callback} {}
     ~Timer() { stop(); }
-    Timer(const Timer&) = delete;
-    Timer& operator=(const Timer&) = delete;
 
     void start(Clock::duration delay);
     void stop();
@@ -77,12 +73,10 @@ private:
 /// Calls back once, as soon as the adapter's lock allows: just before its holder lets go, or else on the service
 /// thread. So the data path reaches what that lock guards without waiting for it, and a control call puts off what
 /// must not start in its middle.
-class Deferred : public ListHook<> {
+class Deferred : public ListHook<>, boost::noncopyable {
 public:
     Deferred(Reactor& reactor, Callback callback) : reactor_{reactor}, callback_{callback} {}
     ~Deferred() { stop(); }
-    Deferred(const Deferred&) = delete;
-    Deferred& operator=(const Deferred&) = delete;
 
     void start();
     void stop();
@@ -120,12 +114,10 @@ private:
     List<Deferred> deferred_;
 };
 
-class Reactor {
+class Reactor : boost::noncopyable {
 public:
     explicit Reactor(AdapterLock& lock) : lock_{lock} {}
     ~Reactor() { stop(); }
-    Reactor(const Reactor&) = delete;
-    Reactor& operator=(const Reactor&) = delete;
 
     /// Makes the descriptors. Watches and timers can be set from here on, and fire after start(), which needs the lock.
     Status open();

@@ -1,6 +1,7 @@
 // The result of an operation, and the ways to report one that failed.
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include "dat/common/log.h"
 #include "dat/common/result_code.h"
 
@@ -39,12 +40,10 @@ inline constexpr DAT_RETURN not_supported = error(DAT_MODEL_NOT_SUPPORTED);
                                 DAT_RETURN_SUBTYPE resource = DAT_RESOURCE_DEVICE);
 
 /// While it lives, this thread's failures are kept for the registry to report, and not logged.
-class HeldFailure {
+class HeldFailure : boost::noncopyable {
 public:
     HeldFailure();
     ~HeldFailure();
-    HeldFailure(const HeldFailure&) = delete;
-    HeldFailure& operator=(const HeldFailure&) = delete;
 
     /// The last one held, or null.
     static const char* text();

@@ -4,26 +4,19 @@
 #include <csignal>
 #include <thread>
 
+#include "dapl/support/lock.h"
+
 namespace dapl {
 
 /// Throws as std::thread does.
 template <class Body>
 std::thread start_thread(const char* name, Body body) {
     // A thread inherits its creator's mask, so this leaves no moment in which it could take a signal.
-    class SignalsBlocked {
-    public:
-        SignalsBlocked() {
-            sigset_t all;
-            sigfillset(&all);
-            pthread_sigmask(SIG_SETMASK, &all, &previous_);
-        }
-        ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-        SignalsBlocked(const SignalsBlocked&) = delete;
-        SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-
-    private:
-        sigset_t previous_{};
-    } const blocked;
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    const AtExit restoring{[&] { pthread_sigmask(SIG_SETMASK, &previous, nullptr); }};
 
     return std::thread{[name, body = std::move(body)]() mutable {
         pthread_setname_np(pthread_self(), name);

@@ -7,7 +7,7 @@
 namespace dapl {
 
 /// Borrows an eventfd from the pool while it lives.
-class WaitQueue::Sleeper : public ListHook<> {
+class WaitQueue::Sleeper : public ListHook<>, boost::noncopyable {
 public:
     explicit Sleeper(WaitQueue& queue) : queue_{queue} {
         std::list<EventFd>& idle = queue_.pool_.idle_;
@@ -26,9 +26,6 @@ public:
         const std::scoped_lock lock{queue_.pool_.lock_};
         queue_.pool_.idle_.splice(queue_.pool_.idle_.begin(), borrowed_);
     }
-
-    Sleeper(const Sleeper&) = delete;
-    Sleeper& operator=(const Sleeper&) = delete;
 
     EventFd& wakeup() { return borrowed_.front(); }
     void wake() {

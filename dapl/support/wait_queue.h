@@ -41,17 +41,8 @@ class WaitQueue {
 public:
     WaitQueue(BiasedLock& owner_lock, EventFdPool& pool) : owner_lock_{owner_lock}, pool_{pool} {}
 
-    /// Held for the whole of a waiting call, which may let go of the lock at any point.
-    class Waiter {
-    public:
-        explicit Waiter(WaitQueue& queue) : queue_{queue} { ++queue_.waiters_; }
-        ~Waiter() { --queue_.waiters_; }
-        Waiter(const Waiter&) = delete;
-        Waiter& operator=(const Waiter&) = delete;
-
-    private:
-        WaitQueue& queue_;
-    };
+    /// The result lives for the whole of a waiting call, which may let go of the lock at any point.
+    [[nodiscard]] auto add_waiter() { return counted_in(waiters_); }
 
     /// Lets go of the lock until wake(), the deadline, or `descriptor` (if not -1) is readable.
     /// A signal gives DAT_INTERRUPTED_CALL. This is the library's one cancellation point.

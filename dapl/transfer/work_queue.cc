@@ -103,11 +103,11 @@ void WorkQueue::add_extension(DAT_EVENT& event, int type, uint32_t immediate) co
         data.rmr_context = immediate;
         return RemoteRegion::on_invalidated(owner_.endpoint.hca(), immediate);
     }
-    DAT_IB_EXTENSION_EVENT_DATA extension{};
-    extension.type = static_cast<DAT_IB_EXT_TYPE>(type);
-    extension.status = std::bit_cast<DAT_IB_STATUS>(data.status);  // As from the reference.
-    extension.val.immed.data = immediate;
-    std::memcpy(event.event_extension_data, &extension, sizeof extension);
+    // The start of a DAT_IB_EXTENSION_EVENT_DATA. As from the reference, its status is that of the DTO.
+    static_assert(offsetof(DAT_IB_EXTENSION_EVENT_DATA, val) == 2 * sizeof(uint32_t));
+    const std::array<uint32_t, 4> start{static_cast<uint32_t>(type), data.status, immediate, 0};
+    std::memset(event.event_extension_data, 0, sizeof event.event_extension_data);
+    std::memcpy(event.event_extension_data, &start, sizeof start);
     event.event_number = static_cast<DAT_EVENT_NUMBER>(DAT_IB_DTO_EVENT);
 }
 

@@ -38,7 +38,7 @@ inline void count_work(uint64_t* counters, uint32_t bytes) {
     counters[1] += bytes;
 }
 
-class WorkQueue final : public CacheAligned {
+class WorkQueue final : public CacheAligned, boost::noncopyable {
 public:
     /// The EP. Its callbacks come under the EVD's lock.
     struct Owner {
@@ -52,8 +52,6 @@ public:
 
     WorkQueue(const Owner& owner, WorkTable& table, uint32_t depth);
     ~WorkQueue();
-    WorkQueue(const WorkQueue&) = delete;
-    WorkQueue& operator=(const WorkQueue&) = delete;
 
     // These two take the EVD's lock.
     /// Makes it stand for the receives that a QP takes from an SRQ.

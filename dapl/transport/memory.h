@@ -11,12 +11,10 @@
 namespace dapl::transport {
 
 /// The base of every transport object: it is held through a unique_ptr, and frees what it stands for.
-class Resource {
+class Resource : boost::noncopyable {
 public:
     Resource() = default;
     virtual ~Resource() = default;
-    Resource(const Resource&) = delete;
-    Resource& operator=(const Resource&) = delete;
 };
 
 /// Constructs a `T` from the tuple, and hands it over if its `open(arguments...)` succeeds.

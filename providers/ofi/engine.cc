@@ -108,7 +108,7 @@ void Engine::send_acks(List<Wire, OwesAck>& wires) {
 template <class Call>
 auto Engine::lending(Call call) {
     if (borrowers_.empty()) return call();
-    const KeyTable::Lending lending{keys_};
+    const auto lending = keys_.lend();
     if (std::exchange(revocations_, keys_.revocations()) != revocations_) {
         for (auto next = borrowers_.begin(); next != borrowers_.end();) (next++)->check_loan();
     }

@@ -23,21 +23,13 @@ public:
     /// Revokes it if it is the key of an MW for this QP alone.
     bool invalidate(uint32_t key, Scope scope);
 
-    /// Spans a call in which libfabric may write to registered memory. A revocation waits for its end.
-    /// Its maker first checks such memory again, if revocations() has changed.
-    class Lending {
-    public:
-        explicit Lending(KeyTable& table) : table_{table} {
-            table_.borrower_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
-            ++table_.lendings_;
-        }
-        ~Lending() { ++table_.lendings_; }
-        Lending(const Lending&) = delete;
-        Lending& operator=(const Lending&) = delete;
-
-    private:
-        KeyTable& table_;
-    };
+    /// The result spans a call in which libfabric may write to registered memory. A revocation waits for its end.
+    /// The caller first checks such memory again, if revocations() has changed.
+    [[nodiscard]] auto lend() {
+        borrower_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
+        ++lendings_;
+        return AtExit{[this] { ++lendings_; }};
+    }
     [[nodiscard]] uint32_t revocations() const { return revocations_; }
 
 private:

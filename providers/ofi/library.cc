@@ -9,7 +9,7 @@
 namespace dapl::ofi {
 namespace {
 
-class HandlersKept {
+class HandlersKept : boost::noncopyable {
 public:
     HandlersKept() {
         for (size_t index = 0; index < numbers.size(); ++index) sigaction(numbers[index], nullptr, &handlers_[index]);
@@ -17,8 +17,6 @@ public:
     ~HandlersKept() {
         for (size_t index = 0; index < numbers.size(); ++index) sigaction(numbers[index], &handlers_[index], nullptr);
     }
-    HandlersKept(const HandlersKept&) = delete;
-    HandlersKept& operator=(const HandlersKept&) = delete;
 
 private:
     static constexpr std::array numbers{SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT};

@@ -30,7 +30,7 @@ protected:
     ~WireObserver() = default;
 };
 
-class Wire : public ListHook<OwesAck>, public ListHook<Borrowing> {
+class Wire : public ListHook<OwesAck>, public ListHook<Borrowing>, boost::noncopyable {
 public:
     static constexpr size_t max_iov = 4;
     static constexpr size_t max_injected = 128;
@@ -38,8 +38,6 @@ public:
 
     Wire(Engine& engine, WireObserver& observer) : engine_{engine}, observer_{observer}, number_{engine.add(*this)} {}
     ~Wire();
-    Wire(const Wire&) = delete;
-    Wire& operator=(const Wire&) = delete;
 
     /// A peer that cannot be reached is reported to the observer.
     Status connect(const Address& address);

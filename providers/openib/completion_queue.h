@@ -17,12 +17,10 @@ class Cq final : public transport::Cq, public CacheAligned {
 
 public:
     /// A work queue's room in a CQ. It keeps that CQ alive.
-    class Reservation {
+    class Reservation : boost::noncopyable {
     public:
         Reservation(std::shared_ptr<Ring> ring, uint32_t entries);
         ~Reservation();
-        Reservation(const Reservation&) = delete;
-        Reservation& operator=(const Reservation&) = delete;
 
         [[nodiscard]] ibv_cq* cq() const;
 

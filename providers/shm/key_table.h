@@ -68,13 +68,11 @@ private:
 
 /// One QP's use of the table, and its peer's. A revocation waits for the copies that either has under way, so the QP
 /// needs no lock that another QP takes. The QP's lock guards it.
-class Accessor : public ListHook<> {
+class Accessor : public ListHook<>, boost::noncopyable {
 public:
     /// `peer_access` is null where the peer cannot copy by itself.
     Accessor(KeyTable& table, Access* peer_access);
     ~Accessor();
-    Accessor(const Accessor&) = delete;
-    Accessor& operator=(const Accessor&) = delete;
 
     // These four make it the `Keys` of for_each_piece() and of a Responder.
     void lock() {

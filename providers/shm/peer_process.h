@@ -20,7 +20,7 @@ struct PeerExitWatcher : ListHook<> {
     Callback on_exit;
 };
 
-class PeerProcess {
+class PeerProcess : boost::noncopyable {
 public:
     struct Identity {
         pid_t pid;  ///< 0 where it is outside our PID namespace.
@@ -30,8 +30,6 @@ public:
 
     PeerProcess(Reactor& reactor, PeerProcesses& known, ino_t inode);
     ~PeerProcess() { known_.erase(inode_); }
-    PeerProcess(const PeerProcess&) = delete;
-    PeerProcess& operator=(const PeerProcess&) = delete;
 
     static Status find(Reactor& reactor, PeerProcesses& known, const Identity& identity, bool may_copy,
                        std::shared_ptr<PeerProcess>& process);

@@ -5,17 +5,11 @@
 namespace dapl::shm {
 namespace {
 
-/// Marks this side as copying to or from the peer for as long as it lives.
-class Accessing {
-public:
-    explicit Accessing(Access& access) : access_{access} { ++access_.sequence; }
-    ~Accessing() { access_.sequence.fetch_add(1, std::memory_order_release); }
-    Accessing(const Accessing&) = delete;
-    Accessing& operator=(const Accessing&) = delete;
-
-private:
-    Access& access_;
-};
+/// Marks this side as copying to or from the peer while the result lives.
+[[nodiscard]] auto begin_access(Access& access) {
+    ++access.sequence;
+    return AtExit{[&access] { access.sequence.fetch_add(1, std::memory_order_release); }};
+}
 
 }  // namespace
 
@@ -104,7 +98,7 @@ bool Sender::copy_directly(const Message& message, Range local) {
         // after that check finds the copy, and can call it off.
         const uint64_t address = target();
         access.range = {reinterpret_cast<void*>(address + local.offset), size};
-        const Accessing accessing{access};
+        const auto accessing = begin_access(access);
         if (address == 0 || target() != address || link_.peer.state != is_open) return false;
         const std::span<const iovec> remote{&access.range, 1};
         if (!(is_read ? process.read(buffers.pieces(), remote, size) : process.write(buffers.pieces(), remote, size)))
@@ -141,7 +135,7 @@ void Sender::help() {
 
     Access& access = link_.own.access;
     access.range = {reinterpret_cast<void*>(share.address.load()), length};
-    const Accessing accessing{access};
+    const auto accessing = begin_access(access);
     uint32_t offered = produced_;
     if (share.offered.compare_exchange_strong(offered, 0) &&
         link_.process->write(buffers.pieces(), {&access.range, 1}, length))

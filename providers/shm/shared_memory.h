@@ -7,14 +7,12 @@
 
 namespace dapl::shm {
 
-class SharedMemory {
+class SharedMemory : boost::noncopyable {
 public:
     enum class Peers { read, write };
 
     SharedMemory() = default;
     ~SharedMemory();
-    SharedMemory(const SharedMemory&) = delete;
-    SharedMemory& operator=(const SharedMemory&) = delete;
 
     /// Makes zeroed memory. `file` is what to send to a peer.
     Status create(const char* name, size_t size, Peers peers, Descriptor& file);

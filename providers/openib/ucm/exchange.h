@@ -55,7 +55,7 @@ wire::Message answer_to(const wire::Message& incoming, const Local& local);
 /// The way back to that sender.
 GidPair gids_towards_sender(const wire::Message& incoming, const Port& port);
 
-class Exchange : public ListHook<> {
+class Exchange : public ListHook<>, boost::noncopyable {
 public:
     /// Keeps a busy server from holding a whole time-wait of ended exchanges.
     static void forget_surplus(Local& local);
@@ -64,8 +64,6 @@ public:
     Exchange(Local& local, const Key& key, const transport::Route& route, const wire::Message& outgoing,
              Connection& connection);
     ~Exchange();
-    Exchange(const Exchange&) = delete;
-    Exchange& operator=(const Exchange&) = delete;
 
     /// Until the peer answers, each message also goes by `roce_v1_route`, if there is one.
     void request(const Handshake& handshake, const std::optional<transport::Route>& roce_v1_route);

@@ -11,13 +11,11 @@
 
 namespace dapl::openib::ucm {
 
-class Mailbox final {
+class Mailbox final : boost::noncopyable {
 public:
     Mailbox(Device& device, std::function<void(const wire::Message&)> on_message);
     /// Gives what has been sent a moment to leave.
     ~Mailbox();
-    Mailbox(const Mailbox&) = delete;
-    Mailbox& operator=(const Mailbox&) = delete;
 
     /// The receive CQ gets at least `cq_length` entries.
     Status open(uint32_t receive_depth, uint32_t cq_length);
