@@ -77,7 +77,7 @@ template <class Visit>
 DAT_RETURN on_counters(DAT_HANDLE handle, int chosen, bool reset, Visit visit) {
     if (Handle::kind_of(handle) == DAT_HANDLE_TYPE_IA) {
         return on<Adapter>(handle, [&](Adapter& adapter) {
-            return visit_counters(adapter.counters(), dat_ia_counters_names, chosen, reset, visit);
+            return visit_counters(adapter.counters(), names_of_dat_ia_counters, chosen, reset, visit);
         });
     }
     if (Handle::kind_of(handle) == DAT_HANDLE_TYPE_EP) {
@@ -85,12 +85,12 @@ DAT_RETURN on_counters(DAT_HANDLE handle, int chosen, bool reset, Visit visit) {
             const std::scoped_lock posts{endpoint.lock()};
             std::unique_lock<BiasedLock> completions;
             if (auto* events = endpoint.setup().receive_events) completions = std::unique_lock{events->lock()};
-            return visit_counters(endpoint.counters(), dat_ep_counters_names, chosen, reset, visit);
+            return visit_counters(endpoint.counters(), names_of_dat_ep_counters, chosen, reset, visit);
         });
     }
     return on<EventDispatcher>(handle, [&](EventDispatcher& events) {
         const std::scoped_lock lock{events.lock()};
-        return visit_counters(events.counters(), dat_evd_counters_names, chosen, reset, visit);
+        return visit_counters(events.counters(), names_of_dat_evd_counters, chosen, reset, visit);
     });
 }
 
