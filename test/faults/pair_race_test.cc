@@ -233,6 +233,21 @@ protected:
         return results;
     }
 
+    /// The results of both orders. A device may or may not have carried out a bind by the time of the second call.
+    std::set<Results> in_turn(const Call& one, const Call& other) {
+        std::set<Results> results;
+        for (const bool waits : {false, true}) {
+            const auto play = [&](auto first, auto second) {
+                first();
+                if (waits) stage_->await_binds();
+                second();
+            };
+            results.insert(on_new_object(one, other, play));
+            results.insert(on_new_object(one, other, [&](auto first, auto second) { play(second, first); }));
+        }
+        return results;
+    }
+
     /// Each thread spins for a seeded while, once both are there.
     void race(const std::function<void()>& first, const std::function<void()>& second) {
         std::atomic<int> arrived{};
@@ -259,8 +274,7 @@ TEST_P(Pairs, OfCallsAtOnceGiveTheResultsOfOneOrderOrTheOther) {
     for (auto one = kind_.calls.begin(); one != kind_.calls.end(); ++one) {
         for (auto other = one; other != kind_.calls.end(); ++other) {
             stage_.emplace();
-            const std::set serial{on_new_object(*one, *other, [](auto first, auto second) { first(), second(); }),
-                                  on_new_object(*one, *other, [](auto first, auto second) { second(), first(); })};
+            const std::set serial = in_turn(*one, *other);
             for (unsigned round = 0; round < rounds; ++round) {
                 const Results raced =
                     on_new_object(*one, *other, [&](auto first, auto second) { race(first, second); });
