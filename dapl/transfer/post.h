@@ -24,11 +24,17 @@ struct Limits {
     uint64_t bytes = UINT32_MAX;
 };
 
-/// An empty segment counts as 4 GiB, so that the comparison with the limit finds those too.
+/// An empty segment counts as 4 GiB, so that the comparison with the limit finds those too. The loop takes two
+/// segments at a time, by an offset in bytes that is also its counter.
 inline uint64_t length_of(transport::Segments segments) {
+    constexpr size_t step = sizeof(transport::Segment);
+    const auto less_one = [start = std::as_bytes(segments).data()](size_t offset) -> uint64_t {
+        return reinterpret_cast<const transport::Segment*>(start + offset)->segment_length - 1U;
+    };
     uint64_t sum = segments.size();
-#pragma GCC unroll 2
-    for (const transport::Segment& each : segments) sum += each.segment_length - 1U;
+    size_t left = segments.size_bytes();
+    if (segments.size() % 2 != 0) sum += less_one(left -= step);
+    for (; left != 0; left -= 2 * step) sum += less_one(left - step) + less_one(left - 2 * step);
     return sum;
 }
 
