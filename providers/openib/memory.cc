@@ -141,7 +141,7 @@ Status Srq::open(const transport::SrqAttr& setup) {
     DAPL_TRY(pd_.port().create(srq, "ibv_create_srq", DAT_RESOURCE_SRQ,
                                [&] { return ibv_create_srq(pd_.handle(), &attributes); }));
     handle_ = std::move(srq);
-    post_ = {handle_->context->ops.post_srq_recv, handle_.get(), pd_.port().posts_may_be_cancelled()};
+    post_ = {handle_->context->ops.post_srq_recv, handle_.get(), pd_.port().receives_may_be_cancelled()};
     depth_ = std::max(setup.depth, attributes.attr.max_wr);
     return Status::ok();
 }

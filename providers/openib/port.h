@@ -37,13 +37,15 @@ public:
     [[nodiscard]] const PathSettings& settings() const { return settings_; }
     [[nodiscard]] const GidTable& gids() const { return gids_; }
     [[nodiscard]] bool is_iwarp() const { return context_->device->transport_type == IBV_TRANSPORT_IWARP; }
-    /// Whether the driver may post with write(), which is a cancellation point, as software devices do. Only a driver
-    /// whose source shows otherwise is trusted not to. Of Chelsio's cards, the T4 has the kernel ring its doorbell.
-    [[nodiscard]] bool posts_may_be_cancelled() const {
-        constexpr uint32_t broadcom = 0x14E4;
-        constexpr uint32_t chelsio = 0x1425;
-        return !is_mellanox() && device_.vendor_id != broadcom &&
-               (device_.vendor_id != chelsio || device_.vendor_part_id >> 12 == 4);
+    /// Whether the driver may post a receive with write(), which is a cancellation point. Of rdma-core's drivers, only
+    /// that of Chelsio's T4 does, when it has the kernel ring its doorbell.
+    [[nodiscard]] bool receives_may_be_cancelled() const {
+        return device_.vendor_id == 0x1425 && device_.vendor_part_id >> 12 == 4;
+    }
+    /// Soft-RoCE, soft-iWARP, hfi1 and qib post every request with write(). The vendor ids of the last two vary.
+    [[nodiscard]] bool requests_may_be_cancelled() const {
+        const bool is_soft_roce = device_.vendor_id == 0 || device_.vendor_id == 0xFFFFFF;
+        return receives_may_be_cancelled() || is_soft_roce || is_soft_iwarp() || (!is_ethernet() && !is_mellanox());
     }
     /// If not, has_gone() must be asked now and then.
     [[nodiscard]] bool reports_removal() const { return is_mellanox(); }

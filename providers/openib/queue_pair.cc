@@ -31,9 +31,8 @@ Status Qp::open(const transport::QpAttr& setup) {
     DAPL_TRY(create(setup));
     if (handles_->srq) device_.before_last_wqe().insert(handle_);
     max_read_segments_ = device_.capabilities().limits.max_iov_segments_per_rdma_read;
-    const bool may_be_cancelled = device_.port().posts_may_be_cancelled();
-    post_send_ = {handle_->context->ops.post_send, handle_, may_be_cancelled};
-    post_receive_ = {handle_->context->ops.post_recv, handle_, may_be_cancelled};
+    post_send_ = {handle_->context->ops.post_send, handle_, device_.port().requests_may_be_cancelled()};
+    post_receive_ = {handle_->context->ops.post_recv, handle_, device_.port().receives_may_be_cancelled()};
     return initialise();
 }
 

@@ -370,6 +370,7 @@ TEST(Cancellation, NoCallButAWaitActsOnIt) {
             return event;
         };
         Node client;
+        must(receive(client.ep, client.buffer(8).local()));
         client.start_connect(client.ep, server);
         must(
             dat_cr_accept(poll_for(server.arrivals).event_data.cr_arrival_event_data.cr_handle, server.ep, 0, nullptr));

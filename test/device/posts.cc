@@ -13,7 +13,7 @@ namespace {
 /// A post returns its error, and leaves errno stale.
 template <class Work, class Post>
 int post(const ibv_context* context, const char* name, Work* work, Work** refused, Post post_one) {
-    if (driver_of(context).posts_are_cancellation_points) pthread_testcancel();
+    if (std::is_same_v<Work, ibv_send_wr> && driver_of(context).requests_are_cancellation_points) pthread_testcancel();
     const Call call;
     int result = Call::fails(name) ? errno : 0;
     for (; work != nullptr && result == 0; work = work->next) result = post_one(*(*refused = work));

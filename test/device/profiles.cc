@@ -81,7 +81,7 @@ constexpr Driver generic_roce{.capability_flags = both_windows | IBV_DEVICE_SRQ_
                               .size_queues = size_without_inline_data,
                               .purges_completions = false,
                               .raises_last_wqe = false,
-                              .posts_are_cancellation_points = true};
+                              .requests_are_cancellation_points = true};
 
 /// It has the ways of soft-iWARP, and no SRQs.
 constexpr Driver generic_iwarp{.transport = IBV_TRANSPORT_IWARP,

@@ -44,7 +44,7 @@ struct Driver {
     bool refuses_posts_in_error{};
     /// rdma_connect makes the TCP connection itself, and so reports a refusal at once.
     bool connects_in_the_call{};
-    bool posts_are_cancellation_points{};
+    bool requests_are_cancellation_points{};
 };
 
 struct PortProfile {
