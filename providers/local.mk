@@ -20,7 +20,7 @@ libsoftware_la_SOURCES = \
 	providers/software/memory.cc \
 	providers/software/memory.h \
 	providers/software/message.h \
-	providers/software/pieces.h \
+	providers/software/iov.h \
 	providers/software/progress.cc \
 	providers/software/progress.h \
 	providers/software/queue_pair.cc \

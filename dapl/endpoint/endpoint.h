@@ -173,7 +173,7 @@ private:
     std::unique_ptr<transport::Connection> connection_;
     DatagramPeers datagram_peers_;
     /// The peer's answer to the last connect. Its event points here, and may be read after a reset.
-    transport::PrivateData answer_;
+    transport::PrivateData peer_private_data_;
     Address remote_address_;
     uint64_t remote_qualifier_{};
     bool is_active_side_{};

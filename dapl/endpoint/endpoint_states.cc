@@ -320,9 +320,9 @@ void Endpoint::post_connection_event(DAT_EVENT_NUMBER number, bool with_private_
     auto& data = event.event_data.connect_event_data;
     data.ep_handle = handle();
     if (with_private_data) {
-        answer_ = connection_->peer().private_data;
-        data.private_data_size = answer_.size();
-        data.private_data = answer_.data();
+        peer_private_data_ = connection_->peer().private_data;
+        data.private_data_size = peer_private_data_.size();
+        data.private_data = peer_private_data_.data();
     }
     setup_.connection_events.post(event);
 }

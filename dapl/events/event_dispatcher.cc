@@ -68,10 +68,10 @@ void EventDispatcher::queue(const transport::Completion& completion) {
 }
 
 bool EventDispatcher::make_room() {
-    const bool is_news = !std::exchange(has_overflowed_, true);
-    if (is_news) reporting_overflow_.start();
+    const bool is_first = !std::exchange(has_overflowed_, true);
+    if (is_first) reporting_overflow_.start();
     if (events_.size() < max_events && events_.reserve(events_.size() + 1)) return true;
-    log(is_news ? Level::error : Level::debug, "an EVD on %s lost an event: it holds %u", adapter().name(),
+    log(is_first ? Level::error : Level::debug, "an EVD on %s lost an event: it holds %u", adapter().name(),
         events_.size());
     return false;
 }

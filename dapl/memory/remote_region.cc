@@ -5,7 +5,7 @@ namespace dapl {
 RemoteRegion::RemoteRegion(ProtectionZone& pz, DAT_RMR_SCOPE scope)
     : Object{pz.adapter(), handle_kind},
       pz_{&pz, handle_kind},
-      destroying_{hca().reactor(), call<&RemoteRegion::destroy_failed_window>(this)} {
+      destroying_{hca().reactor(), call<&RemoteRegion::destroy_failed_mw>(this)} {
     param_.pz_handle = pz.handle();
     param_.rmr_scope = scope;
 }
@@ -103,7 +103,7 @@ void RemoteRegion::on_failed_bind(Hca& hca, DAT_RMR_HANDLE rmr, uint32_t number)
 }
 
 /// A bind that was not carried out leaves the window as it was, so its earlier key would go on working.
-void RemoteRegion::destroy_failed_window() {
+void RemoteRegion::destroy_failed_mw() {
     if (const std::scoped_lock lock{anchor().objects_lock}; !has_last_bind_failed_) return;
     mw_.reset();
 }

@@ -35,7 +35,7 @@ public:
 private:
     Status check(const Target& target, const ProtectionZone* pz) const;
     void forget_binding();
-    void destroy_failed_window();
+    void destroy_failed_mw();
 
     Use<ProtectionZone> pz_;
     Use<LocalRegion> lmr_;

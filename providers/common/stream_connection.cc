@@ -89,7 +89,7 @@ void StreamConnection::reject(Bytes private_data) {
 
 void StreamConnection::end(Ending ending) {
     if (pending_ != nullptr) return std::exchange(pending_, nullptr)->drop(*this);
-    if (std::exchange(state_, State::closed) == State::req_received) send(CmMessage::refusal);
+    if (std::exchange(state_, State::closed) == State::req_received) send(CmMessage::provider_rej);
     timer_.stop();
     stop_reading();
     if (auto* observer = std::exchange(observer_, nullptr)) observer->on_ended(ending);

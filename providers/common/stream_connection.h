@@ -19,8 +19,8 @@ public:
 
 protected:
     enum class State { dialling, req_sent, awaiting_req, req_received, rep_sent, established, closed };
-    /// `rej` is the consumer's choice, and `refusal` the library's. Not every stream has the last two.
-    enum class CmMessage { req, rep, rej, rtu, refusal, dreq };
+    /// `rej` is the consumer's choice, and `provider_rej` the library's. Not every stream has the last two.
+    enum class CmMessage { req, rep, rej, rtu, provider_rej, dreq };
 
     explicit StreamConnection(Reactor& reactor) : timer_{reactor, call<&StreamConnection::on_timer>(this)} {}
 

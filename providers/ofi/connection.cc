@@ -47,7 +47,7 @@ Status Connection::dial() {
 }
 
 bool Connection::send(CmMessage message) {
-    if (message == CmMessage::refusal) return true;  // The end of the wire says that.
+    if (message == CmMessage::provider_rej) return true;  // The end of the wire says that.
     const Kind kind = message == CmMessage::dreq ? Kind::dreq : static_cast<Kind>(static_cast<int>(message) + 1);
     const iovec bytes{private_data().data(), kind <= Kind::rej ? private_data().bytes().size() : 0};
     const std::scoped_lock held{engine_.lock()};

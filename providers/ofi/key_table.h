@@ -16,7 +16,7 @@ class KeyTable final : public KeySource {
 public:
     Status make_key(std::unique_ptr<Key>& key) override;
 
-    // These four make it the `Keys` of for_each_piece() and of a Responder.
+    // These four make it the `Keys` of for_each_iovec() and of a Responder.
     void lock() { lock_.lock(); }
     void unlock() { lock_.unlock(); }
     [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags access, Scope scope) const;

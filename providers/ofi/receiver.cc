@@ -13,7 +13,7 @@ Receiver::Receiver(Qp& qp, Engine& engine)
     : qp_{qp},
       keys_{engine.keys()},
       responder_{qp, keys_},
-      nak_timer_{engine.host().reactor(), call<&Receiver::on_nak_unanswered>(this)} {}
+      nak_timer_{engine.host().reactor(), call<&Receiver::on_nak_timeout>(this)} {}
 
 bool Receiver::on_request(const Header& header, const std::byte* inline_payload) {
     if (header.has(Header::again)) is_dropping_ = false;
@@ -109,14 +109,14 @@ void Receiver::resume() {
     if (!is_stopped_ && qp_.next_receive() != nullptr) wire_->send({.kind = Kind::resume});
 }
 
-void Receiver::on_nak_unanswered() {
+void Receiver::on_nak_timeout() {
     const std::scoped_lock held{qp_.lock()};
     stop();
 }
 
 void Receiver::stop() {
     is_stopped_ = true;
-    responder_.report_refusal();
+    responder_.report_nak();
 }
 
 }  // namespace dapl::ofi

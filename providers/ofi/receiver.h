@@ -37,7 +37,7 @@ private:
     void queue_response(const Message& message, const std::byte* inline_payload);
     /// Returns whether all of it has been sent.
     bool send(Response& response);
-    void on_nak_unanswered();
+    void on_nak_timeout();
 
     Qp& qp_;
     KeyTable& keys_;

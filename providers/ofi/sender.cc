@@ -6,8 +6,8 @@ Transmit Sender::transmit(Work& work, const Message& message, const Range& local
     const bool has_data = !message.has_response();
     if (is_paused_ || (!has_data && requester_.responses_due() == max_outstanding_reads) || !wire_->has_room())
         return Transmit::blocked;
-    Pieces pieces;
-    if (const std::scoped_lock pin{keys_}; !pieces.resolve(keys_, local, has_data ? message.length - work.sent : 0))
+    Iov iov;
+    if (const std::scoped_lock pin{keys_}; !iov.resolve(keys_, local, has_data ? message.length - work.sent : 0))
         return Transmit::bad_key;
 
     Header header = Header::of(message);
@@ -15,8 +15,8 @@ Transmit Sender::transmit(Work& work, const Message& message, const Range& local
     if (std::exchange(is_resuming_, false)) header.flags |= Header::again;
     AtomicPayload operands{};
     if (message.is_atomic()) operands = {work.operands.operand, work.operands.swap};
-    const iovec piece{&operands, sizeof operands};
-    work.sent += wire_->send(header, message.is_atomic() ? std::span{&piece, 1} : pieces.pieces());
+    const iovec entry{&operands, sizeof operands};
+    work.sent += wire_->send(header, message.is_atomic() ? std::span{&entry, 1} : iov.entries());
     return has_data && work.sent < message.length ? Transmit::partial : Transmit::sent;
 }
 

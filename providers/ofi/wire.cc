@@ -11,11 +11,11 @@ bool provide(std::unique_ptr<std::byte[]>& buffer, size_t size) {
     return buffer != nullptr;
 }
 
-/// Takes up to `max_count` pieces and `max_size` bytes. Returns how many pieces that was.
-size_t take_first(std::span<const iovec> pieces, size_t max_count, size_t max_size, iovec* taken, uint32_t& size) {
+/// Takes up to `max_count` entries and `max_size` bytes. Returns how many entries that was.
+size_t take_first(std::span<const iovec> iov, size_t max_count, size_t max_size, iovec* taken, uint32_t& size) {
     size_t count = 0;
-    for (size = 0; count < std::min(pieces.size(), max_count) && size < max_size; ++count) {
-        taken[count] = {pieces[count].iov_base, std::min(pieces[count].iov_len, max_size - size)};
+    for (size = 0; count < std::min(iov.size(), max_count) && size < max_size; ++count) {
+        taken[count] = {iov[count].iov_base, std::min(iov[count].iov_len, max_size - size)};
         size += taken[count].iov_len;
     }
     return count;
@@ -41,8 +41,8 @@ Wire::~Wire() {
 Status Wire::open(fi_info* request) {
     is_lost_ = false;
     DAPL_TRY(engine_.open_endpoint(request, *this, endpoint_));
-    const iovec piece{frame_.data(), frame_.size()};
-    return check("fi_recvv", fi_recvv(endpoint_.get(), &piece, nullptr, 1, 0, context_of(receive_slot)));
+    const iovec entry{frame_.data(), frame_.size()};
+    return check("fi_recvv", fi_recvv(endpoint_.get(), &entry, nullptr, 1, 0, context_of(receive_slot)));
 }
 
 Status Wire::connect(const Address& address) {
@@ -73,14 +73,14 @@ void Wire::close() {
     endpoint_.reset();
 }
 
-void Wire::on_connected(std::span<const std::byte> answer) {
+void Wire::on_connected(std::span<const std::byte> cm_data) {
     if (std::exchange(is_connected_, true) || is_lost_) return;
-    if (dialled_ && !check_version(answer.empty() ? 1 : version_in(answer), *dialled_)) return on_lost(ECONNRESET);
+    if (dialled_ && !check_version(cm_data.empty() ? 1 : version_in(cm_data), *dialled_)) return on_lost(ECONNRESET);
     observer_.on_connected();
 }
 
-void Wire::on_failed(int number, std::span<const std::byte> answer) {
-    const int version = version_in(answer);
+void Wire::on_failed(int number, std::span<const std::byte> cm_data) {
+    const int version = version_in(cm_data);
     on_lost(dialled_ && version != 0 && !check_version(version, *dialled_) ? ECONNRESET : number);
 }
 
@@ -104,16 +104,16 @@ uint32_t Wire::take_slot() {
     return slot;
 }
 
-void Wire::send_pieces(std::span<const iovec> pieces, uint32_t slot) {
-    note_result(fi_sendv(endpoint_.get(), pieces.data(), nullptr, pieces.size(), 0, context_of(slot)));
+void Wire::send_iov(std::span<const iovec> iov, uint32_t slot) {
+    note_result(fi_sendv(endpoint_.get(), iov.data(), nullptr, iov.size(), 0, context_of(slot)));
 }
 
-uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
+uint32_t Wire::send(Header header, std::span<const iovec> iov) {
     // The first is for the header.
     std::array<iovec, 1 + max_iov> message;
     uint32_t size = 0;
-    size_t count = take_first(pieces, max_iov, max_payload, &message[1], size);
-    if (size <= max_inline_payload) count = take_first(pieces, max_iov - 1, max_inline_payload, &message[1], size);
+    size_t count = take_first(iov, max_iov, max_payload, &message[1], size);
+    if (size <= max_inline_payload) count = take_first(iov, max_iov - 1, max_inline_payload, &message[1], size);
     if (is_lost_) return size;
     header.payload = size;
     header.acked = observer_.acked();
@@ -124,7 +124,7 @@ uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
     if (header.frame_size() > max_injected) {
         const uint32_t slot = take_slot();
         message[0] = {&(headers_[slot] = header), sizeof header};
-        send_pieces({message.data(), 1 + count}, slot);
+        send_iov({message.data(), 1 + count}, slot);
         return size;
     }
     std::array<std::byte, max_injected> bytes;
@@ -133,7 +133,7 @@ uint32_t Wire::send(Header header, std::span<const iovec> pieces) {
     for (size_t index = 1; index <= count && !header.is_detached(); used += message[index++].iov_len)
         std::memcpy(&bytes[used], message[index].iov_base, message[index].iov_len);
     note_result(fi_inject(endpoint_.get(), bytes.data(), used, 0));
-    if (header.is_detached() && !is_lost_) send_pieces({&message[1], count}, take_slot());
+    if (header.is_detached() && !is_lost_) send_iov({&message[1], count}, take_slot());
     return size;
 }
 
@@ -146,24 +146,23 @@ uint32_t Wire::send_copy(const Header& header, const Range& source, bool& is_all
         on_lost(ENOMEM);
         return 0;
     }
-    const iovec piece{is_few ? few.data() : copy_.get(), size};
-    is_allowed = gather(engine_.keys(), source, static_cast<std::byte*>(piece.iov_base), size);
+    const iovec entry{is_few ? few.data() : copy_.get(), size};
+    is_allowed = gather(engine_.keys(), source, static_cast<std::byte*>(entry.iov_base), size);
     if (!is_allowed) return 0;
     const uint32_t before = busy_slots_;
-    const uint32_t sent = send(header, {&piece, 1});
+    const uint32_t sent = send(header, {&entry, 1});
     copy_slots_ |= busy_slots_ & ~before;
     return sent;
 }
 
-void Wire::receive(std::span<const iovec> pieces) {
-    if (!is_lost_)
-        note_result(fi_recvv(endpoint_.get(), pieces.data(), nullptr, pieces.size(), 0, context_of(receive_slot)));
+void Wire::receive(std::span<const iovec> iov) {
+    if (!is_lost_) note_result(fi_recvv(endpoint_.get(), iov.data(), nullptr, iov.size(), 0, context_of(receive_slot)));
 }
 
 void Wire::receive_frame() {
     awaits_payload_ = false;
-    const iovec piece{frame_.data(), frame_.size()};
-    receive({&piece, 1});
+    const iovec entry{frame_.data(), frame_.size()};
+    receive({&entry, 1});
 }
 
 void Wire::on_completion(void* context, bool has_succeeded, size_t size) {
@@ -197,9 +196,9 @@ void Wire::on_frame(size_t size) {
     receive_frame();
 }
 
-bool Wire::resolve(Pieces& pieces, uint32_t size) const {
+bool Wire::resolve(Iov& iov, uint32_t size) const {
     const std::scoped_lock pin{engine_.keys()};
-    return destination_ && pieces.resolve(engine_.keys(), *destination_, size);
+    return destination_ && iov.resolve(engine_.keys(), *destination_, size);
 }
 
 bool Wire::place(const std::byte* bytes, uint32_t skipped, uint32_t size) {
@@ -211,16 +210,16 @@ bool Wire::place(const std::byte* bytes, uint32_t skipped, uint32_t size) {
 /// The kernel keeps no order within one copy, so the tail goes apart, and is placed afterwards.
 void Wire::receive_detached() {
     awaits_payload_ = true;
-    Pieces pieces;
-    if (!is_lost_ && resolve(pieces, header_.payload - tail_size) && pieces.pieces().size() < max_iov) {
+    Iov iov;
+    if (!is_lost_ && resolve(iov, header_.payload - tail_size) && iov.entries().size() < max_iov) {
         std::array<iovec, max_iov> all;
-        *std::copy(pieces.pieces().begin(), pieces.pieces().end(), all.begin()) = {tail_.data(), tail_size};
+        *std::copy(iov.entries().begin(), iov.entries().end(), all.begin()) = {tail_.data(), tail_size};
         engine_.note_borrower(*this);
-        return receive({all.data(), pieces.pieces().size() + 1});
+        return receive({all.data(), iov.entries().size() + 1});
     }
     if (!provide(staging_, max_payload)) return on_lost(ENOMEM);
-    const iovec piece{staging_.get(), header_.payload};
-    receive({&piece, 1});
+    const iovec entry{staging_.get(), header_.payload};
+    receive({&entry, 1});
 }
 
 void Wire::on_detached() {
@@ -232,8 +231,8 @@ void Wire::on_detached() {
 }
 
 void Wire::check_loan() {
-    Pieces pieces;
-    if (resolve(pieces, 0)) return;
+    Iov iov;
+    if (resolve(iov, 0)) return;
     if (!is_lost_) observer_.on_landed(header_, false);
     on_lost(EFAULT);
     close();  // A receive that has begun cannot be taken back.

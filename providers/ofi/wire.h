@@ -5,7 +5,7 @@
 
 #include "providers/ofi/engine.h"
 #include "providers/ofi/frame.h"
-#include "providers/software/pieces.h"
+#include "providers/software/iov.h"
 
 namespace dapl::ofi {
 
@@ -47,9 +47,9 @@ public:
     void close();
 
     [[nodiscard]] bool has_room() const { return std::popcount(busy_slots_) + 2 <= static_cast<int>(slot_count); }
-    /// Sends as much of `pieces` as one frame takes, and returns that. They must stay as they are until the
+    /// Sends as much of `iov` as one frame takes, and returns that. Its bytes must stay as they are until the
     /// peer has them. With more than a few bytes, there must be room.
-    uint32_t send(Header header, std::span<const iovec> pieces = {});
+    uint32_t send(Header header, std::span<const iovec> iov = {});
     /// The same for a copy of the one segment that the peer reads, which may then be freed at any time. Returns 0
     /// while the last such copy is on its way.
     uint32_t send_copy(const Header& header, const Range& source, bool& is_allowed);
@@ -59,9 +59,9 @@ public:
 
     // For the engine.
     static uint64_t number_in(void* context) { return reinterpret_cast<uintptr_t>(context) >> 8; }
-    /// These two get the bytes that came with the peer's answer.
-    void on_connected(std::span<const std::byte> answer);
-    void on_failed(int number, std::span<const std::byte> answer);
+    /// These two get the bytes that came with the peer's accept or reject.
+    void on_connected(std::span<const std::byte> cm_data);
+    void on_failed(int number, std::span<const std::byte> cm_data);
     void on_lost(int number);
     void on_completion(void* context, bool has_succeeded, size_t size);
     void check_loan();
@@ -73,15 +73,15 @@ private:
 
     [[nodiscard]] void* context_of(uint32_t slot) const { return reinterpret_cast<void*>(number_ << 8 | slot); }
     Status open(fi_info* request);
-    void send_pieces(std::span<const iovec> pieces, uint32_t slot);
+    void send_iov(std::span<const iovec> iov, uint32_t slot);
     uint32_t take_slot();
-    void receive(std::span<const iovec> pieces);
+    void receive(std::span<const iovec> iov);
     void receive_frame();
     void note_result(ssize_t result);
     void on_frame(size_t size);
     void receive_detached();
     void on_detached();
-    bool resolve(Pieces& pieces, uint32_t size) const;
+    bool resolve(Iov& iov, uint32_t size) const;
     bool place(const std::byte* bytes, uint32_t skipped, uint32_t size);
 
     Engine& engine_;

@@ -22,7 +22,7 @@ std::string in_groups(const std::array<uint8_t, size>& bytes) {
 }
 
 /// cxgb4, qedr and bnxt_re claim the windows that the kernel can use, and have none for a program.
-bool can_allocate_windows(const Port& port) {
+bool can_allocate_mws(const Port& port) {
     const OwnedPd pd{ibv_alloc_pd(port.context())};
     if (!pd) return true;
     const bool has_type_1 = (port.device().device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
@@ -84,7 +84,7 @@ transport::Capabilities capabilities_of(const Port& port, const char* manager_na
     capabilities.solicited_events = !port.is_soft_iwarp();
     capabilities.atomics = device.atomic_cap != IBV_ATOMIC_NONE;
     constexpr unsigned type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
-    if ((device.device_cap_flags & (IBV_DEVICE_MEM_WINDOW | type_2)) != 0 && can_allocate_windows(port)) {
+    if ((device.device_cap_flags & (IBV_DEVICE_MEM_WINDOW | type_2)) != 0 && can_allocate_mws(port)) {
         capabilities.type1_mws = (device.device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
         capabilities.type2_mws = (device.device_cap_flags & type_2) != 0;
         capabilities.limits.max_rmrs = device.max_mw;

@@ -164,7 +164,7 @@ bool Qp::may_hold_shared_receive() {
 
 /// The end of an iWARP connection stops the QP before we hear of it, and its driver then refuses work that
 /// others would flush. That work is left for the core to flush.
-Status Qp::on_refusal(const char* operation, int result) {
+Status Qp::on_post_error(const char* operation, int result) {
     if (was_started_) {
         const dat::NoCancellation no_cancellation;
         ibv_qp_attr now{};
@@ -200,7 +200,7 @@ Status Qp::post_bind(const transport::Binding& binding, ibv_send_wr& work) {
     if (mw.mw()->type == IBV_MW_TYPE_1) {
         ibv_mw_bind bind{work.wr_id, work.send_flags, info};
         const int result = ibv_bind_mw(qp(), mw.mw(), &bind);
-        return result == 0 ? Status::ok() : on_refusal("ibv_bind_mw", result);
+        return result == 0 ? Status::ok() : on_post_error("ibv_bind_mw", result);
     }
 
     // A type 2 window is bound only once, and then replaced. Invalidating it instead would race
@@ -216,7 +216,7 @@ Status Qp::post_bind(const transport::Binding& binding, ibv_send_wr& work) {
     }
     ibv_send_wr* refused = nullptr;
     if (const int result = ibv_post_send(qp(), &work, &refused); result != 0) {
-        return on_refusal(opcodes[static_cast<size_t>(Operation::bind)].failure, result);
+        return on_post_error(opcodes[static_cast<size_t>(Operation::bind)].failure, result);
     }
     if (binding.mr != nullptr) fresh.mw()->rkey = work.bind_mw.rkey;
     mw.swap(fresh);

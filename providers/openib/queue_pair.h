@@ -74,7 +74,7 @@ public:
     Status post(const transport::Request& request) override;
     Status post_receive(transport::WorkId id, transport::Segments segments) override {
         const int result = submit_receive(device_, id, segments, post_receive_);
-        return result == 0 ? Status::ok() : on_refusal("ibv_post_recv", result);
+        return result == 0 ? Status::ok() : on_post_error("ibv_post_recv", result);
     }
     void stop() override;
     [[nodiscard]] bool reports_flushes() const override { return !has_dropped_work_; }
@@ -86,7 +86,7 @@ private:
     Status initialise();
     Status post_bind(const transport::Binding& binding, ibv_send_wr& work);
     Status add_empty_segment(ibv_send_wr& work, ibv_sge& segment);
-    [[gnu::cold, gnu::noinline]] Status on_refusal(const char* operation, int result);
+    [[gnu::cold, gnu::noinline]] Status on_post_error(const char* operation, int result);
 
     Device& device_;
     Pd* pd_{};
@@ -135,7 +135,7 @@ inline Status Qp::post(const transport::Request& request) {
         default: work.wr.rdma = {request.remote_address, request.rkey}; work.imm_data = request.immediate;
     }
     const int result = post_send_(work);
-    return result == 0 ? Status::ok() : on_refusal(opcode.failure, result);
+    return result == 0 ? Status::ok() : on_post_error(opcode.failure, result);
 }
 
 inline Qp& verbs_qp(const transport::Offer& offer) { return static_cast<Qp&>(offer.qp); }

@@ -1,7 +1,7 @@
 #include "providers/shm/datagram_queue_pair.h"
 
 #include "dat/common/boundary.h"
-#include "providers/software/pieces.h"
+#include "providers/software/iov.h"
 
 namespace dapl::shm {
 namespace {
@@ -81,10 +81,10 @@ void UdQp::send_delayed() {
 
 void UdQp::on_readable() {
     std::array<std::byte, datagram_header_size + mtu> bytes;
-    iovec piece{&bytes[datagram_header_size], mtu};
+    iovec entry{&bytes[datagram_header_size], mtu};
     // There is room for the credentials alone, so any descriptors that come with them are dropped.
     alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(ucred))> control{};
-    msghdr message{nullptr, 0, &piece, 1, control.data(), control.size(), 0};
+    msghdr message{nullptr, 0, &entry, 1, control.data(), control.size(), 0};
     const ssize_t size = recvmsg(socket_.get(), &message, MSG_CMSG_CLOEXEC);
     const cmsghdr* header = size >= 0 ? CMSG_FIRSTHDR(&message) : nullptr;
     if (header == nullptr || header->cmsg_type != SCM_CREDENTIALS || (message.msg_flags & MSG_TRUNC) != 0) return;

@@ -74,7 +74,7 @@ public:
     Accessor(KeyTable& table, Access* peer_access);
     ~Accessor();
 
-    // These four make it the `Keys` of for_each_piece() and of a Responder.
+    // These four make it the `Keys` of for_each_iovec() and of a Responder.
     void lock() {
         const uint32_t pins = pins_.load(std::memory_order_relaxed) + 1;
         if (has_membarrier.load(std::memory_order_relaxed)) [[likely]] {

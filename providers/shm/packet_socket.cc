@@ -13,9 +13,9 @@ struct Control {
 
 Packet receive_packet(const Descriptor& socket) {
     std::array<uint8_t, sizeof(Hello) + 1> bytes{};
-    iovec piece{bytes.data(), bytes.size()};
+    iovec entry{bytes.data(), bytes.size()};
     Control control;
-    msghdr message{nullptr, 0, &piece, 1, control.bytes.data(), control.bytes.size(), 0};
+    msghdr message{nullptr, 0, &entry, 1, control.bytes.data(), control.bytes.size(), 0};
     ssize_t size = recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC);
     // A peer that closes with a doorbell unread causes one such error, ahead of its last packets.
     if (size < 0 && errno == ECONNRESET) size = recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC);
@@ -44,9 +44,9 @@ Packet receive_packet(const Descriptor& socket) {
 }
 
 int send_hello(const Descriptor& socket, const Hello& hello, std::span<const int> files) {
-    iovec piece{const_cast<Hello*>(&hello), sizeof hello};
+    iovec entry{const_cast<Hello*>(&hello), sizeof hello};
     Control control;
-    msghdr message{nullptr, 0, &piece, 1, nullptr, 0, 0};
+    msghdr message{nullptr, 0, &entry, 1, nullptr, 0, 0};
     if (!files.empty()) {
         message.msg_control = control.bytes.data();
         message.msg_controllen = CMSG_SPACE(files.size_bytes());

@@ -89,7 +89,7 @@ bool Receiver::refuse(Admission admission) {
         link_.break_on_garbage();
     } else {
         link_.send_nak(responder_.nak());
-        responder_.report_refusal();
+        responder_.report_nak();
     }
     return false;
 }
@@ -104,15 +104,15 @@ bool Receiver::fetch(const Message& message, std::span<const std::byte> list) {
     const auto is_peer_open = [&] { return link_.peer.state == is_open; };
 
     std::unique_lock pin{link_.keys};
-    Pieces buffers;
+    Iov buffers;
     const bool is_allowed = buffers.resolve(link_.keys, responder_.target(message), message.length);
     bool is_copied = is_allowed && is_peer_open() && process.is_readable();
-    if (is_copied && message.has(Header::will_help) && buffers.pieces().size() == 1 && sources.size() == 1 &&
+    if (is_copied && message.has(Header::will_help) && buffers.entries().size() == 1 && sources.size() == 1 &&
         message.length >= min_to_share) {
-        is_copied = read_with_help(buffers.pieces()[0], sources[0], message.address);
+        is_copied = read_with_help(buffers.entries()[0], sources[0], message.address);
     } else if (is_copied) {
         buffers.split_tail();
-        is_copied = process.read(buffers.pieces(), sources, message.length);
+        is_copied = process.read(buffers.entries(), sources, message.length);
     }
     pin.unlock();
 

@@ -90,7 +90,7 @@ bool Sender::copy_directly(const Message& message, Range local) {
     while (local.offset < message.length) {
         const uint32_t size = std::min(message.length - local.offset, copy_limit);
         const std::scoped_lock pin{link_.keys};
-        Pieces buffers;
+        Iov buffers;
         if (!buffers.resolve(link_.keys, local, size)) return false;
         buffers.split_tail();
 
@@ -101,7 +101,7 @@ bool Sender::copy_directly(const Message& message, Range local) {
         const auto accessing = begin_access(access);
         if (address == 0 || target() != address || link_.peer.state != is_open) return false;
         const std::span<const iovec> remote{&access.range, 1};
-        if (!(is_read ? process.read(buffers.pieces(), remote, size) : process.write(buffers.pieces(), remote, size)))
+        if (!(is_read ? process.read(buffers.entries(), remote, size) : process.write(buffers.entries(), remote, size)))
             return false;
         local.offset += size;
     }
@@ -113,9 +113,9 @@ Transmit Sender::transmit_by_reference(Work& work, Range local) {
     message.flags |= Header::by_reference | (link_.process->is_writable() ? Header::will_help : 0);
     const auto payload = static_cast<uint32_t>(local.segments.size() * sizeof(iovec));
     const Transmit result = publish(work, message, payload, message.length, [&](std::byte* list) {
-        Pieces buffers;
+        Iov buffers;
         if (const std::scoped_lock pin{link_.keys}; !buffers.resolve(link_.keys, local, message.length)) return false;
-        std::memcpy(list, buffers.pieces().data(), payload);
+        std::memcpy(list, buffers.entries().data(), payload);
         local.offset = message.length - tail_size;
         return gather(link_.keys, local, reinterpret_cast<std::byte*>(&message.address), tail_size);
     });
@@ -130,7 +130,7 @@ void Sender::help() {
     const uint32_t place = requester_.issued() - 1;
     const uint32_t length = std::min(share.length.load(), requester_.at(place).message.length);
     const std::scoped_lock pin{link_.keys};
-    Pieces buffers;
+    Iov buffers;
     if (!buffers.resolve(link_.keys, requester_.local_range(place, 0), length)) return;
 
     Access& access = link_.own.access;
@@ -138,7 +138,7 @@ void Sender::help() {
     const auto accessing = begin_access(access);
     uint32_t offered = produced_;
     if (share.offered.compare_exchange_strong(offered, 0) &&
-        link_.process->write(buffers.pieces(), {&access.range, 1}, length))
+        link_.process->write(buffers.entries(), {&access.range, 1}, length))
         link_.own.share.done = produced_;
 }
 

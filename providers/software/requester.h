@@ -2,8 +2,8 @@
 // those that are not yet complete, and its QP's lock guards it.
 #pragma once
 
+#include "providers/software/iov.h"
 #include "providers/software/message.h"
-#include "providers/software/pieces.h"
 #include "providers/software/queue_pair.h"
 
 namespace dapl::software {

@@ -4,8 +4,8 @@
 
 #include <dat2/dat_ib_extensions.h>
 
+#include "providers/software/iov.h"
 #include "providers/software/message.h"
-#include "providers/software/pieces.h"
 #include "providers/software/queue_pair.h"
 
 namespace dapl::software {
@@ -17,7 +17,7 @@ enum class Admission {
     garbage,
 };
 
-/// `Keys` is as for for_each_piece(), and has `bool invalidate(key, scope)` too.
+/// `Keys` is as for for_each_iovec(), and has `bool invalidate(key, scope)` too.
 template <class Keys>
 class Responder {
 public:
@@ -92,7 +92,7 @@ public:
     [[nodiscard]] DAT_DTO_COMPLETION_STATUS nak() const { return nak_; }
     /// Tells this side of the refusal, if there is one, which ends the connection. So the link first sees to it that
     /// the peer gets the NAK, and the responses to all earlier requests.
-    [[gnu::cold]] void report_refusal() {
+    [[gnu::cold]] void report_nak() {
         if (nak_ == DAT_DTO_SUCCESS || std::exchange(has_reported_, true)) return;
         if (receive_status_ != DAT_DTO_SUCCESS) {
             qp_.complete_receive(receive_status_);

@@ -109,7 +109,7 @@ void Connection::on_event(Event& event) {
         case RDMA_CM_EVENT_CONNECT_RESPONSE:
         case RDMA_CM_EVENT_ESTABLISHED:
         case RDMA_CM_EVENT_REJECTED:
-        case RDMA_CM_EVENT_UNREACHABLE: return on_answer(event);
+        case RDMA_CM_EVENT_UNREACHABLE: return on_response(event);
         case RDMA_CM_EVENT_CONNECT_ERROR: return end(Ending::unreachable);
         case RDMA_CM_EVENT_DISCONNECTED: return end(Ending::disconnected);
         case RDMA_CM_EVENT_DEVICE_REMOVAL: return end(Ending::broken);

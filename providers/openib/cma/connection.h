@@ -96,7 +96,7 @@ protected:
     virtual Status send_request() = 0;
     virtual Status read_request(const Event& request) = 0;
     /// The peer has answered, in any way.
-    virtual void on_answer(const Event& event) = 0;
+    virtual void on_response(const Event& event) = 0;
 
     void begin(const transport::Offer& offer);
     /// Calls rdma_connect or rdma_accept, and returns an errno.
@@ -135,7 +135,7 @@ public:
 private:
     Status send_request() override;
     Status read_request(const Event& request) override;
-    void on_answer(const Event& event) override;
+    void on_response(const Event& event) override;
     [[nodiscard]] rdma_conn_param parameters() const;
     Status start_queue_pair(bool is_passive);
 
@@ -157,13 +157,13 @@ public:
 private:
     Status send_request() override;
     Status read_request(const Event& request) override;
-    void on_answer(const Event& event) override;
+    void on_response(const Event& event) override;
     template <class Send>
     Status send(uint8_t kind, const char* operation, Send call);
     /// Returns the kind, or 0 if there is no header.
     uint8_t read(const Event& event);
 
-    bool owes_answer_{};
+    bool owes_rep_{};
 };
 
 }  // namespace dapl::openib::cma

@@ -6,7 +6,7 @@ namespace {
 
 using transport::Ending;
 
-enum Kind : uint8_t { none, request_kind = 0xD1, reply_kind, reject_kind };
+enum Kind : uint8_t { none, req_kind = 0xD1, rep_kind, rej_kind };
 
 constexpr size_t address_offset = 4;
 constexpr size_t header_size = address_offset + wire::QueueAddress::size;
@@ -14,7 +14,7 @@ constexpr size_t header_size = address_offset + wire::QueueAddress::size;
 }  // namespace
 
 DatagramConnection::~DatagramConnection() {
-    if (owes_answer_) rdma_reject(id_.get(), nullptr, 0);
+    if (owes_rep_) rdma_reject(id_.get(), nullptr, 0);
 }
 
 template <class Send>
@@ -49,11 +49,11 @@ uint8_t DatagramConnection::read(const Event& event) {
     return bytes[0];
 }
 
-Status DatagramConnection::send_request() { return send(request_kind, "rdma_connect", rdma_connect); }
+Status DatagramConnection::send_request() { return send(req_kind, "rdma_connect", rdma_connect); }
 
 Status DatagramConnection::read_request(const Event& request) {
-    owes_answer_ = true;
-    return read(request) == request_kind ? Status::ok() : error(DAT_INVALID_PARAMETER);
+    owes_rep_ = true;
+    return read(request) == req_kind ? Status::ok() : error(DAT_INVALID_PARAMETER);
 }
 
 Status DatagramConnection::accept(const transport::Offer& offer) {
@@ -62,8 +62,8 @@ Status DatagramConnection::accept(const transport::Offer& offer) {
                     short_private_data);
     }
     begin(offer);
-    owes_answer_ = false;
-    if (send(reply_kind, "rdma_accept", rdma_accept)) {
+    owes_rep_ = false;
+    if (send(rep_kind, "rdma_accept", rdma_accept)) {
         establish();
     } else {
         end(Ending::broken);
@@ -73,15 +73,15 @@ Status DatagramConnection::accept(const transport::Offer& offer) {
 
 void DatagramConnection::reject(transport::Bytes private_data) {
     private_data_ = transport::PrivateData{private_data};
-    owes_answer_ = false;
-    static_cast<void>(send(reject_kind, "rdma_accept", rdma_accept));
+    owes_rep_ = false;
+    static_cast<void>(send(rej_kind, "rdma_accept", rdma_accept));
 }
 
-void DatagramConnection::on_answer(const Event& event) {
+void DatagramConnection::on_response(const Event& event) {
     if (event.type != RDMA_CM_EVENT_ESTABLISHED) return end(event.status < 0 ? Ending::unreachable : Ending::refused);
     const uint8_t kind = read(event);
-    if (kind == reply_kind) return establish();
-    end(kind == reject_kind ? Ending::rejected : Ending::refused);
+    if (kind == rep_kind) return establish();
+    end(kind == rej_kind ? Ending::rejected : Ending::refused);
 }
 
 }  // namespace dapl::openib::cma

@@ -73,7 +73,7 @@ void ReliableConnection::reject(transport::Bytes private_data) {
     rdma_reject(id_.get(), bytes.data(), static_cast<uint8_t>(end - bytes.begin()));
 }
 
-void ReliableConnection::on_answer(const Event& event) {
+void ReliableConnection::on_response(const Event& event) {
     const transport::Bytes bytes = event.private_data.bytes();
     if (event.type == RDMA_CM_EVENT_UNREACHABLE) return end(Ending::unreachable);
     if (event.type == RDMA_CM_EVENT_REJECTED) {

@@ -123,7 +123,7 @@ void Connection::on_bytes() {
         received_ = message;
         if (message.kind == wire::Kind::req) return on_message(CmMessage::req);
         if (message.kind == wire::Kind::rep) return on_message(CmMessage::rep);
-        return on_message(message.kind == wire::Kind::consumer_rej ? CmMessage::rej : CmMessage::refusal);
+        return on_message(message.kind == wire::Kind::consumer_rej ? CmMessage::rej : CmMessage::provider_rej);
     }
 
     if (state() == State::rep_sent) {

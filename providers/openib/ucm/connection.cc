@@ -47,7 +47,7 @@ Status Connection::open(const MailboxAddress& address, uint16_t port, const tran
     const GidEntry* older = gids.own.version == roce_v2 ? own.gids().find(gids.own.gid, roce_v1) : nullptr;
     std::optional<transport::Route> roce_v1_route;
     if (older != nullptr && older->is_on_link(target.gid)) roce_v1_route = own.route(0, {*older, target.gid}, false);
-    exchange_->request(*handshake_, roce_v1_route);
+    exchange_->send_req(*handshake_, roce_v1_route);
     return Status::ok();
 }
 
@@ -55,7 +55,7 @@ Status Connection::open(const wire::Message& request) {
     request_ = request;
     note_message(request, peer());
     start(Key::of_incoming(request), {request.source, request.needs_grh},
-          gids_towards_sender(request, local_.device.port()), answer_to(request, local_));
+          gids_towards_sender(request, local_.device.port()), response_to(request, local_));
     return Status::ok();
 }
 
@@ -63,7 +63,7 @@ Status Connection::accept(const transport::Offer& offer) {
     local_.device.catch_up();
     begin(offer);
     if (exchange_ != nullptr) {
-        exchange_->reply(*handshake_, request_);
+        exchange_->send_rep(*handshake_, request_);
     } else {
         observer_->on_ended(transport::Ending::broken);
     }

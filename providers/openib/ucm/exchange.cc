@@ -5,7 +5,7 @@ namespace dapl::openib::ucm {
 using transport::Ending;
 using wire::Kind;
 
-wire::Message answer_to(const wire::Message& incoming, const Local& local) {
+wire::Message response_to(const wire::Message& incoming, const Local& local) {
     wire::Message answer;
     answer.version = std::min(incoming.version, wire::current_version);
     answer.source_port = incoming.target_port;
@@ -44,7 +44,7 @@ Exchange::~Exchange() {
 
 void Exchange::forget_surplus(Local& local) {
     // By then a peer has repeated its message three times.
-    const auto long_ago = Clock::now() - 8 * std::max(local.request.first_wait, local.reply.first_wait);
+    const auto long_ago = Clock::now() - 8 * std::max(local.req.first_wait, local.rep.first_wait);
     while (local.ended_count > local.max_ended && local.ended.front().ended_at_ < long_ago)
         local.exchanges.erase(Key{local.ended.front().key_});
 }
@@ -62,29 +62,29 @@ bool Exchange::send(Kind kind) {
 }
 
 /// Ranks that start together lose their messages together, and must not repeat them together.
-void Exchange::wait_for_answer() {
+void Exchange::start_timeout() {
     const std::chrono::duration<double> wait = policy_->first_wait * (1L << std::clamp(retries_ - 1, 0, 20));
     const double spread = std::uniform_real_distribution{1.0, 1.5}(local_.jitter);
     timer_.start(std::chrono::duration_cast<Clock::duration>(wait * spread));
 }
 
-void Exchange::repeat_until_answered(State state, const Retransmission& policy) {
+void Exchange::start_retransmitting(State state, const Retransmission& policy) {
     state_ = state;
     policy_ = &policy;
     retries_ = 0;
-    wait_for_answer();
-    if (!send(outgoing_.kind) && state != State::disconnecting) end(Ending::unreachable);
+    start_timeout();
+    if (!send(outgoing_.kind) && state != State::dreq_sent) end(Ending::unreachable);
 }
 
-void Exchange::request(const Handshake& handshake, const std::optional<transport::Route>& roce_v1_route) {
+void Exchange::send_req(const Handshake& handshake, const std::optional<transport::Route>& roce_v1_route) {
     roce_v1_route_ = roce_v1_route;
     handshake.fill_request(outgoing_);
-    repeat_until_answered(State::requesting, local_.request);
+    start_retransmitting(State::req_sent, local_.req);
 }
 
-void Exchange::reply(Handshake& handshake, const wire::Message& request) {
+void Exchange::send_rep(Handshake& handshake, const wire::Message& request) {
     if (handshake.answer(request, outgoing_, connection_->peer()))
-        return repeat_until_answered(State::replying, local_.reply);
+        return start_retransmitting(State::rep_sent, local_.rep);
     reject(Kind::rej, {});
     end(Ending::broken);
 }
@@ -92,7 +92,7 @@ void Exchange::reply(Handshake& handshake, const wire::Message& request) {
 void Exchange::reject(Kind kind, transport::Bytes private_data) {
     outgoing_.kind = kind;
     outgoing_.set_private_data(private_data);
-    refusal_ = kind;
+    rej_ = kind;
     send(kind);
     linger();
 }
@@ -101,12 +101,12 @@ void Exchange::close() {
     const bool is_datagram = outgoing_.source.queue_type == IBV_QPT_UD;
     connection_->exchange_ = nullptr;
     connection_ = nullptr;
-    if (state_ == State::asked || state_ == State::requesting) return reject(Kind::rej, {});
-    if (is_datagram || (state_ != State::replying && state_ != State::connected)) return linger();
+    if (state_ == State::req_received || state_ == State::req_sent) return reject(Kind::rej, {});
+    if (is_datagram || (state_ != State::rep_sent && state_ != State::connected)) return linger();
 
     outgoing_.kind = Kind::dreq;
     outgoing_.set_private_data({});
-    repeat_until_answered(State::disconnecting, local_.disconnect);
+    start_retransmitting(State::dreq_sent, local_.dreq);
 }
 
 void Exchange::establish() {
@@ -140,10 +140,10 @@ void Exchange::on_timer() {
     if (retries_ >= policy_->retries) return end(Ending::unreachable);
 
     ++retries_;
-    wait_for_answer();
-    if (state_ == State::requesting) local_.device.host().count(DCNT_IA_CM_ERR_REQ_RETRY);
-    if (state_ == State::replying) local_.device.host().count(DCNT_IA_CM_ERR_REP_RETRY);
-    if (state_ == State::disconnecting) local_.device.host().count(DCNT_IA_CM_ERR_DREQ_RETRY);
+    start_timeout();
+    if (state_ == State::req_sent) local_.device.host().count(DCNT_IA_CM_ERR_REQ_RETRY);
+    if (state_ == State::rep_sent) local_.device.host().count(DCNT_IA_CM_ERR_REP_RETRY);
+    if (state_ == State::dreq_sent) local_.device.host().count(DCNT_IA_CM_ERR_DREQ_RETRY);
     send(outgoing_.kind);
 }
 
@@ -153,10 +153,10 @@ bool Exchange::matches(const wire::Message& message) const {
     return agree(message.target_id, outgoing_.source_id) && agree(message.source_id, outgoing_.target_id);
 }
 
-void Exchange::on_reply(const wire::Message& message) {
-    if (state_ != State::requesting) {
+void Exchange::on_rep(const wire::Message& message) {
+    if (state_ != State::req_sent) {
         local_.device.host().count(DCNT_IA_CM_ERR_REP_DUP);
-        if (has_sent_ready_ || refusal_) send(has_sent_ready_ ? Kind::rtu : *refusal_);
+        if (has_sent_rtu_ || rej_) send(has_sent_rtu_ ? Kind::rtu : *rej_);
         return;
     }
     outgoing_.target_id = message.source_id;
@@ -168,7 +168,7 @@ void Exchange::on_reply(const wire::Message& message) {
     }
     route_ = connection_->peer().route;
     roce_v1_route_.reset();
-    has_sent_ready_ = true;
+    has_sent_rtu_ = true;
     send(Kind::rtu);
     establish();
 }
@@ -178,26 +178,26 @@ void Exchange::on_message(const wire::Message& message) {
         case Kind::req:
             if (message.retries == 0 && message.roce_versions == (roce_v1 | roce_v2)) return;  // It came by both.
             local_.device.host().count(DCNT_IA_CM_ERR_REQ_DUP);
-            if (state_ == State::replying || refusal_) send(outgoing_.kind);
+            if (state_ == State::rep_sent || rej_) send(outgoing_.kind);
             return;
-        case Kind::rep: return on_reply(message);
+        case Kind::rep: return on_rep(message);
         case Kind::rtu:
-            if (state_ == State::replying) establish();
+            if (state_ == State::rep_sent) establish();
             return;
         case Kind::consumer_rej:
         case Kind::rej:
-            if (state_ == State::requesting) note_message(message, connection_->peer());
-            if (state_ == State::requesting || state_ == State::asked || state_ == State::replying) {
+            if (state_ == State::req_sent) note_message(message, connection_->peer());
+            if (state_ == State::req_sent || state_ == State::req_received || state_ == State::rep_sent) {
                 end(message.kind == Kind::rej ? Ending::refused : Ending::rejected);
             }
             return;
         case Kind::dreq:
             // It proves that the peer was connected, though its `ready` was lost or is behind.
-            if (state_ == State::replying) establish();
+            if (state_ == State::rep_sent) establish();
             send(Kind::drep);
             return end(Ending::disconnected);
         case Kind::drep:
-            if (state_ == State::disconnecting) linger();
+            if (state_ == State::dreq_sent) linger();
             return;
     }
 }

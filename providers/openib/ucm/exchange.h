@@ -38,9 +38,9 @@ struct Local {
     Device& device;
     Mailbox mailbox;
     wire::QueueAddress address{};
-    Retransmission request{};
-    Retransmission reply{};
-    Retransmission disconnect{};
+    Retransmission req{};
+    Retransmission rep{};
+    Retransmission dreq{};
     std::chrono::milliseconds time_wait{};
     uint32_t next_id{};
     std::minstd_rand jitter{};
@@ -51,7 +51,7 @@ struct Local {
 };
 
 /// A message to the sender of `incoming`.
-wire::Message answer_to(const wire::Message& incoming, const Local& local);
+wire::Message response_to(const wire::Message& incoming, const Local& local);
 /// The way back to that sender.
 GidPair gids_towards_sender(const wire::Message& incoming, const Port& port);
 
@@ -66,8 +66,8 @@ public:
     ~Exchange();
 
     /// Until the peer answers, each message also goes by `roce_v1_route`, if there is one.
-    void request(const Handshake& handshake, const std::optional<transport::Route>& roce_v1_route);
-    void reply(Handshake& handshake, const wire::Message& request);
+    void send_req(const Handshake& handshake, const std::optional<transport::Route>& roce_v1_route);
+    void send_rep(Handshake& handshake, const wire::Message& request);
     void reject(wire::Kind kind, transport::Bytes private_data);
     /// The connection has no more use for it.
     void close();
@@ -77,12 +77,12 @@ public:
     void on_message(const wire::Message& message);
 
 private:
-    enum class State { asked, requesting, replying, connected, disconnecting, closed };
+    enum class State { req_received, req_sent, rep_sent, connected, dreq_sent, closed };
 
-    void on_reply(const wire::Message& message);
+    void on_rep(const wire::Message& message);
     void on_timer();
-    void repeat_until_answered(State state, const Retransmission& policy);
-    void wait_for_answer();
+    void start_retransmitting(State state, const Retransmission& policy);
+    void start_timeout();
     bool send(wire::Kind kind);
     void establish();
     void end(transport::Ending ending);
@@ -94,9 +94,9 @@ private:
     std::optional<transport::Route> roce_v1_route_;
     wire::Message outgoing_;
     Connection* connection_;
-    State state_ = State::asked;
-    std::optional<wire::Kind> refusal_;
-    bool has_sent_ready_{};
+    State state_ = State::req_received;
+    std::optional<wire::Kind> rej_;
+    bool has_sent_rtu_{};
     const Retransmission* policy_{};
     int retries_{};
     Clock::time_point ended_at_;

@@ -92,10 +92,10 @@ private:
         const bool is_large = ranks > number("DAPL_NETWORK_TRESHOLD", 1024);
 
         const auto retries = static_cast<int>(number("DAPL_UCM_RETRY", 10));
-        local_.request = {time("DAPL_UCM_REP_TIME", is_large ? 16000 : 800), retries};
-        local_.reply = {time("DAPL_UCM_RTU_TIME", is_large ? 16000 : 800), retries};
-        local_.disconnect = {time("DAPL_UCM_DREP_TIME", is_large ? 400 : 200),
-                             static_cast<int>(number("DAPL_UCM_DREQ_RETRY", 8))};
+        local_.req = {time("DAPL_UCM_REP_TIME", is_large ? 16000 : 800), retries};
+        local_.rep = {time("DAPL_UCM_RTU_TIME", is_large ? 16000 : 800), retries};
+        local_.dreq = {time("DAPL_UCM_DREP_TIME", is_large ? 400 : 200),
+                       static_cast<int>(number("DAPL_UCM_DREQ_RETRY", 8))};
         local_.time_wait = time("DAPL_UCM_WAIT_TIME", 60000);
         const long depth = is_large ? 5000 : 500;
         local_.max_ended = depth;
@@ -125,7 +125,7 @@ private:
 
     /// Answers a message that belongs to no exchange.
     void answer(const wire::Message& message, wire::Kind kind) {
-        wire::Message outgoing = answer_to(message, local_);
+        wire::Message outgoing = response_to(message, local_);
         outgoing.kind = kind;
         const Port& port = local_.device.port();
         local_.mailbox.send(port.route(message.source.lid, gids_towards_sender(message, port), message.needs_grh),

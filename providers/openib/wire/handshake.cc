@@ -50,7 +50,7 @@ void Handshake::fill_request(wire::Message& message) const {
     for (const GidEntry& entry : port_.gids().entries()) offer(entry.gid);
 }
 
-Status Handshake::answer(const wire::Message& request, wire::Message& reply, transport::Peer& peer) {
+Status Handshake::answer(const wire::Message& request, wire::Message& rep, transport::Peer& peer) {
     const auto gids = choose_gids(port_, request);
     if (!gids) {
         return fail(unreachable, "%s has no kind of GID in common with %s: it has %s, and the peer has %s",
@@ -58,32 +58,32 @@ Status Handshake::answer(const wire::Message& request, wire::Message& reply, tra
                     name_of(request.roce_versions));
     }
     DAPL_TRY(join(request, *gids, peer));
-    fill(reply, wire::Kind::rep, gids->own.gid);
-    reply.version = std::min(request.version, wire::current_version);
-    reply.mtu = agreed_mtu(request);
-    reply.chosen_roce_version = gids->own.version;
-    reply.chosen_gid = gids->peer;
+    fill(rep, wire::Kind::rep, gids->own.gid);
+    rep.version = std::min(request.version, wire::current_version);
+    rep.mtu = agreed_mtu(request);
+    rep.chosen_roce_version = gids->own.version;
+    rep.chosen_gid = gids->peer;
     return Status::ok();
 }
 
-std::optional<GidPair> Handshake::gids_of_reply(const wire::Message& reply) const {
+std::optional<GidPair> Handshake::gids_of_rep(const wire::Message& rep) const {
     const GidTable& table = port_.gids();
     const GidEntry* own = &table.first();
-    if (reply.chosen_roce_version != 0) {
-        own = table.find(reply.chosen_gid, reply.chosen_roce_version);
-    } else if (GidTable::was_taken(gid_, reply.source.gid)) {
+    if (rep.chosen_roce_version != 0) {
+        own = table.find(rep.chosen_gid, rep.chosen_roce_version);
+    } else if (GidTable::was_taken(gid_, rep.source.gid)) {
         own = table.find(gid_);
     }
-    return own != nullptr ? std::optional{GidPair{*own, reply.source.gid}} : std::nullopt;
+    return own != nullptr ? std::optional{GidPair{*own, rep.source.gid}} : std::nullopt;
 }
 
-Status Handshake::finish(const wire::Message& reply, transport::Peer& peer) {
-    const auto gids = gids_of_reply(reply);
+Status Handshake::finish(const wire::Message& rep, transport::Peer& peer) {
+    const auto gids = gids_of_rep(rep);
     if (!gids) {
         return fail(unreachable, "%s would send to a GID that port %u of %s does not have", peer.address.text().c_str(),
                     port_.number(), port_.name());
     }
-    return join(reply, *gids, peer);
+    return join(rep, *gids, peer);
 }
 
 ibv_mtu Handshake::agreed_mtu(const wire::Message& message) const {

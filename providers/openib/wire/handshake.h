@@ -1,4 +1,4 @@
-// What scm and ucm say about a queue pair in a request or a reply, and what they do on hearing it.
+// What scm and ucm say about a queue pair in a REQ or a REP, and what they do on hearing it.
 #pragma once
 
 #include "providers/openib/queue_pair.h"
@@ -15,14 +15,14 @@ public:
     [[nodiscard]] bool is_datagram() const { return qp_.is_datagram(); }
 
     void fill_request(wire::Message& message) const;
-    /// Joins the queue pair to the request's, and fills in the reply.
-    Status answer(const wire::Message& request, wire::Message& reply, transport::Peer& peer);
-    Status finish(const wire::Message& reply, transport::Peer& peer);
+    /// Joins the queue pair to the REQ's, and fills in the REP.
+    Status answer(const wire::Message& request, wire::Message& rep, transport::Peer& peer);
+    Status finish(const wire::Message& rep, transport::Peer& peer);
 
 private:
     void fill(wire::Message& message, wire::Kind kind, const Gid& gid) const;
     [[nodiscard]] ibv_mtu agreed_mtu(const wire::Message& message) const;
-    [[nodiscard]] std::optional<GidPair> gids_of_reply(const wire::Message& reply) const;
+    [[nodiscard]] std::optional<GidPair> gids_of_rep(const wire::Message& rep) const;
     Status join(const wire::Message& message, const GidPair& gids, transport::Peer& peer);
 
     const Port& port_;

@@ -33,13 +33,13 @@ struct Range {
     uint32_t offset;
 };
 
-/// Calls `visit(address, size)` for each piece of this process's memory that `length` bytes of the range occupy. It
+/// Calls `visit(address, size)` for each stretch of this process's memory that `length` bytes of the range occupy. It
 /// stops, and returns false, at a segment whose key does not give the access, whether or not the bytes reach that.
 ///
 /// `Keys` has `uint64_t resolve(segment, access, scope)`, and lock() and unlock(). Between those two, no revocation
 /// of a key returns, and nothing may be allocated. The caller holds that lock.
 template <class Keys, class Visit>
-bool for_each_piece(const Keys& keys, const Range& range, uint32_t length, Visit visit) {
+bool for_each_iovec(const Keys& keys, const Range& range, uint32_t length, Visit visit) {
     uint32_t offset = range.offset;
     for (const transport::Segment& segment : range.segments) {
         const uint64_t address = keys.resolve(segment, range.access, range.scope);
@@ -55,30 +55,30 @@ bool for_each_piece(const Keys& keys, const Range& range, uint32_t length, Visit
     return true;
 }
 
-/// Those pieces as a list, for the kernel or libfabric to copy.
-class Pieces {
+/// Those stretches as an iovec list, for the kernel or libfabric to copy.
+class Iov {
 public:
     template <class Keys>
     bool resolve(const Keys& keys, const Range& range, uint32_t length) {
-        return for_each_piece(keys, range, length, [&](std::byte* start, size_t size) {
-            pieces_[count_++] = {start, size};
+        return for_each_iovec(keys, range, length, [&](std::byte* start, size_t size) {
+            entries_[count_++] = {start, size};
         });
     }
 
-    [[nodiscard]] std::span<const iovec> pieces() const { return {pieces_.data(), count_}; }
+    [[nodiscard]] std::span<const iovec> entries() const { return {entries_.data(), count_}; }
 
-    /// The kernel copies piece by piece, so this makes pieces of the last word and the last byte.
+    /// The kernel copies entry by entry, so this gives the last word and the last byte entries of their own.
     void split_tail() {
         for (const size_t size : {tail_size, size_t{1}}) {
-            if (count_ == 0 || pieces_[count_ - 1].iov_len <= size) continue;
-            iovec& last = pieces_[count_ - 1];
+            if (count_ == 0 || entries_[count_ - 1].iov_len <= size) continue;
+            iovec& last = entries_[count_ - 1];
             last.iov_len -= size;
-            pieces_[count_++] = {static_cast<std::byte*>(last.iov_base) + last.iov_len, size};
+            entries_[count_++] = {static_cast<std::byte*>(last.iov_base) + last.iov_len, size};
         }
     }
 
 private:
-    std::array<iovec, max_segments + 2> pieces_;
+    std::array<iovec, max_segments + 2> entries_;
     size_t count_{};
 };
 
@@ -99,16 +99,16 @@ inline void place(std::byte* target, const std::byte* source, size_t size) {
 template <class Keys>
 bool gather(Keys& keys, const Range& source, std::byte* target, uint32_t size) {
     const std::scoped_lock pin{keys};
-    return for_each_piece(keys, source, size, [&](const std::byte* piece, size_t length) {
-        copy_bytes(std::exchange(target, target + length), piece, length);
+    return for_each_iovec(keys, source, size, [&](const std::byte* start, size_t length) {
+        copy_bytes(std::exchange(target, target + length), start, length);
     });
 }
 
 template <class Keys>
 bool scatter(Keys& keys, const Range& target, const std::byte* source, uint32_t size) {
     const std::scoped_lock pin{keys};
-    return for_each_piece(keys, target, size, [&](std::byte* piece, size_t length) {
-        place(piece, std::exchange(source, source + length), length);
+    return for_each_iovec(keys, target, size, [&](std::byte* start, size_t length) {
+        place(start, std::exchange(source, source + length), length);
     });
 }
 
