@@ -121,7 +121,7 @@ bool Hca::free_objects_of_closed_adapters(Kind kind) {
     }
     {
         // A visitor that is freeing one of them takes it out of this list.
-        const Unlocked unlocked{reactor_};
+        const auto unlocked = let_go_of(reactor_);
         anchor_->wait_for_visitors();
     }
     while (!revoked.empty()) {
@@ -136,7 +136,7 @@ bool Hca::free_objects_of_closed_adapters(Kind kind) {
 void Hca::wait_for_agent_of_closed_adapter() {
     const std::scoped_lock lock{reactor_};
     while (agent_owner_ != nullptr && agent_owner_->is_closed() && !agents_.is_this_thread()) {
-        const Unlocked unlocked{reactor_};
+        const auto unlocked = let_go_of(reactor_);
         std::this_thread::sleep_for(std::chrono::microseconds{50});
     }
 }

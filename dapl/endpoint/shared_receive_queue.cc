@@ -36,7 +36,7 @@ Status SharedReceiveQueue::resize(DAT_COUNT depth) {
         return invalid_state(DAT_INVALID_STATE_SRQ_IN_USE);
     records_.grow(depth);
     if (depth > attributes_.max_recv_dtos) {
-        const Unlocked posts_go_on{lock()};
+        const auto posts_go_on = let_go_of(lock());
         DAPL_TRY(queue_->resize(depth));
     }
     attributes_.max_recv_dtos = depth;

@@ -29,7 +29,7 @@ DAT_RETURN read_to_rmr(DAT_EP_HANDLE ep, const DAT_RMR_TRIPLET* local, DAT_DTO_C
 template <class T, class Body>
 Status as_control_call(T& object, Body body) {
     DAT_HANDLE handle = object.handle();
-    const Unlocked unlocked{object.lock()};
+    const auto unlocked = let_go_of(object.lock());
     return on<T>(handle, body);
 }
 

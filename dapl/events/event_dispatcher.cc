@@ -48,7 +48,7 @@ Status EventDispatcher::resize(DAT_COUNT length) {
     if (waiters_.has_waiters() && threshold_ > wanted) return invalid_state(DAT_INVALID_STATE_EVD_WAITER);
     if (!events_.reserve(wanted)) return dat::out_of_memory;
     if (cq_) {
-        const Unlocked polls_go_on{lock()};
+        const auto polls_go_on = let_go_of(lock());
         DAPL_TRY(cq_->resize(wanted));
     }
     length_ = wanted;

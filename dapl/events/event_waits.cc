@@ -55,7 +55,7 @@ void EventDispatcher::spin(const Deadline& deadline) {
     const auto until = Clock::now() + std::min(limit, deadline.left());
     while (!is_satisfied_ && Clock::now() < until) {
         {
-            const Unlocked unlocked{lock()};
+            const auto unlocked = let_go_of(lock());
             relax_cpu();
         }
         drain_cq();

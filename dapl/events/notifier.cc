@@ -97,7 +97,7 @@ void Notifier::call_agent() {
     held.unlock();
     // The agent may make any call but the close of its own adapter, and may free this CNO.
     const auto agent_call = hca().note_agent_call(adapter());
-    const Unlocked unlocked{hca().reactor()};
+    const auto unlocked = let_go_of(hca().reactor());
     agent.proxy_agent_func(agent.instance_data, evd);
 }
 
@@ -144,7 +144,7 @@ Status Notifier::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd) {
         evd = take();
         if (evd != nullptr) return Status::ok();
         if (!is_armed) {
-            const Unlocked unlocked{lock()};
+            const auto unlocked = let_go_of(lock());
             const std::scoped_lock adapter_lock{hca().reactor()};
             DAPL_TRY(arm_sources());
             continue;

@@ -56,15 +56,11 @@ template <class Count>
     return AtExit{[&count] { --count; }};
 }
 
-/// Lets go of a lock while it lives.
+/// Lets go of a lock while the result lives.
 template <class AnyLock>
-class Unlocked : boost::noncopyable {
-public:
-    explicit Unlocked(AnyLock& lock) : lock_{lock} { lock_.unlock(); }
-    ~Unlocked() { lock_.lock(); }
-
-private:
-    AnyLock& lock_;
-};
+[[nodiscard]] auto let_go_of(AnyLock& lock) {
+    lock.unlock();
+    return AtExit{[&lock] { lock.lock(); }};
+}
 
 }  // namespace dapl

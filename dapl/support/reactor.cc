@@ -14,9 +14,7 @@ namespace dapl {
 namespace {
 
 Status add_to_epoll(const Descriptor& epoll, int descriptor, uint32_t events) {
-    epoll_event event{};
-    event.events = events;
-    event.data.fd = descriptor;
+    epoll_event event{.events = events, .data = {.fd = descriptor}};
     if (epoll_ctl(epoll.get(), EPOLL_CTL_ADD, descriptor, &event) == 0) return Status::ok();
     return fail_errno(errno, "epoll_ctl", "this process");
 }
@@ -41,9 +39,7 @@ Status Watch::start(int descriptor, uint32_t events) {
 }
 
 void Watch::change(uint32_t events) {
-    epoll_event event{};
-    event.events = events;
-    event.data.fd = descriptor_;
+    epoll_event event{.events = events, .data = {.fd = descriptor_}};
     epoll_ctl(reactor_.epoll_.get(), EPOLL_CTL_MOD, descriptor_, &event);
 }
 
@@ -99,7 +95,7 @@ void AdapterLock::run_deferred() noexcept {
     while (!deferred_.empty()) {
         const Callback callback = deferred_.front().callback_;
         deferred_.pop_front();
-        const Unlocked unlocked{deferred_lock_};
+        const auto unlocked = let_go_of(deferred_lock_);
         run_guarded(callback);
     }
     has_deferred_ = false;
@@ -138,7 +134,7 @@ void Reactor::serve() {
     while (!is_stopping_) {
         int count = 0;
         {
-            const Unlocked unlocked{*this};
+            const auto unlocked = let_go_of(*this);
             count = epoll_wait(epoll_.get(), events.data(), events.size(), milliseconds_to_sleep());
         }
         // A watch may have gone since the kernel reported it, so each is looked up afresh.
@@ -171,7 +167,7 @@ void Reactor::run_timers() {
 }
 
 void Reactor::run(Callback callback) {
-    const Unlocked unlocked{sets_lock_};
+    const auto unlocked = let_go_of(sets_lock_);
     run_guarded(callback);
     lock_.run_deferred();
 }

@@ -50,7 +50,7 @@ Status WaitQueue::sleep(const Deadline& deadline, int descriptor, const dat::NoC
     std::array<pollfd, 2> descriptors{{{sleeper.wakeup().get(), POLLIN, 0}, {descriptor, POLLIN, 0}}};
     const auto left = std::chrono::nanoseconds{deadline.left()}.count();
     const timespec timeout{left / std::nano::den, left % std::nano::den};
-    const Unlocked unlocked{owner_lock_};
+    const auto unlocked = let_go_of(owner_lock_);
     const int number = no_cancellation.except_in([&] {
         return ppoll(descriptors.data(), descriptors.size(), deadline.is_never() ? nullptr : &timeout, nullptr) < 0
                    ? errno
@@ -74,7 +74,7 @@ void WaitQueue::dismiss(Reactor& adapter_lock) {
             if (waiters_ == 0) return;
             wake();
         }
-        const Unlocked unlocked{adapter_lock};
+        const auto unlocked = let_go_of(adapter_lock);
         std::this_thread::sleep_for(std::chrono::microseconds{50});
     }
 }

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include <boost/core/noncopyable.hpp>
 #include <exception>
 
 #include "dat/common/result_code.h"
@@ -10,12 +11,10 @@
 namespace dat {
 
 /// Keeps the calling thread from being cancelled while it lives.
-class NoCancellation {
+class NoCancellation : boost::noncopyable {
 public:
     NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }
     ~NoCancellation() { pthread_setcancelstate(previous_, nullptr); }
-    NoCancellation(const NoCancellation&) = delete;
-    NoCancellation& operator=(const NoCancellation&) = delete;
 
     /// Makes one blocking call under the consumer's own setting.
     template <class Call>

@@ -4,6 +4,7 @@
 #include <dat2/dat.h>
 
 #include <array>
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -12,7 +13,7 @@ namespace dat {
 
 /// A copy for triplets that a transport cannot take as they are: on the stack up to 8, and on the heap
 /// beyond. It leaves out empty ones, which DAT ignores and some cards would read as 2 GiB.
-class SegmentList {
+class SegmentList : boost::noncopyable {
 public:
     static constexpr size_t stack_capacity = 8;
 
@@ -30,9 +31,6 @@ public:
             length_bits_ |= triplet.segment_length;
         }
     }
-
-    SegmentList(const SegmentList&) = delete;
-    SegmentList& operator=(const SegmentList&) = delete;
 
     [[nodiscard]] std::span<DAT_LMR_TRIPLET> segments() const { return {first_, count_}; }
     /// False where a length of DAT 1.2 did not fit its segment.

@@ -11,12 +11,10 @@ enum class Operation { send, write, read };
 inline constexpr std::array operations{Operation::send, Operation::write, Operation::read};
 const char* name_of(Operation operation);
 
-class Client {
+class Client : boost::noncopyable {
 public:
     Client(const std::string& adapter, const Location& server);
     ~Client();
-    Client(const Client&) = delete;
-    Client& operator=(const Client&) = delete;
 
     /// Moves known bytes with the operation, and throws unless they arrive.
     void verify(Operation operation, uint32_t size);

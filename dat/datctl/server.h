@@ -28,12 +28,10 @@ private:
 };
 
 /// Owns a child process that serves one client. Make it before opening any adapter.
-class ChildServer {
+class ChildServer : boost::noncopyable {
 public:
     explicit ChildServer(const std::string& adapter);
     ~ChildServer();
-    ChildServer(const ChildServer&) = delete;
-    ChildServer& operator=(const ChildServer&) = delete;
 
     [[nodiscard]] const Location& location() const { return location_; }
 

@@ -4,6 +4,7 @@
 
 #include <dat2/udat.h>
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdlib>
 #include <memory>
 #include <span>

@@ -9,24 +9,19 @@
 namespace dapl::ofi {
 namespace {
 
-class HandlersKept : boost::noncopyable {
-public:
-    HandlersKept() {
-        for (size_t index = 0; index < numbers.size(); ++index) sigaction(numbers[index], nullptr, &handlers_[index]);
-    }
-    ~HandlersKept() {
-        for (size_t index = 0; index < numbers.size(); ++index) sigaction(numbers[index], &handlers_[index], nullptr);
-    }
-
-private:
-    static constexpr std::array numbers{SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT};
-    std::array<struct sigaction, numbers.size()> handlers_{};
-};
+/// The libraries that libfabric loads set signal handlers of their own, so the program's are put back.
+void* open_keeping_handlers(const char* name) {
+    constexpr std::array numbers{SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT};
+    std::array<struct sigaction, NSIG> handlers{};
+    for (const int number : numbers) sigaction(number, nullptr, &handlers[number]);
+    void* handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    for (const int number : numbers) sigaction(number, &handlers[number], nullptr);
+    return handle;
+}
 
 struct Loaded {
     Loaded() {
-        const HandlersKept kept;
-        void* handle = dlopen("libfabric.so.1", RTLD_NOW | RTLD_LOCAL);
+        void* handle = open_keeping_handlers("libfabric.so.1");
         // The versions fix the layout of fi_info, of which a later libfabric has more than one.
         const auto find = [&]<class Function>(Function*& function, const char* name, const char* version) {
             function = reinterpret_cast<Function*>(dlvsym(handle, name, version));

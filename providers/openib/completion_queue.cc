@@ -150,7 +150,7 @@ void Cq::retire_rings() {
         std::shared_ptr<Ring> retired = std::move(rings_[index]);
         rings_.erase(rings_.begin() + static_cast<ptrdiff_t>(index));
         if (rings_.size() == 1) only_cq_ = rings_.back()->cq.get();
-        const Unlocked polls_go_on{rings_lock_};
+        const auto polls_go_on = let_go_of(rings_lock_);
         retired.reset();
     }
 }

@@ -43,7 +43,7 @@ void Srq::resume_stalls() {
     while (!stalls_.empty() && !ring_.empty()) {
         const Callback resume = stalls_.front().resume;
         stalls_.pop_front();
-        const Unlocked unlocked{lock_};
+        const auto unlocked = let_go_of(lock_);
         resume();
     }
 }
