@@ -1,5 +1,6 @@
 // The registry, and the attributes of an adapter.
 #include <cstring>
+#include <tuple>
 
 #include "dat/common/for_version1.h"
 #include "dat/v1/translation.h"
@@ -14,75 +15,42 @@ constexpr DAT_IA_ATTR_MASK all_adapter_fields = 0x7FFFFFFFF;
 constexpr DAT_PROVIDER_ATTR_MASK all_provider_fields = 0x3FFFFFF;
 
 v1::DAT_IA_ATTR translate(const DAT_IA_ATTR& from) {
-    v1::DAT_IA_ATTR to{{},
-                       {},
-                       from.hardware_version_major,
-                       from.hardware_version_minor,
-                       from.firmware_version_major,
-                       from.firmware_version_minor,
-                       from.ia_address_ptr,
-                       from.max_eps,
-                       from.max_dto_per_ep,
-                       from.max_rdma_read_per_ep_in,
-                       from.max_rdma_read_per_ep_out,
-                       from.max_evds,
-                       from.max_evd_qlen,
-                       from.max_iov_segments_per_dto,
-                       from.max_lmrs,
-                       from.max_lmr_block_size,
-                       from.max_lmr_virtual_address,
-                       from.max_pzs,
-                       from.max_message_size,
-                       from.max_rdma_size,
-                       from.max_rmrs,
-                       from.max_rmr_target_address,
-                       from.max_srqs,
-                       from.max_ep_per_srq,
-                       from.max_recv_per_srq,
-                       from.max_iov_segments_per_rdma_read,
-                       from.max_iov_segments_per_rdma_write,
-                       from.max_rdma_read_in,
-                       from.max_rdma_read_out,
-                       from.max_rdma_read_per_ep_in_guaranteed,
-                       from.max_rdma_read_per_ep_out_guaranteed,
-                       from.num_transport_attr,
-                       from.transport_attr,
-                       from.num_vendor_attr,
-                       from.vendor_attr};
+    v1::DAT_IA_ATTR to{};
+    const auto fields = [](auto& attr) {
+        return std::tie(attr.hardware_version_major, attr.hardware_version_minor, attr.firmware_version_major,
+                        attr.firmware_version_minor, attr.ia_address_ptr, attr.max_eps, attr.max_dto_per_ep,
+                        attr.max_rdma_read_per_ep_in, attr.max_rdma_read_per_ep_out, attr.max_evds, attr.max_evd_qlen,
+                        attr.max_iov_segments_per_dto, attr.max_lmrs, attr.max_lmr_block_size,
+                        attr.max_lmr_virtual_address, attr.max_pzs, attr.max_message_size, attr.max_rdma_size,
+                        attr.max_rmrs, attr.max_rmr_target_address, attr.max_srqs, attr.max_ep_per_srq,
+                        attr.max_recv_per_srq, attr.max_iov_segments_per_rdma_read,
+                        attr.max_iov_segments_per_rdma_write, attr.max_rdma_read_in, attr.max_rdma_read_out,
+                        attr.max_rdma_read_per_ep_in_guaranteed, attr.max_rdma_read_per_ep_out_guaranteed,
+                        attr.num_transport_attr, attr.transport_attr, attr.num_vendor_attr, attr.vendor_attr);
+    };
+    fields(to) = fields(from);
     std::memcpy(to.adapter_name, from.adapter_name, sizeof to.adapter_name);
     std::memcpy(to.vendor_name, from.vendor_name, sizeof to.vendor_name);
     return to;
 }
 
 v1::DAT_PROVIDER_ATTR translate(const DAT_PROVIDER_ATTR& from) {
-    const auto flags =
+    v1::DAT_PROVIDER_ATTR to{};
+    const auto fields = [](auto& attr) {
+        return std::tie(attr.provider_version_major, attr.provider_version_minor, attr.lmr_mem_types_supported,
+                        attr.iov_ownership_on_return, attr.dat_qos_supported, attr.is_thread_safe,
+                        attr.max_private_data_size, attr.supports_multipath, attr.ep_creator,
+                        attr.optimal_buffer_alignment, attr.srq_supported, attr.srq_watermarks_supported,
+                        attr.srq_ep_pz_difference_supported, attr.srq_info_supported, attr.ep_recv_info_supported,
+                        attr.lmr_sync_req, attr.dto_async_return_guaranteed, attr.rdma_write_for_rdma_read_req,
+                        attr.num_provider_specific_attr, attr.provider_specific_attr);
+    };
+    fields(to) = fields(from);
+    to.dapl_version_major = 1;
+    to.dapl_version_minor = 2;
+    to.completion_flags_supported =
         static_cast<DAT_COMPLETION_FLAGS>(from.completion_flags_supported & ~DAT_COMPLETION_LMR_INVALIDATE_FENCE_FLAG);
-    v1::DAT_PROVIDER_ATTR to{{},
-                             from.provider_version_major,
-                             from.provider_version_minor,
-                             1,
-                             2,
-                             from.lmr_mem_types_supported,
-                             from.iov_ownership_on_return,
-                             from.dat_qos_supported,
-                             flags,
-                             from.is_thread_safe,
-                             from.max_private_data_size,
-                             from.supports_multipath,
-                             from.ep_creator,
-                             from.pz_support == DAT_PZ_UNIQUE ? v1::DAT_PZ_UNIQUE : v1::DAT_PZ_SHAREABLE,
-                             from.optimal_buffer_alignment,
-                             {},
-                             from.srq_supported,
-                             from.srq_watermarks_supported,
-                             from.srq_ep_pz_difference_supported,
-                             from.srq_info_supported,
-                             from.ep_recv_info_supported,
-                             from.lmr_sync_req,
-                             from.dto_async_return_guaranteed,
-                             from.rdma_write_for_rdma_read_req,
-                             from.num_provider_specific_attr,
-                             from.provider_specific_attr};
+    to.pz_support = from.pz_support == DAT_PZ_UNIQUE ? v1::DAT_PZ_UNIQUE : v1::DAT_PZ_SHAREABLE;
     std::memcpy(to.provider_name, from.provider_name, sizeof to.provider_name);
     std::memcpy(to.evd_stream_merging_supported, from.evd_stream_merging_supported,
                 sizeof to.evd_stream_merging_supported);

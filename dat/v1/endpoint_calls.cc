@@ -16,26 +16,17 @@ constexpr DAT_EP_PARAM_MASK moved_fields = 0x7FC;
 /// Either way. The caller has seen that the lengths fit.
 template <class To, class From>
 To translate(const From& from) {
-    using Length = decltype(To::max_message_size);
-    return To{from.service_type,
-              static_cast<Length>(from.max_message_size),
-              static_cast<Length>(from.max_rdma_size),
-              from.qos,
-              from.recv_completion_flags,
-              from.request_completion_flags,
-              from.max_recv_dtos,
-              from.max_request_dtos,
-              from.max_recv_iov,
-              from.max_request_iov,
-              from.max_rdma_read_in,
-              from.max_rdma_read_out,
-              from.srq_soft_hw,
-              from.max_rdma_read_iov,
-              from.max_rdma_write_iov,
-              from.ep_transport_specific_count,
-              from.ep_transport_specific,
-              from.ep_provider_specific_count,
-              from.ep_provider_specific};
+    To to{};
+    const auto fields = [](auto& attr) {
+        return std::tie(attr.service_type, attr.max_message_size, attr.max_rdma_size, attr.qos,
+                        attr.recv_completion_flags, attr.request_completion_flags, attr.max_recv_dtos,
+                        attr.max_request_dtos, attr.max_recv_iov, attr.max_request_iov, attr.max_rdma_read_in,
+                        attr.max_rdma_read_out, attr.srq_soft_hw, attr.max_rdma_read_iov, attr.max_rdma_write_iov,
+                        attr.ep_transport_specific_count, attr.ep_transport_specific, attr.ep_provider_specific_count,
+                        attr.ep_provider_specific);
+    };
+    fields(to) = fields(from);
+    return to;
 }
 
 /// Either way. The field that only DAT 2.0 has stays empty.
