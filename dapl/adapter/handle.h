@@ -63,7 +63,7 @@ struct Handle : CacheAligned {
     std::atomic<DAT_CONTEXT> context;
     /// The lock of an EP, EVD, CNO, SRQ or PZ. It is here so that a call can take it before it knows whether
     /// the object still exists.
-    BiasedLock lock;
+    BiasedLock lock{0};
 
     /// Null unless `handle` is ours. It may have been revoked.
     static Handle* from(DAT_HANDLE handle) {

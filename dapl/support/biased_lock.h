@@ -35,7 +35,7 @@ public:
 
     static void never_favour_this_thread();
 
-    explicit constexpr BiasedLock(uint8_t rank = 0) : rank_{rank} {}
+    explicit constexpr BiasedLock(uint8_t rank) : rank_{rank} {}
     /// For a lock that passes to another object.
     void set_rank(uint8_t rank);
 

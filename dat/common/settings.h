@@ -10,15 +10,14 @@ namespace dat {
 /// A name that is not in the table does not compile. Each provider has a table of its own.
 template <const auto& table>
 struct NameIn {
-    consteval NameIn(const char* name) : known{*find_setting(table, name)} {}  // NOLINT(google-explicit-constructor)
+    consteval NameIn(const char* name) : known{*find_setting(table, name)} {}
     const KnownSetting& known;
 };
 
 struct SettingName {
-    consteval SettingName(const char* name)
-        : SettingName{NameIn<known_settings>{name}} {}  // NOLINT(google-explicit-constructor)
+    consteval SettingName(const char* name) : known{*find_setting(known_settings, name)} {}
     template <const auto& table>
-    constexpr SettingName(NameIn<table> name) : known{name.known} {}  // NOLINT(google-explicit-constructor)
+    constexpr SettingName(NameIn<table> name) : known{name.known} {}
     const KnownSetting& known;
 };
 
