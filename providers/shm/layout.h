@@ -18,7 +18,7 @@ using namespace software;
 
 /// Its low byte changes whenever the meaning of something that two processes share does. A new field that may stay 0
 /// needs no change.
-inline constexpr uint32_t protocol_version = 0x64736801;
+inline constexpr uint32_t protocol_version = 0x64736802;
 
 inline constexpr uint32_t slot_count = 256;
 inline constexpr uint32_t data_size = 128 * 1024;
@@ -110,7 +110,6 @@ struct Side {
     alignas(cache_line) Access access;
     Share share;
 };
-static_assert(sizeof(Side) == 3 * cache_line, "peers of this protocol_version find the second side here");
 
 /// One side's requests.
 struct Lane {

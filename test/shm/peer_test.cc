@@ -8,7 +8,8 @@
 #include <random>
 #include <thread>
 
-#include "providers/shm/layout.h"
+#include "providers/shm/hello.h"
+#include "providers/shm/key_table.h"
 #include "test/shm/deny_copies.h"
 #include "test/support/fixtures.h"
 #include "test/support/remote.h"
@@ -147,17 +148,24 @@ bool is_hung_up(int raw) {
     return is_so;
 }
 
+/// A peer that maps memory of another size can say only that it is wrong, and not that the releases differ.
+TEST(ShmPeer, SharesTheLayoutThatItsVersionNames) {
+    using namespace dapl::shm;
+    EXPECT_EQ(std::tuple(protocol_version & 0xFF, sizeof(Hello), sizeof(Side), sizeof(Rings), sizeof(Keys)),
+              std::tuple(2U, size_t{280}, size_t{192}, size_t{299'008}, size_t{16'777'280}));
+}
+
 TEST(ShmPeer, OfAnotherVersionIsRefusedWithAMessageThatSaysSo) {
     Node server;
     const int raw = dial(geteuid(), server.listen());
     const std::string said = log_of([&] {
-        std::array<uint32_t, 100> packet{dapl::shm::protocol_version + 1};
+        std::array<uint32_t, 100> packet{dapl::shm::protocol_version - 1};
         ::send(raw, packet.data(), sizeof packet, 0);
         EXPECT_GE(recv(raw, packet.data(), sizeof packet, 0), 4);
         EXPECT_EQ(packet[0], dapl::shm::protocol_version);
         EXPECT_TRUE(is_hung_up(raw));
     });
-    EXPECT_TRUE(contains(said, "it speaks version 2 of the shm protocol, and we speak version 1")) << said;
+    EXPECT_TRUE(contains(said, "it speaks version 1 of the shm protocol, and we speak version 2")) << said;
     EXPECT_TRUE(stays_empty(server.arrivals));
 }
 
