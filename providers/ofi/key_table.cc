@@ -54,8 +54,8 @@ Status KeyTable::make_key(std::unique_ptr<Key>& key) {
 
 uint64_t KeyTable::resolve(const transport::Segment& range, transport::AccessFlags access, Scope scope) const {
     const auto found = entries_.find(range.lmr_context);
-    if (found == entries_.end() || (found->grant.parent != 0 && entries_.count(found->grant.parent) == 0)) return 0;
-    return found->grant.resolve(range, access, scope);
+    if (found == entries_.end()) return 0;
+    return found->grant.resolve(range, access, scope, [&](uint32_t parent) { return entries_.count(parent) > 0; });
 }
 
 bool KeyTable::invalidate(uint32_t key, Scope scope) {

@@ -103,7 +103,7 @@ void UdQp::deliver(std::span<const std::byte> bytes) {
     if (receive == nullptr) return;
     const auto length = static_cast<uint32_t>(bytes.size());
     DAT_DTO_COMPLETION_STATUS status = DAT_DTO_ERR_LOCAL_LENGTH;
-    if (length <= receive->capacity()) {
+    if (receive->holds(length)) {
         const Range target{receive->segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, receive_scope(), 0};
         status = scatter(keys_, target, bytes.data(), length) ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION;
     }

@@ -29,10 +29,8 @@ struct Keys {
         const Entry& entry = *std::next(entries.begin(), key % capacity);
         if (entry.key != key) [[unlikely]]
             return 0;  // Key 0 finds entry 0, which grants nothing.
-        if (const uint32_t parent = entry.grant.parent; parent != 0) [[unlikely]] {
-            if (entries[parent % capacity].key != parent) return 0;
-        }
-        return entry.grant.resolve(range, access, scope);
+        return entry.grant.resolve(range, access, scope,
+                                   [&](uint32_t parent) { return entries[parent % capacity].key == parent; });
     }
 
     uint64_t nonce;  ///< A peer that reads this from our address space has found the right process.

@@ -14,11 +14,10 @@ namespace {
 }  // namespace
 
 [[gnu::flatten]] bool Sender::progress() {
-    if (is_lane_empty() || is_stopped()) return false;
-    if (awaits_fetch_) help();
+    if (is_lane_empty() || requester_.has_failed()) return false;
+    if (awaits_fetch()) help();
     const bool has_retired = retire();
     if (has_retired) requester_.issue();
-    note_awaited();
     return has_retired;
 }
 
@@ -27,12 +26,14 @@ bool Sender::retire() {
     uint32_t next = consumed();
     if (until == next) return false;
     if (until - next > produced_ - next) {
-        has_seen_garbage_ = true;
+        requester_.halt();
         link_.break_on_garbage();
         return false;
     }
     // Nothing follows a send by reference, so only the newest slot can be one.
-    const bool is_declined = until == produced_ && std::exchange(awaits_fetch_, false) && link_.peer.declined == until;
+    const bool is_fetched = until == produced_ && awaits_fetch();
+    const bool is_declined = is_fetched && link_.peer.declined == until;
+    if (is_fetched) awaits_fetch_ = false;
     for (const uint32_t end = until - (is_declined ? 1 : 0); next != end; ++next) {
         const Sent& sent = sent_[next % slot_count];
         if (sent.response_size > 0) {
@@ -108,18 +109,21 @@ bool Sender::copy_directly(const Message& message, Range local) {
     return true;
 }
 
-Transmit Sender::transmit_by_reference(Work& work, Range local) {
+Transmit Sender::transmit_by_reference(Work& work, const Range& local) {
     Message message = work.message;
     message.flags |= Header::by_reference | (link_.process->is_writable() ? Header::will_help : 0);
+    Range tail = local;
+    tail.offset = message.length - tail_size;
+    if (!gather(link_.keys, tail, reinterpret_cast<std::byte*>(&message.address), tail_size)) return Transmit::bad_key;
     const auto payload = static_cast<uint32_t>(local.segments.size() * sizeof(iovec));
     const Transmit result = publish(work, message, payload, message.length, [&](std::byte* list) {
         Iov buffers;
         if (const std::scoped_lock pin{link_.keys}; !buffers.resolve(link_.keys, local, message.length)) return false;
         std::memcpy(list, buffers.entries().data(), payload);
-        local.offset = message.length - tail_size;
-        return gather(link_.keys, local, reinterpret_cast<std::byte*>(&message.address), tail_size);
+        return true;
     });
     awaits_fetch_ = result == Transmit::sent;
+    requester_.await(work);
     return result;
 }
 
@@ -144,10 +148,9 @@ void Sender::help() {
 
 void Sender::stop() {
     const bool was_refused = link_.peer.state == is_broken;
-    if (!is_stopped()) retire();
-    if (!is_stopped() && was_refused && !is_lane_empty()) requester_.on_nak(link_.peer.nak);
+    if (!requester_.has_failed()) retire();
+    if (!requester_.has_failed() && was_refused && !is_lane_empty()) requester_.on_nak(link_.peer.nak);
     requester_.flush();
-    note_awaited();
 }
 
 void Sender::trim() {

@@ -23,14 +23,12 @@ public:
             progress();
             requester_.issue();
         }
-        note_awaited();
     }
     /// Whether progress() would find something that is waited for. It needs no lock.
     [[nodiscard]] bool has_work() const {
-        const Awaited awaited = awaited_.load(std::memory_order_relaxed);
-        return awaited != Awaited::nothing &&
+        return requester_.is_awaited() &&
                (link_.peer.consumed.load(std::memory_order_relaxed) != consumed() ||
-                (awaited == Awaited::fetch && link_.peer.share.offered.load(std::memory_order_relaxed) != 0));
+                (awaits_fetch() && link_.peer.share.offered.load(std::memory_order_relaxed) != 0));
     }
     /// Returns whether the peer had consumed anything.
     bool progress();
@@ -54,7 +52,6 @@ private:
         is_placed,    ///< Its data has been copied directly.
         avoids_copy,  ///< A direct copy has failed, so the data goes through the ring, and the peer judges it.
     };
-    enum class Awaited : uint8_t { nothing, ack, fetch };
 
     /// What is remembered of a slot, since the slot itself cannot be trusted.
     struct Sent {
@@ -67,12 +64,7 @@ private:
     [[nodiscard]] uint32_t consumed() const { return consumed_.load(std::memory_order_relaxed); }
     [[nodiscard]] bool is_lane_empty() const { return consumed() == produced_; }
     [[nodiscard]] bool may_copy(const Message& message) const;
-    void note_awaited() {
-        const Awaited awaited =
-            awaits_fetch_ ? Awaited::fetch : (requester_.is_awaited() ? Awaited::ack : Awaited::nothing);
-        awaited_.store(is_stopped() ? Awaited::nothing : awaited, std::memory_order_relaxed);
-    }
-    [[nodiscard]] bool is_stopped() const { return requester_.has_failed() || has_seen_garbage_; }
+    [[nodiscard]] bool awaits_fetch() const { return awaits_fetch_.load(std::memory_order_relaxed); }
 
     /// Fills a slot that stands for the request up to byte `end`. `fill(payload)` returns false if a local key is
     /// bad.
@@ -81,7 +73,7 @@ private:
     /// Has the kernel copy it between the processes, once. Returns nothing where it is to go through the ring after
     /// all.
     [[gnu::noinline]] std::optional<Transmit> transmit_by_copy(Work& work);
-    Transmit transmit_by_reference(Work& work, Range local);
+    Transmit transmit_by_reference(Work& work, const Range& local);
     bool copy_directly(const Message& message, Range local);
     [[gnu::noinline]] void help();
     bool retire();
@@ -89,14 +81,12 @@ private:
 
     Link& link_;
     Requester<Sender> requester_;
-    std::atomic<Awaited> awaited_{};
     std::atomic<uint32_t> consumed_{};
     uint32_t produced_{};
     DataCursor cursor_;
     uint32_t data_consumed_{};
     uint32_t data_trimmed_{};
-    bool awaits_fetch_{};  ///< Nothing follows a send by reference, which the peer may decline.
-    bool has_seen_garbage_{};
+    std::atomic<bool> awaits_fetch_{};  ///< Nothing follows a send by reference, which the peer may decline.
     std::array<Sent, slot_count> sent_;
 };
 
@@ -109,7 +99,7 @@ inline bool Sender::may_copy(const Message& message) const {
 }
 
 inline Transmit Sender::transmit(Work& work, const Message& message, const Range& local) {
-    if (awaits_fetch_ || has_seen_garbage_) [[unlikely]]
+    if (awaits_fetch()) [[unlikely]]
         return Transmit::blocked;
     if (local.offset == 0 && (message.length > ring_limit || may_copy(message))) [[unlikely]] {
         if (const std::optional<Transmit> result = transmit_by_copy(work)) return *result;
@@ -133,13 +123,13 @@ Transmit Sender::publish(Work& work, const Message& message, uint32_t payload, u
     if (in_flight == slot_count || cursor.position() - data_consumed_ > data_size) [[unlikely]]
         return Transmit::blocked;
 
-    if (!fill(bytes)) [[unlikely]]
-        return Transmit::bad_key;
     const bool is_last = end == message.length;
     sent_[place % slot_count] = {.payload = bytes,
                                  .data_end = cursor.position(),
                                  .response_size = static_cast<uint16_t>(message.has_response() ? end - work.sent : 0),
                                  .is_last = is_last};
+    if (!fill(bytes)) [[unlikely]]
+        return Transmit::bad_key;
     slot.header = {.opcode = message.opcode,
                    .flags = message.flags,
                    .payload = payload,
@@ -149,7 +139,7 @@ Transmit Sender::publish(Work& work, const Message& message, uint32_t payload, u
     slot.address = message.address;
     work.sent = end;
     cursor_ = cursor;
-    slot.sequence.store(produced_ = place + 1, std::memory_order_release);
+    slot.sequence.store(++produced_, std::memory_order_release);
     if (in_flight + 1 + lookahead < slot_count)
         prepare_to_write(link.outgoing.slots[(place + 1 + lookahead) % slot_count]);
     link.alert_peer();

@@ -100,7 +100,8 @@ private:
     std::atomic<const void*> poller_{};
     size_t ready_begin_{};
     size_t ready_end_{};
-    std::array<transport::Completion, 32> ready_;  ///< They are older than any that are queued.
+    /// They are older than any that are queued. One poll of a full link fits.
+    std::array<transport::Completion, 256> ready_;
     uint32_t length_{};
     Callback on_notify_;
     transport::Host& host_;

@@ -19,19 +19,21 @@ struct Scope {
 struct Grant {
     uint32_t access{};
     uint32_t pd{};
-    uint32_t qp_num{};  ///< The only QP that it works through, or 0 for any.
-    uint32_t parent{};  ///< For a window, the key of its region.
+    uint32_t qp_num{};  ///< The only QP that an MW works through, or 0 for any.
+    uint32_t parent{};  ///< For an MW, the key of its MR.
     uint64_t base{};    ///< The address that consumers know its first byte by.
     uint64_t address{};
     uint64_t length{};
 
-    /// The real address of a range, or 0 unless this gives `wanted` to all of it.
-    [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags wanted, Scope scope) const {
+    /// The real address of a range, or 0 unless this gives `wanted` to all of it. `is_valid(key)` looks up a parent.
+    template <class IsValid>
+    [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags wanted, Scope scope,
+                                   IsValid is_valid) const {
         const uint64_t offset = range.virtual_address - base;
         if ((access & wanted) == 0 || pd != scope.pd) [[unlikely]]
             return 0;
-        if (qp_num != 0) [[unlikely]] {
-            if (qp_num != scope.qp_num) return 0;
+        if (parent != 0) [[unlikely]] {
+            if (!is_valid(parent) || (qp_num != 0 && qp_num != scope.qp_num)) return 0;
         }
         if (offset > length || range.segment_length > length - offset) [[unlikely]]
             return 0;

@@ -16,6 +16,7 @@ struct Work {
     uint8_t link_state;  ///< It starts as 0.
     uint8_t flags;       ///< DAT_COMPLETION_FLAGS
     bool is_bind;
+    bool is_awaited;  ///< This side has something to do once it, or a request before it, is acknowledged.
 
     [[nodiscard]] bool is_signalled() const { return (flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0; }
 };
@@ -42,7 +43,6 @@ public:
         // A bind takes effect at once, and only its completion waits its turn.
         if (is_bind && !has_failed_) bind_mw(*request.binding, qp_.scope());
         const bool is_next = issued_ == work_.size();
-        awaited_ += (request.flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0 || message.has_response() ? 1 : 0;
         Work& work = work_.push(request.segments);
         work.id = request.id;
         work.message = message.fields();
@@ -50,9 +50,12 @@ public:
         work.sent = work.link_state = 0;
         work.flags = request.flags;
         work.is_bind = is_bind;
-        if (!is_next) [[unlikely]]
-            return false;
-        return issue(work, message, local_range(request.segments, message, 0)) && !has_unreported_;
+        work.is_awaited = false;
+        if (work.is_signalled() || message.has_response()) await(work);
+        if (is_next && issue(work, message, local_range(request.segments, message, 0))) [[likely]]
+            return !has_unreported_;
+        if (!work_.empty()) await(work_.at(work_.size() - 1));
+        return false;
     }
 
     /// Hands the link as much as it takes, in order.
@@ -66,8 +69,11 @@ public:
     [[nodiscard]] uint32_t issued() const { return issued_; }
     [[nodiscard]] uint32_t responses_due() const { return responses_due_; }
     [[nodiscard]] bool has_failed() const { return has_failed_; }
-    /// False while all that is outstanding is unsignalled, and needs nothing more from this side.
-    [[nodiscard]] bool is_awaited() const { return awaited_ > 0 || issued_ < work_.size(); }
+    /// False while all that is outstanding is unsignalled, and needs nothing more from this side. It needs no lock.
+    [[nodiscard]] bool is_awaited() const { return awaited_.load(std::memory_order_relaxed) > 0; }
+    void await(Work& work) {
+        if (!std::exchange(work.is_awaited, true)) count_awaited(1);
+    }
     [[nodiscard]] Work& at(uint32_t place) const { return work_.at(place); }
     [[nodiscard]] Range local_range(uint32_t place, uint32_t offset) const {
         return local_range(work_.at(place).segments(), work_.at(place).message, offset);
@@ -81,7 +87,7 @@ public:
         const Work& work = work_.at(0);
         --issued_;
         if (work.message.has_response()) --responses_due_;
-        if (work.is_signalled() || work.message.has_response()) --awaited_;
+        if (work.is_awaited) count_awaited(-1);
         has_unreported_ = !work.is_signalled();
         newest_done_ = work.id;
         if (work.is_signalled()) qp_.complete_request(work.id, DAT_DTO_SUCCESS);
@@ -113,6 +119,8 @@ public:
             responses_due_ -= work.message.has_response() ? 1 : 0;
         }
     }
+    /// Nothing more is sent or completed until the flush.
+    void halt() { has_failed_ = true; }
     void flush() {
         report_unsignalled();
         for (; !work_.empty(); work_.pop()) qp_.complete_request(work_.at(0).id, DAT_DTO_ERR_FLUSHED);
@@ -121,6 +129,10 @@ public:
     }
 
 private:
+    void count_awaited(int change) {
+        awaited_.store(awaited_.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
+    }
+
     /// Offers the link the oldest request that it has not taken whole. Returns whether it now has.
     bool issue(Work& work, const Message& message, const Range& local) {
         if (has_failed_ || (responses_due_ > 0 && (work.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0)) [[unlikely]]
@@ -172,7 +184,7 @@ private:
     Link& link_;
     WorkRing<Work> work_;
     uint32_t issued_{};
-    uint32_t awaited_{};        ///< How many are signalled, or have a response.
+    std::atomic<uint32_t> awaited_{};
     uint32_t responses_due_{};  ///< Of those that have been issued.
     uint32_t responded_{};      ///< Bytes of the oldest one's response.
     bool has_failed_{};

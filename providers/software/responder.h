@@ -33,7 +33,7 @@ public:
         if (!message.needs_receive()) return Admission::admitted;
         receive_ = qp_.next_receive();
         if (receive_ == nullptr) return Admission::rnr;
-        if (message.opcode != Opcode::send || message.length <= receive_->capacity()) return Admission::admitted;
+        if (message.opcode != Opcode::send || receive_->holds(message.length)) return Admission::admitted;
         refuse_send(DAT_DTO_ERR_LOCAL_LENGTH);
         return Admission::refused;
     }

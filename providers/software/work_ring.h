@@ -20,10 +20,12 @@ public:
         [[nodiscard]] transport::Segments segments() const {
             return {reinterpret_cast<const transport::Segment*>(this + 1), count};
         }
-        [[nodiscard]] uint64_t capacity() const {
-            uint64_t sum = 0;
-            for (const transport::Segment& each : segments()) sum += each.segment_length;
-            return sum;
+        [[nodiscard]] bool holds(uint32_t bytes) const {
+            for (const transport::Segment& each : segments()) {
+                if (bytes <= each.segment_length) return true;
+                bytes -= each.segment_length;
+            }
+            return bytes == 0;
         }
     };
 
