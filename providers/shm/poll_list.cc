@@ -12,22 +12,13 @@ void PollList::join(Member& member) {
 }
 
 void PollList::admit_newcomers() {
-    if (!has_newcomers_.load(std::memory_order_relaxed)) return;
     const std::scoped_lock lock{newcomers_lock_};
     members_.splice(members_.end(), newcomers_);
     has_newcomers_ = false;
 }
 
-[[gnu::flatten]] void PollList::poll(Poll how) {
-    admit_newcomers();
-    for (auto next = members_.begin(); next != members_.end();) {
-        Member& member = *next++;
-        member.qp->poll(member, how);
-    }
-}
-
 void PollList::rest() {
-    admit_newcomers();
+    if (has_newcomers_) admit_newcomers();
     for (const Member& member : members_) member.qp->rest();
 }
 

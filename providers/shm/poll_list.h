@@ -22,7 +22,8 @@ public:
     /// It needs only the QP's lock.
     void join(Member& member);
 
-    void poll(software::Poll how);
+    /// queue_pair.h defines it, so that it is one function with the poll of a QP.
+    inline void poll(software::Poll how);
     void rest();
     void detach(transport::Qp& qp);
 

@@ -79,4 +79,12 @@ inline void RcQp::poll(PollList::Member& member, Poll how) {
     progress_.end_poll((receiver.has_work() ? receiver.progress() : 0) + (has_sent ? 1 : 0), how);
 }
 
+inline void PollList::poll(Poll how) {
+    if (has_newcomers_.load(std::memory_order_relaxed)) admit_newcomers();
+    for (auto next = members_.begin(); next != members_.end();) {
+        Member& member = *next++;
+        member.qp->poll(member, how);
+    }
+}
+
 }  // namespace dapl::shm
