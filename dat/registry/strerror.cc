@@ -8,13 +8,15 @@ namespace {
 
 const char* type_name(DAT_RETURN result) {
     if (DAT_GET_TYPE(result) == DAT_NOT_IMPLEMENTED) return "DAT_NOT_IMPLEMENTED";
-    return DAT_GET_TYPE(result) <= DAT_COMM_NOT_SUPPORTED ? names_of_dat_return_type[DAT_GET_TYPE(result) >> 16] : nullptr;
+    return DAT_GET_TYPE(result) <= DAT_COMM_NOT_SUPPORTED ? names_of_dat_return_type[DAT_GET_TYPE(result) >> 16]
+                                                          : nullptr;
 }
 
 const char* subtype_name(DAT_RETURN result) {
     if (DAT_GET_SUBTYPE(result) == DAT_NO_SUBTYPE) return "";
-    return DAT_GET_SUBTYPE(result) < names_of_dat_return_subtype.size() ? names_of_dat_return_subtype[DAT_GET_SUBTYPE(result)]
-                                                                     : nullptr;
+    return DAT_GET_SUBTYPE(result) < names_of_dat_return_subtype.size()
+               ? names_of_dat_return_subtype[DAT_GET_SUBTYPE(result)]
+               : nullptr;
 }
 
 }  // namespace
