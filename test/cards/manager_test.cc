@@ -1,4 +1,5 @@
 // The three connection managers, under the rules of iWARP and under load.
+#include <filesystem>
 #include <future>
 
 #include "test/cards/fixtures.h"
@@ -106,6 +107,29 @@ TEST_F(Scm, GivesUpOnAPeerThatAlwaysTimesOut) {
     client.start_connect(client.ep, server);
     expect_event(client.connections, DAT_CONNECTION_EVENT_UNREACHABLE);
     EXPECT_EQ(overload::connects_to_time_out, 100 - 9);
+}
+
+/// The local port of this process's socket that is connected to `port`, or 0.
+uint16_t port_that_dialled(uint16_t port) {
+    for (const auto& entry : std::filesystem::directory_iterator{"/proc/self/fd"}) {
+        const int descriptor = std::stoi(entry.path().filename());
+        sockaddr_in local{};
+        sockaddr_in remote{};
+        socklen_t size = sizeof remote;
+        if (getpeername(descriptor, reinterpret_cast<sockaddr*>(&remote), &size) == 0 && remote.sin_family == AF_INET &&
+            ntohs(remote.sin_port) == port && getsockname(descriptor, reinterpret_cast<sockaddr*>(&local), &size) == 0)
+            return ntohs(local.sin_port);
+    }
+    return 0;
+}
+
+TEST_F(Scm, PortOfAnOutgoingConnectionIsFreeForAServicePoint) {
+    constexpr int port_offset = 1000;
+    connect(client, client.ep, server, server.ep);
+    const uint16_t port = port_that_dialled(server.qualifier + port_offset);
+    ASSERT_NE(port, 0);
+    DAT_PSP_HANDLE psp = nullptr;
+    EXPECT_EQ(dat_psp_create(server.ia, port - port_offset, server.arrivals, DAT_PSP_CONSUMER_FLAG, &psp), DAT_SUCCESS);
 }
 
 using Backlog = OnTestDevice;

@@ -24,6 +24,9 @@ void configure(const Descriptor& socket) {
     const int on = 1;
     setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     setsockopt(socket.get(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+    // Qualifiers map to ports that the kernel also gives to outgoing connections. Without this, such a connection
+    // would keep a service point off its port, even for a minute after it has closed.
+    setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
 }
 
 template <auto Get>
