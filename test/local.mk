@@ -205,7 +205,8 @@ endif
 if WITH_BENCHMARKS
 if WITH_TESTS
 check_PROGRAMS += test/transport-bench test/call-bench
-test_transport_bench_SOURCES = test/bench/floors.cc test/bench/pair.h test/bench/threads.cc test/bench/transport_bench.cc
+test_transport_bench_SOURCES = test/bench/floors.cc test/bench/pair.h test/bench/talker.h test/bench/threads.cc \
+	test/bench/transport_bench.cc
 test_transport_bench_LDFLAGS = $(test_ldflags)
 test_transport_bench_LDADD = libsupport.la libdat2.la
 test_call_bench_SOURCES = test/bench/call_bench.cc
