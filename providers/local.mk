@@ -69,6 +69,8 @@ libdaplofi_la_SOURCES = \
 	providers/ofi/connection.h \
 	providers/ofi/data_calls.cc \
 	providers/ofi/device.cc \
+	providers/ofi/domain.cc \
+	providers/ofi/domain.h \
 	providers/ofi/engine.cc \
 	providers/ofi/engine.h \
 	providers/ofi/frame.h \
@@ -78,11 +80,15 @@ libdaplofi_la_SOURCES = \
 	providers/ofi/library.h \
 	providers/ofi/listener.cc \
 	providers/ofi/listener.h \
+	providers/ofi/packet.h \
 	providers/ofi/queue_pair.h \
+	providers/ofi/random.h \
 	providers/ofi/receiver.cc \
 	providers/ofi/receiver.h \
 	providers/ofi/sender.cc \
 	providers/ofi/sender.h \
+	providers/ofi/tx_queue.cc \
+	providers/ofi/tx_queue.h \
 	providers/ofi/wire.cc \
 	providers/ofi/wire.h
 libdaplofi_la_LIBADD = libsoftware.la libstream.la $(provider_libs) -ldl

@@ -7,10 +7,8 @@ using transport::Ending;
 Connection::Connection(Engine& engine)
     : StreamConnection{engine.host().reactor()},
       engine_{engine},
-      handling_{engine.host().reactor(), call<&Connection::handle_next_event>(this)} {
-    const std::scoped_lock held{engine_.lock()};
-    wire_.emplace(engine_, static_cast<WireObserver&>(*this));
-}
+      wire_{std::make_shared<Wire>(engine, static_cast<WireObserver&>(*this))},
+      handling_{engine.host().reactor(), call<&Connection::handle_next_event>(this)} {}
 
 Connection::~Connection() {
     close();
@@ -36,8 +34,8 @@ Status Connection::open(fi_info& request, transport::PendingRequests& pending) {
 void Connection::prepare(const transport::Offer& offer) {
     const std::scoped_lock held{engine_.lock()};
     qp_ = &static_cast<RcQp&>(offer.qp);
-    qp_->sender().attach(&*wire_);
-    qp_->receiver().attach(&*wire_);
+    qp_->sender().attach(wire_.get());
+    qp_->receiver().attach(wire_.get());
 }
 
 Status Connection::dial() {
@@ -49,9 +47,10 @@ Status Connection::dial() {
 bool Connection::send(CmMessage message) {
     if (message == CmMessage::provider_rej) return true;  // The end of the wire says that.
     const Kind kind = message == CmMessage::dreq ? Kind::dreq : static_cast<Kind>(static_cast<int>(message) + 1);
-    const iovec bytes{private_data().data(), kind <= Kind::rej ? private_data().bytes().size() : 0};
+    const transport::Bytes bytes = kind <= Kind::rej ? private_data().bytes() : transport::Bytes{};
     const std::scoped_lock held{engine_.lock()};
-    wire_->send({.kind = kind}, {&bytes, 1});
+    wire_->send({.kind = kind, .address = engine_.id()}, std::as_bytes(bytes));
+    has_said_farewell_ = kind == Kind::dreq || kind == Kind::rej;
     return true;
 }
 
@@ -62,7 +61,7 @@ void Connection::read() {
 
 void Connection::hang_up() {
     const std::scoped_lock held{engine_.lock()};
-    wire_->close();
+    has_said_farewell_ ? engine_.close_later(wire_) : wire_->close();
     unhandled_events_ = 0;
 }
 
@@ -98,26 +97,22 @@ void Connection::note(int event) {
     handling_.start();
 }
 
-void Connection::on_frame(const Header& header, const std::byte* inline_payload) {
+void Connection::on_frame(const Header& header, const std::byte* payload) {
     const auto last = static_cast<Kind>(last_event_);
     if (header.kind >= Kind::dreq) {
         // Keepalives go both ways from the start, and may cross a DREQ.
         const bool carries_data = qp_ != nullptr && (last == Kind::rep || last == Kind::rtu);
         if (!carries_data && (header.kind == Kind::ack || last == Kind::dreq)) return;
-        const bool is_sound = carries_data && qp_->sender().on_frame(header) &&
-                              (header.kind != Kind::request || qp_->receiver().on_request(header, inline_payload));
+        const bool is_sound = carries_data && qp_->sender().on_frame(header, payload) &&
+                              (header.kind != Kind::request || qp_->receiver().on_request(header, payload));
         if (!is_sound) return wire_->on_lost(EPROTO);
     }
     if (header.kind > Kind::dreq || last_event_ == lost) return;
     if (header.kind <= last) return wire_->on_lost(EPROTO);
     if (header.kind <= Kind::rej)
-        peer_data_ = transport::PrivateData{{reinterpret_cast<const uint8_t*>(inline_payload), header.payload}};
+        peer_data_ = transport::PrivateData{{reinterpret_cast<const uint8_t*>(payload), header.payload}};
+    engine_.name_peer(*wire_, header.address);
     note(static_cast<int>(header.kind));
-}
-
-void Connection::on_landed(const Header& header, bool is_allowed) {
-    header.kind == Kind::response ? qp_->sender().on_landed(header, is_allowed)
-                                  : qp_->receiver().on_landed(header, is_allowed);
 }
 
 void Connection::on_room() {

@@ -20,7 +20,7 @@ public:
     /// The passive side.
     Status open(fi_info& request, transport::PendingRequests& pending);
 
-    /// libfabric lets go of our buffers only when the wire closes, so that comes first.
+    /// libfabric may read the consumer's buffers until the hang-up, so that comes first.
     void disconnect(transport::Qp& qp) override {
         close();
         qp.stop();
@@ -43,15 +43,15 @@ private:
     // These come under the engine's lock.
     void note(int event);
     void on_connected() override { note(connected); }
-    void on_frame(const Header& header, const std::byte* inline_payload) override;
-    void on_landed(const Header& header, bool is_allowed) override;
+    void on_frame(const Header& header, const std::byte* payload) override;
     void on_room() override;
     void on_lost(int number) override;
     [[nodiscard]] uint32_t acked() const override { return qp_ != nullptr ? qp_->receiver().acked() : 0; }
 
     Engine& engine_;
-    std::optional<Wire> wire_;
+    std::shared_ptr<Wire> wire_;
     RcQp* qp_{};
+    bool has_said_farewell_{};  ///< A DREQ or a REJ has been sent.
     int last_event_ = -1;
     uint32_t unhandled_events_{};  ///< A bit for each.
     int error_number_{};

@@ -20,8 +20,12 @@ public:
         DAPL_TRY(find_local_address(parameters[0], capabilities_.address));
         DAPL_TRY(engine_.open(capabilities_.address, provider));
         parameters[0].copy(capabilities_.limits.adapter_name, sizeof capabilities_.limits.adapter_name - 1);
-        capabilities_.mtu = max_inline_payload;
-        capabilities_.named = {{"DAT_IB_PROVIDER_NAME", "OFI"}, {"DAT_OFI_PROVIDER", provider}};
+        capabilities_.mtu = 4096;  // As on a card. It limits nothing, since there are no datagrams.
+        const uint32_t version = library().version();
+        capabilities_.named = {
+            {"DAT_IB_PROVIDER_NAME", "OFI"},
+            {"DAT_OFI_PROVIDER", provider},
+            {"DAT_OFI_VERSION", std::to_string(FI_MAJOR(version)) + '.' + std::to_string(FI_MINOR(version))}};
         return Status::ok();
     }
 

@@ -2,20 +2,23 @@
 
 #include <cstring>
 
+#include "providers/ofi/random.h"
 #include "providers/ofi/settings.h"
-#include "providers/ofi/wire.h"
 
 namespace dapl::ofi {
 namespace {
 
-/// The bound keeps busy peers from holding a thread for ever.
-constexpr int max_reads = 256;
+using namespace std::chrono_literals;
 
-/// The descriptor of a queue that has FI_WAIT_FD.
-Status wait_descriptor(fid& queue, int& descriptor) {
-    DAPL_TRY(check("fi_control", fi_control(&queue, FI_GETWAIT, &descriptor)));
-    fcntl(descriptor, F_SETFD, FD_CLOEXEC);
-    return Status::ok();
+/// An ACK of its own costs about as much time as this, and most consumers that answer a message do so within it.
+constexpr auto ack_delay = 10us;
+
+constexpr auto linger_time = 1s;
+constexpr auto linger_time_at_close = 50ms;
+
+void close_lingerer(Wire* wire) {
+    const std::shared_ptr<Wire> share = std::move(wire->engine_share);
+    wire->close();
 }
 
 }  // namespace
@@ -23,10 +26,21 @@ Status wait_descriptor(fid& queue, int& descriptor) {
 Engine::Engine(transport::Host& host)
     : host_{host},
       progress_{host.reactor(), lock_, *this},
-      completion_watch_{host.reactor(), call<&Engine::on_completions>(this)},
-      event_watch_{host.reactor(), call<&Engine::on_events>(this)},
-      settle_timer_{host.reactor(), call<&Engine::on_completions>(this)},
-      keepalive_timer_{host.reactor(), call<&Engine::keepalive>(this)} {}
+      watch_{host.reactor(), call<&Engine::on_ready>(this)},
+      settle_timer_{host.reactor(), call<&Engine::on_ready>(this)},
+      keepalive_timer_{host.reactor(), call<&Engine::keepalive>(this)},
+      linger_timer_{host.reactor(), call<&Engine::end_lingering>(this)} {}
+
+Engine::~Engine() {
+    const dat::NoCancellation no_cancellation;
+    const auto deadline = Clock::now() + linger_time_at_close;
+    while (!lingering_.empty() && Clock::now() < deadline) {
+        std::this_thread::sleep_for(100us);
+        on_ready();
+        end_lingering();
+    }
+    lingering_.clear_and_dispose(close_lingerer);
+}
 
 Status Engine::open(const Address& address, const std::string& provider) {
     keepalive_interval_ = std::chrono::milliseconds{setting("DAPL_OFI_TIMEOUT_MS", 30'000)};
@@ -35,9 +49,12 @@ Status Engine::open(const Address& address, const std::string& provider) {
     DAPL_TRY(find_provider(address, provider));
     DAPL_TRY(open_into(fabric_, "fi_fabric",
                        [&](auto made) { return library().open_fabric(info_->fabric_attr, made, nullptr); }));
-    DAPL_TRY(
-        open_into(domain_, "fi_domain", [&](auto made) { return fi_domain(fabric(), info_.get(), made, nullptr); }));
-    return open_queues();
+    if (!draw(id_)) return fail_errno(errno, "getrandom", "an ofi adapter");
+    epoll_ = Descriptor{epoll_create1(EPOLL_CLOEXEC)};
+    if (!epoll_) return fail_errno(errno, "epoll_create1", "an ofi adapter");
+    DAPL_TRY(open_domain());
+    is_watching_ = true;
+    return watch_.start(epoll_.get());
 }
 
 Status Engine::find_provider(const Address& address, const std::string& provider) {
@@ -49,8 +66,8 @@ Status Engine::find_provider(const Address& address, const std::string& provider
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;  // A message waits for its receive.
     hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
-    hints->tx_attr->iov_limit = hints->rx_attr->iov_limit = Wire::max_iov;
-    hints->tx_attr->inject_size = Wire::max_injected;
+    hints->tx_attr->iov_limit = max_iov;
+    hints->tx_attr->inject_size = max_injected;
 
     fi_info* found = nullptr;
     const int result =
@@ -63,80 +80,114 @@ Status Engine::find_provider(const Address& address, const std::string& provider
         provider.c_str(), address.text().c_str());
 }
 
-Status Engine::open_queues() {
-    fi_eq_attr events{};
-    events.wait_obj = FI_WAIT_FD;
-    DAPL_TRY(open_into(events_, "fi_eq_open", [&](auto made) { return fi_eq_open(fabric(), &events, made, nullptr); }));
-    fi_cq_attr completions{};
-    completions.format = FI_CQ_FORMAT_MSG;
-    completions.wait_obj = FI_WAIT_FD;
-    DAPL_TRY(open_into(completions_, "fi_cq_open",
-                       [&](auto made) { return fi_cq_open(domain_.get(), &completions, made, nullptr); }));
-    DAPL_TRY(wait_descriptor(completions_->fid, completion_descriptor_));
-    int descriptor = -1;
-    DAPL_TRY(wait_descriptor(events_->fid, descriptor));
-    return event_watch_.start(descriptor);
+bool Engine::is_old_tcp() const {
+    return std::strcmp(info_->fabric_attr->prov_name, "tcp") == 0 && library().version() < FI_VERSION(1, 18);
 }
 
-Status Engine::open_endpoint(fi_info* request, Wire& wire, Owned<fid_ep>& endpoint) {
-    DAPL_TRY(open_into(endpoint, "fi_endpoint", [&](auto made) {
-        return fi_endpoint(domain_.get(), request != nullptr ? request : info_.get(), made, &wire);
-    }));
-    DAPL_TRY(check("fi_ep_bind", fi_ep_bind(endpoint.get(), &events_->fid, 0)));
-    DAPL_TRY(check("fi_ep_bind", fi_ep_bind(endpoint.get(), &completions_->fid, FI_TRANSMIT | FI_RECV)));
-    return check("fi_enable", fi_enable(endpoint.get()));
+Status Engine::open_domain() {
+    std::list<Domain> made;
+    DAPL_TRY(made.emplace_back(*fabric_, epoll_).open(*info_));
+    domains_.splice(domains_.end(), made);
+    return Status::ok();
 }
 
-uint64_t Engine::add(Wire& wire) {
-    wires_.emplace(++last_number_, &wire);
+Status Engine::admit(Wire& wire, Domain*& domain) {
+    // The old tcp provider visits every endpoint of a queue on each read, and all of them search the queue's endpoints
+    // to close one. But the new one takes megabytes for each domain.
+    const size_t max_wires = is_old_tcp() ? 32 : 1024;
+    const auto found = std::ranges::find_if(domains_, [&](const Domain& each) { return each.size() < max_wires; });
+    const bool is_found = found != domains_.end();
+    if (!is_found) DAPL_TRY(open_domain());
+    domain = is_found ? &*found : &domains_.back();
+    name_peer(wire, ++unnamed_peers_);
     if (!keepalive_timer_.is_running() && keepalive_interval_.count() > 0) keepalive_timer_.start(keepalive_interval_);
-    return last_number_;
+    return Status::ok();
+}
+
+void Engine::release(Domain& domain) {
+    if (domain.size() > 0 || &domain == &domains_.front()) return;
+    if (newest_ == &domain) newest_ = nullptr;
+    domains_.remove_if([&](const Domain& each) { return &each == &domain; });
+}
+
+void Engine::close_later(const std::shared_ptr<Wire>& wire) {
+    if (wire->engine_share) return;
+    if (!wire->linger()) return wire->close();
+    wire->engine_share = wire;
+    wire->linger_until = Clock::now() + linger_time;
+    if (lingering_.empty()) linger_timer_.start(linger_time);
+    lingering_.push_back(*wire);
+}
+
+void Engine::end_lingering() {
+    const std::scoped_lock held{lock_};
+    const auto now = Clock::now();
+    lingering_.remove_and_dispose_if([&](const Wire& wire) { return wire.is_lost() || wire.linger_until <= now; },
+                                     close_lingerer);
+    if (!lingering_.empty()) linger_timer_.start(lingering_.front().linger_until - now);
+}
+
+void Engine::name_peer(Wire& wire, uint64_t peer_id) {
+    wire.SetHook::unlink();
+    wire.peer_id = peer_id;
+    wires_.insert(wire);
 }
 
 void Engine::schedule_ack(Wire& wire, bool is_urgent) {
-    if (is_urgent) wire.ListHook<OwesAck>::unlink();
+    if (is_urgent && !wire.ack_due) {
+        wire.ack_due = Clock::now() + ack_delay;
+        wire.ListHook<OwesAck>::unlink();
+    }
     if (!wire.ListHook<OwesAck>::is_linked()) (is_urgent ? urgent_acks_ : delayed_acks_).push_back(wire);
-    note_send();
+    progress_.tick_soon();
 }
 
-void Engine::note_borrower(Wire& wire) { borrowers_.push_back(wire); }
+void Engine::schedule_flush(Wire& wire) {
+    if (!wire.ListHook<Unflushed>::is_linked()) unflushed_.push_back(wire);
+    has_new_unflushed_ = true;
+    progress_.tick_soon();
+}
 
 void Engine::send_acks(List<Wire, OwesAck>& wires) {
-    wires.clear_and_dispose([](Wire* wire) { wire->send({.kind = Kind::ack}); });
+    while (!wires.empty()) wires.front().send_ack();
 }
 
-template <class Call>
-auto Engine::lending(Call call) {
-    if (borrowers_.empty()) return call();
-    const auto lending = keys_.lend();
-    if (std::exchange(revocations_, keys_.revocations()) != revocations_) {
-        for (auto next = borrowers_.begin(); next != borrowers_.end();) (next++)->check_loan();
+void Engine::send_due_acks() {
+    if (urgent_acks_.empty()) return;
+    const auto now = Clock::now();
+    while (!urgent_acks_.empty() && urgent_acks_.front().ack_due <= now) urgent_acks_.front().send_ack();
+}
+
+/// A wire that libfabric has no room for comes back into the list.
+void Engine::flush_wires() {
+    List<Wire, Unflushed> wires;
+    wires.swap(unflushed_);
+    while (!wires.empty()) wires.front().flush();
+}
+
+int Engine::read_domains() {
+    if (domains_.size() > 1 || awake_.empty()) {
+        std::array<epoll_event, 16> events;
+        const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+        for (const epoll_event& event : std::span{events}.first(std::max(count, 0))) {
+            auto& domain = *static_cast<Domain*>(event.data.ptr);
+            if (!domain.is_linked()) awake_.push_back(domain);
+        }
     }
-    return call();
-}
-
-/// Returns how many there were.
-int Engine::read_completions() {
-    const auto deliver = [&](void* context, bool has_succeeded, size_t size) {
-        const auto found = wires_.find(Wire::number_in(context));
-        if (found != wires_.end()) found->second->on_completion(context, has_succeeded, size);
-    };
-    std::array<fi_cq_msg_entry, 16> entries;
-    const ssize_t count = lending([&] { return fi_cq_read(completions_.get(), entries.data(), entries.size()); });
-    for (ssize_t index = 0; index < count; ++index) deliver(entries[index].op_context, true, entries[index].len);
-    if (count != -FI_EAVAIL) return static_cast<int>(std::max<ssize_t>(count, 0));
-
-    fi_cq_err_entry failure{};
-    if (fi_cq_readerr(completions_.get(), &failure, 0) > 0) deliver(failure.op_context, false, 0);
-    return 1;
+    int total = 0;
+    for (auto next = awake_.begin(); next != awake_.end();) {
+        Domain& domain = *next++;
+        const int count = domain.read();
+        total += count;
+        if (count == 0 && &domain != newest_ && domain.try_wait()) domain.unlink();
+    }
+    return total;
 }
 
 int Engine::drain() {
     int total = 0;
-    for (int reads = 0, count = 1; reads < max_reads && count > 0; ++reads) total += count = read_completions();
-    if (total == 0) return 0;
-    note_activity();
-    note_send();
+    for (int reads = 0, count = 1; reads < max_reads && count > 0; ++reads) total += count = read_domains();
+    if (total > 0) note_activity();
     return total;
 }
 
@@ -146,29 +197,39 @@ void Engine::poll(Poll how) {
     const std::scoped_lock held{std::adopt_lock, lock_};
     if (wires_.empty()) return;
     const dat::NoCancellation no_cancellation;
-    send_acks(urgent_acks_);
-    if (progress_.take_full_poll()) send_acks(delayed_acks_);
+    if (!std::exchange(has_new_unflushed_, false)) flush_wires();
+    send_due_acks();
+    if (progress_.take_full_poll()) {
+        flush_wires();
+        send_acks(delayed_acks_);
+        if (newest_ != nullptr) newest_->read_events();
+    }
     // A consumer that is known to poll comes back for the rest.
-    const int count = progress_.is_polled() && !how.may_wait ? read_completions() : drain();
+    const int count = progress_.is_polled() && !how.may_wait ? read_domains() : drain();
     if (is_due || count > 0) progress_.end_poll(count, how);
 }
 
 void Engine::rest() {
-    if (!progress_.is_polled()) return;
     const std::scoped_lock held{lock_};
     const dat::NoCancellation no_cancellation;
+    flush_wires();
+    send_acks(urgent_acks_);
+    if (!progress_.is_polled()) return;
     progress_.rest();
     settle();
 }
 
-/// Leaves libfabric ready to be waited for. Returns how many completions there were.
+/// Leaves libfabric ready to be waited for. Returns how many completions and events there were.
 int Engine::settle() {
     const int count = drain();
+    flush_wires();
     send_acks(urgent_acks_);
     if (progress_.is_polled()) return count;
-    fid* queue = &completions_->fid;
-    if (lending([&] { return fi_trywait(fabric(), &queue, 1); }) != FI_SUCCESS) settle_timer_.start({});
-    if (!is_watching_) is_watching_ = static_cast<bool>(completion_watch_.start(completion_descriptor_));
+    for (auto next = awake_.begin(); next != awake_.end();) {
+        if (Domain& domain = *next++; domain.try_wait()) domain.unlink();
+    }
+    if (!awake_.empty()) settle_timer_.start({});
+    if (!is_watching_) is_watching_ = static_cast<bool>(watch_.start(epoll_.get()));
     if (!is_watching_) progress_.tick_soon();  // The tick stands in for the watch.
     return count;
 }
@@ -181,44 +242,23 @@ bool Engine::make_progress() {
 /// The watch comes back in the next settle().
 void Engine::set_polled(bool is_polled) {
     // Even a watch for no events would have the kernel wake it for each message.
-    if (is_polled && std::exchange(is_watching_, false)) completion_watch_.stop();
+    if (is_polled && std::exchange(is_watching_, false)) watch_.stop();
 }
 
-void Engine::on_completions() {
+void Engine::on_ready() {
     const std::scoped_lock held{lock_};
     settle();
 }
 
-void Engine::on_events() {
-    const std::scoped_lock held{lock_};
-    const auto wire_of = [](const fid* endpoint) { return static_cast<Wire*>(endpoint->context); };
-    for (int reads = 0; reads < max_reads; ++reads) {
-        uint32_t type = 0;
-        alignas(fi_eq_cm_entry) std::array<std::byte, sizeof(fi_eq_cm_entry) + max_private_data> bytes;
-        const ssize_t size = fi_eq_read(events_.get(), &type, bytes.data(), bytes.size(), 0);
-        if (size == -FI_EAVAIL) {
-            fi_eq_err_entry failure{};
-            if (fi_eq_readerr(events_.get(), &failure, 0) > 0)
-                wire_of(failure.fid)
-                    ->on_failed(failure.err, {static_cast<std::byte*>(failure.err_data), failure.err_data_size});
-        } else if (size < 0) {
-            break;
-        } else if (Wire* wire = wire_of(reinterpret_cast<fi_eq_cm_entry*>(bytes.data())->fid); type == FI_CONNECTED) {
-            wire->on_connected(std::span{bytes}.first(size).subspan(sizeof(fi_eq_cm_entry)));
-        } else {
-            drain();  // Its last frames come first.
-            wire->on_lost(ECONNRESET);
-        }
-    }
-    fid* queue = &events_->fid;
-    fi_trywait(fabric(), &queue, 1);
-    settle();  // A new connection has brought a socket to watch.
-}
-
+/// On a crowded link, TCP may starve one connection for minutes, so a peer is silent only if all of its wires are.
 void Engine::keepalive() {
     const std::scoped_lock held{lock_};
     settle();
-    for (const auto& [number, wire] : wires_) wire->keepalive();
+    for (auto first = wires_.begin(); first != wires_.end();) {
+        const auto last = wires_.upper_bound(first->peer_id);
+        const bool is_peer_silent = std::all_of(first, last, [](const Wire& wire) { return wire.is_silent(); });
+        for (; first != last; ++first) first->keepalive(is_peer_silent);
+    }
     if (!wires_.empty()) keepalive_timer_.start(keepalive_interval_);
 }
 

@@ -1,91 +1,103 @@
-// Owns an adapter's libfabric domain and its queues. libfabric lets one thread into a domain at a time, so the
-// engine's lock guards all of its wires and QPs too. The calls here need that lock unless they say otherwise.
+// Owns an adapter's libfabric fabric and its domains, and decides when each is read and when frames that wait are sent.
+// Its lock guards all of the adapter's wires and QPs too. The calls here need that lock unless they say otherwise.
 //
-// In polled mode the service thread does not watch the completion queue, which would wake it for every message.
+// In polled mode the service thread does not watch the domains, which would wake it for every message.
 #pragma once
 
-#include <unordered_map>
+#include <list>
 
 #include "providers/ofi/key_table.h"
-#include "providers/ofi/library.h"
+#include "providers/ofi/wire.h"
 #include "providers/software/completion_queue.h"
 
 namespace dapl::ofi {
 
-class Wire;
-struct OwesAck;
-struct Borrowing;
-
 class Engine final : private Progress::Link {
 public:
     explicit Engine(transport::Host& host);
+    ~Engine();
     Status open(const Address& address, const std::string& provider);
 
     // These need no lock.
     BiasedLock& lock() { return lock_; }
     transport::Host& host() { return host_; }
     KeyTable& keys() { return keys_; }
+    PacketPool& packets() { return packets_; }
     [[nodiscard]] fi_info& info() const { return *info_; }
     [[nodiscard]] fid_fabric* fabric() const { return fabric_.get(); }
+    /// What its peers know it by.
+    [[nodiscard]] uint64_t id() const { return id_; }
+    /// Whether this is the tcp provider that libfabric 1.18 replaced.
+    [[nodiscard]] bool is_old_tcp() const;
     void poll(Poll how);
     void rest();
 
-    /// Makes an endpoint on this engine's queues. `request` is null for an active one.
-    Status open_endpoint(fi_info* request, Wire& wire, Owned<fid_ep>& endpoint);
-    /// Returns the number that its completions are to carry.
-    uint64_t add(Wire& wire);
-    void remove(uint64_t number) { wires_.erase(number); }
+    /// Finds or opens a domain that has room for the wire.
+    Status admit(Wire& wire, Domain*& domain);
+    /// A wire has left it, so it may go.
+    void release(Domain& domain);
+    /// Lets the wire linger, and closes it once the peer has closed its end or a deadline has passed.
+    void close_later(const std::shared_ptr<Wire>& wire);
+    void end_lingering_soon() { linger_timer_.start({}); }
+    /// Any packet from that adapter then shows that this wire's peer is alive.
+    void name_peer(Wire& wire, uint64_t peer_id);
 
-    /// An urgent ACK goes out before the next poll, and any other after the next tick. Either rides on an earlier
-    /// frame if there is one.
+    /// An urgent ACK waits some microseconds for a frame to ride on, and any other until the next tick.
     void schedule_ack(Wire& wire, bool is_urgent);
-    /// libfabric is receiving straight into registered memory for it, until it leaves the list.
-    void note_borrower(Wire& wire);
+    /// The wire is flushed by the first poll that follows no such call, or by the next tick.
+    void schedule_flush(Wire& wire);
     void note_activity() { progress_.note_activity(); }
-    /// libfabric may have kept some of a send without asking to be woken for it.
-    void note_send() { progress_.tick_soon(); }
-    /// Takes in all that has arrived. Returns how many completions there were.
+    /// Follows each post to libfabric, which may have kept some of it without asking to be woken.
+    void wake(Domain& domain) {
+        if (!domain.is_linked()) awake_.push_back(domain);
+        newest_ = &domain;
+        progress_.tick_soon();
+    }
+    /// Takes in all that has arrived. Returns how many completions and events there were.
     int drain();
 
 private:
     Status find_provider(const Address& address, const std::string& provider);
-    Status open_queues();
-    template <class Call>
-    auto lending(Call call);
-    int read_completions();
+    Status open_domain();
+    int read_domains();
     static void send_acks(List<Wire, OwesAck>& wires);
+    void send_due_acks();
+    void flush_wires();
     int settle();
     bool make_progress() override;
     void set_polled(bool is_polled) override;
 
     // The service thread's calls, which take the lock.
-    void on_completions();
-    void on_events();
+    void on_ready();
     void keepalive();
+    void end_lingering();
 
     BiasedLock lock_{BiasedLock::qp_rank};
     transport::Host& host_;
+    uint64_t id_{};
     KeyTable keys_;
+    PacketPool packets_;
     Owned<fi_info> info_;
     Owned<fid_fabric> fabric_;
-    Owned<fid_domain> domain_;
-    Owned<fid_eq> events_;
-    Owned<fid_cq> completions_;
-    int completion_descriptor_ = -1;
-    std::unordered_map<uint64_t, Wire*> wires_;
-    uint64_t last_number_{};
+    Descriptor epoll_;  ///< It has the descriptors of all domains.
+    List<Domain> awake_;
+    std::list<Domain> domains_;
+    Domain* newest_{};  ///< The one that was used last, which a poll leaves awake.
+    WiresByPeer wires_;
+    uint64_t unnamed_peers_{};
     List<Wire, OwesAck> urgent_acks_;
     List<Wire, OwesAck> delayed_acks_;
-    List<Wire, Borrowing> borrowers_;
-    uint32_t revocations_{};
+    List<Wire, Unflushed> unflushed_;
+    bool has_new_unflushed_{};
     bool is_watching_{};
 
     Progress progress_;
     Clock::duration keepalive_interval_{};
-    Watch completion_watch_;
-    Watch event_watch_;
+    Watch watch_;
     Timer settle_timer_;
     Timer keepalive_timer_;
+    Timer linger_timer_;
+    List<Wire, Lingering> lingering_;
 };
 
 /// Every CQ of an adapter polls its one engine.

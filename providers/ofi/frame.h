@@ -1,11 +1,9 @@
 // What two ofi peers say to each other, as pure functions of its bytes.
 //
-// A frame is one libfabric message: a header, and its payload if that is short. A long payload is the next
-// message, so that it can go straight to its place. A request whose data takes several frames repeats its header
-// in each. Numbers are little-endian.
+// A packet is one libfabric message, and holds whole frames. A frame is a header and its payload. A request whose
+// data takes several frames repeats its header in each. Numbers are little-endian.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <boost/endian/arithmetic.hpp>
 #include <cstring>
@@ -16,7 +14,7 @@
 
 namespace dapl::ofi {
 
-inline constexpr char protocol_version = 2;
+inline constexpr char protocol_version = 3;
 /// What libfabric's own connection request carries, and its answer. Version 1 sends only the first eight bytes
 /// with a request, reads no more than those, and sends nothing with an answer.
 inline constexpr std::array<char, 9> greeting{'d', 'a', 'p', 'l', 'o', 'f', 'i', '1', protocol_version};
@@ -28,14 +26,17 @@ inline int version_in(std::span<const std::byte> bytes) {
     return bytes.size() > name_size ? static_cast<int>(bytes[name_size]) : 1;
 }
 
-inline constexpr uint32_t max_inline_payload = 4096;
-inline constexpr uint32_t max_payload = 1024 * 1024;
+/// Each packet says which of these the next may fill, so a quiet connection needs only a small buffer. The first is
+/// small. Only a whole packet shows that the peer is alive, so even a large one must cross a slow link in time.
+inline constexpr uint32_t small_packet = 1024;
+inline constexpr uint32_t large_packet = 64 * 1024 + small_packet;
 inline constexpr uint32_t max_private_data = 256;
 /// How many reads and atomics may be waiting for their responses.
 inline constexpr uint32_t max_outstanding_reads = 32;
 
 enum class Kind : uint8_t {
-    // A DAT connection, over one of libfabric's. Those that a side sends come in this order.
+    // A DAT connection, over one of libfabric's. Those that a side sends come in this order, and their `address`
+    // is a random number that stands for its adapter.
     req = 1,
     rep,
     rej,
@@ -60,7 +61,7 @@ struct Header {
     Kind kind{};
     software::Opcode opcode{};  ///< Of a request.
     uint8_t flags{};
-    uint8_t unused{};
+    uint8_t next_is_large{};                   ///< It counts in the first frame of a packet.
     boost::endian::little_uint32_t acked{};    ///< How many of the peer's requests are complete.
     boost::endian::little_uint32_t payload{};  ///< Bytes with this frame.
     boost::endian::little_uint32_t length{};   ///< Of the whole request.
@@ -86,8 +87,6 @@ struct Header {
                 .address = address};
     }
     [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }
-    [[nodiscard]] bool is_detached() const { return payload > max_inline_payload; }
-    [[nodiscard]] size_t frame_size() const { return sizeof(Header) + (is_detached() ? 0 : payload.value()); }
 };
 static_assert(sizeof(Header) == 32);
 
@@ -97,16 +96,16 @@ struct AtomicPayload {
     boost::endian::little_uint64_t swap;
 };
 
-/// Nothing unless the message is a whole frame whose payload suits its kind.
-inline std::optional<Header> decode(std::span<const std::byte> message) {
+/// Nothing unless the bytes begin with a whole frame whose payload suits its kind.
+inline std::optional<Header> decode(std::span<const std::byte> bytes) {
     using software::Opcode;
     Header header;
-    if (message.size() < sizeof header) return std::nullopt;
-    std::memcpy(&header, message.data(), sizeof header);
-    if (header.kind < Kind::req || header.kind > Kind::nak || message.size() != header.frame_size())
+    if (bytes.size() < sizeof header) return std::nullopt;
+    std::memcpy(&header, bytes.data(), sizeof header);
+    if (header.kind < Kind::req || header.kind > Kind::nak || header.payload > bytes.size() - sizeof header)
         return std::nullopt;
 
-    const bool is_data = header.payload <= std::min(header.length.value(), max_payload);
+    const bool is_data = header.payload <= header.length;
     bool is_sound = header.kind == Kind::response ? is_data : header.payload == 0;
     if (header.kind <= Kind::rej) is_sound = header.payload <= max_private_data;
     if (header.kind == Kind::request) {

@@ -1,18 +1,8 @@
 #include "providers/ofi/key_table.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <chrono>
-#include <thread>
+#include "providers/ofi/random.h"
 
 namespace dapl::ofi {
-namespace {
-
-/// Not through libc, where it is a cancellation point.
-bool draw(uint32_t& value) { return syscall(SYS_getrandom, &value, sizeof value, 0) == sizeof value; }
-
-}  // namespace
 
 class KeyTable::OwnKey final : public Key {
 public:
@@ -31,12 +21,8 @@ public:
     }
 
     void revoke() override {
-        {
-            const std::scoped_lock lock{table_.lock_};
-            if (!entry_.is_linked()) return;
-            entry_.unlink();
-        }
-        table_.wait_for_lending();
+        const std::scoped_lock lock{table_.lock_};
+        entry_.unlink();
     }
 
 private:
@@ -64,16 +50,6 @@ bool KeyTable::invalidate(uint32_t key, Scope scope) {
     if (found == entries_.end() || found->grant.qp_num != scope.qp_num) return false;
     found->unlink();
     return true;
-}
-
-/// The caller may be inside malloc, and the borrower may be waiting for malloc or be this very thread.
-/// So the wait is bounded: a borrower that is held up for so long is copying nothing.
-void KeyTable::wait_for_lending() {
-    ++revocations_;
-    const uint32_t lending = lendings_;
-    if (lending % 2 == 0 || borrower_ == __builtin_thread_pointer()) return;
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
-    while (lendings_ == lending && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
 }
 
 }  // namespace dapl::ofi

@@ -1,5 +1,6 @@
 // An adapter's registrations, under keys that are random. Any thread may call it: it has a lock of its
-// own, under which nothing is allocated.
+// own, under which nothing is allocated. Every copy into registered memory holds that lock, so a revocation waits
+// for it.
 #pragma once
 
 #include <boost/intrusive/set.hpp>
@@ -23,15 +24,6 @@ public:
     /// Revokes it if it is the key of an MW for this QP alone.
     bool invalidate(uint32_t key, Scope scope);
 
-    /// The result spans a call in which libfabric may write to registered memory. A revocation waits for its end.
-    /// The caller first checks such memory again, if revocations() has changed.
-    [[nodiscard]] auto lend() {
-        borrower_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
-        ++lendings_;
-        return AtExit{[this] { ++lendings_; }};
-    }
-    [[nodiscard]] uint32_t revocations() const { return revocations_; }
-
 private:
     struct Entry : boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
         uint32_t key{};
@@ -43,14 +35,9 @@ private:
     };
     class OwnKey;
 
-    void wait_for_lending();
-
     BiasedLock lock_{BiasedLock::key_table_rank};
     boost::intrusive::set<Entry, boost::intrusive::key_of_value<ByKey>, boost::intrusive::constant_time_size<false>>
         entries_;
-    std::atomic<uint32_t> revocations_{};
-    std::atomic<uint32_t> lendings_{};  ///< Odd during one.
-    std::atomic<const void*> borrower_{};
 };
 
 }  // namespace dapl::ofi

@@ -1,31 +1,61 @@
 #include "providers/ofi/listener.h"
 
+#include <dirent.h>
 #include <netinet/tcp.h>
 
 #include "providers/ofi/connection.h"
 
 namespace dapl::ofi {
+namespace {
+
+bool listens_at(int descriptor, const Address& address) {
+    int is_listening = 0;
+    socklen_t size = sizeof is_listening;
+    if (getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &size) != 0 || is_listening == 0) return false;
+    Address name;
+    size = sizeof name;
+    return getsockname(descriptor, &name.any, &size) == 0 && name.is_same_host(address) &&
+           name.port() == address.port();
+}
+
+/// The tcp provider reads a request with a blocking call, and keeps a client that has sent none for ever. With these
+/// options the kernel keeps a silent client to itself, and a read of half a request soon gives up. libfabric has no
+/// call that gives the listening socket, so it is looked for among the process's descriptors.
+void guard_socket_at(const Address& address) {
+    const std::unique_ptr<DIR, int (*)(DIR*)> folder{opendir("/proc/self/fd"), closedir};
+    while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+        const auto descriptor = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
+        if (!listens_at(descriptor, address)) continue;
+        const int seconds = 3600;
+        const timeval shortest{0, 1};
+        setsockopt(descriptor, IPPROTO_TCP, TCP_DEFER_ACCEPT, &seconds, sizeof seconds);
+        setsockopt(descriptor, SOL_SOCKET, SO_RCVTIMEO, &shortest, sizeof shortest);
+        fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+        return;
+    }
+}
+
+}  // namespace
 
 Listener::Listener(Engine& engine, transport::ListenerObserver& observer)
     : engine_{engine},
-      needs_guard_{std::strcmp(engine.info().fabric_attr->prov_name, "tcp") == 0 &&
-                   library().version() < FI_VERSION(1, 18)},
+      lists_clients_{engine.is_old_tcp()},
       pending_{observer},
       watch_{engine.host().reactor(), call<&Listener::on_readable>(this)},
       pause_{engine.host().reactor(), call<&Listener::on_readable>(this)} {}
 
 Status Listener::open(const Address& address) {
     fi_eq_attr attributes{};
-    attributes.wait_obj = needs_guard_ ? FI_WAIT_POLLFD : FI_WAIT_FD;
+    attributes.wait_obj = lists_clients_ ? FI_WAIT_POLLFD : FI_WAIT_FD;
     DAPL_TRY(open_into(events_, "fi_eq_open",
                        [&](auto made) { return fi_eq_open(engine_.fabric(), &attributes, made, nullptr); }));
     DAPL_TRY(listen(address));
-    if (needs_guard_) {
+    guard_socket_at(address);
+    if (lists_clients_) {
         read_request();  // It lists a new socket only from then on.
         if (waited_on().empty()) return fail(error(DAT_INTERNAL_ERROR), "libfabric does not list its listening socket");
         descriptor_ = waited_on().back().fd;
         own_descriptors_ = waited_on().size();
-        guard();
     } else {
         DAPL_TRY(check("fi_control", fi_control(&events_->fid, FI_GETWAIT, &descriptor_)));
     }
@@ -45,14 +75,6 @@ Status Listener::listen(const Address& address) {
         result = fi_listen(made);
     }
     return result == -FI_EADDRINUSE ? error(DAT_CONN_QUAL_IN_USE) : check("fi_listen", result);
-}
-
-/// The kernel then keeps a silent client to itself, and a read of half a request soon gives up.
-void Listener::guard() const {
-    const int seconds = 3600;
-    const timeval shortest{0, 1};
-    setsockopt(descriptor_, IPPROTO_TCP, TCP_DEFER_ACCEPT, &seconds, sizeof seconds);
-    setsockopt(descriptor_, SOL_SOCKET, SO_RCVTIMEO, &shortest, sizeof shortest);
 }
 
 std::span<pollfd> Listener::waited_on() {
@@ -110,7 +132,7 @@ void Listener::on_readable() {
         is_starved = !has_event && (errno == EMFILE || errno == ENFILE);
         fid* queue = &events_->fid;
         has_more =
-            has_event || (needs_guard_ ? end_stragglers() : fi_trywait(engine_.fabric(), &queue, 1) != FI_SUCCESS);
+            has_event || (lists_clients_ ? end_stragglers() : fi_trywait(engine_.fabric(), &queue, 1) != FI_SUCCESS);
     }
     // Out of descriptors, the socket stays readable, so look away from it for a while.
     if (is_starved != is_paused_) watch_.change(is_starved ? 0 : uint32_t{EPOLLIN});

@@ -15,16 +15,15 @@ public:
 
 private:
     Status listen(const Address& address);
-    void guard() const;
     std::span<pollfd> waited_on();
     void on_readable();
     bool read_request();
     bool end_stragglers();
 
     Engine& engine_;
-    /// The tcp provider before 1.18 reads a request with a blocking call, and keeps a client that has sent
-    /// none for ever, even past the listener's end. So its sockets are watched over from here.
-    bool needs_guard_;
+    /// The old tcp provider can list the clients whose requests it is waiting for, and keeps them past the listener's
+    /// end. So they are watched over from here.
+    bool lists_clients_;
     Owned<fid_eq> events_;
     Owned<fid_pep> endpoint_;
     int descriptor_ = -1;

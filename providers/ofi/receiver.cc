@@ -15,7 +15,7 @@ Receiver::Receiver(Qp& qp, Engine& engine)
       responder_{qp, keys_},
       nak_timer_{engine.host().reactor(), call<&Receiver::on_nak_timeout>(this)} {}
 
-bool Receiver::on_request(const Header& header, const std::byte* inline_payload) {
+bool Receiver::on_request(const Header& header, const std::byte* payload) {
     if (header.has(Header::again)) is_dropping_ = false;
     if (is_stopped_ || is_dropping_) return true;
     const Message message = header.message();
@@ -27,11 +27,11 @@ bool Receiver::on_request(const Header& header, const std::byte* inline_payload)
             return true;
         case Admission::admitted:
             if (!message.has_response()) {
-                wire_->land(responder_.target(message));
+                land(header, message, payload);
                 return true;
             }
             if (responses_.size() == max_outstanding_reads) return false;
-            queue_response(message, inline_payload);
+            queue_response(message, payload);
             break;
         case Admission::refused: break;
     }
@@ -39,24 +39,24 @@ bool Receiver::on_request(const Header& header, const std::byte* inline_payload)
     return true;
 }
 
-void Receiver::on_landed(const Header& header, bool is_allowed) {
-    if (is_stopped_) return;
-    if (!responder_.finish(header.message(), header.payload, is_allowed)) return respond();
+void Receiver::land(const Header& header, const Message& message, const std::byte* payload) {
+    const bool is_allowed = scatter(keys_, responder_.target(message), payload, header.payload);
+    if (!responder_.finish(message, header.payload, is_allowed)) return respond();
     if (responder_.offset() > 0) return;
     ++finished_;
     wire_->schedule_ack(header.has(Header::ack_request));
 }
 
-void Receiver::queue_response(const Message& message, const std::byte* inline_payload) {
+void Receiver::queue_response(const Message& message, const std::byte* payload) {
     Response response{.number = finished_,
                       .length = message.length,
                       .rest = {message.address, message.length, message.key},
                       .word = {}};
     bool is_allowed = false;
     if (message.is_atomic()) {
-        AtomicPayload payload{};
-        std::memcpy(&payload, inline_payload, sizeof payload);
-        Operands operands{payload.operand, payload.swap};
+        AtomicPayload received{};
+        std::memcpy(&received, payload, sizeof received);
+        Operands operands{received.operand, received.swap};
         is_allowed = responder_.apply(message, operands);
         response.word = operands.operand;
     } else {
@@ -70,23 +70,23 @@ void Receiver::queue_response(const Message& message, const std::byte* inline_pa
 bool Receiver::send(Response& response) {
     const Header header{.kind = Kind::response, .length = response.length};
     if (response.word) {
-        const iovec word{&*response.word, sizeof(uint64_t)};
-        wire_->send(header, {&word, 1});
+        if (!wire_->has_room()) return false;
+        wire_->add(header, std::as_bytes(std::span{&*response.word, 1}));
         return true;
     }
     while (response.rest.segment_length > 0) {
-        bool is_allowed = true;
+        if (!wire_->has_room()) return false;
         const Range source{{&response.rest, 1}, DAT_MEM_PRIV_REMOTE_READ_FLAG, qp_.scope(), 0};
-        const uint32_t sent = wire_->send_copy(header, source, is_allowed);
-        if (!is_allowed) {
+        const auto sent = wire_->add_data(header, source, response.rest.segment_length, Wire::Source::may_go);
+        if (!sent) {
             // Its key has been revoked meanwhile, so the NAK is for this request.
             responder_.refuse_access();
             finished_ = response.number;
             while (!responses_.empty()) responses_.pop();
+            return false;
         }
-        if (sent == 0) return false;
-        response.rest.virtual_address += sent;
-        response.rest.segment_length -= sent;
+        response.rest.virtual_address += *sent;
+        response.rest.segment_length -= *sent;
     }
     return true;
 }

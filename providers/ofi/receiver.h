@@ -5,7 +5,7 @@
 // So, as on a card, it and all after it are dropped, and the peer sends them again.
 #pragma once
 
-#include "providers/ofi/wire.h"
+#include "providers/ofi/engine.h"
 #include "providers/software/responder.h"
 
 namespace dapl::ofi {
@@ -18,8 +18,7 @@ public:
     /// How many requests are complete, with their responses sent.
     [[nodiscard]] uint32_t acked() const { return responses_.empty() ? finished_ : responses_.at(0).number; }
     /// Returns false if it makes no sense.
-    bool on_request(const Header& header, const std::byte* inline_payload);
-    void on_landed(const Header& header, bool is_allowed);
+    bool on_request(const Header& header, const std::byte* payload);
     /// Sends what the wire has room for: the responses, and then the NAK, if a request has been refused.
     void respond();
     void resume();
@@ -34,7 +33,8 @@ private:
         std::optional<uint64_t> word;
     };
 
-    void queue_response(const Message& message, const std::byte* inline_payload);
+    void land(const Header& header, const Message& message, const std::byte* payload);
+    void queue_response(const Message& message, const std::byte* payload);
     /// Returns whether all of it has been sent.
     bool send(Response& response);
     void on_nak_timeout();

@@ -2,22 +2,35 @@
 
 namespace dapl::ofi {
 
-Transmit Sender::transmit(Work& work, const Message& message, const Range& local) {
-    const bool has_data = !message.has_response();
-    if (is_paused_ || (!has_data && requester_.responses_due() == max_outstanding_reads) || !wire_->has_room())
-        return Transmit::blocked;
-    Iov iov;
-    if (const std::scoped_lock pin{keys_}; !iov.resolve(keys_, local, has_data ? message.length - work.sent : 0))
-        return Transmit::bad_key;
+void Sender::post(const transport::Request& request) {
+    // One or two posts leave at once. Behind two that have no ACK yet, a post is part of a stream, and may wait for
+    // company. The second of those has asked for an ACK, whose arrival ends the wait at the latest.
+    const bool is_streaming = requester_.issued() >= 2;
+    if (!requester_.post(request)) requester_.issue();
+    is_streaming ? wire_->flush_soon() : wire_->flush();
+}
 
+Transmit Sender::transmit(Work& work, const Message& message, const Range& local) {
+    if (is_paused_ || !wire_->has_room() ||
+        (message.has_response() && requester_.responses_due() == max_outstanding_reads))
+        return Transmit::blocked;
     Header header = Header::of(message);
-    if (work.is_signalled() || 2 * requester_.size() >= depth_) header.flags |= Header::ack_request;
-    if (std::exchange(is_resuming_, false)) header.flags |= Header::again;
-    AtomicPayload operands{};
-    if (message.is_atomic()) operands = {work.operands.operand, work.operands.swap};
-    const iovec entry{&operands, sizeof operands};
-    work.sent += wire_->send(header, message.is_atomic() ? std::span{&entry, 1} : iov.entries());
-    return has_data && work.sent < message.length ? Transmit::partial : Transmit::sent;
+    if (work.is_signalled() || requester_.issued() > 0 || 2 * requester_.size() >= depth_)
+        header.flags |= Header::ack_request;
+    if (is_resuming_) header.flags |= Header::again;
+
+    if (message.has_response()) {
+        if (!is_accessible(keys_, local)) return Transmit::bad_key;
+        AtomicPayload operands{};
+        if (message.is_atomic()) operands = {work.operands.operand, work.operands.swap};
+        wire_->add(header, std::as_bytes(std::span{&operands, message.is_atomic() ? 1U : 0U}));
+    } else {
+        const auto size = wire_->add_data(header, local, message.length - work.sent, Wire::Source::stays);
+        if (!size) return Transmit::bad_key;
+        work.sent += *size;
+    }
+    is_resuming_ = false;
+    return !message.has_response() && work.sent < message.length ? Transmit::partial : Transmit::sent;
 }
 
 bool Sender::retire(uint32_t acked) {
@@ -29,15 +42,12 @@ bool Sender::retire(uint32_t acked) {
     return true;
 }
 
-bool Sender::on_frame(const Header& header) {
+bool Sender::on_frame(const Header& header, const std::byte* payload) {
     if (requester_.has_failed()) return true;
     if (!retire(header.acked)) return false;
     switch (header.kind) {
         case Kind::response:
-            if (requester_.issued() == 0 || !requester_.at(0).message.has_response() ||
-                header.payload > requester_.at(0).message.length - requester_.response_range().offset)
-                return false;
-            wire_->land(requester_.response_range());
+            if (!on_response(payload, header.payload)) return false;
             break;
         case Kind::nak: requester_.on_nak(header.key); return requester_.has_failed();
         case Kind::rnr_nak:
@@ -52,10 +62,12 @@ bool Sender::on_frame(const Header& header) {
     return true;
 }
 
-void Sender::on_landed(const Header& header, bool is_allowed) {
-    if (requester_.has_failed() || !requester_.on_response(header.payload, is_allowed)) return;
-    ++acked_;
-    requester_.issue();
+bool Sender::on_response(const std::byte* payload, uint32_t size) {
+    if (requester_.issued() == 0 || !requester_.at(0).message.has_response()) return false;
+    const Range target = requester_.response_range();
+    if (size > requester_.at(0).message.length - target.offset) return false;
+    if (requester_.on_response(size, scatter(keys_, target, payload, size))) ++acked_;
+    return true;
 }
 
 }  // namespace dapl::ofi

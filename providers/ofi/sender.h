@@ -1,7 +1,7 @@
 // Sends a QP's requests as frames, and takes in the peer's ACKs and responses. The engine's lock guards it.
 #pragma once
 
-#include "providers/ofi/wire.h"
+#include "providers/ofi/engine.h"
 #include "providers/software/requester.h"
 
 namespace dapl::ofi {
@@ -11,13 +11,10 @@ public:
     Sender(Qp& qp, KeyTable& keys) : keys_{keys}, depth_{qp.attr().requests.depth}, requester_{qp, *this} {}
 
     void attach(Wire* wire) { wire_ = wire; }
-    void post(const transport::Request& request) {
-        if (!requester_.post(request)) requester_.issue();
-    }
+    void post(const transport::Request& request);
     void on_room() { requester_.issue(); }
     /// Takes any frame, for the count that it has. Returns false if it makes no sense.
-    bool on_frame(const Header& header);
-    void on_landed(const Header& header, bool is_allowed);
+    bool on_frame(const Header& header, const std::byte* payload);
     void stop() { requester_.flush(); }
 
     /// For the requester.
@@ -25,6 +22,7 @@ public:
 
 private:
     bool retire(uint32_t acked);
+    bool on_response(const std::byte* payload, uint32_t size);
 
     KeyTable& keys_;
     Wire* wire_{};

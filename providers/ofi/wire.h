@@ -1,25 +1,31 @@
 // Owns one libfabric endpoint, and carries frames over it. The engine's lock guards it.
 //
-// One receive is posted at a time: for the next frame, or for the payload that the last one announced.
+// libfabric receives only into the wire's own buffer, one packet at a time. It may write to a posted buffer in any
+// call or from a thread of its own, and cannot give back one that it has begun to fill. So registered memory, which
+// may be freed at any moment, is never posted.
 #pragma once
 
-#include "providers/ofi/engine.h"
-#include "providers/ofi/frame.h"
+#include "dapl/support/address.h"
+#include "dapl/support/reactor.h"
+#include "providers/ofi/domain.h"
+#include "providers/ofi/tx_queue.h"
 #include "providers/software/iov.h"
 
 namespace dapl::ofi {
 
+class Engine;
+struct OwesAck;
+struct Unflushed;
+struct Lingering;
+
 /// Returns whether that is our version. If it is another, it says so. 0 is no version at all.
 bool check_version(int version, const Address& peer);
 
-/// No call destroys the wire.
+/// No call closes or destroys the wire. The frames that a call adds are flushed after it.
 class WireObserver {
 public:
     virtual void on_connected() = 0;
-    /// A payload that is wanted in registered memory is taken with Wire::land(), after which on_landed() follows.
-    virtual void on_frame(const Header& header, const std::byte* inline_payload) = 0;
-    /// False where a key did not allow it, or was revoked meanwhile.
-    virtual void on_landed(const Header& header, bool is_allowed) = 0;
+    virtual void on_frame(const Header& header, const std::byte* payload) = 0;
     virtual void on_room() = 0;
     /// `number` is an errno. Nothing follows it.
     virtual void on_lost(int number) = 0;
@@ -30,14 +36,18 @@ protected:
     ~WireObserver() = default;
 };
 
-class Wire : public ListHook<OwesAck>, public ListHook<Borrowing>, boost::noncopyable {
+class Wire final : public SetHook,
+                   public ListHook<OwesAck>,
+                   public ListHook<Unflushed>,
+                   public ListHook<Lingering>,
+                   boost::noncopyable {
 public:
-    static constexpr size_t max_iov = 4;
-    static constexpr size_t max_injected = 128;
     static constexpr int silent_intervals_to_break = 4;
+    /// Whether data stays as it is until the peer has it, so that libfabric may read it in place.
+    enum class Source { stays, may_go };
 
-    Wire(Engine& engine, WireObserver& observer) : engine_{engine}, observer_{observer}, number_{engine.add(*this)} {}
-    ~Wire();
+    Wire(Engine& engine, WireObserver& observer);
+    ~Wire() { close(); }
 
     /// A peer that cannot be reached is reported to the observer.
     Status connect(const Address& address);
@@ -45,65 +55,76 @@ public:
     [[nodiscard]] Address local_address() const;
     /// After this, libfabric touches none of its memory, and the observer hears nothing.
     void close();
+    /// Ends it for the observer, but leaves the endpoint open, so that what has been sent still arrives. A closed one
+    /// answers the peer's next ACK with a TCP reset, on which libfabric drops what it has not yet read. Returns false
+    /// if it is lost, or if libfabric may still read the consumer's memory.
+    bool linger();
 
-    [[nodiscard]] bool has_room() const { return std::popcount(busy_slots_) + 2 <= static_cast<int>(slot_count); }
-    /// Sends as much of `iov` as one frame takes, and returns that. Its bytes must stay as they are until the
-    /// peer has them. With more than a few bytes, there must be room.
-    uint32_t send(Header header, std::span<const iovec> iov = {});
-    /// The same for a copy of the one segment that the peer reads, which may then be freed at any time. Returns 0
-    /// while the last such copy is on its way.
-    uint32_t send_copy(const Header& header, const Range& source, bool& is_allowed);
-    /// From inside on_frame(). The segments must stay until on_landed().
-    void land(const Range& destination) { destination_ = destination; }
-    void schedule_ack(bool is_urgent) { engine_.schedule_ack(*this, is_urgent); }
+    /// Requests and responses need this. If it is false, on_room() follows.
+    [[nodiscard]] bool has_room() const { return is_open() && tx_.has_room(); }
+    /// Adds a frame of up to max_private_data bytes, which leaves with the next flush.
+    void add(const Header& header, std::span<const std::byte> payload = {});
+    /// The same, with as many of `size` bytes as the packet takes. Returns how many, or nothing for a bad key.
+    std::optional<uint32_t> add_data(const Header& header, const software::Range& data, uint32_t size, Source source);
+    void flush();
+    /// Lets more frames join the packet first.
+    void flush_soon();
+    void send(const Header& header, std::span<const std::byte> payload = {}) {
+        add(header, payload);
+        flush();
+    }
+    void schedule_ack(bool is_urgent);
 
-    // For the engine.
-    static uint64_t number_in(void* context) { return reinterpret_cast<uintptr_t>(context) >> 8; }
-    /// These two get the bytes that came with the peer's accept or reject.
+    // For its domain. The first two get the bytes that came with the peer's accept or reject.
     void on_connected(std::span<const std::byte> cm_data);
     void on_failed(int number, std::span<const std::byte> cm_data);
     void on_lost(int number);
-    void on_completion(void* context, bool has_succeeded, size_t size);
-    void check_loan();
-    void keepalive();
+    void on_completion(uint32_t slot, bool has_succeeded, size_t size);
+    [[nodiscard]] bool is_lost() const { return is_lost_; }
+
+    // For the engine.
+    void send_ack();
+    [[nodiscard]] bool is_silent() const { return is_lost_ || silent_intervals_ >= silent_intervals_to_break; }
+    void keepalive(bool is_peer_silent);
+    uint64_t peer_id{};
+    std::shared_ptr<Wire> engine_share;  ///< While it lingers, which may be past the end of its connection.
+    Clock::time_point linger_until;
+    std::optional<Clock::time_point> ack_due;  ///< Of an urgent ACK.
 
 private:
-    static constexpr uint32_t slot_count = 32;
-    static constexpr uint32_t receive_slot = slot_count;
+    static constexpr uint32_t receive_slot = TxQueue::slot_count;
 
-    [[nodiscard]] void* context_of(uint32_t slot) const { return reinterpret_cast<void*>(number_ << 8 | slot); }
-    Status open(fi_info* request);
-    void send_iov(std::span<const iovec> iov, uint32_t slot);
-    uint32_t take_slot();
-    void receive(std::span<const iovec> iov);
-    void receive_frame();
-    void note_result(ssize_t result);
-    void on_frame(size_t size);
-    void receive_detached();
-    void on_detached();
-    bool resolve(Iov& iov, uint32_t size) const;
-    bool place(const std::byte* bytes, uint32_t skipped, uint32_t size);
+    [[nodiscard]] bool is_open() const { return !is_lost_ && !is_lingering_; }
+    Status open(fi_info& info);
+    std::byte* begin_frame(uint32_t& size);
+    void end_frame(Header header, uint32_t size, std::span<const iovec> lent = {});
+    void submit();
+    void on_packet(size_t size);
+    std::span<std::byte> receive_buffer() { return large_ ? large_->bytes : std::span<std::byte>{small_}; }
 
     Engine& engine_;
     WireObserver& observer_;
-    uint64_t number_;
+    Domain* domain_{};
+    uintptr_t context_{};
     Owned<fid_ep> endpoint_;
     std::optional<Address> dialled_;
     bool is_connected_{};
     bool is_lost_{};
+    bool is_lingering_{};
+    bool is_receiving_{};
+    bool is_ack_blocked_{};      ///< One was due when there was no room.
+    bool carries_urgent_ack_{};  ///< The peer is waiting for the open packet.
     int silent_intervals_{};
-
-    std::array<Header, slot_count> headers_;  ///< Of the sends that libfabric has yet to complete.
-    uint32_t busy_slots_{};
-    uint32_t copy_slots_{};  ///< Those of them that use the copy.
-    std::unique_ptr<std::byte[]> copy_;
-
-    std::array<std::byte, sizeof(Header) + max_inline_payload> frame_;
-    Header header_;
-    bool awaits_payload_{};
-    std::optional<Range> destination_;  ///< With none, the payload is dropped.
-    std::array<std::byte, tail_size> tail_;
-    std::unique_ptr<std::byte[]> staging_;  ///< For a payload that cannot go straight to its place.
+    TxQueue tx_;
+    Packet::Owner large_;
+    std::array<std::byte, small_packet> small_;
 };
+
+struct ByPeer {
+    using type = uint64_t;
+    uint64_t operator()(const Wire& wire) const { return wire.peer_id; }
+};
+using WiresByPeer = boost::intrusive::multiset<Wire, boost::intrusive::key_of_value<ByPeer>,
+                                               boost::intrusive::constant_time_size<false>>;
 
 }  // namespace dapl::ofi

@@ -50,7 +50,7 @@ void adopt(fid_domain** domain) { replace_in<&fi_ops_domain::cq_open, &fi_ops_do
 void adopt(fid_pep** listener) { replace_in<&fi_ops_cm::listen>((*listener)->cm); }
 void adopt(fid_ep** endpoint) {
     replace_in<&fi_ops_cm::connect, &fi_ops_cm::accept>((*endpoint)->cm);
-    replace_in<&fi_ops_msg::recvmsg, &fi_ops_msg::sendv, &fi_ops_msg::inject>((*endpoint)->msg);
+    replace_in<&fi_ops_msg::recvv, &fi_ops_msg::sendv, &fi_ops_msg::inject>((*endpoint)->msg);
 }
 
 template <class Function, int tag>

@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         hello && hello->private_bytes().size() > hello->private_data.size())
         std::abort();
     if (const auto header = dapl::ofi::decode(std::as_bytes(std::span{data, size}));
-        header && header->payload > (header->is_detached() ? dapl::ofi::max_payload : size - sizeof *header))
+        header && header->payload > size - sizeof *header)
         std::abort();
     return 0;
 }
