@@ -114,6 +114,37 @@ TEST_F(ImpatientHosts, PartitionBreaksTheConnectionWithinTheTimeout) {
     EXPECT_EQ(far->wait(), 0);  // It was idle, and has noticed too.
 }
 
+/// Loopback at 10 Mbit/s.
+struct SlowLink : testing::Test {
+    void SetUp() override {
+        if (unshare(CLONE_NEWNET) != 0) GTEST_SKIP() << "this run cannot make a namespace";
+        has_namespace = true;
+        if (!runs("ip link set lo mtu 1500 up && tc qdisc add dev lo root tbf rate 10mbit burst 32k latency 100ms"))
+            GTEST_SKIP() << "tc cannot slow a link down here";
+    }
+    void TearDown() override {
+        EXPECT_TRUE(!has_namespace || (unshare(CLONE_NEWNET) == 0 && runs("ip link set lo up")));
+    }
+
+    bool has_namespace{};
+};
+
+TEST_F(SlowLink, BreaksNoConnectionWhoseMessageTakesLongerThanTheTimeout) {
+    const Setting timeout{"DAPL_OFI_TIMEOUT_MS", "2000"};
+    for (const auto& [connections, size] : {std::pair{1, 3 << 20}, {12, 300 << 10}}) {
+        Node client;
+        Node server;
+        std::vector<DAT_EP_HANDLE> eps;
+        while (std::ssize(eps) < connections)
+            connect(client, eps.emplace_back(client.make_ep()), server, server.make_ep());
+        const Buffer& source = client.buffer(pattern(size));
+        const Buffer& target = server.buffer(size);
+        for (DAT_EP_HANDLE ep : eps) must(write(ep, source.local(), target.remote()));
+        for (int count = 0; count < connections; ++count) expect_success(client.requests);
+        EXPECT_TRUE(target.bytes == source.bytes);
+    }
+}
+
 TEST_F(TwoHosts, KilledPeerBreaksTheConnection) {
     far->signal(SIGKILL);
     expect_event(client->connections, DAT_CONNECTION_EVENT_BROKEN);
