@@ -138,7 +138,8 @@ void Accessor::await_peer(Accessors& all) {
         return each.suspect_ % 2 != 0 && sequence_of(each) == each.suspect_;
     };
     for (Accessor& each : all) {
-        if (hangs(each)) std::atomic_ref{each.peer_access_->range.iov_len} = 0;
+        if (!hangs(each)) continue;
+        for (iovec& range : each.peer_access_->ranges) std::atomic_ref{range.iov_len} = 0;
     }
     const auto deadline = std::chrono::steady_clock::now() + patience;
     for (Accessor& each : all) {

@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "dapl/support/cache_line.h"
-#include "providers/software/keys.h"
+#include "providers/software/iov.h"
 #include "providers/software/message.h"
 
 namespace dapl::shm {
@@ -18,7 +18,7 @@ using namespace software;
 
 /// Its low byte changes whenever the meaning of something that two processes share does. A new field that may stay 0
 /// needs no change.
-inline constexpr uint32_t protocol_version = 0x64736802;
+inline constexpr uint32_t protocol_version = 0x64736803;
 
 inline constexpr uint32_t slot_count = 256;
 inline constexpr uint32_t data_size = 128 * 1024;
@@ -30,17 +30,18 @@ inline constexpr uint32_t copy_limit = 4 * 1024 * 1024;
 struct Header {
     /// The lower bits are those of a Message.
     enum Flag : uint8_t {
-        by_reference = 8,  ///< A send whose payload lists its buffers, for the receiver to read.
+        by_reference = 8,  ///< A send or a write whose payload is a Reference, for the receiver to read.
         placed = 16,       ///< A write whose data is there already.
-        will_help = 32,    ///< With by_reference: the sender takes a Share, and the slot's address is the last word.
+        will_help = 32,    ///< With by_reference: the sender takes a Share.
     };
 
     Opcode opcode;
     uint8_t flags;
-    uint32_t payload;  ///< Bytes with this slot. For a read, the room that the response goes into.
+    uint16_t payload;  ///< Bytes with this slot. For a read, the room that the response goes into.
     uint32_t length;   ///< Of the whole message.
     uint32_t key;
     uint32_t immediate;
+    uint32_t acked;  ///< What its sender's `consumed` was, which saves the peer a look at that cache line.
 };
 
 struct alignas(cache_line) Slot {
@@ -54,11 +55,11 @@ static_assert(sizeof(Slot) == cache_line);
 /// The sender prefetches the slot this far ahead, so that a stream does not wait for one cache line at a time.
 inline constexpr uint32_t lookahead = 8;
 
-inline void prepare_to_write(Slot& slot) {
+inline void prepare_to_write(void* line) {
 #if defined(__x86_64__)
-    asm("prefetchw %0" : : "m"(slot));  // The builtin would need a newer processor than the compiler assumes.
+    asm("prefetchw (%0)" : : "r"(line));  // The builtin would need a newer processor than the compiler assumes.
 #else
-    __builtin_prefetch(&slot, 1);
+    __builtin_prefetch(line, 1);
 #endif
 }
 
@@ -80,18 +81,27 @@ private:
     uint32_t position_{};
 };
 
+using Ranges = std::array<iovec, max_segments>;
+
+/// Where a message lies in its sender's memory. A slot has only as many buffers as are used.
+struct Reference {
+    std::array<std::byte, tail_size> tail;  ///< A copy of its end, which the receiver places last.
+    Ranges buffers;
+};
+
 /// Tells the peer that this side is copying to or from its memory.
 struct Access {
     std::atomic<uint32_t> sequence;  ///< Odd while it is.
-    iovec range;                     ///< What the kernel is given. The peer empties it to call the copy off.
+    Ranges ranges;                   ///< What the kernel is given. The peer empties them to call the copy off.
 };
 
-/// The start of a receive, which the sender of a large message may copy into while this side copies the rest.
+/// The start of a large message's target, which its sender may copy into while this side copies the rest.
 struct Share {
     std::atomic<uint32_t> offered;  ///< The sequence of the message. Whichever side clears it does the copy.
     std::atomic<uint32_t> length;
-    std::atomic<uint64_t> address;
+    std::atomic<uint32_t> count;
     std::atomic<uint32_t> done;  ///< The last of the peer's offers that this side has copied.
+    Ranges ranges;
 };
 
 enum SideState : uint32_t { is_open, is_closed, is_broken };
@@ -103,12 +113,12 @@ struct Side {
     alignas(cache_line) std::atomic<uint32_t> wants_wakeup;  ///< The peer clears it, and writes to the socket.
     std::atomic<uint32_t> state;
     std::atomic<uint32_t> nak;            ///< Once broken, the DAT status of the slot that it stopped at.
-    std::atomic<uint32_t> reads_buffers;  ///< Whether it takes sends by reference.
+    std::atomic<uint32_t> reads_buffers;  ///< Whether it takes messages by reference.
     std::atomic<uint32_t> declined;       ///< The sequence of one that it could not read after all.
     std::atomic<uint32_t> is_polling;     ///< While it is set, this side will look at the rings unasked.
 
     alignas(cache_line) Access access;
-    Share share;
+    alignas(cache_line) Share share;
 };
 
 /// One side's requests.

@@ -61,6 +61,8 @@ struct Link : Rendezvous {
     Lane& outgoing;
     Lane& incoming;
     Accessor keys;
+    uint32_t consumed{};            ///< How many of the peer's slots are done.
+    std::atomic<uint32_t> acked{};  ///< What the newest of them said of ours.
 };
 
 }  // namespace dapl::shm

@@ -66,7 +66,8 @@ private:
 inline void RcQp::poll(PollList::Member& member, Poll how) {
     auto& [link, receiver, sender] = *channel_;
     const bool is_due = progress_.begin_poll(how);
-    const bool has_acks = sender.has_work();
+    const bool polls_again = progress_.is_polled() && !how.may_wait;
+    const bool has_acks = polls_again ? sender.poll() : sender.has_work();
     if (!(is_due || has_acks || receiver.has_work()) || !how.take(lock_)) return;
     const std::scoped_lock held{std::adopt_lock, lock_};
     if (progress_.is_idle()) [[unlikely]] {
@@ -75,7 +76,8 @@ inline void RcQp::poll(PollList::Member& member, Poll how) {
         return;
     }
     // Looking for ACKs that nobody is waiting for would take the peer's cache line away from it.
-    const bool has_sent = ((is_due && progress_.take_full_poll()) || has_acks) && sender.progress();
+    const bool is_full = is_due && progress_.take_full_poll();
+    const bool has_sent = (is_full || has_acks) && sender.progress(polls_again && !is_full);
     progress_.end_poll((receiver.has_work() ? receiver.progress() : 0) + (has_sent ? 1 : 0), how);
 }
 

@@ -3,15 +3,13 @@
 namespace dapl::shm {
 namespace {
 
-constexpr uint32_t min_to_share = 64 * 1024;
-
 /// Checks a slot that is no fragment, but stands for a whole message.
 bool is_sound_whole(const Message& message, uint32_t payload) {
     if (message.opcode == Opcode::fetch_add || message.opcode == Opcode::compare_swap)
         return message.flags <= Message::solicited && message.length == sizeof(uint64_t) && payload == sizeof(Operands);
     if (message.has(Header::by_reference))
-        return message.opcode == Opcode::send && payload % sizeof(iovec) == 0 &&
-               payload <= max_segments * sizeof(iovec);
+        return (message.opcode == Opcode::send || message.opcode == Opcode::write) && message.length >= tail_size &&
+               payload >= tail_size && payload <= sizeof(Reference);
     return message.opcode == Opcode::write && payload == 0;
 }
 
@@ -20,8 +18,8 @@ bool is_sound_whole(const Message& message, uint32_t payload) {
 [[gnu::flatten]] uint32_t Receiver::progress() {
     // The bound keeps a busy peer from holding this thread for ever. It rings the doorbell again if it must.
     uint32_t count = 0;
+    uint32_t reported = cursor_.position();
     for (bool has_more = true; has_more;) {
-        const uint32_t position = cursor_.position();
         if (!consume(*next_.load(std::memory_order_relaxed))) [[unlikely]] {
             has_more = false;
         } else {
@@ -30,9 +28,11 @@ bool is_sound_whole(const Message& message, uint32_t payload) {
             stale_sequence_.store(consumed < slot_count ? 0 : consumed + 1 - slot_count, std::memory_order_relaxed);
             has_more = ++count < slot_count && has_work();
         }
-        // The data ring is short, so the sender gets its room back at once.
-        if (count == 0 || (has_more && cursor_.position() == position)) continue;
-        link_.own.consumed.store(static_cast<uint32_t>(consumed_), std::memory_order_release);
+        // One ACK covers the whole run, unless the sender may be waiting for room in the data ring.
+        if (count == 0 || (has_more && cursor_.position() - reported < data_size / 8)) continue;
+        reported = cursor_.position();
+        link_.consumed = static_cast<uint32_t>(consumed_);
+        link_.own.consumed.store(link_.consumed, std::memory_order_release);
         link_.alert_peer();
     }
     return count;
@@ -52,6 +52,7 @@ bool Receiver::consume(Slot& slot) {
                           .key = slot.header.key,
                           .immediate = slot.header.immediate,
                           .address = slot.address};
+    link_.acked.store(slot.header.acked, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);  // From here on, only the copy is read.
     const bool is_fragment = !message.has(Header::by_reference | Header::placed) && message.opcode >= Opcode::send &&
                              message.opcode <= Opcode::read;
@@ -94,11 +95,11 @@ bool Receiver::refuse(Admission admission) {
     return false;
 }
 
-/// Reads a send by reference out of the peer's buffers.
-bool Receiver::fetch(const Message& message, std::span<const std::byte> list) {
-    std::array<iovec, max_segments> storage;
-    std::memcpy(storage.data(), list.data(), list.size());
-    const std::span sources{storage.data(), list.size() / sizeof(iovec)};
+/// Reads a message by reference out of the peer's buffers.
+bool Receiver::fetch(const Message& message, std::span<const std::byte> payload) {
+    Reference reference;
+    std::memcpy(&reference, payload.data(), payload.size());
+    const auto sources = std::span{reference.buffers}.first((payload.size() - tail_size) / sizeof(iovec));
     PeerProcess& process = *link_.process;
     // A peer that has closed has its buffers back, and what they held may be gone. Its hang-up follows.
     const auto is_peer_open = [&] { return link_.peer.state == is_open; };
@@ -107,9 +108,8 @@ bool Receiver::fetch(const Message& message, std::span<const std::byte> list) {
     Iov buffers;
     const bool is_allowed = buffers.resolve(link_.keys, responder_.target(message), message.length);
     bool is_copied = is_allowed && is_peer_open() && process.is_readable();
-    if (is_copied && message.has(Header::will_help) && buffers.entries().size() == 1 && sources.size() == 1 &&
-        message.length >= min_to_share) {
-        is_copied = read_with_help(buffers.entries()[0], sources[0], message.address);
+    if (is_copied && message.has(Header::will_help)) {
+        is_copied = read_with_help(buffers.entries(), sources, message.length, reference.tail.data());
     } else if (is_copied) {
         buffers.split_tail();
         is_copied = process.read(buffers.entries(), sources, message.length);
@@ -129,25 +129,27 @@ bool Receiver::fetch(const Message& message, std::span<const std::byte> list) {
 }
 
 /// Two processors copy twice as fast as one. A sender that is not polling leaves it all to this side.
-bool Receiver::read_with_help(iovec target, iovec source, uint64_t last_word) {
-    auto* bytes = static_cast<std::byte*>(target.iov_base);
+bool Receiver::read_with_help(std::span<const iovec> targets, std::span<const iovec> sources, uint32_t length,
+                              const std::byte* tail) {
     const auto read = [&](size_t from, size_t to) {
-        const iovec local{bytes + from, to - from};
-        const iovec remote{static_cast<std::byte*>(source.iov_base) + from, to - from};
-        return link_.process->read({&local, 1}, {&remote, 1}, to - from);
+        return link_.process->read(Iov{targets, from, to}.entries(), Iov{sources, from, to}.entries(), to - from);
     };
 
     Share& share = link_.own.share;
-    const size_t body = target.iov_len - tail_size;
-    const auto shared = static_cast<uint32_t>(std::min<size_t>(target.iov_len / 2, copy_limit));
-    share.address = reinterpret_cast<uintptr_t>(bytes);
-    share.length = shared;
+    const uint32_t body = length - tail_size;
+    const uint32_t shared = std::min(body / 2, copy_limit);
+    const Iov offer{targets, 0, shared};
+    std::ranges::copy(offer.entries(), share.ranges.begin());
+    share.count.store(offer.entries().size(), std::memory_order_relaxed);
+    share.length.store(shared, std::memory_order_relaxed);
     share.offered = sequence();
     const bool is_copied = read(shared, body);
     const bool is_claimed = share.offered.exchange(0) == 0 && sequence() != 0;
     if (is_claimed) link_.keys.await_peer();
     if (!is_copied || ((!is_claimed || link_.peer.share.done != sequence()) && !read(0, shared))) return false;
-    place(bytes + body, reinterpret_cast<const std::byte*>(&last_word), tail_size);
+    const Iov end{targets, body, length};
+    for (const iovec& each : end.entries())
+        place(static_cast<std::byte*>(each.iov_base), std::exchange(tail, tail + each.iov_len), each.iov_len);
     return true;
 }
 

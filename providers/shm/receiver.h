@@ -30,8 +30,9 @@ private:
     /// Returns whether the slot is done with. If not, the state says why.
     bool consume(Slot& slot);
     [[gnu::noinline]] bool respond(const Message& message, std::byte* payload, uint32_t size);
-    [[gnu::noinline]] bool fetch(const Message& message, std::span<const std::byte> list);
-    bool read_with_help(iovec target, iovec source, uint64_t last_word);
+    [[gnu::noinline]] bool fetch(const Message& message, std::span<const std::byte> payload);
+    bool read_with_help(std::span<const iovec> targets, std::span<const iovec> sources, uint32_t length,
+                        const std::byte* tail);
     [[gnu::cold]] bool refuse(Admission admission);
 
     Link& link_;

@@ -13,16 +13,16 @@ namespace {
 
 }  // namespace
 
-[[gnu::flatten]] bool Sender::progress() {
+[[gnu::flatten]] bool Sender::progress(bool polls_again) {
     if (is_lane_empty() || requester_.has_failed()) return false;
     if (awaits_fetch()) help();
-    const bool has_retired = retire();
+    const auto& acked = polls_again && has_riding_ack() ? link_.acked : link_.peer.consumed;
+    const bool has_retired = retire(acked.load(std::memory_order_acquire));
     if (has_retired) requester_.issue();
     return has_retired;
 }
 
-bool Sender::retire() {
-    const uint32_t until = link_.peer.consumed.load(std::memory_order_acquire);
+bool Sender::retire(uint32_t until) {
     uint32_t next = consumed();
     if (until == next) return false;
     if (until - next > produced_ - next) {
@@ -30,7 +30,7 @@ bool Sender::retire() {
         link_.break_on_garbage();
         return false;
     }
-    // Nothing follows a send by reference, so only the newest slot can be one.
+    // Nothing follows a message by reference, so only the newest slot can be one.
     const bool is_fetched = until == produced_ && awaits_fetch();
     const bool is_declined = is_fetched && link_.peer.declined == until;
     if (is_fetched) awaits_fetch_ = false;
@@ -48,6 +48,7 @@ bool Sender::retire() {
     }
     data_consumed_ = sent_[(until - 1) % slot_count].data_end;
     consumed_.store(until, std::memory_order_relaxed);
+    link_.acked.store(until, std::memory_order_relaxed);  // An old one would look new once the count has wrapped.
     return true;
 }
 
@@ -60,9 +61,11 @@ bool Sender::take_response(const Sent& sent) {
 std::optional<Transmit> Sender::transmit_by_copy(Work& work) {
     const Range local = requester_.local_range(requester_.issued(), 0);
     if (work.link_state == is_new) {
-        if (work.message.opcode == Opcode::send)
-            return link_.peer.reads_buffers != 0 ? std::optional{transmit_by_reference(work, local)} : std::nullopt;
-        if (!may_copy(work.message)) return std::nullopt;
+        if (!may_copy(work.message)) {
+            if (work.message.has_response() || work.message.length <= ring_limit || link_.peer.reads_buffers == 0)
+                return std::nullopt;
+            return transmit_by_reference(work, local);
+        }
         // A large one waits its turn behind what the peer has yet to do.
         if (!is_lane_empty()) return work.message.length > ring_limit ? std::optional{Transmit::blocked} : std::nullopt;
         work.link_state = copy_directly(work.message, local) ? is_placed : avoids_copy;
@@ -98,10 +101,10 @@ bool Sender::copy_directly(const Message& message, Range local) {
         // The range is published before the key is checked for good, so whoever revokes the key
         // after that check finds the copy, and can call it off.
         const uint64_t address = target();
-        access.range = {reinterpret_cast<void*>(address + local.offset), size};
+        access.ranges[0] = {reinterpret_cast<void*>(address + local.offset), size};
         const auto accessing = begin_access(access);
         if (address == 0 || target() != address || link_.peer.state != is_open) return false;
-        const std::span<const iovec> remote{&access.range, 1};
+        const std::span<const iovec> remote{access.ranges.data(), 1};
         if (!(is_read ? process.read(buffers.entries(), remote, size) : process.write(buffers.entries(), remote, size)))
             return false;
         local.offset += size;
@@ -112,16 +115,17 @@ bool Sender::copy_directly(const Message& message, Range local) {
 Transmit Sender::transmit_by_reference(Work& work, const Range& local) {
     Message message = work.message;
     message.flags |= Header::by_reference | (link_.process->is_writable() ? Header::will_help : 0);
+    Iov buffers;
+    if (const std::scoped_lock pin{link_.keys}; !buffers.resolve(link_.keys, local, message.length))
+        return Transmit::bad_key;
     Range tail = local;
     tail.offset = message.length - tail_size;
-    if (!gather(link_.keys, tail, reinterpret_cast<std::byte*>(&message.address), tail_size)) return Transmit::bad_key;
-    const auto payload = static_cast<uint32_t>(local.segments.size() * sizeof(iovec));
-    const Transmit result = publish(work, message, payload, message.length, [&](std::byte* list) {
-        Iov buffers;
-        if (const std::scoped_lock pin{link_.keys}; !buffers.resolve(link_.keys, local, message.length)) return false;
-        std::memcpy(list, buffers.entries().data(), payload);
-        return true;
+    const auto payload = static_cast<uint32_t>(offsetof(Reference, buffers) + buffers.entries().size_bytes());
+    const Transmit result = publish(work, message, payload, message.length, [&](std::byte* bytes) {
+        std::ranges::copy(std::as_bytes(buffers.entries()), bytes + offsetof(Reference, buffers));
+        return gather(link_.keys, tail, bytes, tail_size);
     });
+    polls_to_skip_.store(0, std::memory_order_relaxed);  // The peer's offer comes next.
     awaits_fetch_ = result == Transmit::sent;
     requester_.await(work);
     return result;
@@ -138,17 +142,17 @@ void Sender::help() {
     if (!buffers.resolve(link_.keys, requester_.local_range(place, 0), length)) return;
 
     Access& access = link_.own.access;
-    access.range = {reinterpret_cast<void*>(share.address.load()), length};
+    const auto targets = std::span{access.ranges}.first(std::min(share.count.load(), max_segments));
+    std::copy_n(share.ranges.begin(), targets.size(), targets.begin());
     const auto accessing = begin_access(access);
     uint32_t offered = produced_;
-    if (share.offered.compare_exchange_strong(offered, 0) &&
-        link_.process->write(buffers.entries(), {&access.range, 1}, length))
+    if (share.offered.compare_exchange_strong(offered, 0) && link_.process->write(buffers.entries(), targets, length))
         link_.own.share.done = produced_;
 }
 
 void Sender::stop() {
     const bool was_refused = link_.peer.state == is_broken;
-    if (!requester_.has_failed()) retire();
+    if (!requester_.has_failed()) retire(link_.peer.consumed);
     if (!requester_.has_failed() && was_refused && !is_lane_empty()) requester_.on_nak(link_.peer.nak);
     requester_.flush();
 }

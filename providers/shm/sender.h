@@ -1,8 +1,7 @@
 // Carries a QP's requests to its peer. The QP's lock guards it.
 //
-// An RDMA write or read is copied by this thread where the kernel allows it, unless it is a small write
-// and the peer is polling. Everything else goes into the lane, for the peer to carry out, and completes
-// when the peer has consumed it.
+// Where the kernel allows it, this thread copies an RDMA read itself, and a write whose target is not polling.
+// Everything else goes into the lane, for the peer to carry out, and completes when the peer has consumed it.
 #pragma once
 
 #include <optional>
@@ -24,14 +23,25 @@ public:
             requester_.issue();
         }
     }
-    /// Whether progress() would find something that is waited for. It needs no lock.
+    // These two need no lock.
+    /// Whether progress() would find something that is waited for.
     [[nodiscard]] bool has_work() const {
         return requester_.is_awaited() &&
                (link_.peer.consumed.load(std::memory_order_relaxed) != consumed() ||
                 (awaits_fetch() && link_.peer.share.offered.load(std::memory_order_relaxed) != 0));
     }
-    /// Returns whether the peer had consumed anything.
-    bool progress();
+    /// The same for one of a consumer's many polls. A look at the peer's count takes that cache line away from the
+    /// peer, whose answer then waits for it. So while an answer is likely to bring the ACK, this does not look.
+    bool poll() {
+        if (!requester_.is_awaited()) return false;
+        const uint32_t polls = polls_to_skip_.load(std::memory_order_relaxed);
+        if (polls == 0) return has_work();
+        polls_to_skip_.store(polls - 1, std::memory_order_relaxed);
+        return has_riding_ack();
+    }
+    /// Returns whether the peer had consumed anything. A consumer that polls again may be content with the ACK that
+    /// came on a slot.
+    bool progress(bool polls_again = false);
     /// Completes what the peer has done or refused, and flushes the rest.
     void stop();
     /// Gives back the pages of the data ring, if they are not in use.
@@ -41,10 +51,11 @@ public:
     Transmit transmit(Work& work, const Message& message, const Range& local);
 
 private:
-    /// Up to here, a peer that is polling places a write sooner than a system call would.
-    static constexpr uint32_t polled_write_limit = 4096;
     /// Up to here, two copies through the ring beat a system call and a wait for the lane to empty.
     static constexpr uint32_t ring_limit = 32 * 1024;
+
+    /// About as many as fit into a round trip.
+    static constexpr uint32_t polls_for_an_answer = 48;
 
     /// A Work's link_state.
     enum : uint8_t {
@@ -63,6 +74,9 @@ private:
 
     [[nodiscard]] uint32_t consumed() const { return consumed_.load(std::memory_order_relaxed); }
     [[nodiscard]] bool is_lane_empty() const { return consumed() == produced_; }
+    [[nodiscard]] bool has_riding_ack() const {
+        return static_cast<int32_t>(link_.acked.load(std::memory_order_relaxed) - consumed()) > 0;
+    }
     [[nodiscard]] bool may_copy(const Message& message) const;
     [[nodiscard]] bool awaits_fetch() const { return awaits_fetch_.load(std::memory_order_relaxed); }
 
@@ -74,28 +88,33 @@ private:
     /// all.
     [[gnu::noinline]] std::optional<Transmit> transmit_by_copy(Work& work);
     Transmit transmit_by_reference(Work& work, const Range& local);
+    /// Takes the cache lines that a next payload of this size would use, while this one travels.
+    void prepare_data_ring(uint32_t payload);
     bool copy_directly(const Message& message, Range local);
     [[gnu::noinline]] void help();
-    bool retire();
+    bool retire(uint32_t until);
     [[gnu::noinline]] bool take_response(const Sent& sent);
 
     Link& link_;
     Requester<Sender> requester_;
     std::atomic<uint32_t> consumed_{};
     uint32_t produced_{};
+    uint32_t last_acked_{};  ///< What the newest slot said.
+    std::atomic<uint32_t> polls_to_skip_{};
     DataCursor cursor_;
     uint32_t data_consumed_{};
     uint32_t data_trimmed_{};
-    std::atomic<bool> awaits_fetch_{};  ///< Nothing follows a send by reference, which the peer may decline.
+    std::atomic<bool> awaits_fetch_{};  ///< Nothing follows a message by reference, which the peer may decline.
     std::array<Sent, slot_count> sent_;
 };
 
 inline bool Sender::may_copy(const Message& message) const {
     if (message.opcode == Opcode::read) return link_.process->is_readable();
     if (message.opcode != Opcode::write || message.length == 0 || !link_.process->is_writable()) return false;
-    // One with immediate data needs a slot in any case.
-    if (message.needs_receive()) return message.length > ring_limit;
-    return message.length > polled_write_limit || link_.peer.is_polling.load(std::memory_order_relaxed) == 0;
+    // A peer that is polling places a small write sooner than a system call would, and copies half of a large one.
+    const bool is_polled = link_.peer.is_polling.load(std::memory_order_relaxed) != 0;
+    if (message.length > ring_limit) return !is_polled || link_.peer.reads_buffers.load(std::memory_order_relaxed) == 0;
+    return !is_polled && !message.needs_receive();  // One with immediate data needs a slot in any case.
 }
 
 inline Transmit Sender::transmit(Work& work, const Message& message, const Range& local) {
@@ -110,6 +129,14 @@ inline Transmit Sender::transmit(Work& work, const Message& message, const Range
         if (message.is_atomic()) std::memcpy(bytes, &work.operands, sizeof work.operands);
         return gather(link_.keys, local, bytes, message.has_response() ? 0 : size);
     });
+}
+
+inline void Sender::prepare_data_ring(uint32_t payload) {
+    constexpr uint32_t max_size = 4096;
+    const uint32_t start = cursor_.position();
+    const uint32_t size = std::min({payload, max_size, data_size - (start - data_consumed_)});
+    for (uint32_t offset = 0; offset < size; offset += cache_line)
+        prepare_to_write(&link_.outgoing.data[(start + offset) % data_size]);
 }
 
 template <class Fill>
@@ -132,17 +159,22 @@ Transmit Sender::publish(Work& work, const Message& message, uint32_t payload, u
         return Transmit::bad_key;
     slot.header = {.opcode = message.opcode,
                    .flags = message.flags,
-                   .payload = payload,
+                   .payload = static_cast<uint16_t>(payload),
                    .length = message.length,
                    .key = message.key,
-                   .immediate = message.immediate};
+                   .immediate = message.immediate,
+                   .acked = link.consumed};
     slot.address = message.address;
     work.sent = end;
     cursor_ = cursor;
     slot.sequence.store(++produced_, std::memory_order_release);
-    if (in_flight + 1 + lookahead < slot_count)
-        prepare_to_write(link.outgoing.slots[(place + 1 + lookahead) % slot_count]);
     link.alert_peer();
+    // A post that follows a message from the peer is likely to be answered in its turn.
+    const bool is_answer = std::exchange(last_acked_, link.consumed) != link.consumed;
+    polls_to_skip_.store(is_answer ? polls_for_an_answer : 0, std::memory_order_relaxed);
+    if (in_flight + 1 + lookahead < slot_count)
+        prepare_to_write(&link.outgoing.slots[(place + 1 + lookahead) % slot_count]);
+    if (payload > slot.data.size() && is_last) prepare_data_ring(payload);
     return is_last ? Transmit::sent : Transmit::partial;
 }
 

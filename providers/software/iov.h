@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "providers/software/keys.h"
 
@@ -58,6 +59,21 @@ bool for_each_iovec(const Keys& keys, const Range& range, uint32_t length, Visit
 /// Those stretches as an iovec list, for the kernel or libfabric to copy.
 class Iov {
 public:
+    Iov() = default;
+    /// The bytes of a list of up to max_segments entries from `from` up to `to`.
+    Iov(std::span<const iovec> list, size_t from, size_t to) {
+        size_t length = to - from;
+        for (const iovec& each : list) {
+            const size_t skipped = std::min(from, each.iov_len);
+            const size_t size = std::min(each.iov_len - skipped, length);
+            from -= skipped;
+            length -= size;
+            if (size > 0)
+                entries_[count_++] = {reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(each.iov_base) + skipped),
+                                      size};
+        }
+    }
+
     template <class Keys>
     bool resolve(const Keys& keys, const Range& range, uint32_t length) {
         return for_each_iovec(keys, range, length, [&](std::byte* start, size_t size) {
