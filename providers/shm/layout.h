@@ -106,19 +106,19 @@ struct Share {
 
 enum SideState : uint32_t { is_open, is_closed, is_broken };
 
-/// What one side tells the other.
+/// What one side tells the other. Processors fetch cache lines in pairs, so each part has a pair to itself.
 struct Side {
-    alignas(cache_line) std::atomic<uint32_t> consumed;  ///< How many of the peer's slots are done.
+    alignas(2 * cache_line) std::atomic<uint32_t> consumed;  ///< How many of the peer's slots are done.
 
-    alignas(cache_line) std::atomic<uint32_t> wants_wakeup;  ///< The peer clears it, and writes to the socket.
+    alignas(2 * cache_line) std::atomic<uint32_t> wants_wakeup;  ///< The peer clears it, and writes to the socket.
     std::atomic<uint32_t> state;
     std::atomic<uint32_t> nak;            ///< Once broken, the DAT status of the slot that it stopped at.
     std::atomic<uint32_t> reads_buffers;  ///< Whether it takes messages by reference.
     std::atomic<uint32_t> declined;       ///< The sequence of one that it could not read after all.
     std::atomic<uint32_t> is_polling;     ///< While it is set, this side will look at the rings unasked.
 
-    alignas(cache_line) Access access;
-    alignas(cache_line) Share share;
+    alignas(2 * cache_line) Access access;
+    alignas(2 * cache_line) Share share;
 };
 
 /// One side's requests.

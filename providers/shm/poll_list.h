@@ -16,7 +16,8 @@ public:
     struct Member : ListHook<> {
         RcQp* qp{};
         PollList* list{};
-        bool is_listed{};  ///< The QP's lock guards this.
+        bool is_listed{};     ///< The QP's lock guards this.
+        bool had_messages{};  ///< At the last poll.
     };
 
     /// It needs only the QP's lock.

@@ -68,7 +68,9 @@ inline void RcQp::poll(PollList::Member& member, Poll how) {
     const bool is_due = progress_.begin_poll(how);
     const bool polls_again = progress_.is_polled() && !how.may_wait;
     const bool has_acks = polls_again ? sender.poll() : sender.has_work();
-    if (!(is_due || has_acks || receiver.has_work()) || !how.take(lock_)) return;
+    const bool has_messages = receiver.has_work();
+    const bool had_messages = std::exchange(member.had_messages, has_messages);
+    if (!(is_due || has_acks || has_messages) || !how.take(lock_)) return;
     const std::scoped_lock held{std::adopt_lock, lock_};
     if (progress_.is_idle()) [[unlikely]] {
         member.unlink();
@@ -78,7 +80,9 @@ inline void RcQp::poll(PollList::Member& member, Poll how) {
     // Looking for ACKs that nobody is waiting for would take the peer's cache line away from it.
     const bool is_full = is_due && progress_.take_full_poll();
     const bool has_sent = (is_full || has_acks) && sender.progress(polls_again && !is_full);
-    progress_.end_poll((receiver.has_work() ? receiver.progress() : 0) + (has_sent ? 1 : 0), how);
+    // A message that was waited for is handed over at once, since a look at the next slot would miss the cache.
+    const uint32_t max_count = polls_again && !had_messages ? 1 : slot_count;
+    progress_.end_poll((receiver.has_work() ? receiver.progress(max_count) : 0) + (has_sent ? 1 : 0), how);
 }
 
 inline void PollList::poll(Poll how) {

@@ -15,8 +15,7 @@ bool is_sound_whole(const Message& message, uint32_t payload) {
 
 }  // namespace
 
-[[gnu::flatten]] uint32_t Receiver::progress() {
-    // The bound keeps a busy peer from holding this thread for ever. It rings the doorbell again if it must.
+[[gnu::flatten]] uint32_t Receiver::progress(uint32_t max_count) {
     uint32_t count = 0;
     uint32_t reported = cursor_.position();
     for (bool has_more = true; has_more;) {
@@ -26,7 +25,7 @@ bool is_sound_whole(const Message& message, uint32_t payload) {
             const uint64_t consumed = ++consumed_;
             next_.store(&link_.incoming.slots[consumed % slot_count], std::memory_order_relaxed);
             stale_sequence_.store(consumed < slot_count ? 0 : consumed + 1 - slot_count, std::memory_order_relaxed);
-            has_more = ++count < slot_count && has_work();
+            has_more = ++count < max_count && has_work();
         }
         // One ACK covers the whole run, unless the sender may be waiting for room in the data ring.
         if (count == 0 || (has_more && cursor_.position() - reported < data_size / 8)) continue;

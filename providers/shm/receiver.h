@@ -16,8 +16,9 @@ public:
                    stale_sequence_.load(std::memory_order_relaxed) &&
                state_.load(std::memory_order_relaxed) == State::running;
     }
-    /// There must be work. Returns how many slots it has consumed.
-    uint32_t progress();
+    /// There must be work. Returns how many slots it has consumed. The bound keeps a busy peer from holding this
+    /// thread for ever.
+    uint32_t progress(uint32_t max_count = slot_count);
     /// There is a receive for the message that found none.
     void resume();
     void stop() { state_ = State::stopped; }
