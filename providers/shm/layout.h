@@ -22,7 +22,7 @@ inline constexpr uint32_t protocol_version = 0x64736803;
 
 inline constexpr uint32_t slot_count = 256;
 inline constexpr uint32_t data_size = 128 * 1024;
-inline constexpr uint32_t max_fragment = 16 * 1024;
+inline constexpr uint32_t max_fragment = 8 * 1024;
 /// The most that one system call copies for a peer, which bounds how long that waits for it.
 inline constexpr uint32_t copy_limit = 4 * 1024 * 1024;
 
