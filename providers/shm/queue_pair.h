@@ -68,6 +68,7 @@ inline void RcQp::poll(PollList::Member& member, Poll how) {
     const bool is_due = progress_.begin_poll(how);
     const bool polls_again = progress_.is_polled() && !how.may_wait;
     const bool has_acks = polls_again ? sender.poll() : sender.has_work();
+    receiver.prefetch_payload();
     const bool has_messages = receiver.has_work();
     const bool had_messages = std::exchange(member.had_messages, has_messages);
     if (!(is_due || has_acks || has_messages) || !how.take(lock_)) return;

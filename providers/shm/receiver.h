@@ -16,6 +16,12 @@ public:
                    stale_sequence_.load(std::memory_order_relaxed) &&
                state_.load(std::memory_order_relaxed) == State::running;
     }
+    /// For a poll that waits. The start of the next long payload then arrives along with its slot, and not after it.
+    void prefetch_payload() const {
+        const uint32_t position = next_data_.load(std::memory_order_relaxed);
+        for (const uint32_t offset : {0U, uint32_t{cache_line}})
+            __builtin_prefetch(&link_.incoming.data[(position + offset) % data_size]);
+    }
     /// There must be work. Returns how many slots it has consumed. The bound keeps a busy peer from holding this
     /// thread for ever.
     uint32_t progress(uint32_t max_count = slot_count);
@@ -41,6 +47,7 @@ private:
     std::atomic<Slot*> next_;
     std::atomic<uint32_t> stale_sequence_{};  ///< What the next slot holds until the peer fills it.
     std::atomic<State> state_{};
+    std::atomic<uint32_t> next_data_{};  ///< The position of the cursor.
     DataCursor cursor_;
     Responder<Accessor> responder_;
 };
