@@ -102,10 +102,13 @@ private:
 
 /// Every CQ of an adapter polls its one engine.
 struct EngineLinks {
-    static constexpr uint32_t polls_before_yield = 16;  ///< Each is a system call.
+    static constexpr uint32_t looks_before_yield = 16;  ///< Each is a system call.
 
     explicit EngineLinks(Engine& engine) : engine{engine} {}
-    void poll(Poll how) { engine.poll(how); }
+    uint32_t poll(Poll how) {
+        engine.poll(how);
+        return 1;
+    }
     void rest() { engine.rest(); }
     void detach(transport::Qp& /*qp*/) {}
 

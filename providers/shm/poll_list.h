@@ -10,7 +10,7 @@ class RcQp;
 
 class PollList {
 public:
-    static constexpr uint32_t polls_before_yield = 256;
+    static constexpr uint32_t looks_before_yield = 256;
 
     /// A QP's place in the list of one of its CQs.
     struct Member : ListHook<> {
@@ -24,7 +24,7 @@ public:
     void join(Member& member);
 
     /// queue_pair.h defines it, so that it is one function with the poll of a QP.
-    inline void poll(software::Poll how);
+    inline uint32_t poll(software::Poll how);
     void rest();
     void detach(transport::Qp& qp);
 

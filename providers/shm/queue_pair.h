@@ -86,12 +86,14 @@ inline void RcQp::poll(PollList::Member& member, Poll how) {
     progress_.end_poll((receiver.has_work() ? receiver.progress(max_count) : 0) + (has_sent ? 1 : 0), how);
 }
 
-inline void PollList::poll(Poll how) {
+inline uint32_t PollList::poll(Poll how) {
     if (has_newcomers_.load(std::memory_order_relaxed)) admit_newcomers();
-    for (auto next = members_.begin(); next != members_.end();) {
+    uint32_t looks = 0;
+    for (auto next = members_.begin(); next != members_.end(); ++looks) {
         Member& member = *next++;
         member.qp->poll(member, how);
     }
+    return looks;
 }
 
 }  // namespace dapl::shm

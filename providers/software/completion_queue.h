@@ -109,7 +109,8 @@ private:
     Deferred reporting_;
 };
 
-/// A CQ whose polls move its links along. `Links` has `polls_before_yield`, poll(Poll), rest() and detach(qp).
+/// A CQ whose polls move its links along. `Links` has `looks_before_yield`, rest(), detach(qp), and poll(Poll), which
+/// returns how many links it has looked at.
 template <class Links>
 class PolledCq final : public Cq {
 public:
@@ -120,23 +121,28 @@ public:
     Links& links() { return links_; }
 
     size_t poll(std::span<transport::Completion> completions) override {
+        uint32_t looks = 0;
         const size_t count = pop(completions, [&] {
             // A thread that sleeps between its events polls a few times around each sleep.
             constexpr uint64_t polls_of_a_sleeper = 8;
-            links_.poll({.may_take_over = ++polls_since_arm_ > polls_of_a_sleeper, .may_wait = completions.size() > 1});
+            looks = links_.poll(
+                {.may_take_over = ++polls_since_arm_ > polls_of_a_sleeper, .may_wait = completions.size() > 1});
         });
         if (count > 0) {
-            empty_polls_ = 0;
+            vain_looks_ = 0;
             return count;
         }
         // MPI ranks poll without pause. With more ranks than processors, the peer that one is waiting for may
         // need this very processor.
-        if (++empty_polls_ % Links::polls_before_yield == 0) std::this_thread::yield();
+        if ((vain_looks_ += std::max(looks, 1U)) >= Links::looks_before_yield) {
+            vain_looks_ = 0;
+            std::this_thread::yield();
+        }
         return 0;
     }
     Status arm(bool /*solicited_only*/) override {
         request_notification();
-        polls_since_arm_ = empty_polls_ = 0;
+        polls_since_arm_ = vain_looks_ = 0;
         links_.rest();
         return Status::ok();
     }
@@ -145,7 +151,7 @@ public:
 private:
     Links links_;
     uint64_t polls_since_arm_{};
-    uint32_t empty_polls_{};
+    uint32_t vain_looks_{};
 };
 
 }  // namespace dapl::software
