@@ -29,7 +29,8 @@ bool is_sound_whole(const Message& message, uint32_t payload) {
         }
         // One ACK covers the whole run, unless the sender may be waiting for room in the data ring.
         if (count == 0 || (has_more && cursor_.position() - reported < data_size / 8)) continue;
-        next_data_.store(reported = cursor_.position(), std::memory_order_relaxed);
+        const bool was_long = std::exchange(reported, cursor_.position()) != cursor_.position();
+        next_payload_.store(was_long ? &link_.incoming.data[reported % data_size] : nullptr, std::memory_order_relaxed);
         link_.consumed = static_cast<uint32_t>(consumed_);
         link_.own.consumed.store(link_.consumed, std::memory_order_release);
         link_.alert_peer();

@@ -16,11 +16,12 @@ public:
                    stale_sequence_.load(std::memory_order_relaxed) &&
                state_.load(std::memory_order_relaxed) == State::running;
     }
-    /// For a poll that waits. The start of the next long payload then arrives along with its slot, and not after it.
+    /// For a poll that waits. If the last payload was long, the start of the next then arrives along with its slot.
     void prefetch_payload() const {
-        const uint32_t position = next_data_.load(std::memory_order_relaxed);
-        for (const uint32_t offset : {0U, uint32_t{cache_line}})
-            __builtin_prefetch(&link_.incoming.data[(position + offset) % data_size]);
+        const std::byte* payload = next_payload_.load(std::memory_order_relaxed);
+        if (payload == nullptr) return;
+        __builtin_prefetch(payload);
+        __builtin_prefetch(payload + cache_line);
     }
     /// There must be work. Returns how many slots it has consumed. The bound keeps a busy peer from holding this
     /// thread for ever.
@@ -47,7 +48,7 @@ private:
     std::atomic<Slot*> next_;
     std::atomic<uint32_t> stale_sequence_{};  ///< What the next slot holds until the peer fills it.
     std::atomic<State> state_{};
-    std::atomic<uint32_t> next_data_{};  ///< The position of the cursor.
+    std::atomic<const std::byte*> next_payload_{};
     DataCursor cursor_;
     Responder<Accessor> responder_;
 };
