@@ -35,6 +35,8 @@ lib_LTLIBRARIES += libdaplshm.la
 libdaplshm_la_SOURCES = \
 	providers/shm/connection.cc \
 	providers/shm/connection.h \
+	providers/shm/copying_thread.cc \
+	providers/shm/copying_thread.h \
 	providers/shm/data_calls.cc \
 	providers/shm/datagram_queue_pair.cc \
 	providers/shm/datagram_queue_pair.h \

@@ -6,6 +6,8 @@
 #include <span>
 #include <thread>
 
+#include "providers/shm/copying_thread.h"
+
 namespace dapl::shm {
 namespace {
 
@@ -89,8 +91,8 @@ void KeyTable::revoke(Keys::Entry& revoked) {
     }
 }
 
-Accessor::Accessor(KeyTable& table, Access* peer_access)
-    : table_{table}, keys_{table.keys()}, peer_access_{peer_access} {
+Accessor::Accessor(KeyTable& table, Access* peer_access, pid_t peer_pid)
+    : table_{table}, keys_{table.keys()}, peer_access_{peer_access}, peer_pid_{peer_pid} {
     const std::scoped_lock lock{table_.accessors_lock_};
     table_.accessors_.push_back(*this);
 }
@@ -132,8 +134,9 @@ void Accessor::await_peer(Accessors& all) {
     for (Accessor& each : all) each.suspect_ = sequence_of(each);
     if (changes_within(patience, peer_access_->sequence, sequence)) return;
 
-    // The peer is stopped or dead. If it has yet to enter the kernel, it now copies nothing. If it
-    // is in there, a stop does not hold it, and it is soon done. One wait serves all such peers.
+    // The peer is stopped, dead or held up. If it has yet to enter the kernel, it now copies nothing. If it is in
+    // there, it is waited for, however long that takes. The first wait serves all such peers, and is the only one for
+    // a peer whose thread we cannot see.
     const auto hangs = [&](const Accessor& each) {
         return each.suspect_ % 2 != 0 && sequence_of(each) == each.suspect_;
     };
@@ -146,6 +149,8 @@ void Accessor::await_peer(Accessors& all) {
         const uint32_t suspect = each.suspect_;
         if (!hangs(each)) continue;
         changes_within(deadline - std::chrono::steady_clock::now(), each.peer_access_->sequence, suspect);
+        for (CopyingThread thread{each.peer_pid_, each.peer_access_->thread}; hangs(each) && thread.may_be_in_copy();)
+            changes_within(1ms, each.peer_access_->sequence, suspect);
         each.abandoned_ = suspect;
     }
 }

@@ -69,7 +69,7 @@ private:
 class Accessor : public ListHook<>, boost::noncopyable {
 public:
     /// `peer_access` is null where the peer cannot copy by itself.
-    Accessor(KeyTable& table, Access* peer_access);
+    Accessor(KeyTable& table, Access* peer_access, pid_t peer_pid = 0);
     ~Accessor();
 
     // These four make it the `Keys` of for_each_iovec() and of a Responder.
@@ -104,6 +104,7 @@ private:
     const Keys& keys_;
     std::atomic<uint32_t> pins_{};  ///< Odd while the QP is copying.
     Access* peer_access_;
+    pid_t peer_pid_;
     std::atomic<uint32_t> abandoned_{};  ///< The sequence of a copy that was called off, and need not be waited for.
     std::atomic<uint32_t> suspect_{};    ///< The peer's sequence when somebody last began to wait.
 };

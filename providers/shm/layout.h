@@ -92,6 +92,7 @@ struct Reference {
 /// Tells the peer that this side is copying to or from its memory.
 struct Access {
     std::atomic<uint32_t> sequence;  ///< Odd while it is.
+    std::atomic<pid_t> thread;       ///< The one that copies.
     Ranges ranges;                   ///< What the kernel is given. The peer empties them to call the copy off.
 };
 

@@ -25,7 +25,7 @@ struct Link : Rendezvous {
           peer{rings->as<Rings>().sides[is_active ? 1 : 0]},
           outgoing{rings->as<Rings>().lanes[is_active ? 0 : 1]},
           incoming{rings->as<Rings>().lanes[is_active ? 1 : 0]},
-          keys{table, &peer.access} {}
+          keys{table, &peer.access, process->pid()} {}
 
     /// Follows a store of something that the peer should see. A peer that stops polling looks once more a
     /// little later, so no fence is needed to find that it polls.

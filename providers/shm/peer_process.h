@@ -35,6 +35,7 @@ public:
                        std::shared_ptr<PeerProcess>& process);
 
     [[nodiscard]] const Keys& keys() const { return keys_.as<Keys>(); }
+    [[nodiscard]] pid_t pid() const { return pid_; }
     [[nodiscard]] bool is_readable() const { return is_readable_; }
     [[nodiscard]] bool is_writable() const { return is_writable_; }
     void add(PeerExitWatcher& watcher) { watchers_.push_back(watcher); }

@@ -7,6 +7,7 @@ namespace {
 
 /// Marks this side as copying to or from the peer while the result lives.
 [[nodiscard]] auto begin_access(Access& access) {
+    access.thread.store(static_cast<pid_t>(syscall(SYS_gettid)), std::memory_order_relaxed);
     ++access.sequence;
     return AtExit{[&access] { access.sequence.fetch_add(1, std::memory_order_release); }};
 }

@@ -1,5 +1,10 @@
 // What shm does about peers that die, stop, misbehave or belong to someone else.
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
 #include <csignal>
@@ -104,6 +109,46 @@ TEST(ShmPeer, StoppedInTheMiddleOfWritesNeverTouchesAFreedRegion) {
     }
 }
 
+TEST(ShmPeer, HeldUpInsideItsCopyNeverTouchesAFreedRegion) {
+    constexpr size_t size = 1 << 20;
+    const auto open_faults = [] { return static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC)); };
+    if (close(open_faults()) != 0) GTEST_SKIP() << "this run may not use userfaultfd";
+    Pipe cards;
+    Pipe held;
+    Child writer{[&] {
+        const auto card = cards.take<Card>();
+        Node node;
+        start_connect(node.ep, card);
+        expect_event(node.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
+        Buffer& source = node.buffer(pattern(size));
+        // The kernel's copy stops at this page until the descriptor is closed.
+        const uintptr_t page = getpagesize();
+        const uintptr_t middle = reinterpret_cast<uintptr_t>(&source.bytes[size / 2]) / page * page;
+        const int faults = open_faults();
+        uffdio_api api{.api = UFFD_API, .features = 0, .ioctls = 0};
+        uffdio_register range{.range = {middle, page}, .mode = UFFDIO_REGISTER_MODE_MISSING, .ioctls = 0};
+        require(ioctl(faults, UFFDIO_API, &api) == 0 && ioctl(faults, UFFDIO_REGISTER, &range) == 0 &&
+                    madvise(reinterpret_cast<void*>(middle), page, MADV_DONTNEED) == 0,
+                "the page is missing");
+        const std::jthread holder{[&] {
+            uffd_msg fault{};
+            held.put(::read(faults, &fault, sizeof fault) > 0);
+            std::this_thread::sleep_for(700ms);
+            close(faults);
+        }};
+        must(write(node.ep, source.local(), card.memory));
+    }};
+    Node target;
+    Buffer& memory = target.buffer(size);
+    cards.put(card_of(target, memory.remote()));
+    accept_next(target);
+    ASSERT_TRUE(held.take<bool>());
+    must(dat_lmr_free(memory.lmr));
+    std::fill(memory.bytes.begin(), memory.bytes.end(), 0);
+    EXPECT_EQ(writer.wait(), 0);
+    EXPECT_TRUE(memory.is_untouched());
+}
+
 TEST(ShmPeer, CopiesThatAreDeniedMidwayGoThroughTheRing) {
     Remote remote{[](Node& node, Buffer& memory) {
         accept_next(node);
@@ -152,7 +197,7 @@ bool is_hung_up(int raw) {
 TEST(ShmPeer, SharesTheLayoutThatItsVersionNames) {
     using namespace dapl::shm;
     EXPECT_EQ(std::tuple(protocol_version & 0xFF, sizeof(Hello), sizeof(Side), sizeof(Rings), sizeof(Keys)),
-              std::tuple(2U, size_t{280}, size_t{192}, size_t{299'008}, size_t{16'777'280}));
+              std::tuple(3U, size_t{280}, size_t{1536}, size_t{299'008}, size_t{16'777'280}));
 }
 
 TEST(ShmPeer, OfAnotherVersionIsRefusedWithAMessageThatSaysSo) {
@@ -165,7 +210,7 @@ TEST(ShmPeer, OfAnotherVersionIsRefusedWithAMessageThatSaysSo) {
         EXPECT_EQ(packet[0], dapl::shm::protocol_version);
         EXPECT_TRUE(is_hung_up(raw));
     });
-    EXPECT_TRUE(contains(said, "it speaks version 1 of the shm protocol, and we speak version 2")) << said;
+    EXPECT_TRUE(contains(said, "it speaks version 2 of the shm protocol, and we speak version 3")) << said;
     EXPECT_TRUE(stays_empty(server.arrivals));
 }
 
@@ -247,6 +292,72 @@ TEST(ShmPeer, GarbageInARingBreaksThatConnectionAndNoOther) {
         must(receive(bystander.ep, bystander.buffer(100).local()));
         must(send(other, buffer.local()));
         expect_success(bystander.receives);
+    }
+}
+
+TEST(ShmPeer, ThatOnlyClaimsToBeCopyingHoldsUpNoFree) {
+    Pipe claimed;
+    Remote remote{[&](Node& node, Buffer&) {
+        accept_next(node);
+        auto& access = reinterpret_cast<dapl::shm::Rings*>(find_rings().data())->sides[1].access;
+        access.thread = gettid();
+        access.sequence = 1;
+        claimed.put(true);
+        while (access.sequence != 0) {}
+    }};
+    Node client;
+    const Buffer& memory = client.buffer(100);
+    remote.connect(client);
+    ASSERT_TRUE(claimed.take<bool>());
+    EXPECT_DAT(dat_lmr_free(memory.lmr), DAT_SUCCESS);
+}
+
+/// Both sides poll, so each copies half of a large message, whatever its segments are.
+TEST(ShmPeer, LargeMessagesBetweenPollersArriveWholeAndLastByteLast) {
+    constexpr size_t max_size = 600'000;
+    constexpr int rounds = 120;
+    const auto poll_for = [](DAT_EVD_HANDLE evd, const auto& is_done) {
+        const auto deadline = Clock::now() + 20s;
+        for (DAT_EVENT event{}; !is_done(event); dat_evd_dequeue(evd, &event))
+            require(Clock::now() < deadline, "it comes");
+    };
+    const auto is_completion = [](const DAT_EVENT& event) { return event.event_number == DAT_DTO_COMPLETION_EVENT; };
+    const auto size_in = [](int round) { return 20'000 + round * 104'729 % (max_size - 20'000); };
+    const auto pieces_of = [](const Buffer& buffer, size_t size, int count) {
+        std::vector<DAT_LMR_TRIPLET> pieces;
+        for (size_t at = 0, step = size / count + 1; at < size; at += step)
+            pieces.push_back(buffer.local(at, std::min(step, size - at)));
+        return pieces;
+    };
+    Pipe verdicts;
+    Remote remote{[&](Node& node, Buffer& memory) {
+        accept_next(node);
+        for (int round = 0; round < rounds; ++round) {
+            const size_t size = size_in(round);
+            const auto expected = pattern(size, round);
+            std::ranges::fill(memory.bytes, 0);
+            auto pieces = pieces_of(memory, size, 1 + round % 5);
+            if (round % 2 == 0)
+                must(dat_ep_post_recv(node.ep, static_cast<int>(pieces.size()), pieces.data(), {}, plain));
+            must(send(node.ep, memory.local(max_size, 1), 0, DAT_COMPLETION_SUPPRESS_FLAG));
+            poll_for(node.receives, [&](auto&) { return std::atomic_ref{memory.bytes[size - 1]} != 0; });
+            verdicts.put(std::ranges::equal(std::span{memory.bytes}.first(size), expected) && memory.bytes[size] == 0);
+        }
+    }};
+    Node client;
+    Buffer& source = client.buffer(max_size);
+    const DAT_LMR_TRIPLET note = client.buffer(1).local();
+    remote.connect(client);
+    for (int round = 0; round < rounds; ++round) {
+        std::ranges::copy(pattern(size_in(round), round), source.bytes.begin());
+        auto pieces = pieces_of(source, size_in(round), 1 + round % 7);
+        const auto count = static_cast<int>(pieces.size());
+        must(receive(client.ep, note));
+        poll_for(client.receives, is_completion);
+        must(round % 2 == 0 ? dat_ep_post_send(client.ep, count, pieces.data(), {}, plain)
+                            : dat_ep_post_rdma_write(client.ep, count, pieces.data(), {}, &remote.card.memory, plain));
+        poll_for(client.requests, is_completion);
+        ASSERT_TRUE(verdicts.take<bool>()) << "round " << round;
     }
 }
 
