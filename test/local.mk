@@ -6,7 +6,10 @@ EXTRA_DIST += \
 	test/acceptance \
 	test/bench/compare \
 	test/bench/grid \
+	test/bench/peers.sh \
+	test/bench/plot.awk \
 	test/bench/report.awk \
+	test/bench/sweep \
 	test/coverage \
 	test/fuzz \
 	test/install \
@@ -108,9 +111,10 @@ test_shm_test_LDADD = $(test_libs)
 
 if WITH_OFI
 check_PROGRAMS += test/ofi-test
-test_ofi_test_SOURCES = test/ofi/network_test.cc test/ofi/provider_test.cc
-test_ofi_test_LDFLAGS = $(test_ldflags)
-test_ofi_test_LDADD = $(test_libs)
+test_ofi_test_SOURCES = test/faults/fabric_injection.cc test/ofi/library_test.cc test/ofi/network_test.cc \
+	test/ofi/provider_test.cc
+test_ofi_test_LDFLAGS = $(test_ldflags) -Wl,--export-dynamic-symbol=dlvsym
+test_ofi_test_LDADD = $(test_libs) -ldl
 endif
 
 if WITH_DATCTL
@@ -189,7 +193,8 @@ test_differential_test_LDFLAGS = $(test_ldflags)
 test_differential_test_LDADD = $(test_libs)
 
 # The libraries must find the functions that these two replace.
-sweep_sources = test/faults/injection.cc test/faults/injection.h test/faults/sweep.cc test/faults/sweep.h
+sweep_sources = test/faults/fabric_injection.h test/faults/injection.cc test/faults/injection.h \
+	test/faults/sweep.cc test/faults/sweep.h
 if WITH_OFI
 sweep_sources += test/faults/fabric_injection.cc
 endif
@@ -247,7 +252,8 @@ soak: test-programs
 	GUEST_SECONDS=3600 RACES=10000 $(run_tests) soak sanitizers guest-soak
 bench: test-programs
 	$(srcdir)/test/bench/compare $(abs_builddir)
+	$(srcdir)/test/bench/sweep $(abs_builddir)
 packages: deb rpm
 	$(srcdir)/test/install/fresh-root $(abs_srcdir) $(abs_builddir)
 clean-local:
-	rm -rf logs bench.json grid.tsv rpm
+	rm -rf logs bench.json grid.tsv sweep.tsv sweep.svg rpm

@@ -20,6 +20,8 @@
 
 #include "test/device/device.h"
 
+#include "test/faults/fabric_injection.h"
+
 namespace test::faults {
 namespace {
 
@@ -68,6 +70,8 @@ int failure_of(const char* call) {
     first_failure.compare_exchange_strong(none, call);
     return ENOMEM;
 }
+
+int fabric_failure_of(FabricCall call) { return call == FabricCall::read_completions ? 0 : failure_of("libfabric"); }
 
 void start_failing(uint64_t first, bool stays) {
     calls_left = static_cast<int64_t>(first);
