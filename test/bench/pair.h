@@ -5,6 +5,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <cstdlib>
+#include <string>
 
 #include "test/support/process.h"
 
@@ -27,7 +29,8 @@ struct Side {
     /// Both sides call `rounds(count)` with the same counts. Returns the seconds for one round of the last.
     template <class Rounds>
     [[nodiscard]] double time(Rounds rounds) const {
-        constexpr double long_enough = 0.1;
+        const char* seconds = std::getenv("BENCH_SECONDS");
+        const double long_enough = seconds != nullptr ? std::stod(seconds) : 0.1;
         const auto seconds_for = [&](uint64_t count) {
             const auto start = std::chrono::steady_clock::now();
             rounds(count);

@@ -1,5 +1,6 @@
 // Times one kind of work between two pinned processes, through the public API, and prints the
-// microseconds that one message takes. DAPL_TEST_ADAPTER names the adapter.
+// microseconds that one message takes. DAPL_TEST_ADAPTER names the adapter, and BENCH_SECONDS
+// is about how long the timed run lasts.
 //
 //   transport-bench WORK [BYTES [SEGMENTS [CONNECTIONS [SIGNAL_INTERVAL]]]]
 #include <iostream>
