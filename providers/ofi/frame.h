@@ -27,9 +27,9 @@ inline int version_in(std::span<const std::byte> bytes) {
 }
 
 /// Each packet says which of these the next may fill, so a quiet connection needs only a small buffer. The first is
-/// small. Only a whole packet shows that the peer is alive, so even a large one must cross a slow link in time.
+/// small.
 inline constexpr uint32_t small_packet = 1024;
-inline constexpr uint32_t large_packet = 64 * 1024 + small_packet;
+inline constexpr uint32_t large_packet = 127 * 1024;  ///< With libfabric's header, it fits two of TCP's 64 KiB bursts.
 inline constexpr uint32_t max_private_data = 256;
 /// How many reads and atomics may be waiting for their responses.
 inline constexpr uint32_t max_outstanding_reads = 32;

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include <boost/container/static_vector.hpp>
+#include <chrono>
 #include <memory>
 
 #include "providers/ofi/frame.h"
@@ -23,6 +24,7 @@ struct Packet {
     using Owner = std::unique_ptr<Packet, Recycle>;
 
     PacketPool* pool;
+    std::chrono::steady_clock::time_point submitted_at;
     /// For a send. The first entry is the used part of `bytes`. Any others are the last frame's payload, which
     /// libfabric reads from the consumer's memory.
     boost::container::static_vector<iovec, max_iov> iov;

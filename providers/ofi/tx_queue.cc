@@ -10,6 +10,9 @@ namespace {
 /// after this many, each packet takes a slot, until a completion shows that the stream moves.
 constexpr uint32_t max_injected_in_a_row = 16;
 
+/// A send that takes longer than this has waited for the link, and not only for the next poll.
+constexpr std::chrono::milliseconds slow_send{100};
+
 }  // namespace
 
 bool TxQueue::has_lent() const {
@@ -39,7 +42,7 @@ void TxQueue::seal() {
     if (open_ && open_->iov[0].iov_len == 0) open_.reset();
     if (!open_) return;
     open_->bytes[offsetof(Header, next_is_large)] = std::byte{wants_large_};
-    capacity_ = wants_large_ ? large_packet : small_packet;
+    capacity_ = wants_large_ ? limit_ : small_packet;
     slots_[sealed_++ % slot_count] = std::move(open_);
 }
 
@@ -53,14 +56,25 @@ ssize_t TxQueue::submit(fid_ep& endpoint, uintptr_t context) {
                     : fi_sendv(&endpoint, iov.data(), nullptr, iov.size(), 0, reinterpret_cast<void*>(context + slot));
         if (result != 0) return result;
         ++submitted_;
-        if (!injects) continue;
-        ++injected_;
-        release(slot);
+        if (injects) {
+            ++injected_;
+            release(slot);
+        } else {
+            slots_[slot]->submitted_at = std::chrono::steady_clock::now();
+        }
     }
     return 0;
 }
 
 void TxQueue::on_completion(uint32_t slot) {
+    const Packet& packet = *slots_[slot];
+    if (std::chrono::steady_clock::now() - packet.submitted_at > slow_send) {
+        limit_ = min_limit;
+    } else {
+        size_t size = 0;
+        for (const iovec& each : packet.iov) size += each.iov_len;
+        limit_ = std::min<size_t>(limit_ + size / 8, large_packet);
+    }
     injected_ = 0;
     release(slot);
 }
@@ -72,7 +86,8 @@ void TxQueue::release(uint32_t slot) {
 
 bool TxQueue::shrink() {
     wants_large_ = std::exchange(has_needed_large_, false);
-    return !wants_large_ && capacity_ == large_packet;
+    if (!wants_large_) limit_ = min_limit;
+    return !wants_large_ && capacity_ > small_packet;
 }
 
 }  // namespace dapl::ofi

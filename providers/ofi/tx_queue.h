@@ -1,6 +1,8 @@
 // Gathers one wire's frames into packets, and owns those until libfabric has sent them. The engine's lock guards it.
 //
 // A packet is open while it takes frames, then sealed, then submitted to libfabric, and last completed.
+//
+// Only a whole packet shows the peer that we are alive. So packets grow long only while the link takes them quickly.
 #pragma once
 
 #include "providers/ofi/library.h"
@@ -35,12 +37,15 @@ public:
     bool shrink();
 
 private:
+    static constexpr uint32_t min_limit = 16 * 1024;
+
     [[nodiscard]] uint32_t space() const { return capacity_ - static_cast<uint32_t>(open_->iov[0].iov_len); }
     void release(uint32_t slot);
 
     PacketPool* pool_;
     Packet::Owner open_;
-    uint32_t capacity_ = small_packet;  ///< Of the buffer that the peer will have for the open packet.
+    uint32_t capacity_ = small_packet;  ///< Of the open packet. The peer will have a buffer for that much.
+    uint32_t limit_ = min_limit;        ///< How much of a large buffer is used.
     bool wants_large_{};
     bool has_needed_large_{};
     uint32_t injected_{};  ///< Since the last completion.

@@ -131,7 +131,7 @@ struct SlowLink : testing::Test {
 
 TEST_F(SlowLink, BreaksNoConnectionWhoseMessageTakesLongerThanTheTimeout) {
     const Setting timeout{"DAPL_OFI_TIMEOUT_MS", "2000"};
-    for (const auto& [connections, size] : {std::pair{1, 3 << 20}, {12, 300 << 10}}) {
+    for (const auto& [connections, size] : {std::pair{1, 3 << 20}, {24, 200 << 10}}) {
         Node client;
         Node server;
         std::vector<DAT_EP_HANDLE> eps;
