@@ -62,7 +62,7 @@ void Wire::close() {
     tx_ = TxQueue{engine_.packets()};
     large_.reset();
     if (domain_ == nullptr) return;
-    domain_->remove(context_);
+    domain_->remove(std::exchange(context_, 0));
     engine_.release(*std::exchange(domain_, nullptr));
 }
 
