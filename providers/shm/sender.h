@@ -1,7 +1,7 @@
 // Carries a QP's requests to its peer. The QP's lock guards it.
 //
-// Where the kernel allows it, this thread copies an RDMA read itself, and a write whose target is not polling.
-// Everything else goes into the lane, for the peer to carry out, and completes when the peer has consumed it.
+// Where the kernel allows it, this thread copies an RDMA read itself, and a write unless a polling peer would be
+// quicker. Everything else goes into the lane, for the peer to carry out, and completes when the peer has consumed it.
 #pragma once
 
 #include <optional>
@@ -23,6 +23,7 @@ public:
             requester_.issue();
         }
     }
+
     // These two need no lock.
     /// Whether progress() would find something that is waited for.
     [[nodiscard]] bool has_work() const {
@@ -39,6 +40,7 @@ public:
         polls_to_skip_.store(polls - 1, std::memory_order_relaxed);
         return has_riding_ack();
     }
+
     /// Returns whether the peer had consumed anything. A consumer that polls again may be content with the ACK that
     /// came on a slot.
     bool progress(bool polls_again = false);
@@ -111,10 +113,12 @@ private:
 inline bool Sender::may_copy(const Message& message) const {
     if (message.opcode == Opcode::read) return link_.process->is_readable();
     if (message.opcode != Opcode::write || message.length == 0 || !link_.process->is_writable()) return false;
-    // A peer that is polling places a small write sooner than a system call would, and copies half of a large one.
-    const bool is_polled = link_.peer.is_polling.load(std::memory_order_relaxed) != 0;
-    if (message.length > ring_limit) return !is_polled || link_.peer.reads_buffers.load(std::memory_order_relaxed) == 0;
-    return !is_polled && !message.needs_receive();  // One with immediate data needs a slot in any case.
+    const auto is_set = [](const std::atomic<uint32_t>& flag) { return flag.load(std::memory_order_relaxed) != 0; };
+    // Two sides that are both polling copy half of a large write each.
+    if (message.length > ring_limit)
+        return !is_set(link_.peer.is_polling) || !is_set(link_.own.is_polling) || !is_set(link_.peer.reads_buffers);
+    // A polling peer places a small one sooner than a system call would, and immediate data needs a slot in any case.
+    return !is_set(link_.peer.is_polling) && !message.needs_receive();
 }
 
 inline Transmit Sender::transmit(Work& work, const Message& message, const Range& local) {
