@@ -1,5 +1,7 @@
 #include "providers/shm/copying_thread.h"
 
+#include <pthread.h>
+
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -23,6 +25,13 @@ Text read_task_file(pid_t process, pid_t thread, const char* name) {
 }
 
 }  // namespace
+
+pid_t own_thread_id() {
+    // In the kernel's ABI, a thread's CPU clock is the complement of its id, above three bits of flags.
+    clockid_t clock = 0;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    return ~(clock >> 3);
+}
 
 bool CopyingThread::may_be_in_copy() {
     const Text stat = read_task_file(process_, thread_, "stat");

@@ -7,6 +7,9 @@
 
 namespace dapl::shm {
 
+/// gettid(2), without the system call, which would add a third to a small write.
+pid_t own_thread_id();
+
 /// Follows a thread that may have entered a copy between processes by the time that this is made.
 class CopyingThread {
 public:

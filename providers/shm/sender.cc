@@ -2,12 +2,14 @@
 
 #include <sys/mman.h>
 
+#include "providers/shm/copying_thread.h"
+
 namespace dapl::shm {
 namespace {
 
 /// Marks this side as copying to or from the peer while the result lives.
 [[nodiscard]] auto begin_access(Access& access) {
-    access.thread.store(static_cast<pid_t>(syscall(SYS_gettid)), std::memory_order_relaxed);
+    access.thread.store(own_thread_id(), std::memory_order_relaxed);
     ++access.sequence;
     return AtExit{[&access] { access.sequence.fetch_add(1, std::memory_order_release); }};
 }
