@@ -6,7 +6,7 @@ namespace dapl::ofi {
 namespace {
 
 /// A shorter payload is copied, so that more frames can follow it in the same system call.
-constexpr uint32_t min_lent = 16 * 1024;
+constexpr uint32_t min_lent = 64 * 1024;
 
 }  // namespace
 

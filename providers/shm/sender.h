@@ -54,7 +54,7 @@ public:
 
 private:
     /// Up to here, two copies through the ring beat a system call and a wait for the lane to empty.
-    static constexpr uint32_t ring_limit = 32 * 1024;
+    static constexpr uint32_t ring_limit = 64 * 1024;
 
     /// About as many as fit into a round trip.
     static constexpr uint32_t polls_for_an_answer = 48;
