@@ -12,6 +12,10 @@ using namespace std::chrono_literals;
 
 /// An ACK of its own costs about as much time as this, and most consumers that answer a message do so within it.
 constexpr auto ack_delay = 10us;
+/// A consumer may take its last message and go off to compute. The service thread then sends what waits within two of
+/// these intervals, and for a while no ACK is put off.
+constexpr auto deferral_interval = 1ms;
+constexpr auto time_of_acks_at_once = 20ms;
 
 constexpr auto linger_time = 1s;
 constexpr auto linger_time_at_close = 50ms;
@@ -28,6 +32,7 @@ Engine::Engine(transport::Host& host)
       progress_{host.reactor(), lock_, *this},
       watch_{host.reactor(), call<&Engine::on_ready>(this)},
       settle_timer_{host.reactor(), call<&Engine::on_ready>(this)},
+      deferral_timer_{host.reactor(), call<&Engine::check_deferrals>(this)},
       keepalive_timer_{host.reactor(), call<&Engine::keepalive>(this)},
       linger_timer_{host.reactor(), call<&Engine::end_lingering>(this)} {}
 
@@ -135,7 +140,9 @@ void Engine::name_peer(Wire& wire, uint64_t peer_id) {
 
 void Engine::schedule_ack(Wire& wire, bool is_urgent) {
     if (is_urgent && !wire.ack_due) {
-        wire.ack_due = Clock::now() + ack_delay;
+        const auto now = Clock::now();
+        wire.ack_due = now < acks_at_once_until_ ? now : now + ack_delay;
+        watch_deferrals();
         wire.ListHook<OwesAck>::unlink();
     }
     if (!wire.ListHook<OwesAck>::is_linked()) (is_urgent ? urgent_acks_ : delayed_acks_).push_back(wire);
@@ -145,7 +152,23 @@ void Engine::schedule_ack(Wire& wire, bool is_urgent) {
 void Engine::schedule_flush(Wire& wire) {
     if (!wire.ListHook<Unflushed>::is_linked()) unflushed_.push_back(wire);
     has_new_unflushed_ = true;
-    progress_.tick_soon();
+    watch_deferrals();
+}
+
+void Engine::watch_deferrals() {
+    has_deferred_.store(true, std::memory_order_relaxed);
+    if (!std::exchange(is_watching_deferrals_, true)) deferral_timer_.start(deferral_interval);
+}
+
+void Engine::check_deferrals() {
+    if (has_polled_.exchange(false) && has_deferred_.exchange(false)) return deferral_timer_.start(deferral_interval);
+    const std::scoped_lock held{lock_};
+    is_watching_deferrals_ = false;
+    const auto now = Clock::now();
+    if (!urgent_acks_.empty() && urgent_acks_.front().ack_due < now - deferral_interval)
+        acks_at_once_until_ = now + time_of_acks_at_once;
+    flush_wires();
+    send_acks(urgent_acks_);
 }
 
 void Engine::send_acks(List<Wire, OwesAck>& wires) {
@@ -198,7 +221,7 @@ void Engine::poll(Poll how) {
     if (wires_.empty()) return;
     const dat::NoCancellation no_cancellation;
     if (!std::exchange(has_new_unflushed_, false)) flush_wires();
-    send_due_acks();
+    has_polled_.store(true, std::memory_order_relaxed);
     if (progress_.take_full_poll()) {
         flush_wires();
         send_acks(delayed_acks_);
@@ -206,6 +229,7 @@ void Engine::poll(Poll how) {
     }
     // A consumer that is known to poll comes back for the rest.
     const int count = progress_.is_polled() && !how.may_wait ? read_domains() : drain();
+    send_due_acks();
     if (is_due || count > 0) progress_.end_poll(count, how);
 }
 

@@ -44,7 +44,7 @@ public:
 
     /// An urgent ACK waits some microseconds for a frame to ride on, and any other until the next tick.
     void schedule_ack(Wire& wire, bool is_urgent);
-    /// The wire is flushed by the first poll that follows no such call, or by the next tick.
+    /// The wire is flushed by the first poll that follows no such call, or by the service thread.
     void schedule_flush(Wire& wire);
     void note_activity() { progress_.note_activity(); }
     /// Follows each post to libfabric, which may have kept some of it without asking to be woken.
@@ -63,6 +63,7 @@ private:
     static void send_acks(List<Wire, OwesAck>& wires);
     void send_due_acks();
     void flush_wires();
+    void watch_deferrals();
     int settle();
     bool make_progress() override;
     void set_polled(bool is_polled) override;
@@ -70,6 +71,7 @@ private:
     // The service thread's calls, which take the lock.
     void on_ready();
     void keepalive();
+    void check_deferrals();
     void end_lingering();
 
     BiasedLock lock_{BiasedLock::qp_rank};
@@ -89,12 +91,18 @@ private:
     List<Wire, OwesAck> delayed_acks_;
     List<Wire, Unflushed> unflushed_;
     bool has_new_unflushed_{};
+    Clock::time_point acks_at_once_until_;
+    bool is_watching_deferrals_{};
+    // The service thread clears these two without the lock.
+    std::atomic<bool> has_polled_{};
+    std::atomic<bool> has_deferred_{};
     bool is_watching_{};
 
     Progress progress_;
     Clock::duration keepalive_interval_{};
     Watch watch_;
     Timer settle_timer_;
+    Timer deferral_timer_;
     Timer keepalive_timer_;
     Timer linger_timer_;
     List<Wire, Lingering> lingering_;

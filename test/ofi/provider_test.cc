@@ -285,6 +285,19 @@ TEST_F(Ofi, BurstOfPostsLeavesThoughTheSenderMakesNoFurtherCall) {
     }
 }
 
+TEST_F(Ofi, SendCompletesThoughItsReceiverStopsPollingAtOnce) {
+    const DAT_LMR_TRIPLET inbox = server.buffer(8).local();
+    const DAT_LMR_TRIPLET outbox = client.buffer(8).local();
+    for (int round = 0; round < 5; ++round) {
+        DAT_EVENT event;
+        must(receive(server.ep, inbox));
+        for (int poll = 0; poll < 1000; ++poll) dat_evd_dequeue(server.receives, &event);
+        must(send(client.ep, outbox));
+        ASSERT_TRUE(eventually([&] { return dat_evd_dequeue(server.receives, &event) == DAT_SUCCESS; }));
+        expect_success(client.requests);
+    }
+}
+
 TEST(OfiPeer, LargeMessagesArriveWholeAfterTheBuffersHaveShrunk) {
     const Setting timeout{"DAPL_OFI_TIMEOUT_MS", "1000"};
     Node client;
