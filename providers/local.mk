@@ -80,6 +80,7 @@ libdaplofi_la_SOURCES = \
 	providers/ofi/key_table.h \
 	providers/ofi/library.cc \
 	providers/ofi/library.h \
+	providers/ofi/lingering_wires.h \
 	providers/ofi/listener.cc \
 	providers/ofi/listener.h \
 	providers/ofi/packet.h \
@@ -87,6 +88,8 @@ libdaplofi_la_SOURCES = \
 	providers/ofi/random.h \
 	providers/ofi/receiver.cc \
 	providers/ofi/receiver.h \
+	providers/ofi/send_scheduler.cc \
+	providers/ofi/send_scheduler.h \
 	providers/ofi/sender.cc \
 	providers/ofi/sender.h \
 	providers/ofi/tx_queue.cc \

@@ -61,7 +61,7 @@ void Connection::read() {
 
 void Connection::hang_up() {
     const std::scoped_lock held{engine_.lock()};
-    has_said_farewell_ ? engine_.close_later(wire_) : wire_->close();
+    has_said_farewell_ ? engine_.lingering().add(wire_) : wire_->close();
     unhandled_events_ = 0;
 }
 

@@ -6,45 +6,25 @@
 #include "providers/ofi/settings.h"
 
 namespace dapl::ofi {
-namespace {
-
-using namespace std::chrono_literals;
-
-/// An ACK of its own costs about as much time as this, and most consumers that answer a message do so within it.
-constexpr auto ack_delay = 10us;
-/// A consumer may take its last message and go off to compute. The service thread then sends what waits within two of
-/// these intervals, and for a while no ACK is put off.
-constexpr auto deferral_interval = 1ms;
-constexpr auto time_of_acks_at_once = 20ms;
-
-constexpr auto linger_time = 1s;
-constexpr auto linger_time_at_close = 50ms;
-
-void close_lingerer(Wire* wire) {
-    const std::shared_ptr<Wire> share = std::move(wire->engine_share);
-    wire->close();
-}
-
-}  // namespace
 
 Engine::Engine(transport::Host& host)
     : host_{host},
       progress_{host.reactor(), lock_, *this},
+      scheduler_{host.reactor(), lock_, progress_},
       watch_{host.reactor(), call<&Engine::on_ready>(this)},
       settle_timer_{host.reactor(), call<&Engine::on_ready>(this)},
-      deferral_timer_{host.reactor(), call<&Engine::check_deferrals>(this)},
       keepalive_timer_{host.reactor(), call<&Engine::keepalive>(this)},
-      linger_timer_{host.reactor(), call<&Engine::end_lingering>(this)} {}
+      lingering_{host.reactor(), lock_} {}
 
 Engine::~Engine() {
+    using namespace std::chrono_literals;
     const dat::NoCancellation no_cancellation;
-    const auto deadline = Clock::now() + linger_time_at_close;
+    const auto deadline = Clock::now() + 50ms;
     while (!lingering_.empty() && Clock::now() < deadline) {
         std::this_thread::sleep_for(100us);
         on_ready();
-        end_lingering();
+        lingering_.close_finished();
     }
-    lingering_.clear_and_dispose(close_lingerer);
 }
 
 Status Engine::open(const Address& address, const std::string& provider) {
@@ -97,8 +77,8 @@ Status Engine::open_domain() {
 }
 
 Status Engine::admit(Wire& wire, Domain*& domain) {
-    // The old tcp provider visits every endpoint of a queue on each read, and all of them search the queue's endpoints
-    // to close one. But the new one takes megabytes for each domain.
+    // The old tcp provider visits every endpoint of a queue on each read, and both it and the new one search them
+    // all to close one. But the new one takes megabytes for each domain.
     const size_t max_wires = is_old_tcp() ? 32 : 1024;
     const auto found = std::ranges::find_if(domains_, [&](const Domain& each) { return each.size() < max_wires; });
     const bool is_found = found != domains_.end();
@@ -115,77 +95,10 @@ void Engine::release(Domain& domain) {
     domains_.remove_if([&](const Domain& each) { return &each == &domain; });
 }
 
-void Engine::close_later(const std::shared_ptr<Wire>& wire) {
-    if (wire->engine_share) return;
-    if (!wire->linger()) return wire->close();
-    wire->engine_share = wire;
-    wire->linger_until = Clock::now() + linger_time;
-    if (lingering_.empty()) linger_timer_.start(linger_time);
-    lingering_.push_back(*wire);
-}
-
-void Engine::end_lingering() {
-    const std::scoped_lock held{lock_};
-    const auto now = Clock::now();
-    lingering_.remove_and_dispose_if([&](const Wire& wire) { return wire.is_lost() || wire.linger_until <= now; },
-                                     close_lingerer);
-    if (!lingering_.empty()) linger_timer_.start(lingering_.front().linger_until - now);
-}
-
 void Engine::name_peer(Wire& wire, uint64_t peer_id) {
     wire.SetHook::unlink();
     wire.peer_id = peer_id;
     wires_.insert(wire);
-}
-
-void Engine::schedule_ack(Wire& wire, bool is_urgent) {
-    if (is_urgent && !wire.ack_due) {
-        const auto now = Clock::now();
-        wire.ack_due = now < acks_at_once_until_ ? now : now + ack_delay;
-        watch_deferrals();
-        wire.ListHook<OwesAck>::unlink();
-    }
-    if (!wire.ListHook<OwesAck>::is_linked()) (is_urgent ? urgent_acks_ : delayed_acks_).push_back(wire);
-    progress_.tick_soon();
-}
-
-void Engine::schedule_flush(Wire& wire) {
-    if (!wire.ListHook<Unflushed>::is_linked()) unflushed_.push_back(wire);
-    has_new_unflushed_ = true;
-    watch_deferrals();
-}
-
-void Engine::watch_deferrals() {
-    has_deferred_.store(true, std::memory_order_relaxed);
-    if (!std::exchange(is_watching_deferrals_, true)) deferral_timer_.start(deferral_interval);
-}
-
-void Engine::check_deferrals() {
-    if (has_polled_.exchange(false) && has_deferred_.exchange(false)) return deferral_timer_.start(deferral_interval);
-    const std::scoped_lock held{lock_};
-    is_watching_deferrals_ = false;
-    const auto now = Clock::now();
-    if (!urgent_acks_.empty() && urgent_acks_.front().ack_due < now - deferral_interval)
-        acks_at_once_until_ = now + time_of_acks_at_once;
-    flush_wires();
-    send_acks(urgent_acks_);
-}
-
-void Engine::send_acks(List<Wire, OwesAck>& wires) {
-    while (!wires.empty()) wires.front().send_ack();
-}
-
-void Engine::send_due_acks() {
-    if (urgent_acks_.empty()) return;
-    const auto now = Clock::now();
-    while (!urgent_acks_.empty() && urgent_acks_.front().ack_due <= now) urgent_acks_.front().send_ack();
-}
-
-/// A wire that libfabric has no room for comes back into the list.
-void Engine::flush_wires() {
-    List<Wire, Unflushed> wires;
-    wires.swap(unflushed_);
-    while (!wires.empty()) wires.front().flush();
 }
 
 int Engine::read_domains() {
@@ -220,24 +133,22 @@ void Engine::poll(Poll how) {
     const std::scoped_lock held{std::adopt_lock, lock_};
     if (wires_.empty()) return;
     const dat::NoCancellation no_cancellation;
-    if (!std::exchange(has_new_unflushed_, false)) flush_wires();
-    has_polled_.store(true, std::memory_order_relaxed);
+    scheduler_.begin_poll();
     if (progress_.take_full_poll()) {
-        flush_wires();
-        send_acks(delayed_acks_);
+        scheduler_.send_delayed_acks();
+        scheduler_.send_urgent();
         if (newest_ != nullptr) newest_->read_events();
     }
     // A consumer that is known to poll comes back for the rest.
     const int count = progress_.is_polled() && !how.may_wait ? read_domains() : drain();
-    send_due_acks();
+    scheduler_.end_poll();
     if (is_due || count > 0) progress_.end_poll(count, how);
 }
 
 void Engine::rest() {
     const std::scoped_lock held{lock_};
     const dat::NoCancellation no_cancellation;
-    flush_wires();
-    send_acks(urgent_acks_);
+    scheduler_.send_urgent();
     if (!progress_.is_polled()) return;
     progress_.rest();
     settle();
@@ -246,8 +157,7 @@ void Engine::rest() {
 /// Leaves libfabric ready to be waited for. Returns how many completions and events there were.
 int Engine::settle() {
     const int count = drain();
-    flush_wires();
-    send_acks(urgent_acks_);
+    scheduler_.send_urgent();
     if (progress_.is_polled()) return count;
     for (auto next = awake_.begin(); next != awake_.end();) {
         if (Domain& domain = *next++; domain.try_wait()) domain.unlink();
@@ -259,7 +169,7 @@ int Engine::settle() {
 }
 
 bool Engine::make_progress() {
-    send_acks(delayed_acks_);
+    scheduler_.send_delayed_acks();
     return settle() > 0;
 }
 

@@ -1,4 +1,4 @@
-// Owns an adapter's libfabric fabric and its domains, and decides when each is read and when frames that wait are sent.
+// Owns an adapter's libfabric fabric and its domains, and decides when each is read.
 // Its lock guards all of the adapter's wires and QPs too. The calls here need that lock unless they say otherwise.
 //
 // In polled mode the service thread does not watch the domains, which would wake it for every message.
@@ -7,7 +7,8 @@
 #include <list>
 
 #include "providers/ofi/key_table.h"
-#include "providers/ofi/wire.h"
+#include "providers/ofi/lingering_wires.h"
+#include "providers/ofi/send_scheduler.h"
 #include "providers/software/completion_queue.h"
 
 namespace dapl::ofi {
@@ -15,6 +16,7 @@ namespace dapl::ofi {
 class Engine final : private Progress::Link {
 public:
     explicit Engine(transport::Host& host);
+    /// It gives the peers of lingering wires a moment to close them.
     ~Engine();
     Status open(const Address& address, const std::string& provider);
 
@@ -23,6 +25,8 @@ public:
     transport::Host& host() { return host_; }
     KeyTable& keys() { return keys_; }
     PacketPool& packets() { return packets_; }
+    SendScheduler& scheduler() { return scheduler_; }
+    LingeringWires& lingering() { return lingering_; }
     [[nodiscard]] fi_info& info() const { return *info_; }
     [[nodiscard]] fid_fabric* fabric() const { return fabric_.get(); }
     /// What its peers know it by.
@@ -36,16 +40,9 @@ public:
     Status admit(Wire& wire, Domain*& domain);
     /// A wire has left it, so it may go.
     void release(Domain& domain);
-    /// Lets the wire linger, and closes it once the peer has closed its end or a deadline has passed.
-    void close_later(const std::shared_ptr<Wire>& wire);
-    void end_lingering_soon() { linger_timer_.start({}); }
     /// Any packet from that adapter then shows that this wire's peer is alive.
     void name_peer(Wire& wire, uint64_t peer_id);
 
-    /// An urgent ACK waits some microseconds for a frame to ride on, and any other until the next tick.
-    void schedule_ack(Wire& wire, bool is_urgent);
-    /// The wire is flushed by the first poll that follows no such call, or by the service thread.
-    void schedule_flush(Wire& wire);
     void note_activity() { progress_.note_activity(); }
     /// Follows each post to libfabric, which may have kept some of it without asking to be woken.
     void wake(Domain& domain) {
@@ -60,10 +57,6 @@ private:
     Status find_provider(const Address& address, const std::string& provider);
     Status open_domain();
     int read_domains();
-    static void send_acks(List<Wire, OwesAck>& wires);
-    void send_due_acks();
-    void flush_wires();
-    void watch_deferrals();
     int settle();
     bool make_progress() override;
     void set_polled(bool is_polled) override;
@@ -71,8 +64,6 @@ private:
     // The service thread's calls, which take the lock.
     void on_ready();
     void keepalive();
-    void check_deferrals();
-    void end_lingering();
 
     BiasedLock lock_{BiasedLock::qp_rank};
     transport::Host& host_;
@@ -87,25 +78,15 @@ private:
     Domain* newest_{};  ///< The one that was used last, which a poll leaves awake.
     WiresByPeer wires_;
     uint64_t unnamed_peers_{};
-    List<Wire, OwesAck> urgent_acks_;
-    List<Wire, OwesAck> delayed_acks_;
-    List<Wire, Unflushed> unflushed_;
-    bool has_new_unflushed_{};
-    Clock::time_point acks_at_once_until_;
-    bool is_watching_deferrals_{};
-    // The service thread clears these two without the lock.
-    std::atomic<bool> has_polled_{};
-    std::atomic<bool> has_deferred_{};
     bool is_watching_{};
 
     Progress progress_;
+    SendScheduler scheduler_;
     Clock::duration keepalive_interval_{};
     Watch watch_;
     Timer settle_timer_;
-    Timer deferral_timer_;
     Timer keepalive_timer_;
-    Timer linger_timer_;
-    List<Wire, Lingering> lingering_;
+    LingeringWires lingering_;  ///< It is last, since the close of a wire uses the rest.
 };
 
 /// Every CQ of an adapter polls its one engine.

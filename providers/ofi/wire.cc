@@ -86,7 +86,7 @@ void Wire::on_failed(int number, std::span<const std::byte> cm_data) {
 
 void Wire::on_lost(int number) {
     if (std::exchange(is_lost_, true)) return;
-    is_lingering_ ? engine_.end_lingering_soon() : observer_.on_lost(number);
+    is_lingering_ ? engine_.lingering().on_wire_lost() : observer_.on_lost(number);
 }
 
 void Wire::keepalive(bool is_peer_silent) {
@@ -147,7 +147,7 @@ void Wire::flush() {
 
 void Wire::flush_soon() {
     if (carries_urgent_ack_ || tx_.has_sealed()) return flush();
-    if (!is_lost_ && tx_.has_open()) engine_.schedule_flush(*this);
+    if (!is_lost_ && tx_.has_open()) engine_.scheduler().schedule_flush(*this);
 }
 
 /// Gives libfabric the sealed packets, and a receive if it has none. What it has no room for is offered again later.
@@ -156,7 +156,7 @@ void Wire::submit() {
     const dat::NoCancellation no_cancellation;
     const auto check_post = [&](ssize_t result) {
         if (result == -FI_EAGAIN) {
-            engine_.schedule_flush(*this);
+            engine_.scheduler().schedule_flush(*this);
         } else if (result != 0) {
             on_lost(static_cast<int>(-result));
         }
@@ -171,7 +171,7 @@ void Wire::submit() {
 }
 
 void Wire::schedule_ack(bool is_urgent) {
-    if (is_open()) engine_.schedule_ack(*this, is_urgent);
+    if (is_open()) engine_.scheduler().schedule_ack(*this, is_urgent);
 }
 
 void Wire::send_ack() {

@@ -82,12 +82,12 @@ public:
     void on_completion(uint32_t slot, bool has_succeeded, size_t size);
     [[nodiscard]] bool is_lost() const { return is_lost_; }
 
-    // For the engine.
+    // For the engine and its parts.
     void send_ack();
     [[nodiscard]] bool is_silent() const { return is_lost_ || silent_intervals_ >= silent_intervals_to_break; }
     void keepalive(bool is_peer_silent);
     uint64_t peer_id{};
-    std::shared_ptr<Wire> engine_share;  ///< While it lingers, which may be past the end of its connection.
+    std::shared_ptr<Wire> lingering_share;  ///< While it lingers, which may be past the end of its connection.
     Clock::time_point linger_until;
     std::optional<Clock::time_point> ack_due;  ///< Of an urgent ACK.
 
