@@ -247,7 +247,7 @@ check-local: test-programs
 fuzz: fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(run_tests) fuzz
 interop: test-programs
-	$(run_tests) interop
+	$(run_tests) guest interop
 soak: test-programs
 	GUEST_SECONDS=3600 RACES=10000 $(run_tests) soak sanitizers guest-soak
 bench: test-programs
