@@ -65,10 +65,6 @@ Status Engine::find_provider(const Address& address, const std::string& provider
         provider.c_str(), address.text().c_str());
 }
 
-bool Engine::is_old_tcp() const {
-    return std::strcmp(info_->fabric_attr->prov_name, "tcp") == 0 && library().version() < FI_VERSION(1, 18);
-}
-
 Status Engine::open_domain() {
     std::list<Domain> made;
     DAPL_TRY(made.emplace_back(*fabric_, epoll_).open(*info_));

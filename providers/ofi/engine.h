@@ -31,8 +31,9 @@ public:
     [[nodiscard]] fid_fabric* fabric() const { return fabric_.get(); }
     /// What its peers know it by.
     [[nodiscard]] uint64_t id() const { return id_; }
+    [[nodiscard]] bool is_tcp() const { return std::string_view{info_->fabric_attr->prov_name} == "tcp"; }
     /// Whether this is the tcp provider that libfabric 1.18 replaced.
-    [[nodiscard]] bool is_old_tcp() const;
+    [[nodiscard]] bool is_old_tcp() const { return is_tcp() && library().version() < FI_VERSION(1, 18); }
     void poll(Poll how);
     void rest();
 

@@ -1,6 +1,5 @@
 #include "providers/ofi/listener.h"
 
-#include <dirent.h>
 #include <netinet/tcp.h>
 
 #include "providers/ofi/connection.h"
@@ -20,11 +19,10 @@ bool listens_at(int descriptor, const Address& address) {
 
 /// The tcp provider reads a request with a blocking call, and keeps a client that has sent none for ever. With these
 /// options the kernel keeps a silent client to itself, and a read of half a request soon gives up. libfabric has no
-/// call that gives the listening socket, so it is looked for among the process's descriptors.
+/// call that gives the listening socket, so it is looked for among the process's descriptors. The kernel gave it the
+/// lowest free number, so the search passes only those that were open.
 void guard_socket_at(const Address& address) {
-    const std::unique_ptr<DIR, int (*)(DIR*)> folder{opendir("/proc/self/fd"), closedir};
-    while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
-        const auto descriptor = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
+    for (int descriptor = 0, limit = getdtablesize(); descriptor < limit; ++descriptor) {
         if (!listens_at(descriptor, address)) continue;
         const int seconds = 3600;
         const timeval shortest{0, 1};
@@ -50,7 +48,7 @@ Status Listener::open(const Address& address) {
     DAPL_TRY(open_into(events_, "fi_eq_open",
                        [&](auto made) { return fi_eq_open(engine_.fabric(), &attributes, made, nullptr); }));
     DAPL_TRY(listen(address));
-    guard_socket_at(address);
+    if (engine_.is_tcp()) guard_socket_at(address);
     if (lists_clients_) {
         read_request();  // It lists a new socket only from then on.
         if (waited_on().empty()) return fail(error(DAT_INTERNAL_ERROR), "libfabric does not list its listening socket");
