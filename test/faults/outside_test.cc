@@ -1,7 +1,4 @@
 // Faults that come from outside the library, on the adapter that DAPL_TEST_ADAPTER names.
-#include <fcntl.h>
-#include <sys/resource.h>
-
 #include <csignal>
 #include <thread>
 
@@ -134,10 +131,7 @@ TEST_F(Outside, ServerWithoutDescriptorsRestsAndThenServesAgain) {
     Child server{[&] {
         Node node;
         const Card card = card_of(node);
-        const rlimit few{200, 200};
-        require(setrlimit(RLIMIT_NOFILE, &few) == 0, "the limit applies");
-        std::vector<int> taken;
-        for (int each = 0; (each = open("/dev/null", O_RDONLY)) >= 0;) taken.push_back(each);
+        std::optional<NoFreeDescriptors> starved{std::in_place};
         DAT_EVD_HANDLE async_events = nullptr;
         DAT_IA_HANDLE ia = nullptr;
         require(gives(dat_ia_open(adapter_name().c_str(), 8, &async_events, &ia), DAT_INSUFFICIENT_RESOURCES,
@@ -149,7 +143,7 @@ TEST_F(Outside, ServerWithoutDescriptorsRestsAndThenServesAgain) {
         const std::clock_t before = std::clock();
         std::this_thread::sleep_for(300ms);
         require(std::clock() - before < CLOCKS_PER_SEC / 10, "it does not spin");
-        for (const int each : taken) close(each);
+        starved.reset();
         accept_next(node);
     }};
     EXPECT_EQ(server.wait(), 0);

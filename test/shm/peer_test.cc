@@ -109,7 +109,11 @@ TEST(ShmPeer, StoppedInTheMiddleOfWritesNeverTouchesAFreedRegion) {
     }
 }
 
-TEST(ShmPeer, HeldUpInsideItsCopyNeverTouchesAFreedRegion) {
+/// The parameter says whether the target has run out of descriptors, and so cannot read /proc.
+struct ShmPeerHeldUpInsideItsCopy : testing::TestWithParam<bool> {};
+INSTANTIATE_TEST_SUITE_P(WithDescriptorsOrNone, ShmPeerHeldUpInsideItsCopy, testing::Bool());
+
+TEST_P(ShmPeerHeldUpInsideItsCopy, NeverTouchesAFreedRegion) {
     constexpr size_t size = 1 << 20;
     const auto open_faults = [] { return static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC)); };
     if (close(open_faults()) != 0) GTEST_SKIP() << "this run may not use userfaultfd";
@@ -143,7 +147,11 @@ TEST(ShmPeer, HeldUpInsideItsCopyNeverTouchesAFreedRegion) {
     cards.put(card_of(target, memory.remote()));
     accept_next(target);
     ASSERT_TRUE(held.take<bool>());
-    must(dat_lmr_free(memory.lmr));
+    {
+        std::optional<NoFreeDescriptors> starved;
+        if (GetParam()) starved.emplace();
+        must(dat_lmr_free(memory.lmr));
+    }
     std::fill(memory.bytes.begin(), memory.bytes.end(), 0);
     EXPECT_EQ(writer.wait(), 0);
     EXPECT_TRUE(memory.is_untouched());

@@ -91,6 +91,19 @@ Setting::~Setting() {
     }
 }
 
+NoFreeDescriptors::NoFreeDescriptors(size_t spare) {
+    getrlimit(RLIMIT_NOFILE, &previous_);
+    const rlimit few{open_descriptors() + 100, previous_.rlim_max};
+    require(setrlimit(RLIMIT_NOFILE, &few) == 0, "the limit applies");
+    for (int each = 0; (each = dup(STDERR_FILENO)) >= 0;) taken_.push_back(each);
+    for (; spare > 0; --spare, taken_.pop_back()) close(taken_.back());
+}
+
+NoFreeDescriptors::~NoFreeDescriptors() {
+    for (const int each : taken_) close(each);
+    setrlimit(RLIMIT_NOFILE, &previous_);
+}
+
 size_t open_descriptors() { return entries_in("/proc/self/fd"); }
 
 size_t running_threads() { return entries_in("/proc/self/task"); }

@@ -1,11 +1,13 @@
 // Child processes, environment variables, and what a process holds.
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace test {
 
@@ -67,6 +69,19 @@ public:
 private:
     const char* name_;
     std::optional<std::string> previous_;
+};
+
+/// While it lives, this process can open no more than `spare` descriptors.
+class NoFreeDescriptors {
+public:
+    explicit NoFreeDescriptors(size_t spare = 0);
+    ~NoFreeDescriptors();
+    NoFreeDescriptors(const NoFreeDescriptors&) = delete;
+    NoFreeDescriptors& operator=(const NoFreeDescriptors&) = delete;
+
+private:
+    rlimit previous_{};
+    std::vector<int> taken_;
 };
 
 size_t open_descriptors();
