@@ -100,6 +100,17 @@ stock_cases() { # adapter
   done
 }
 
+# What runs on each version of libfabric.
+ofi_tests() { # name for that version
+  local cases
+  gtest "conformance on $1" test/conformance-test
+  gtest "DAT 1.2 on $1" test/conformance1-test
+  gtest "embedding on $1" test/embedding-test
+  gtest "provider on $1" test/ofi-test
+  mapfile -t cases < <(stock_cases ofa-v2-tcp)
+  stock "stock tools on $1" "$SOURCE/test/acceptance/stock-tools" ofa-v2-tcp 127.0.0.1 "${cases[@]}"
+}
+
 # Runs a GoogleTest program on the libraries that ./bootstrap built with a sanitizer.
 sanitized() { # asan or tsan, name, settings..., command...
   local libraries=$BUILD/../$1/.libs
