@@ -5,6 +5,7 @@ namespace test {
 namespace {
 
 TEST_F(TwoNodes, RequestsPostedStraightAfterAnAcceptGoOutInOrder) {
+    if (server.is_iwarp()) GTEST_SKIP() << "on iWARP the passive side must not send first (see doc/cards.md)";
     for (int round = 0; round < 10; ++round) {
         DAT_EP_HANDLE active = client.make_ep();
         DAT_EP_HANDLE passive = server.make_ep();
