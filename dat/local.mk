@@ -34,6 +34,8 @@ libcommon_la_SOURCES = \
 	dat/common/known_settings.h \
 	dat/common/log.cc \
 	dat/common/log.h \
+	dat/common/log_storms.cc \
+	dat/common/log_storms.h \
 	dat/common/newer_linux.h \
 	dat/common/result_code.h \
 	dat/common/run_time.cc \

@@ -55,6 +55,7 @@ libsupport_la_SOURCES = \
 check_PROGRAMS += test/unit-test test/conformance-test test/shm-test
 test_unit_test_SOURCES = \
 	test/unit/conf_test.cc \
+	test/unit/log_test.cc \
 	test/unit/registry_test.cc \
 	test/unit/segment_list_test.cc \
 	test/unit/wire_test.cc

@@ -105,7 +105,7 @@ DAT_RETURN query_counters(DAT_HANDLE handle, va_list arguments) {
 DAT_RETURN print_counters(DAT_HANDLE handle, va_list arguments) {
     const int chosen = va_arg(arguments, int);
     return on_counters(handle, chosen, va_arg(arguments, int) != 0, [](const char* name, uint64_t value) {
-        if (value != 0) std::fprintf(stderr, "dapl: %s = %" PRIu64 "\n", name, value);
+        if (value != 0) std::fprintf(stderr, "%s%s = %" PRIu64 "\n", dat::log_prefix().data(), name, value);
     });
 }
 

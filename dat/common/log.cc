@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <cstdio>
 #include <cstring>
 
@@ -26,7 +27,39 @@ Level level_of_mask(long mask) {
     return mask == 1 ? Level::error : Level::silent;
 }
 
+/// One write for the whole line, so that the ranks of a job do not interleave.
+void write_line(Level level, const char* message) {
+    const NoCancellation no_cancellation;
+    std::array<char, 1024> line{};
+    std::snprintf(line.data(), line.size() - 1, "%s%s", log_prefix().data(), message);
+    const size_t length = std::strlen(line.data());
+    // Names come from files and programs, and must not steer a terminal.
+    std::replace_if(
+        line.data(), &line[length], [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }, '?');
+    if ((destinations & to_syslog) != 0) {
+        syslog(LOG_USER | (level <= Level::warn ? LOG_WARNING : LOG_INFO), "%s", line.data());
+    }
+    if ((destinations & to_stream) != 0) {
+        line[length] = '\n';
+        [[maybe_unused]] const auto written = write(STDERR_FILENO, line.data(), length + 1);
+    }
+}
+
+void write_summary(const char* summary) { write_line(Level::warn, summary); }
+
+[[gnu::destructor]] void log_storms_at_exit() { log_storms(Storms::all); }
+
 }  // namespace
+
+std::array<char, 96> log_prefix() {
+    std::array<char, HOST_NAME_MAX + 1> host{};
+    gethostname(host.data(), host.size() - 1);
+    std::array<char, 96> prefix{};
+    std::snprintf(prefix.data(), prefix.size(), "dapl[%s:%d]: ", host.data(), getpid());
+    return prefix;
+}
+
+void log_storms(Storms which) { sum_up(which, write_summary); }
 
 void configure_log(Logger logger) {
     // Each library has its own copy of this. The registry has named a bad DAPL_LOG already.
@@ -40,22 +73,12 @@ void configure_log(Logger logger) {
 }
 
 void vlog(Level level, const char* format, va_list arguments) {
-    if (level > log_level.load(std::memory_order_relaxed)) return;
-    const NoCancellation no_cancellation;
+    const Level chosen = log_level.load(std::memory_order_relaxed);
+    if (level > chosen) return;
     const int saved_errno = errno;
-
-    // One write for the whole line, so that the ranks of a job do not interleave.
-    std::array<char, 1024> line{"dapl: "};
-    const size_t prefix = std::strlen(line.data());
-    std::vsnprintf(&line[prefix], line.size() - prefix - 1, format, arguments);
-    if ((destinations & to_syslog) != 0) {
-        syslog(LOG_USER | (level <= Level::warn ? LOG_WARNING : LOG_INFO), "%s", line.data());
-    }
-    if ((destinations & to_stream) != 0) {
-        const size_t length = std::strlen(line.data());
-        line[length] = '\n';
-        [[maybe_unused]] const auto written = write(STDERR_FILENO, line.data(), length + 1);
-    }
+    std::array<char, 896> message{};
+    std::vsnprintf(message.data(), message.size(), format, arguments);
+    if (chosen >= Level::info || !joins_storm(message.data(), write_summary)) write_line(level, message.data());
     errno = saved_errno;
 }
 

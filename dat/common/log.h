@@ -1,8 +1,11 @@
 // Messages to standard error or syslog. Any thread may log, and logging allocates nothing.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdarg>
+
+#include "dat/common/log_storms.h"
 
 namespace dat {
 
@@ -16,6 +19,11 @@ inline std::atomic<Level> log_level{Level::warn};
 
 [[gnu::format(printf, 2, 3)]] void log(Level level, const char* format, ...);
 [[gnu::format(printf, 2, 0)]] void vlog(Level level, const char* format, va_list arguments);
+
+/// Like "dapl[node07:4121]: ". Every line begins with it.
+std::array<char, 96> log_prefix();
+/// Says how many like messages have been left out. That is also done before each message, and at exit.
+void log_storms(Storms which);
 
 /// Thread-safe strerror.
 const char* describe_errno(int number);

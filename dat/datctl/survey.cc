@@ -61,11 +61,11 @@ std::string cause_of_failure(int messages, int status, const std::string& name) 
     if (WIFSIGNALED(status))
         return WTERMSIG(status) == SIGALRM ? "its open hangs"
                                            : std::string{"its open dies of: "} + strsignal(WTERMSIG(status));
-    const std::string prefix = "dapl: cannot open " + name + ": ";
+    const std::string prefix = "]: cannot open " + name + ": ";
     std::ifstream stream{"/proc/self/fd/" + std::to_string(messages)};
     std::string cause = "it does not say why";
     for (std::string line; std::getline(stream, line);) {
-        if (line.starts_with(prefix)) return line.substr(prefix.size());
+        if (const size_t at = line.find(prefix); at != std::string::npos) return line.substr(at + prefix.size());
         if (!line.empty()) cause = line;
     }
     return cause;

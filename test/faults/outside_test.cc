@@ -168,6 +168,7 @@ TEST_F(Outside, RequestsThatNobodyAnswersStopAtTheBacklog) {
 
 TEST(Exit, NamesWhatIsLeftOnlyWhenAsked) {
     for (const char* is_asked : {"0", "1"}) {
+        pid_t process = 0;
         const std::string log = log_of([&] {
             Child child{[&] {
                 const Setting report{"DAPL_REPORT_LEAKS", is_asked};
@@ -176,11 +177,13 @@ TEST(Exit, NamesWhatIsLeftOnlyWhenAsked) {
                 left.buffer(8);
                 std::exit(0);
             }};
+            process = child.pid();
             EXPECT_EQ(child.wait(), 0);
         });
         EXPECT_EQ(log, *is_asked == '0'
                            ? ""
-                           : "dapl: at exit, " + adapter_name() + " is still open, with 1 EP, 4 EVD, 1 LMR, 1 PZ\n");
+                           : log_line("at exit, " + adapter_name() + " is still open, with 1 EP, 4 EVD, 1 LMR, 1 PZ",
+                                      process));
     }
 }
 

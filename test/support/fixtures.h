@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "test/support/node.h"
+#include "test/support/process.h"
 
 namespace test {
 
@@ -34,6 +35,11 @@ std::string log_of(Body body) {
     body();
     capture.is_done = true;
     return testing::internal::GetCapturedStderr();
+}
+
+/// A whole line of the log of that process.
+inline std::string log_line(const std::string& message, pid_t process = getpid()) {
+    return "dapl[" + host_name() + ':' + std::to_string(process) + "]: " + message + '\n';
 }
 
 /// Waits in vain on `evd`, during which this process must use next to no processor time.

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -102,6 +103,12 @@ NoFreeDescriptors::NoFreeDescriptors(size_t spare) {
 NoFreeDescriptors::~NoFreeDescriptors() {
     for (const int each : taken_) close(each);
     setrlimit(RLIMIT_NOFILE, &previous_);
+}
+
+std::string host_name() {
+    utsname names{};
+    uname(&names);
+    return names.nodename;
 }
 
 size_t open_descriptors() { return entries_in("/proc/self/fd"); }

@@ -84,6 +84,7 @@ private:
     std::vector<int> taken_;
 };
 
+std::string host_name();
 size_t open_descriptors();
 size_t running_threads();
 /// Those of them that the library started.

@@ -69,7 +69,7 @@ TEST(Registry, ReportsABadLineOnceWithItsFileAndNumber) {
         must(try_open("a"));
         must(try_open("a"));
     });
-    EXPECT_EQ(log, "dapl: " + conf.path() + ":2: ignoring this line: a quote is not closed\n");
+    EXPECT_EQ(log, log_line(conf.path() + ":2: ignoring this line: a quote is not closed"));
 }
 
 TEST(Registry, FailedOpenSaysWhy) {
@@ -156,7 +156,8 @@ TEST(Registry, BadSettingIsNamedOnceAndItsDefaultUsed) {
         must(try_open("a"));
         must(try_open("a"));
     });
-    EXPECT_EQ(log, "dapl: ignoring DAPL_SHM_SPIN_US=lots and using the default: expected a number from 0 to 1000000\n");
+    EXPECT_EQ(log,
+              log_line("ignoring DAPL_SHM_SPIN_US=lots and using the default: expected a number from 0 to 1000000"));
 }
 
 TEST(Registry, OldDebugVariablesSilenceAndTrace) {

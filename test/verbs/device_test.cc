@@ -42,7 +42,7 @@ TEST(Posts, OfEveryLengthLeakNothingWhetherTheDeviceTakesThemOrNot) {
                     EXPECT_TRUE(reason == ENOMEM ? gives(post(), DAT_INSUFFICIENT_RESOURCES, resource)
                                                  : gives(post(), DAT_INVALID_PARAMETER));
                 });
-                EXPECT_EQ(log, "dapl: " + operation + " failed on rxe0: " + std::strerror(std::abs(reason)) + '\n');
+                EXPECT_EQ(log, log_line(operation + " failed on rxe0: " + std::strerror(std::abs(reason))));
             }
             // The queues hold one request, so this shows that the refused ones gave their room back.
             shim::refusal = 0;
