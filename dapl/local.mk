@@ -5,6 +5,8 @@ libcore_la_SOURCES = \
 	dapl/adapter/adapter.h \
 	dapl/adapter/attributes.cc \
 	dapl/adapter/attributes.h \
+	dapl/adapter/connection_log.cc \
+	dapl/adapter/connection_log.h \
 	dapl/adapter/event_route.cc \
 	dapl/adapter/event_route.h \
 	dapl/adapter/handle.cc \
@@ -79,6 +81,7 @@ libcore_la_SOURCES = \
 	dapl/transport/connection.h \
 	dapl/transport/device.h \
 	dapl/transport/memory.h \
+	dapl/transport/peer_name.h \
 	dapl/transport/queues.h \
 	dapl/transport/work.h
 libcore_la_LIBADD = libcommon.la

@@ -27,7 +27,7 @@ preload_ldflags = $(AM_LDFLAGS) -avoid-version -rpath $(libdir) -lstdc++
 test_libs = libsupport.la libdat2.la -lgtest_main $(TESTS_LIBS)
 # The code under test is in the libraries, and optimising the tests only slows the build.
 test/conformance/%.o test/embedding/%.o test/unit/%.o test/shm/%.o test/verbs/%.o test/faults/%.o test/ofi/%.o test/datctl/%.o test/cards/%.o \
-	test/differential/%.o: CXXFLAGS += -O0
+	test/differential/%.o test/diagnosis/%.o: CXXFLAGS += -O0
 AM_CPPFLAGS += $(TESTS_CFLAGS)
 
 check_PROGRAMS += test/example test/loader test/without-copies
@@ -44,7 +44,9 @@ libstrict_malloc_la_SOURCES = test/embedding/strict_malloc.c
 libstrict_malloc_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
 libstrict_malloc_la_LDFLAGS = $(preload_ldflags)
 libsupport_la_SOURCES = \
+	test/support/far_host.h \
 	test/support/fixtures.h \
+	test/support/live_log.h \
 	test/support/node.cc \
 	test/support/node.h \
 	test/support/process.cc \
@@ -69,6 +71,7 @@ test_conformance_test_SOURCES = \
 	test/conformance/event_test.cc \
 	test/conformance/extension_test.cc \
 	test/conformance/legacy_test.cc \
+	test/conformance/message_test.cc \
 	test/conformance/model_test.cc \
 	test/conformance/plain_ppoll.cc \
 	test/conformance/shared_open_test.cc \
@@ -124,6 +127,13 @@ test_datctl_test_SOURCES = test/datctl/check_test.cc test/datctl/command.h test/
 	test/datctl/report_test.cc
 test_datctl_test_LDFLAGS = $(test_ldflags)
 test_datctl_test_LDADD = $(test_libs)
+
+if WITH_OFI
+check_PROGRAMS += test/diagnosis-test
+test_diagnosis_test_SOURCES = test/diagnosis/hung_job_test.cc
+test_diagnosis_test_LDFLAGS = $(test_ldflags)
+test_diagnosis_test_LDADD = $(test_libs)
+endif
 endif
 
 if WITH_VERBS

@@ -12,6 +12,8 @@ constexpr std::array destruction_order{DAT_HANDLE_TYPE_CR,  DAT_HANDLE_TYPE_PSP,
                                        DAT_HANDLE_TYPE_SRQ, DAT_HANDLE_TYPE_LMR, DAT_HANDLE_TYPE_PZ,
                                        DAT_HANDLE_TYPE_EVD, DAT_HANDLE_TYPE_CNO};
 
+constexpr std::chrono::seconds tick_interval{1};
+
 }  // namespace
 
 Hca::Hca(AdapterLine& line)
@@ -19,7 +21,8 @@ Hca::Hca(AdapterLine& line)
       anchor_{make_anchor(line.table, Inbox::calls)},
       reactor_{anchor_->lock},
       agents_{anchor_->lock},
-      inbox_{*anchor_, reactor_} {
+      inbox_{*anchor_, reactor_},
+      tick_timer_{reactor_, call<&Hca::tick>(this)} {
     anchor_->inbox = &inbox_;
 }
 
@@ -29,6 +32,7 @@ Hca::~Hca() {
     const std::scoped_lock lock{reactor_};
     free_closed_adapters();
     device_.reset();
+    dat::log_storms(dat::Storms::all);
 }
 
 Status Hca::open() {
@@ -41,6 +45,8 @@ Status Hca::open() {
     capabilities_ = &device_->capabilities();
     attributes_ = std::make_unique<Attributes>(*capabilities_, line_.info);
     DAPL_TRY(wakeups_.open());
+    patience_ = std::chrono::seconds{dat::setting("DAPL_PENDING_WARNING_S", 10)};
+    tick_timer_.start(tick_interval);
     const std::scoped_lock lock{reactor_};
     return reactor_.start("dapl-service");
 }
@@ -159,6 +165,27 @@ void Hca::link(Object& object) {
 void Hca::unlink(Object& object) {
     const std::scoped_lock lock{anchor_->objects_lock};
     object.unlink();
+}
+
+transport::PeerName Hca::name_server(const Address& address, uint64_t qualifier) {
+    const AddressName name = device_->connections().name_of(address);
+    return {.address = name, .qualifier = qualifier, .is_ipv6 = address.family() == AF_INET6 && name == address.name()};
+}
+
+transport::PeerName Hca::name_client(const transport::Peer& peer, uint64_t qualifier) {
+    transport::PeerName name = name_server(peer.address, qualifier);
+    name.is_client = true;
+    name.learn(peer);
+    return name;
+}
+
+void Hca::tick() {
+    const Tick tick{Clock::now(), patience_};
+    for (const Kind kind : {DAT_HANDLE_TYPE_EP, DAT_HANDLE_TYPE_EVD, DAT_HANDLE_TYPE_CR, DAT_HANDLE_TYPE_PZ}) {
+        for (Object& each : objects_[kind]) each.on_tick(tick);
+    }
+    dat::log_storms(dat::Storms::due);
+    tick_timer_.start(tick_interval);
 }
 
 void Hca::count(DAT_IA_COUNTERS counter) {

@@ -41,7 +41,9 @@ public:
     transport::Device& device() { return *device_; }
     [[nodiscard]] const transport::Capabilities& capabilities() const { return *capabilities_; }
     Attributes& attributes() { return *attributes_; }
-    [[nodiscard]] const char* name() const { return line_.info.ia_name; }
+    /// How messages name the server at that address, or the client that a request has come from.
+    transport::PeerName name_server(const Address& address, uint64_t qualifier);
+    transport::PeerName name_client(const transport::Peer& peer, uint64_t qualifier);
     EventFdPool& wakeups() { return wakeups_; }
     transport::Unconfirmed& unconfirmed() { return unconfirmed_; }
     /// Until this time, no EP waits for the device's flushes, since one has waited in vain.
@@ -65,6 +67,7 @@ public:
     /// Whether the caller is an agent that a close of `adapter` would have to wait for.
     [[nodiscard]] bool is_in_agent_of(const Adapter& adapter) const;
 
+    [[nodiscard]] const char* name() const override { return line_.info.ia_name; }
     Reactor& reactor() override { return reactor_; }
     void fault(transport::Fault fault, void* owner) override;
     void count(DAT_IA_COUNTERS counter) override;
@@ -78,6 +81,7 @@ private:
     void wait_for_agent_of_closed_adapter();
     void free_closed_adapters();
     void report_to_every_adapter(DAT_COUNT reason);
+    void tick();
 
     AdapterLine& line_;
     OwnedAnchor anchor_;
@@ -85,6 +89,8 @@ private:
     Reactor agents_;
     EventFdPool wakeups_;
     Inbox inbox_;
+    Timer tick_timer_;
+    std::chrono::seconds patience_{};
     transport::Unconfirmed unconfirmed_;
     Clock::time_point flushes_doubted_until_;
     pid_t process_ = getpid();     ///< A forked child has no service thread, and so cannot share.

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include "dapl/adapter/connection_log.h"
 #include "dapl/adapter/handle.h"
-#include "dapl/transport/device.h"
 
 namespace dapl {
 
@@ -51,6 +51,8 @@ public:
     virtual void deliver(const DAT_EVENT& /*event*/) {}
     /// `subject` is the object that the device has named, which may be another, or null.
     virtual void on_fault(transport::Fault /*fault*/, Object* /*subject*/) {}
+    /// The service thread calls it for EPs, EVDs, CRs and PZs. It takes no lock that the data path does.
+    virtual void on_tick(const Tick& /*tick*/) {}
 
 private:
     Adapter& adapter_;

@@ -16,6 +16,16 @@ ConnectionRequest::~ConnectionRequest() {
     }
 }
 
+void ConnectionRequest::take(std::unique_ptr<transport::Connection> connection, uint64_t qualifier) {
+    connection_ = std::move(connection);
+    qualifier_ = qualifier;
+    log_.begin(ConnectionLog::Phase::requested, hca().name_client(connection_->peer(), qualifier));
+}
+
+void ConnectionRequest::on_tick(const Tick& tick) {
+    log_.tick(tick, "this program has not accepted or rejected it (does it read its CR EVD?)");
+}
+
 void ConnectionRequest::hold(Endpoint& endpoint, Endpoint::Input input) {
     endpoint.advance(input);
     endpoint_ = &endpoint;
@@ -30,7 +40,7 @@ Status ConnectionRequest::accept(Endpoint* endpoint, transport::Bytes private_da
     if (endpoint == nullptr) endpoint = endpoint_;
     if (endpoint == nullptr || (endpoint_ != nullptr && endpoint != endpoint_))
         return invalid_handle(DAT_INVALID_HANDLE_EP);
-    DAPL_TRY(endpoint->accept(connection_, private_data, endpoint_ != nullptr));
+    DAPL_TRY(endpoint->accept(connection_, qualifier_, private_data, endpoint_ != nullptr));
     endpoint_ = nullptr;
     adapter().count(DCNT_IA_SP_CR_ACCEPTED);
     return Status::ok();

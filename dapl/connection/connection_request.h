@@ -14,7 +14,8 @@ public:
     /// Refuses the request if it is unanswered. A reserved EP is released, and a made one is freed.
     ~ConnectionRequest() override;
 
-    void take(std::unique_ptr<transport::Connection> connection) { connection_ = std::move(connection); }
+    /// `qualifier` is that of the service point.
+    void take(std::unique_ptr<transport::Connection> connection, uint64_t qualifier);
     void hold(Endpoint& endpoint, Endpoint::Input input);
 
     DAT_CR_PARAM describe();
@@ -22,9 +23,12 @@ public:
     Status accept(Endpoint* endpoint, transport::Bytes private_data);
     void reject(transport::Bytes private_data);
     Status hand_off(uint64_t qualifier);
+    void on_tick(const Tick& tick) override;
 
 private:
     std::unique_ptr<transport::Connection> connection_;
+    uint64_t qualifier_{};
+    ConnectionLog log_{hca()};
     Endpoint* endpoint_{};
 };
 

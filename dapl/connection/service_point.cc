@@ -113,8 +113,9 @@ void ServicePoint::on_request(std::unique_ptr<transport::Connection> request) {
     adapter().count(request->peer().is_datagram ? DCNT_IA_CM_AH_REQ_RX : DCNT_IA_CM_REQ_RX);
     if (!has_room()) {
         adapter().count(DCNT_IA_CM_ERR_REQ_FULLQ);
-        log(Level::info, "refused a connection on %s: %zu requests are waiting (%s)", adapter().name(),
-            adapter().waiting_requests(), chosen_backlog_ >= 0 ? "DAPL_CR_BACKLOG" : "the EVD is full");
+        log(Level::error, "cannot accept the connection from %s on %s: %zu requests are waiting (answer them, or %s)",
+            hca().name_client(request->peer(), qualifier_).text().data(), adapter().name(),
+            adapter().waiting_requests(), chosen_backlog_ >= 0 ? "raise DAPL_CR_BACKLOG" : "lengthen the EVD");
     } else if (deliver(request)) {
         return;
     }
@@ -134,7 +135,7 @@ Status ServicePoint::deliver(std::unique_ptr<transport::Connection>& connection)
         closing_.start();
     }
     const bool is_datagram = connection->peer().is_datagram;
-    made->take(std::move(connection));
+    made->take(std::move(connection), qualifier_);
     ConnectionRequest& request = adapter().adopt(std::move(made));
 
     adapter().count(DCNT_IA_SP_CR);

@@ -17,7 +17,7 @@ public:
     Status listen_for(Endpoint& endpoint, uint64_t qualifier);
     Status listen_at(const DAT_COMM& comm, const Address& address);
 
-    [[nodiscard]] uint64_t qualifier() const { return qualifier_; }
+    [[nodiscard]] uint64_t qualifier() const override { return qualifier_; }
     DAT_PSP_PARAM describe_public();
     DAT_RSP_PARAM describe_reserved();
     DAT_CSP_PARAM describe_common();

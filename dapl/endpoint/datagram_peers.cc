@@ -12,6 +12,7 @@ DatagramPeers::Exchange::Exchange(DatagramPeers& peers, const EventRoute& events
     : peers{peers},
       events{events},
       is_active{is_active},
+      log{peers.endpoint_.hca()},
       timer{peers.endpoint_.hca().reactor(), call<&Exchange::on_timeout>(this)},
       reporting{peers.endpoint_.hca().reactor(), call<&Exchange::report>(this)} {}
 
@@ -27,6 +28,7 @@ void DatagramPeers::Exchange::on_ended(Ending how) {
 
 void DatagramPeers::Exchange::on_timeout() {
     suggest_legacy_events("a UD connect has timed out", peers.endpoint_.adapter().name());
+    has_timed_out = !is_decided;
     on_ended(Ending::unreachable);
 }
 
@@ -42,6 +44,11 @@ Status DatagramPeers::Exchange::resolve(DAT_IB_ADDR_HANDLE& destination) const {
 
 void DatagramPeers::Exchange::report() {
     timer.stop();
+    if (has_timed_out) {
+        log.time_out(connection->hold_up());
+    } else if (ending) {
+        log.end(*ending, connection->explanation());
+    }
     DAT_IB_EXTENSION_EVENT_DATA extension{};
     extension.context.as_ptr = this;
     DAT_IB_EVENT_NUMBER number = DAT_IB_UD_CONNECTION_ERROR_EVENT;
@@ -67,6 +74,12 @@ void DatagramPeers::Exchange::report() {
     static_assert(sizeof extension <= sizeof event.event_extension_data);
     std::memcpy(event.event_extension_data, &extension, sizeof extension);
     events.post(event);
+}
+
+void DatagramPeers::on_tick(const Tick& tick) {
+    for (const auto& [context, exchange] : exchanges_) {
+        if (!exchange->is_decided) exchange->log.tick(tick, exchange->connection->hold_up());
+    }
 }
 
 void DatagramPeers::free_address_handle(void* token) {

@@ -16,7 +16,7 @@ class DatagramPeers {
 public:
     explicit DatagramPeers(Endpoint& endpoint) : endpoint_{endpoint} {}
 
-    /// `begin(observer, connection)` connects or accepts. The outcome is posted to `events`.
+    /// `begin(observer, log, connection)` connects or accepts. The outcome is posted to `events`.
     template <class Begin>
     Status start(const EventRoute& events, bool is_active, DAT_TIMEOUT timeout, Begin begin) {
         auto owner = std::make_unique<Exchange>(*this, events, is_active);
@@ -25,7 +25,7 @@ public:
         std::unordered_map<void*, std::unique_ptr<Exchange>> entry;
         entry.emplace(&exchange, std::move(owner));
         exchanges_.reserve(exchanges_.size() + 1);
-        DAPL_TRY(begin(exchange, exchange.connection));
+        DAPL_TRY(begin(exchange, exchange.log, exchange.connection));
         exchanges_.merge(entry);
         if (timeout != DAT_TIMEOUT_INFINITE && !wants_legacy_events())
             exchange.timer.start(std::chrono::microseconds{timeout});
@@ -36,6 +36,7 @@ public:
     /// `context` is that of the exchange's event.
     Status free_exchange(void* context) { return exchanges_.erase(context) > 0 ? Status::ok() : invalid_argument(3); }
     void close_exchanges() { exchanges_.clear(); }
+    void on_tick(const Tick& tick);
 
     /// Gives up one of the shares that the EP got, one with each established event, if it has any left.
     void free_address_handle(void* token);
@@ -61,8 +62,10 @@ private:
         const EventRoute& events;
         bool is_active;
         bool is_decided{};
+        bool has_timed_out{};
         std::optional<transport::Ending> ending;
         std::unique_ptr<transport::Connection> connection;
+        ConnectionLog log;
         Timer timer;
         Deferred reporting;
     };

@@ -72,7 +72,8 @@ Status Endpoint::make_queues(const EndpointSetup& setup, Queues& queues) {
                                  .on_failure = call<&Endpoint::break_connection>(this),
                                  .on_watermark = call<&Endpoint::on_shared_receive>(this),
                                  .watermark = lowest_watermark_,
-                                 .is_datagram = wanted.is_datagram};
+                                 .is_datagram = wanted.is_datagram,
+                                 .log = log_};
     if (setup.request_events != nullptr) {
         queues.requests =
             std::make_unique<WorkQueue>(owner, setup.request_events->work(), setup.attributes.max_request_dtos);
@@ -200,7 +201,14 @@ void Endpoint::check_watermarks() {
         apply_watermarks();
         adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
     }
-    if (buffers > hard_watermark_ && state_ == DAT_EP_STATE_CONNECTED) break_connection();
+    if (buffers <= hard_watermark_ || state_ != DAT_EP_STATE_CONNECTED) return;
+    log_.fail("the EP holds more receives than its hard watermark (see dat_ep_set_watermark)");
+    break_connection();
+}
+
+void Endpoint::on_tick(const Tick& tick) {
+    if (is_pending()) log_.tick(tick, connection_->hold_up());
+    datagram_peers_.on_tick(tick);
 }
 
 }  // namespace dapl

@@ -50,6 +50,7 @@ public:
     /// Disconnects, so that its last events are queued before it goes.
     void prepare_to_free();
     void on_fault(transport::Fault fault, Object* subject) override;
+    void on_tick(const Tick& tick) override;
 
     [[nodiscard]] DAT_EP_STATE state() const { return state_; }
     [[nodiscard]] const EndpointSetup& setup() const { return setup_; }
@@ -67,8 +68,9 @@ public:
 
     Status connect(const Address& address, uint64_t qualifier, DAT_TIMEOUT timeout, transport::Bytes private_data);
     Status connect_like(const Endpoint& other, DAT_TIMEOUT timeout, transport::Bytes private_data);
-    /// Takes `request` if it succeeds. `is_own` says that the request came with this EP.
-    Status accept(std::unique_ptr<transport::Connection>& request, transport::Bytes private_data, bool is_own);
+    /// Takes `request`, which came to `qualifier`, if it succeeds. `is_own` says that it came with this EP.
+    Status accept(std::unique_ptr<transport::Connection>& request, uint64_t qualifier, transport::Bytes private_data,
+                  bool is_own);
     Status disconnect(DAT_CLOSE_FLAGS flags);
     Status reset();
     [[nodiscard]] bool allows(Input input) const;
@@ -125,6 +127,10 @@ private:
     void advance_locked(Input input);
     Status check_ready() const;
     [[nodiscard]] transport::Offer offer(transport::ConnectionObserver& observer, transport::Bytes private_data) const;
+    /// Logs the cause if the call itself fails.
+    Status start_connect(const Address& address, uint64_t qualifier, const transport::Offer& offer, ConnectionLog& log,
+                         std::unique_ptr<transport::Connection>& connection);
+    [[nodiscard]] bool is_pending() const { return connection_ && allows(Input::establish); }
     void on_established() override;
     void on_ended(transport::Ending ending) override;
     void on_timer();
@@ -171,6 +177,7 @@ private:
 
     std::array<Use<Object>, 5> uses_;
     std::unique_ptr<transport::Connection> connection_;
+    ConnectionLog log_{hca()};
     DatagramPeers datagram_peers_;
     /// The peer's answer to the last connect. Its event points here, and may be read after a reset.
     transport::PrivateData peer_private_data_;

@@ -74,6 +74,20 @@ void catch_up(transport::Unconfirmed& connections) {
     for (auto next = connections.begin(); next != connections.end();) (next++)->catch_up();
 }
 
+/// Null for a fault whose cause a completion gives.
+const char* cause_of(transport::Fault fault) {
+    switch (fault) {
+        using enum transport::Fault;
+        case device_lost: return "the device has failed or been removed";
+        case cq_overrun: return "its CQ has overrun (make the EVD longer)";
+        case srq_error: return "its SRQ has failed";
+        case qp_error: return "its QP has failed (the kernel's log may say why)";
+        case qp_access_error: return "the peer used a key, a range or a right that it does not have";
+        case qp_bad_request: return "the peer sent a request that makes no sense";
+        default: return nullptr;
+    }
+}
+
 }  // namespace
 
 bool Endpoint::allows(Input input) const { return find_transition(state_, input) != nullptr; }
@@ -124,13 +138,13 @@ Status Endpoint::connect(const Address& address, uint64_t qualifier, DAT_TIMEOUT
     if (!allows(is_datagram() ? Input::resolve : Input::connect)) return wrong_state();
     DAPL_TRY(check_ready());
 
-    auto& manager = hca().device().connections();
     if (is_datagram()) {
-        DAPL_TRY(datagram_peers_.start(setup_.connection_events, true, timeout, [&](auto& observer, auto& connection) {
-            return manager.connect(address, qualifier, offer(observer, private_data), connection);
-        }));
+        DAPL_TRY(datagram_peers_.start(
+            setup_.connection_events, true, timeout, [&](auto& observer, auto& log, auto& connection) {
+                return start_connect(address, qualifier, offer(observer, private_data), log, connection);
+            }));
     } else {
-        DAPL_TRY(manager.connect(address, qualifier, offer(*this, private_data), connection_));
+        DAPL_TRY(start_connect(address, qualifier, offer(*this, private_data), log_, connection_));
         advance(Input::connect);
         if (timeout != DAT_TIMEOUT_INFINITE) timer_.start(std::chrono::microseconds{timeout});
     }
@@ -142,26 +156,44 @@ Status Endpoint::connect(const Address& address, uint64_t qualifier, DAT_TIMEOUT
     return Status::ok();
 }
 
+Status Endpoint::start_connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
+                               ConnectionLog& log, std::unique_ptr<transport::Connection>& connection) {
+    log.begin(ConnectionLog::Phase::pending, hca().name_server(address, qualifier));
+    Explanation explanation;
+    const Status status = explanation.take_from(
+        [&] { return hca().device().connections().connect(address, qualifier, offer, connection); });
+    if (status) {
+        log.learn(connection->peer());
+    } else {
+        log.fail(explanation ? explanation.text() : "the adapter cannot use that address or qualifier");
+    }
+    return status;
+}
+
 Status Endpoint::connect_like(const Endpoint& other, DAT_TIMEOUT timeout, transport::Bytes private_data) {
     if (other.state_ != DAT_EP_STATE_CONNECTED) return other.wrong_state();
     if (!other.is_active_side_) return invalid_argument(2);
     return connect(other.remote_address_, other.remote_qualifier_, timeout, private_data);
 }
 
-Status Endpoint::accept(std::unique_ptr<transport::Connection>& request, transport::Bytes private_data, bool is_own) {
+Status Endpoint::accept(std::unique_ptr<transport::Connection>& request, uint64_t qualifier,
+                        transport::Bytes private_data, bool is_own) {
     const Input input = is_own ? Input::accept_own : Input::accept_any;
     if (!allows(is_datagram() && !is_own ? Input::resolve : input)) return wrong_state();
     if (!check_ready() || request->peer().is_datagram != is_datagram()) return invalid_handle(DAT_INVALID_HANDLE_EP);
 
+    const transport::PeerName peer = hca().name_client(request->peer(), qualifier);
     if (is_datagram()) {
         DAPL_TRY(datagram_peers_.start(setup_.connection_events, false, DAT_TIMEOUT_INFINITE,
-                                       [&](auto& observer, auto& connection) {
+                                       [&](auto& observer, auto& log, auto& connection) {
+                                           log.begin(ConnectionLog::Phase::pending, peer);
                                            DAPL_TRY(request->accept(offer(observer, private_data)));
                                            connection = std::move(request);
                                            return Status::ok();
                                        }));
         if (is_own) advance(Input::release);
     } else {
+        log_.begin(ConnectionLog::Phase::pending, peer);
         DAPL_TRY(request->accept(offer(*this, private_data)));
         advance(input);
         is_active_side_ = false;
@@ -177,6 +209,7 @@ Status Endpoint::accept(std::unique_ptr<transport::Connection>& request, transpo
 void Endpoint::on_established() {
     if (!allows(Input::establish) || cause_) return;
     timer_.stop();
+    log_.establish(connection_->peer());
     connection_->leave_unconfirmed();
     adapter().count(is_active_side_ ? DCNT_IA_CM_ACTIVE_EST : DCNT_IA_CM_PASSIVE_EST);
     const std::scoped_lock held{lock()};
@@ -201,14 +234,18 @@ void Endpoint::break_connection() {
 
 void Endpoint::on_fault(transport::Fault fault, Object* subject) {
     using enum transport::Fault;
-    if (fault == qp_error) {
+    const bool is_qp_error = fault == qp_error || fault == qp_access_error || fault == qp_bad_request;
+    if (is_qp_error) {
         adapter().count(DCNT_IA_ASYNC_QP_ERROR);
+        log_.fail(cause_of(fault));
         if (state_ == DAT_EP_STATE_DISCONNECTED) return;
         has_reported_break_ = true;
         adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
     }
     const std::array<const Object*, 4> own{this, setup_.request_events, setup_.receive_events, setup_.srq};
-    if (fault == device_lost || std::ranges::count(own, subject) > 0) break_connection();
+    if (fault != device_lost && std::ranges::count(own, subject) == 0) return;
+    if (!is_qp_error && cause_of(fault) != nullptr && connection_ && allows(Input::end)) log_.fail(cause_of(fault));
+    break_connection();
 }
 
 void Endpoint::on_timer() {
@@ -271,6 +308,14 @@ void Endpoint::end() {
         return;
     }
     timer_.stop();
+    // A known cause is logged before the flushes, on which many programs exit. Any other waits for them, since a
+    // failed request among them says more.
+    const auto report = [&] {
+        if (cause == Cause::timed_out) return log_.time_out(connection_->hold_up());
+        if (cause != Cause::consumer) log_.end(static_cast<transport::Ending>(cause), connection_->explanation());
+    };
+    const bool is_known = connection_->explanation() || is_pending();
+    if (is_known) report();
     // Posts go on meanwhile, and the stopped QP flushes them.
     connection_->disconnect(*queues_.qp);
     connection_->leave_unconfirmed();
@@ -279,6 +324,7 @@ void Endpoint::end() {
     // A peer that refuses our work then leaves, and we may hear of that before we see the failure.
     if (std::exchange(was_left_by_peer_, false) && is_broken_) cause = Cause::broken;
     is_broken_ = false;
+    if (!is_known) report();
     const DAT_EVENT_NUMBER event = event_of(cause, state_);
     {
         const std::scoped_lock held{lock()};
@@ -340,6 +386,7 @@ Status Endpoint::reset() {
         advance_locked(Input::reset);
     }
     release_queues(queues, setup_);
+    log_.begin(ConnectionLog::Phase::none);
     remote_address_ = {};
     remote_qualifier_ = 0;
     has_reported_break_ = false;

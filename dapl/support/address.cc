@@ -59,6 +59,26 @@ Address Address::from(const sockaddr& source) {
     return address;
 }
 
+Address Address::of_socket(int socket) {
+    Address address;
+    socklen_t size = sizeof address;
+    getsockname(socket, &address.any, &size);
+    return address;
+}
+
+Address Address::of_peer(int socket) {
+    Address address;
+    socklen_t size = sizeof address;
+    getpeername(socket, &address.any, &size);
+    return address;
+}
+
+Status Address::check_ip() const {
+    if (is_ip()) return Status::ok();
+    return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
+                "the address has family %d, which is neither IPv4 nor IPv6 (has the program filled it in?)", family());
+}
+
 Address Address::with_port(uint16_t port) const {
     Address address = *this;
     address.v4.sin_port = htons(port);
@@ -76,11 +96,11 @@ bool Address::is_loopback() const {
     return family() == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&v6.sin6_addr);
 }
 
-std::string Address::text() const {
-    std::array<char, INET6_ADDRSTRLEN> buffer{"no address"};
+AddressName Address::name() const {
+    AddressName buffer{"no address"};
     const void* bytes = family() == AF_INET ? static_cast<const void*>(&v4.sin_addr) : &v6.sin6_addr;
     inet_ntop(family(), bytes, buffer.data(), buffer.size());
-    return buffer.data();
+    return buffer;
 }
 
 Status list_interfaces(std::vector<InterfaceAddress>& interfaces) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <utility>
 
 namespace dapl {
 namespace {
@@ -49,13 +50,24 @@ Status fail_errno(int number, const char* operation, const char* subject, DAT_RE
                 number == EMFILE ? " (raise ulimit -n)" : "");
 }
 
-HeldFailure::HeldFailure() {
-    is_holding = true;
-    last_failure[0] = '\0';
-}
+HeldFailure::HeldFailure() : was_holding_{std::exchange(is_holding, true)} { last_failure[0] = '\0'; }
 
-HeldFailure::~HeldFailure() { is_holding = false; }
+HeldFailure::~HeldFailure() { is_holding = was_holding_; }
 
 const char* HeldFailure::text() { return last_failure[0] != '\0' ? last_failure.data() : nullptr; }
+
+void Explanation::set(const char* format, ...) {
+    if (*this) return;
+    va_list arguments;
+    va_start(arguments, format);
+    std::vsnprintf(text_.data(), text_.size(), format, arguments);
+    va_end(arguments);
+}
+
+void Explanation::take_held(Status status) {
+    if (HeldFailure::text() == nullptr) return;
+    status ? log(Level::error, "%s", last_failure.data()) : set("%s", last_failure.data());
+    last_failure[0] = '\0';
+}
 
 }  // namespace dapl

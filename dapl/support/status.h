@@ -1,7 +1,9 @@
 // The result of an operation, and the ways to report one that failed.
 #pragma once
 
+#include <array>
 #include <boost/core/noncopyable.hpp>
+
 #include "dat/common/log.h"
 #include "dat/common/result_code.h"
 
@@ -39,7 +41,7 @@ inline constexpr DAT_RETURN not_supported = error(DAT_MODEL_NOT_SUPPORTED);
 [[gnu::cold]] Status fail_errno(int number, const char* operation, const char* subject,
                                 DAT_RETURN_SUBTYPE resource = DAT_RESOURCE_DEVICE);
 
-/// While it lives, this thread's failures are kept for the registry to report, and not logged.
+/// While it lives, this thread's failures are kept for a caller to report, and not logged.
 class HeldFailure : boost::noncopyable {
 public:
     HeldFailure();
@@ -47,6 +49,33 @@ public:
 
     /// The last one held, or null.
     static const char* text();
+
+private:
+    bool was_holding_;
+};
+
+/// Why something has failed, and the likely fix, kept for the one line that reports it. The first cause stays.
+class Explanation {
+public:
+    explicit operator bool() const { return text_[0] != '\0'; }
+    [[nodiscard]] const char* text() const { return text_.data(); }
+
+    [[gnu::cold, gnu::format(printf, 2, 3)]] void set(const char* format, ...);
+    void clear() { text_[0] = '\0'; }
+
+    /// Runs `body`. If that fails, what it would have logged becomes the cause.
+    template <class Body>
+    Status take_from(Body body) {
+        const HeldFailure held;
+        const Status status = body();
+        take_held(status);
+        return status;
+    }
+
+private:
+    void take_held(Status status);
+
+    std::array<char, 320> text_{};
 };
 
 }  // namespace dapl

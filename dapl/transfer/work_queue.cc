@@ -1,7 +1,6 @@
 #include "dapl/transfer/work_queue.h"
 
 #include <bit>
-#include <cstdio>
 #include <cstring>
 
 #include "dapl/memory/remote_region.h"
@@ -17,14 +16,14 @@ constexpr std::array operation_names{
 /// Indexed by DAT_DTO_COMPLETION_STATUS.
 constexpr std::array causes{"success",
                             "flushed",
-                            "the message is longer than the buffer",
+                            "the message is longer than the buffer (post a longer receive)",
                             "the endpoint is in error",
                             "a local buffer is outside its LMR, or lacks the right",
                             "the peer's answer made no sense",
-                            "the peer refused the key, the range or the right",
-                            "the peer could not carry it out",
-                            "the peer does not answer",
-                            "the peer posted no receive",
+                            "the peer refused the key, the range or the right (has it freed the LMR?)",
+                            "the peer could not carry it out (is its receive too short? Its log says why)",
+                            "the peer does not answer (has its process ended, or is its host down or cut off?)",
+                            "the peer posted no receive (DAPL_RNR_RETRY=7 waits for one)",
                             "a partial packet",
                             "the bind was refused",
                             "a memory management error"};
@@ -118,10 +117,11 @@ void WorkQueue::note_failure(DAT_EVENT& event, transport::Operation operation, u
     if (appearances[kind].extension == bind) RemoteRegion::on_failed_bind(hca, data.ep_handle, data.transfered_length);
     if (appearances[kind].extension != no_extension) add_extension(event, appearances[kind].extension, 0);
     if (data.status == DAT_DTO_ERR_FLUSHED) return;
-    std::array<char, 32> vendor{};
-    if (vendor_error != 0) std::snprintf(vendor.data(), vendor.size(), " (vendor_err 0x%x)", vendor_error);
-    log(Level::error, "%s failed on %s: %s%s", operation_names[kind], hca.name(), causes.at(data.status),
-        vendor.data());
+    Explanation what;
+    what.set("%s failed", operation_names[kind]);
+    Explanation why;
+    if (vendor_error != 0) why.set("%s (vendor_err 0x%x)", causes.at(data.status), vendor_error);
+    owner_.log.fail(why ? why.text() : causes.at(data.status), what.text());
     owner_.on_failure();
 }
 

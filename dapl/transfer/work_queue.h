@@ -48,6 +48,7 @@ public:
         Callback on_watermark;  ///< It has taken a receive from its SRQ, with a watermark of 0.
         const std::atomic<uint32_t>& watermark;
         bool is_datagram;
+        ConnectionLog& log;
     };
 
     WorkQueue(const Owner& owner, WorkTable& table, uint32_t depth);

@@ -40,6 +40,7 @@ struct Peer {
     bool is_datagram{};
     Route route{};  ///< With the queue number, where its datagrams go.
     uint32_t qp_num{};
+    pid_t process{};  ///< 0 unless it is known to be on this host.
 };
 
 enum class Ending { rejected, refused, unreachable, disconnected, broken };
@@ -83,18 +84,32 @@ public:
     /// each connection apart, and so can see a peer's doings out of order.
     virtual void catch_up() {}
 
+    /// What a connect or an accept that has no outcome yet is waiting for, and the likely fix.
+    [[nodiscard]] virtual const char* hold_up() const = 0;
+
     Peer& peer() { return peer_; }
+    /// Where it knows more than an Ending says, it sets this first. With `disconnected`, that marks a peer that has
+    /// gone without a word.
+    Explanation& explanation() { return explanation_; }
     void leave_unconfirmed() { ListHook<ConnectionObserver>::unlink(); }
 
 private:
     Peer peer_;
+    Explanation explanation_;
 };
+
+/// The hold-ups that more than one transport has.
+inline constexpr const char* awaits_rep = "the program there has not accepted or rejected it (run datctl show there)";
+inline constexpr const char* awaits_rtu = "the peer has not confirmed it (is that process stopped, or cut off?)";
+inline constexpr const char* awaits_any_answer =
+    "the request has no answer (is the peer down or cut off, or has the program there not accepted it?)";
 
 /// Connections that this side has accepted, and whose peers have yet to confirm.
 using Unconfirmed = List<Connection, ConnectionObserver>;
 
 class ListenerObserver {
 public:
+    [[nodiscard]] virtual uint64_t qualifier() const = 0;
     /// The request stays valid after its listener has gone.
     virtual void on_request(std::unique_ptr<Connection> request) = 0;
 
@@ -111,6 +126,8 @@ public:
     /// A peer that cannot be reached is reported to the observer, perhaps before this returns.
     virtual Status connect(const Address& address, uint64_t qualifier, const Offer& offer,
                            std::unique_ptr<Connection>& connection) = 0;
+    /// How messages name an IA address.
+    [[nodiscard]] virtual AddressName name_of(const Address& address) const { return address.name(); }
 
 protected:
     ~ConnectionManager() = default;

@@ -40,13 +40,17 @@ enum class Fault {
     address_changed,  ///< Capabilities::address is another.
     cq_overrun,
     qp_error,
-    work_failed,  ///< A QP has stopped, and a completion says why.
+    qp_access_error,  ///< The peer has used a key, a range or a right that it does not have.
+    qp_bad_request,   ///< The peer has sent something that makes no sense.
+    work_failed,      ///< A QP has stopped, and a completion says why.
     srq_error,
     srq_limit,
 };
 
 class Host {
 public:
+    /// That of its dat.conf line.
+    [[nodiscard]] virtual const char* name() const = 0;
     virtual Reactor& reactor() = 0;
     /// `owner` is what the object was made with, or null for the device. The core may poll CQs in it.
     virtual void fault(Fault fault, void* owner) = 0;

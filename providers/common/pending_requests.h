@@ -5,7 +5,8 @@
 #include <chrono>
 #include <map>
 
-#include "dapl/transport/connection.h"
+#include "dapl/transport/device.h"
+#include "dapl/transport/peer_name.h"
 
 namespace dapl::transport {
 
@@ -24,6 +25,13 @@ public:
     }
     void deliver(Connection& connection) { observer_.on_request(take(connection)); }
     void drop(Connection& connection) { take(connection); }
+    /// Logs why a client has been refused before the consumer could hear of it.
+    void report(const Peer& peer, const Host& host, const Explanation& explanation) const {
+        PeerName client{.address = peer.address.name(), .qualifier = observer_.qualifier(), .is_client = true};
+        client.learn(peer);
+        log(Level::error, "cannot accept the connection from %s on %s: %s", client.text().data(), host.name(),
+            explanation.text());
+    }
 
 private:
     static constexpr size_t max_silent = 4096;

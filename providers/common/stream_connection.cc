@@ -9,6 +9,8 @@ using namespace std::chrono_literals;
 constexpr int max_refusals = 5;
 constexpr auto redial_delay = 25ms;
 
+constexpr const char* awaits_host = "its host does not answer (is a firewall in the way, or is the host down?)";
+
 }  // namespace
 
 Status StreamConnection::connect(const Offer& offer) {
@@ -27,19 +29,50 @@ void StreamConnection::await_req(PendingRequests& pending) {
 
 void StreamConnection::redial(Clock::duration delay) {
     hang_up();
+    explanation().clear();
     state_ = State::dialling;
     timer_.start(delay);
 }
 
 void StreamConnection::on_dialled(int number) {
     if (number == EAGAIN || (number == ECONNREFUSED && ++refusals_ < max_refusals)) return redial(redial_delay);
-    if (number != 0) return end(number == ECONNREFUSED || number == ECONNRESET ? Ending::refused : Ending::unreachable);
+    if (number != 0) {
+        explain_failed_dial(number);
+        return end(number == ECONNREFUSED || number == ECONNRESET ? Ending::refused : Ending::unreachable);
+    }
     state_ = State::req_sent;
     if (!send(CmMessage::req)) end(Ending::refused);
 }
 
+void StreamConnection::explain_failed_dial(int number) {
+    switch (number) {
+        case ECONNREFUSED:
+            return explanation().set(
+                "nothing listens there (is the peer running, or does a firewall reject the port?)");
+        case ECONNRESET: return explanation().set("the peer's library refused the request (its log says why)");
+        case ETIMEDOUT: return explanation().set("%s", awaits_host);
+        case EHOSTUNREACH:
+            return explanation().set("there is no route to its host (is it down, or does a firewall reject the port?)");
+        case ENETUNREACH: return explanation().set("this host has no route to its network (see ip route)");
+        default: explanation().set("%s", describe_errno(number));
+    }
+}
+
+void StreamConnection::explain_hang_up(int number) {
+    if (state_ != State::established) return;
+    if (number == 0 || number == ECONNRESET || number == EPIPE)
+        return explanation().set("the peer has gone without disconnecting (has its process ended or crashed?)");
+    explanation().set("%s (is its host down, or cut off?)", describe_errno(number));
+}
+
+const char* StreamConnection::hold_up() const {
+    if (state_ == State::dialling) return awaits_host;
+    return state_ == State::rep_sent ? awaits_rtu : awaits_rep;
+}
+
 void StreamConnection::on_timer() {
-    if (state_ != State::dialling || !dial()) end(Ending::unreachable);
+    if (state_ == State::rep_sent) explanation().set("%s", awaits_rtu);
+    if (state_ != State::dialling || !explanation().take_from([&] { return dial(); })) end(Ending::unreachable);
 }
 
 void StreamConnection::on_message(CmMessage message) {
@@ -88,7 +121,11 @@ void StreamConnection::reject(Bytes private_data) {
 }
 
 void StreamConnection::end(Ending ending) {
-    if (pending_ != nullptr) return std::exchange(pending_, nullptr)->drop(*this);
+    if (pending_ != nullptr) {
+        // A client that only came and went, such as a port scanner, has no explanation.
+        if (explanation()) pending_->report(peer(), host_, explanation());
+        return std::exchange(pending_, nullptr)->drop(*this);
+    }
     if (std::exchange(state_, State::closed) == State::req_received) send(CmMessage::provider_rej);
     timer_.stop();
     stop_reading();

@@ -2,7 +2,7 @@
 // the peer's end. A subclass owns the stream and encodes the messages. The adapter's lock guards it.
 #pragma once
 
-#include "dapl/support/reactor.h"
+#include "dapl/transport/device.h"
 #include "providers/common/pending_requests.h"
 
 namespace dapl::transport {
@@ -16,13 +16,15 @@ public:
     void catch_up() final {
         if (state_ == State::rep_sent) read();
     }
+    [[nodiscard]] const char* hold_up() const final;
 
 protected:
     enum class State { dialling, req_sent, awaiting_req, req_received, rep_sent, established, closed };
     /// `rej` is the consumer's choice, and `provider_rej` the library's. Not every stream has the last two.
     enum class CmMessage { req, rep, rej, rtu, provider_rej, dreq };
 
-    explicit StreamConnection(Reactor& reactor) : timer_{reactor, call<&StreamConnection::on_timer>(this)} {}
+    explicit StreamConnection(Host& host)
+        : host_{host}, timer_{host.reactor(), call<&StreamConnection::on_timer>(this)} {}
 
     [[nodiscard]] State state() const { return state_; }
     /// What goes with this side's REQ, REP or REJ.
@@ -40,6 +42,8 @@ protected:
     /// The subclass has noted in peer() what came with it.
     void on_message(CmMessage message);
     void end(Ending ending);
+    /// Explains the end of a stream on which no DREQ came. `number` is an errno, or 0.
+    void explain_hang_up(int number);
 
 private:
     /// Takes the QP of a connect or an accept. If it throws, a request stays as it was.
@@ -55,8 +59,10 @@ private:
     virtual void hang_up() = 0;
 
     void on_timer();
+    void explain_failed_dial(int number);
     void establish();
 
+    Host& host_;
     State state_ = State::closed;
     ConnectionObserver* observer_{};
     PendingRequests* pending_{};

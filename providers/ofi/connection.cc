@@ -5,7 +5,7 @@ namespace dapl::ofi {
 using transport::Ending;
 
 Connection::Connection(Engine& engine)
-    : StreamConnection{engine.host().reactor()},
+    : StreamConnection{engine.host()},
       engine_{engine},
       wire_{std::make_shared<Wire>(engine, static_cast<WireObserver&>(*this))},
       handling_{engine.host().reactor(), call<&Connection::handle_next_event>(this)} {}
@@ -75,6 +75,7 @@ void Connection::handle_next_event() {
     if (event == connected) peer().local_port = wire_->local_address().port();
     if (state() == State::awaiting_req || state() == State::req_sent) peer().private_data = peer_data_;
     const int number = error_number_;
+    if (event == lost && wire_->other_version() != 0) explain_version(wire_->other_version(), explanation());
     held.unlock();
 
     if (event == lost) return handle_loss(number);
@@ -84,9 +85,13 @@ void Connection::handle_next_event() {
 
 void Connection::handle_loss(int number) {
     if (state() == State::dialling) return on_dialled(number);
-    const char* cause = number == ETIMEDOUT ? "it has been silent for DAPL_OFI_TIMEOUT_MS" : describe_errno(number);
-    log(number == ECONNRESET ? Level::info : Level::warn, "lost the ofi connection with port %lu of a peer: %s",
-        peer().port, cause);
+    if (number == ETIMEDOUT && state() != State::awaiting_req) {
+        explanation().set(
+            "it has been silent for DAPL_OFI_TIMEOUT_MS (is its host down or cut off, or is its process stopped?)");
+    }
+    if (number == EPROTO) explanation().set("the peer sent a frame that makes no sense");
+    if (number == ENOMEM) explanation().set("this process is out of memory");
+    explain_hang_up(number);
     end(Ending::broken);
 }
 

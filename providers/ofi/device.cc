@@ -49,8 +49,13 @@ private:
 
     Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
                    std::unique_ptr<transport::Connection>& connection) override {
-        if (address.family() != capabilities_.address.family())
-            return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
+        DAPL_TRY(address.check_ip());
+        if (address.family() != capabilities_.address.family()) {
+            return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
+                        "the adapter has the address %s, and IPv4 and IPv6 cannot be joined (in dat.conf, name an "
+                        "address of one family on every host)",
+                        capabilities_.address.name().data());
+        }
         return transport::make<Connection>(connection, std::tie(engine_), address.with_port(port_for(qualifier)),
                                            offer);
     }

@@ -11,10 +11,8 @@ bool listens_at(int descriptor, const Address& address) {
     int is_listening = 0;
     socklen_t size = sizeof is_listening;
     if (getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &size) != 0 || is_listening == 0) return false;
-    Address name;
-    size = sizeof name;
-    return getsockname(descriptor, &name.any, &size) == 0 && name.is_same_host(address) &&
-           name.port() == address.port();
+    const Address name = Address::of_socket(descriptor);
+    return name.is_same_host(address) && name.port() == address.port();
 }
 
 /// The tcp provider reads a request with a blocking call, and keeps a client that has sent none for ever. With these
@@ -106,7 +104,13 @@ bool Listener::read_request() {
     const Owned<fi_info> info{request.info};
     const Address peer =
         info->dest_addr != nullptr ? Address::from(*static_cast<sockaddr*>(info->dest_addr)) : Address{};
-    const bool is_ours = check_version(version_in(std::span{bytes}.first(size).subspan(sizeof request)), peer);
+    const int version = version_in(std::span{bytes}.first(size).subspan(sizeof request));
+    const bool is_ours = version == protocol_version;
+    if (!is_ours && version != 0) {
+        Explanation explanation;
+        explain_version(version, explanation);
+        pending_.report({.address = peer, .port = peer.port(), .private_data = {}}, engine_.host(), explanation);
+    }
     bool is_accepted = false;
     dat::without_exceptions([&] {
         std::unique_ptr<transport::Connection> connection;

@@ -10,14 +10,9 @@ constexpr uint32_t min_lent = 64 * 1024;
 
 }  // namespace
 
-bool check_version(int version, const Address& peer) {
-    if (version != protocol_version && version != 0) {
-        log(Level::error,
-            "refusing an ofi connection with %s: it speaks version %d of the ofi protocol, and we speak version %d "
-            "(run both on the same dapl-ng)",
-            peer.text().c_str(), version, protocol_version);
-    }
-    return version == protocol_version;
+void explain_version(int version, Explanation& explanation) {
+    explanation.set("it speaks version %d of the ofi protocol, and we speak version %d (run both on the same dapl-ng)",
+                    version, protocol_version);
 }
 
 Wire::Wire(Engine& engine, WireObserver& observer) : engine_{engine}, observer_{observer}, tx_{engine.packets()} {}
@@ -32,7 +27,7 @@ Status Wire::open(fi_info& info) {
 }
 
 Status Wire::connect(const Address& address) {
-    dialled_ = address;
+    has_dialled_ = true;
     DAPL_TRY(open(engine_.info()));
     if (const int result = fi_connect(endpoint_.get(), &address, greeting.data(), greeting.size()); result != 0)
         on_lost(-result);
@@ -75,13 +70,15 @@ bool Wire::linger() {
 
 void Wire::on_connected(std::span<const std::byte> cm_data) {
     if (std::exchange(is_connected_, true) || is_lost_) return;
-    if (dialled_ && !check_version(cm_data.empty() ? 1 : version_in(cm_data), *dialled_)) return on_lost(ECONNRESET);
-    observer_.on_connected();
+    const int version = cm_data.empty() ? 1 : version_in(cm_data);
+    if (!has_dialled_ || version == protocol_version) return observer_.on_connected();
+    other_version_ = version;
+    on_lost(ECONNRESET);
 }
 
 void Wire::on_failed(int number, std::span<const std::byte> cm_data) {
-    const int version = version_in(cm_data);
-    on_lost(dialled_ && version != 0 && !check_version(version, *dialled_) ? ECONNRESET : number);
+    if (const int version = version_in(cm_data); has_dialled_ && version != protocol_version) other_version_ = version;
+    on_lost(other_version_ != 0 ? ECONNRESET : number);
 }
 
 void Wire::on_lost(int number) {

@@ -18,8 +18,8 @@ struct OwesAck;
 struct Unflushed;
 struct Lingering;
 
-/// Returns whether that is our version. If it is another, it says so. 0 is no version at all.
-bool check_version(int version, const Address& peer);
+/// Says that a peer speaks another version of the protocol.
+void explain_version(int version, Explanation& explanation);
 
 /// No call closes or destroys the wire. The frames that a call adds are flushed after it.
 class WireObserver {
@@ -81,6 +81,8 @@ public:
     void on_lost(int number);
     void on_completion(uint32_t slot, bool has_succeeded, size_t size);
     [[nodiscard]] bool is_lost() const { return is_lost_; }
+    /// That of a server that it has been lost to for speaking another, or else 0.
+    [[nodiscard]] int other_version() const { return other_version_; }
 
     // For the engine and its parts.
     void send_ack();
@@ -107,7 +109,8 @@ private:
     Domain* domain_{};
     uintptr_t context_{};
     Owned<fid_ep> endpoint_;
-    std::optional<Address> dialled_;
+    int other_version_{};
+    bool has_dialled_{};
     bool is_connected_{};
     bool is_lost_{};
     bool is_lingering_{};

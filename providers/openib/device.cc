@@ -109,12 +109,17 @@ void Device::on_async_event(const ibv_async_event& event) {
         announce(level);
         if (owner != nullptr) host_.fault(fault, owner);
     };
+    // An EP logs this itself, with its peer.
+    const auto report_qp = [&](Fault fault) {
+        void* owner = event.element.qp->qp_context;
+        report(fault, owner, owner != nullptr ? Level::info : Level::warn);
+    };
     switch (event.event_type) {
         case IBV_EVENT_DEVICE_FATAL: return lose_device();
         case IBV_EVENT_CQ_ERR: return report(Fault::cq_overrun, event.element.cq->cq_context);
-        case IBV_EVENT_QP_FATAL:
-        case IBV_EVENT_QP_REQ_ERR:
-        case IBV_EVENT_QP_ACCESS_ERR: return report(Fault::qp_error, event.element.qp->qp_context);
+        case IBV_EVENT_QP_FATAL: return report_qp(Fault::qp_error);
+        case IBV_EVENT_QP_REQ_ERR: return report_qp(Fault::qp_bad_request);
+        case IBV_EVENT_QP_ACCESS_ERR: return report_qp(Fault::qp_access_error);
         case IBV_EVENT_QP_LAST_WQE_REACHED:
             raises_last_wqe_ = true;
             before_last_wqe_.erase(event.element.qp);

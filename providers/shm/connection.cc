@@ -8,6 +8,9 @@ namespace {
 using namespace std::chrono_literals;
 using transport::Ending;
 
+constexpr const char* only_this_host =
+    "shm joins only processes of this host: a job on several needs a verbs adapter, or ofa-v2-tcp";
+
 Status is_this_host(const Address& address, bool& is_local) {
     Address wildcard;
     wildcard.any.sa_family = address.any.sa_family;
@@ -23,7 +26,7 @@ Status is_this_host(const Address& address, bool& is_local) {
 }  // namespace
 
 Connection::Connection(Local& local)
-    : StreamConnection{local.host.reactor()},
+    : StreamConnection{local.host},
       local_{local},
       exit_watcher_{call<&Connection::on_peer_gone>(this)},
       watch_{local.host.reactor(), call<&Connection::read>(this)},
@@ -50,9 +53,7 @@ Status Connection::open(Descriptor socket, uint64_t qualifier, transport::Pendin
 }
 
 Status Connection::adopt_socket(Descriptor socket) {
-    const auto pid = process_of_same_user(socket);
-    if (!pid) return error(DAT_PRIVILEGES_VIOLATION);
-    peer_pid_ = *pid;
+    DAPL_TRY(find_process_of_same_user(socket, peer().process));
     socket_ = std::move(socket);
     return watch_.start(socket_.get());
 }
@@ -77,8 +78,7 @@ Status Connection::dial() {
     bool is_local = false;
     DAPL_TRY(is_this_host(peer().address, is_local));
     if (!is_local) {
-        log(Level::warn, "shm joins only processes of this host, and %s is not one of its addresses",
-            peer().address.text().c_str());
+        explanation().set("that is not an address of this host (%s)", only_this_host);
         on_dialled(EHOSTUNREACH);
         return Status::ok();
     }
@@ -86,9 +86,12 @@ Status Connection::dial() {
     if (!dialling) return fail_errno(errno, "socket", "shm");
     const SocketName name{service_socket_kind, peer().port};
     if (::connect(dialling.get(), &name.address(), name.size()) != 0) {
-        on_dialled(errno);
+        const int number = errno;
+        // On every host, an shm adapter gives its address as 127.0.0.1.
+        if (number == ECONNREFUSED) explanation().set("nothing listens there on this host (%s)", only_this_host);
+        on_dialled(number);
     } else {
-        on_dialled(adopt_socket(std::move(dialling)) ? 0 : ECONNRESET);
+        on_dialled(explanation().take_from([&] { return adopt_socket(std::move(dialling)); }) ? 0 : ECONNRESET);
     }
     return Status::ok();
 }
@@ -127,23 +130,20 @@ void Connection::read() {
         case Packet::Kind::doorbell:
             if (state() == State::established && attached_ != nullptr) return attached_->on_doorbell();
             [[fallthrough]];
-        case Packet::Kind::garbage:
-            log(Level::warn, "dropping an shm connection: process %d sent nonsense", peer_pid_);
-            break;
+        case Packet::Kind::garbage: explanation().set("the peer sent a packet that makes no sense"); break;
         case Packet::Kind::other_version:
-            log(Level::error,
-                "refusing an shm connection with process %d: it speaks version %u of the shm protocol, and we speak "
-                "version %u (run both on the same dapl-ng)",
-                peer_pid_, packet.hello.version & 0xFF, protocol_version & 0xFF);
+            explanation().set(
+                "it speaks version %u of the shm protocol, and we speak version %u (run both on the same dapl-ng)",
+                packet.hello.version & 0xFF, protocol_version & 0xFF);
             if (state() == State::awaiting_req) send(CmMessage::rej);  // So the peer can say the same.
     }
     end(Ending::broken);
 }
 
 void Connection::on_hello(const Packet& packet) {
-    const bool is_noted = (state() != State::awaiting_req && state() != State::req_sent) ||
-                          dat::without_exceptions([&] { return note_peer(packet).code(); }) == DAT_SUCCESS;
-    if (!is_noted) return end(Ending::refused);
+    const auto note = [&] { return dat::without_exceptions([&] { return note_peer(packet).code(); }); };
+    if ((state() == State::awaiting_req || state() == State::req_sent) && !explanation().take_from(note))
+        return end(Ending::refused);
     on_message(static_cast<CmMessage>(static_cast<int>(packet.hello.kind) - 1));
 }
 
@@ -156,10 +156,12 @@ Status Connection::note_peer(const Packet& packet) {
     if (hello.kind != (rendezvous_.is_active ? Hello::Kind::rep : Hello::Kind::req)) return Status::ok();
     if (rendezvous_.is_active && hello.is_datagram != hello_.is_datagram) return error(DAT_INVALID_PARAMETER);
     if (peer().is_datagram) return Status::ok();
+    if (packet.has_lost_files)
+        return fail(out_of(DAT_RESOURCE_DEVICE), "this process has run out of descriptors (raise ulimit -n)");
 
     rendezvous_.peer_scope = {hello.pd, hello.qp_num};
     DAPL_TRY(PeerProcess::find(local_.host.reactor(), local_.processes,
-                               {peer_pid_, packet.files[0], hello.nonce_address}, local_.may_copy,
+                               {peer().process, packet.files[0], hello.nonce_address}, local_.may_copy,
                                rendezvous_.process));
     rendezvous_.process->add(exit_watcher_);
     if (!rendezvous_.is_active)
@@ -174,8 +176,9 @@ void Connection::on_peer_gone() {
         const Packet packet = receive_packet(socket_);
         if (packet.kind == Packet::Kind::hello) on_hello(packet);
     }
-    const bool was_orderly = state() == State::established && attached_ != nullptr && attached_->on_hang_up();
-    end(was_orderly ? Ending::disconnected : Ending::broken);
+    const uint32_t left = state() == State::established && attached_ != nullptr ? attached_->on_hang_up() : is_open;
+    if (left == is_open) explain_hang_up(0);
+    end(left == is_closed ? Ending::disconnected : Ending::broken);
 }
 
 void Connection::stop_reading() {

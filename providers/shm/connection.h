@@ -40,7 +40,6 @@ private:
     Qp* qp_{};
     RcQp* attached_{};
     Hello hello_;
-    pid_t peer_pid_{};
     Rendezvous rendezvous_{};
     Descriptor socket_;
     Descriptor rings_file_;  ///< Until it has been sent.

@@ -56,7 +56,7 @@ private:
 
     Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
                    std::unique_ptr<transport::Connection>& connection) override {
-        if (!address.is_ip()) return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
+        DAPL_TRY(address.check_ip());
         return transport::make<Connection>(connection, std::tie(local_), address, qualifier, offer);
     }
 

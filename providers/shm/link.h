@@ -50,9 +50,8 @@ struct Link : Rendezvous {
         own.state = is_broken;
     }
     [[gnu::cold]] void break_on_garbage() const {
-        log(Level::warn, "breaking an shm connection: its ring holds nonsense");
         send_nak(DAT_DTO_ERR_TRANSPORT);
-        qp.raise(transport::Fault::qp_error);
+        qp.raise(transport::Fault::qp_bad_request);
     }
 
     Qp& qp;

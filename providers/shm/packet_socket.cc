@@ -30,6 +30,7 @@ Packet receive_packet(const Descriptor& socket) {
         std::memcpy(numbers.data(), CMSG_DATA(header), std::min(header->cmsg_len - CMSG_LEN(0), sizeof numbers));
         packet.files = {Descriptor{numbers[0]}, Descriptor{numbers[1]}};
     }
+    packet.has_lost_files = (message.msg_flags & MSG_CTRUNC) != 0 && !packet.files[1];
     if (size == 1) packet.kind = Packet::Kind::doorbell;
     if (size > 1) {
         const auto hello = Hello::decode({bytes.data(), static_cast<size_t>(size)});
@@ -59,13 +60,16 @@ int send_hello(const Descriptor& socket, const Hello& hello, std::span<const int
     return sendmsg(socket.get(), &message, MSG_NOSIGNAL) < 0 ? errno : 0;
 }
 
-std::optional<pid_t> process_of_same_user(const Descriptor& socket) {
+Status find_process_of_same_user(const Descriptor& socket, pid_t& process) {
     ucred peer{};
     socklen_t size = sizeof peer;
-    if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
-    if (peer.uid == geteuid()) return peer.pid;
-    log(Level::warn, "refusing an shm connection with process %d: it belongs to user %u", peer.pid, peer.uid);
-    return std::nullopt;
+    if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+        return fail_errno(errno, "getsockopt", "an shm connection");
+    process = peer.pid;
+    if (peer.uid == geteuid()) return Status::ok();
+    return fail(error(DAT_PRIVILEGES_VIOLATION),
+                "refusing an shm connection with process %d: it belongs to user %u (use ofi between users)", peer.pid,
+                peer.uid);
 }
 
 }  // namespace dapl::shm

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <span>
 
 #include "dapl/support/descriptor.h"
@@ -16,6 +15,7 @@ struct Packet {
     Kind kind{};
     Hello hello;  ///< Of another version, only the version is filled in.
     std::array<Descriptor, 2> files;
+    bool has_lost_files{};  ///< This process had no descriptor for them.
 };
 
 Packet receive_packet(const Descriptor& socket);
@@ -23,7 +23,7 @@ Packet receive_packet(const Descriptor& socket);
 /// Returns an errno, or 0.
 int send_hello(const Descriptor& socket, const Hello& hello, std::span<const int> files);
 
-/// The peer's process id, or nothing if it runs as another user.
-std::optional<pid_t> process_of_same_user(const Descriptor& socket);
+/// Gives the peer's process id, and fails if it runs as another user.
+Status find_process_of_same_user(const Descriptor& socket, pid_t& process);
 
 }  // namespace dapl::shm

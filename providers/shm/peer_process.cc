@@ -28,7 +28,7 @@ Status PeerProcess::find(Reactor& reactor, PeerProcesses& known, const Identity&
                          std::shared_ptr<PeerProcess>& process) {
     struct stat status {};
     if (fstat(identity.keys.get(), &status) != 0)
-        return fail(error(DAT_INVALID_PARAMETER), "a peer's key table did not arrive (raise ulimit -n)");
+        return fail(error(DAT_INVALID_PARAMETER), "a peer's key table did not arrive");
     if (const auto found = known.find(status.st_ino); found != known.end()) {
         process = found->second.lock();
         return Status::ok();

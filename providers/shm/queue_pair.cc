@@ -34,10 +34,10 @@ void RcQp::on_doorbell() {
     make_progress();
 }
 
-bool RcQp::on_hang_up() {
+uint32_t RcQp::on_hang_up() {
     const std::scoped_lock held{lock_};
     if (channel_->receiver.has_work()) channel_->receiver.progress();
-    return channel_->link.peer.state == is_closed;
+    return channel_->link.peer.state;
 }
 
 void RcQp::rest() {

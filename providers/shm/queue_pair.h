@@ -28,8 +28,8 @@ public:
     // These are for its connection, and take the lock.
     void attach(const Rendezvous& rendezvous);
     void on_doorbell();
-    /// Takes in what a peer that has gone had sent. Returns whether it had disconnected in good order.
-    bool on_hang_up();
+    /// Takes in what a peer that has gone had sent. Returns the state that it left.
+    uint32_t on_hang_up();
 
     // These are for its poll lists, and take the lock if they have to.
     void poll(PollList::Member& member, Poll how);

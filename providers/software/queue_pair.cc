@@ -46,7 +46,7 @@ void Qp::stop() {
 }
 
 void Qp::raise(transport::Fault fault) {
-    if (fault_ != transport::Fault::qp_error) fault_ = fault;
+    if (fault_ == transport::Fault::work_failed) fault_ = fault;
     reporting_.start();
 }
 

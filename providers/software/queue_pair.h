@@ -70,7 +70,7 @@ private:
     uint32_t receive_pd_;
     bool is_stalled_{};
     bool is_stopped_{};
-    std::atomic<transport::Fault> fault_{};
+    std::atomic<transport::Fault> fault_{transport::Fault::work_failed};  ///< The first of any other kind stays.
     Srq::Stall stall_;
     transport::Host& host_;
     Deferred reporting_;

@@ -98,8 +98,7 @@ public:
             qp_.complete_receive(receive_status_);
             return qp_.raise(transport::Fault::work_failed);
         }
-        log(Level::warn, "breaking a connection: its peer used a key, a range or a right that it does not have");
-        qp_.raise(transport::Fault::qp_error);
+        qp_.raise(transport::Fault::qp_access_error);
     }
 
 private:

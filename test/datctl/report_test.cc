@@ -128,7 +128,7 @@ TEST_F(Datctl, PerfRefusesAFileThatItCannotWriteBeforeItMeasures) {
 
 TEST_F(Datctl, ClientSaysWhyItCannotConnect) {
     for (const auto& [to, cause] : {std::pair{"127.0.0.1", "nothing listens"},
-                                    {"192.0.2.9", "cannot be reached"},
+                                    {"192.0.2.9", "not an address of this host"},
                                     {"raw:12", "56 hexadecimal digits"}}) {
         const Outcome outcome = run(std::string{"ping ofa-v2-shm --qualifier 99 --to "} + to + " 2>&1");
         EXPECT_TRUE(outcome.status == 1 && contains(outcome.output, cause)) << outcome.output;

@@ -1,8 +1,7 @@
 // ofi between two network namespaces, which it makes and joins with veth. It needs one of its own to run in.
-#include <sched.h>
-
 #include <random>
 
+#include "test/support/far_host.h"
 #include "test/support/fixtures.h"
 #include "test/support/remote.h"
 #include "test/support/temporary_conf.h"
@@ -13,21 +12,13 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-bool runs(const std::string& command) { return std::system(command.c_str()) == 0; }
-
 /// The child is the far host. It exposes its memory, and echoes what it is sent.
 struct TwoHosts : testing::Test {
     static constexpr size_t size = 2 << 20;
 
     void SetUp() override {
-        if (unshare(CLONE_NEWNET) != 0 || !runs("ip link set lo up && ip link add name near type veth peer name far"))
-            GTEST_SKIP() << "this run cannot make a namespace with a veth";
+        if (!FarHost::make_link()) GTEST_SKIP() << "this run cannot make a namespace with a veth";
         far.emplace([this] { serve(); });
-        ASSERT_TRUE(up.take<bool>());
-        // Without this, one packet would hold 64 KiB, and few would be lost.
-        ASSERT_TRUE(runs("ip link set far gso_max_segs 1 netns " + std::to_string(far->pid()) +
-                         " && ip address add 192.0.2.1/24 dev near && ip link set near gso_max_segs 1 up"));
-        down.put(true);
         card = up.take<Card>();
         client.emplace("near");
         start_connect(client->ep, card);
@@ -35,10 +26,6 @@ struct TwoHosts : testing::Test {
     }
 
     void serve() const {
-        require(unshare(CLONE_NEWNET) == 0, "there is another namespace");
-        up.put(true);
-        require(down.take<bool>() && runs("ip address add 192.0.2.2/24 dev far && ip link set far up"),
-                "the link is up");
         Node node{"far"};
         Buffer& memory = node.buffer(size);
         Buffer& inbox = node.buffer(size);
@@ -56,18 +43,17 @@ struct TwoHosts : testing::Test {
     const TemporaryConf conf{conf_line("near", "libdaplofi.so.2", "near 0 tcp") +
                              conf_line("far", "libdaplofi.so.2", "far 0 tcp")};
     Pipe up;
-    Pipe down;
-    std::optional<Child> far;
+    std::optional<FarHost> far;
     Card card{};
     std::optional<Node> client;
 };
 
 /// Drops one packet in a hundred, in both directions.
-bool lose_packets(pid_t far) {
+bool lose_packets(const FarHost& far) {
     const std::string rule =
         "nft 'add table ip loss; add chain ip loss in { type filter hook input priority 0; }; add rule ip loss in "
         "numgen random mod 100 0 drop'";
-    return runs(rule + " && nsenter -n -t " + std::to_string(far) + ' ' + rule);
+    return runs(rule) && far.runs_there(rule);
 }
 
 long retransmissions() {
@@ -80,7 +66,7 @@ long retransmissions() {
 }
 
 TEST_F(TwoHosts, DataStaysIntactThoughOnePacketInAHundredIsLost) {
-    if (!lose_packets(far->pid())) GTEST_SKIP() << "nft cannot drop packets here";
+    if (!lose_packets(*far)) GTEST_SKIP() << "nft cannot drop packets here";
     std::mt19937 random{5};
     for (unsigned round = 0; round < 24; ++round) {
         const size_t length = 16 + random() % (size_t{1} << (8 + round % 13));
@@ -104,14 +90,14 @@ struct ImpatientHosts : TwoHosts {
 
 TEST_F(ImpatientHosts, PartitionBreaksTheConnectionWithinTheTimeout) {
     must(receive(client->ep, client->buffer(8).local()));
-    ASSERT_TRUE(runs("nsenter -n -t " + std::to_string(far->pid()) + " ip address flush dev far"));
+    ASSERT_TRUE(far->runs_there("ip address flush dev far"));
     const auto start = Clock::now();
     must(send(client->ep, client->buffer(size).local()));
     expect_event(client->connections, DAT_CONNECTION_EVENT_BROKEN);
     EXPECT_LT(Clock::now() - start, 2500ms);
     for (DAT_EVD_HANDLE evd : {client->requests, client->receives})
         EXPECT_EQ(next_completion(evd).status, DAT_DTO_ERR_FLUSHED);
-    EXPECT_EQ(far->wait(), 0);  // It was idle, and has noticed too.
+    EXPECT_EQ(far->child.wait(), 0);  // It was idle, and has noticed too.
 }
 
 /// Loopback at 10 Mbit/s.
@@ -146,7 +132,7 @@ TEST_F(SlowLink, BreaksNoConnectionWhoseMessageTakesLongerThanTheTimeout) {
 }
 
 TEST_F(TwoHosts, KilledPeerBreaksTheConnection) {
-    far->signal(SIGKILL);
+    far->child.signal(SIGKILL);
     expect_event(client->connections, DAT_CONNECTION_EVENT_BROKEN);
 }
 

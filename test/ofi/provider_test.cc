@@ -107,7 +107,7 @@ TEST_F(Ofi, PeerOfAnotherVersionIsRefusedWithAMessageThatSaysSo) {
             raw.say(opening(hello.size(), hello));
             raw.wait_until_hung_up();
         });
-        EXPECT_TRUE(contains(said, "refusing an ofi connection with 127.0.0.1")) << said;
+        EXPECT_TRUE(contains(said, "cannot accept the connection from 127.0.0.1 port ")) << said;
         EXPECT_TRUE(contains(said, version)) << said;
     }
     EXPECT_TRUE(stays_empty(server.arrivals));

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <ctime>
 
 #include "test/support/node.h"
@@ -21,6 +22,14 @@ inline testing::AssertionResult gives(DAT_RETURN actual, DAT_RETURN_TYPE type,
 }
 
 inline bool contains(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
+/// Whether there is just one line, and it has all of these.
+inline testing::AssertionResult is_one_line_with(const std::vector<std::string>& lines,
+                                                 std::initializer_list<std::string> parts) {
+    if (lines.size() == 1 && std::ranges::all_of(parts, [&](const auto& part) { return contains(lines[0], part); }))
+        return testing::AssertionSuccess();
+    return testing::AssertionFailure() << testing::PrintToString(lines);
+}
 
 /// What `body` writes to standard error.
 template <class Body>

@@ -49,8 +49,9 @@ Status Connection::open(const Address& address, const transport::Offer& offer) {
     peer().port = address.port();
     DAPL_TRY(local_.create_id(qp_->is_datagram() ? RDMA_PS_UDP : RDMA_PS_TCP, this, id_));
     tries_left_ = local_.address_resolution.tries;
-    const Status status = resolve_address();
-    if (!status.is(DAT_INVALID_ADDRESS)) return status;
+    hold_up_ = "its address does not resolve (is its host down, or not on this fabric? See ip neigh)";
+    const Status status = explanation().take_from([&] { return resolve_address(); });
+    if (!status.is(DAT_INVALID_ADDRESS)) return status ? status : fail(status.code(), "%s", explanation().text());
     end(Ending::unreachable);
     return Status::ok();
 }
@@ -91,8 +92,15 @@ Status Connection::resolve_route() {
     return check("rdma_resolve_route", rdma_resolve_route(id_.get(), local_.route_resolution.timeout_ms));
 }
 
-void Connection::proceed(Status status) {
-    if (!status) end(Ending::unreachable);
+template <class Step>
+void Connection::proceed(Step step) {
+    const auto guarded = [&] { return dat::without_exceptions([&] { return (this->*step)().code(); }); };
+    if (!explanation().take_from(guarded)) end(Ending::unreachable);
+}
+
+void Connection::give_up() {
+    explanation().set("%s", hold_up_);
+    end(Ending::unreachable);
 }
 
 void Connection::on_event(Event& event) {
@@ -100,19 +108,23 @@ void Connection::on_event(Event& event) {
     if (has_ended_) return;
     const bool may_retry = event.status == -ETIMEDOUT && tries_left_ > 0;
     switch (event.type) {
-        case RDMA_CM_EVENT_ADDR_ERROR: return may_retry ? proceed(resolve_address()) : end(Ending::unreachable);
-        case RDMA_CM_EVENT_ADDR_RESOLVED: tries_left_ = local_.route_resolution.tries; return proceed(resolve_route());
-        case RDMA_CM_EVENT_ROUTE_ERROR: return may_retry ? proceed(resolve_route()) : end(Ending::unreachable);
+        case RDMA_CM_EVENT_ADDR_ERROR: return may_retry ? proceed(&Connection::resolve_address) : give_up();
+        case RDMA_CM_EVENT_ADDR_RESOLVED:
+            tries_left_ = local_.route_resolution.tries;
+            hold_up_ = "no path to it can be found (is the subnet manager running?)";
+            return proceed(&Connection::resolve_route);
+        case RDMA_CM_EVENT_ROUTE_ERROR: return may_retry ? proceed(&Connection::resolve_route) : give_up();
         case RDMA_CM_EVENT_ROUTE_RESOLVED:
             peer().local_port = ntohs(rdma_get_src_port(id_.get()));
-            return proceed(dat::without_exceptions([&] { return send_request().code(); }));
+            hold_up_ = transport::awaits_any_answer;
+            return proceed(&Connection::send_request);
         case RDMA_CM_EVENT_CONNECT_RESPONSE:
         case RDMA_CM_EVENT_ESTABLISHED:
         case RDMA_CM_EVENT_REJECTED:
         case RDMA_CM_EVENT_UNREACHABLE: return on_response(event);
         case RDMA_CM_EVENT_CONNECT_ERROR: return end(Ending::unreachable);
         case RDMA_CM_EVENT_DISCONNECTED: return end(Ending::disconnected);
-        case RDMA_CM_EVENT_DEVICE_REMOVAL: return end(Ending::broken);
+        case RDMA_CM_EVENT_DEVICE_REMOVAL: explanation().set("the device has been removed"); return end(Ending::broken);
         default: return;
     }
 }

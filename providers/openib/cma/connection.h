@@ -90,6 +90,7 @@ public:
     void on_event(Event& event) final;
     void close() final;
     void disconnect(transport::Qp& qp) final;
+    [[nodiscard]] const char* hold_up() const final { return hold_up_; }
 
 protected:
     /// The route is known.
@@ -116,10 +117,14 @@ protected:
 private:
     Status resolve_address();
     Status resolve_route();
-    void proceed(Status status);
+    /// Takes the next step towards the peer.
+    template <class Step>
+    void proceed(Step step);
+    void give_up();
 
     transport::ConnectionObserver* observer_{};
     AbandonedId::List if_abandoned_;  ///< It has a member while the id cannot be destroyed.
+    const char* hold_up_ = transport::awaits_rtu;
     int tries_left_{};
     bool is_connected_{};
 };

@@ -149,7 +149,7 @@ public:
 
     Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
                    std::unique_ptr<transport::Connection>& connection) override {
-        if (!address.is_ip()) return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
+        DAPL_TRY(address.check_ip());
         const Address target = address.with_port(port_for(qualifier));
         if (verbs_qp(offer).is_datagram())
             return transport::make<DatagramConnection>(connection, std::tie(local_), target, offer);

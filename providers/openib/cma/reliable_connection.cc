@@ -61,8 +61,12 @@ Status ReliableConnection::accept(const transport::Offer& offer) {
     // As with the reference, the active side's numbers hold for both.
     reads_in_ = requested_in_;
     reads_out_ = requested_out_;
-    const auto reply = [&] { return check("rdma_accept", start_exchange(rdma_accept, parameters())).code(); };
-    if (has_ended_ || !start_queue_pair(true) || dat::without_exceptions(reply) != DAT_SUCCESS) end(Ending::broken);
+    const auto reply = [&]() -> Status {
+        DAPL_TRY(start_queue_pair(true));
+        return dat::without_exceptions(
+            [&] { return check("rdma_accept", start_exchange(rdma_accept, parameters())).code(); });
+    };
+    if (has_ended_ || !explanation().take_from(reply)) end(Ending::broken);
     return Status::ok();
 }
 
@@ -83,10 +87,11 @@ void ReliableConnection::on_response(const Event& event) {
     }
 
     // On iWARP the kernel starts the queue pair, and there is no separate response.
-    if (event.type == RDMA_CM_EVENT_CONNECT_RESPONSE &&
-        (!start_queue_pair(false) || !check("rdma_establish", rdma_establish(id_.get())))) {
-        return end(Ending::refused);
-    }
+    const auto confirm = [&] {
+        DAPL_TRY(start_queue_pair(false));
+        return check("rdma_establish", rdma_establish(id_.get()));
+    };
+    if (event.type == RDMA_CM_EVENT_CONNECT_RESPONSE && !explanation().take_from(confirm)) return end(Ending::refused);
     peer().private_data = event.private_data;
     establish();
 }

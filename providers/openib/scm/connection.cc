@@ -29,24 +29,16 @@ void configure(const Descriptor& socket) {
     setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
 }
 
-template <auto Get>
-Address name_of(const Descriptor& socket) {
-    Address address;
-    socklen_t size = sizeof address;
-    Get(socket.get(), &address.any, &size);
-    return address;
-}
-
 /// The reference reports this as its peer's address.
 wire::QueueAddress own_address(const Descriptor& socket) {
     return wire::QueueAddress::decode(
-        std::bit_cast<std::array<uint8_t, sizeof(Address)>>(name_of<getsockname>(socket)));
+        std::bit_cast<std::array<uint8_t, sizeof(Address)>>(Address::of_socket(socket.get())));
 }
 
 }  // namespace
 
 Connection::Connection(Device& device, const Address& local_address)
-    : StreamConnection{device.host().reactor()},
+    : StreamConnection{device.host()},
       device_{device},
       local_address_{local_address},
       watch_{device.host().reactor(), call<&Connection::read>(this)} {}
@@ -59,6 +51,7 @@ void Connection::prepare(const transport::Offer& offer) {
 
 Status Connection::open(const Address& address, const transport::Offer& offer) {
     peer().address = target_ = address;
+    peer().port = address.port();
     return connect(offer);
 }
 
@@ -66,15 +59,15 @@ Status Connection::open(Descriptor socket, transport::PendingRequests& pending) 
     socket_ = std::move(socket);
     configure(socket_);
     DAPL_TRY(watch_.start(socket_.get()));
-    peer().address = name_of<getpeername>(socket_);
+    peer().address = Address::of_peer(socket_.get());
     peer().port = peer().address.port();
-    peer().local_port = name_of<getsockname>(socket_).port();
+    peer().local_port = Address::of_socket(socket_.get()).port();
     await_req(pending);
     return Status::ok();
 }
 
 Status Connection::dial() {
-    if (!device_.port().check_active()) {
+    if (!explanation().take_from([&] { return device_.port().check_active(); })) {
         end(Ending::unreachable);
         return Status::ok();
     }
@@ -102,7 +95,7 @@ void Connection::read() {
         int number = 0;
         socklen_t size = sizeof number;
         getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &number, &size);
-        if (number != 0 || name_of<getpeername>(socket_).family() != AF_UNSPEC) on_connect_result(number);
+        if (number != 0 || Address::of_peer(socket_.get()).family() != AF_UNSPEC) on_connect_result(number);
         return;
     }
     const ssize_t count = recv(socket_.get(), &input_[input_size_], input_.size() - input_size_, 0);
@@ -120,6 +113,7 @@ void Connection::on_bytes() {
         input_size_ = 0;
         if (result != wire::StreamResult::State::complete) {
             log(Level::info, "%s sent something that is no connection message", peer().address.text().c_str());
+            if (state() == State::req_sent) explanation().set("what listens there is no scm adapter");
             return end(Ending::broken);
         }
         note_message(message, peer());
@@ -144,11 +138,12 @@ void Connection::on_hangup(int number) {
         // Versions 6 and 7 hang up on a header that is shorter than theirs.
         if (!std::exchange(speaks_old_version_, true)) return redial({});
     }
+    explain_hang_up(number);
     end(number != 0 ? Ending::broken : Ending::disconnected);
 }
 
 bool Connection::send_req() {
-    peer().local_port = name_of<getsockname>(socket_).port();
+    peer().local_port = Address::of_socket(socket_.get()).port();
     wire::Message request;
     handshake_->fill_request(request);
     if (speaks_old_version_) request.version = wire::version_with_reads;
@@ -163,13 +158,14 @@ bool Connection::send(CmMessage message) {
     switch (message) {
         case CmMessage::req: return send_req();
         case CmMessage::rep:
-            if (!handshake_->answer(received_, answer, peer())) return false;
+            if (!explanation().take_from([&] { return handshake_->answer(received_, answer, peer()); })) return false;
             answer.target = own_address(socket_);
             expect_rtu_within(transport::PendingRequests::patience);
             return write(answer);
         case CmMessage::rtu:
             answer.kind = wire::Kind::rtu;
-            return handshake_->finish(received_, peer()) && write(wire::encode(answer).bytes().first(word_size));
+            return explanation().take_from([&] { return handshake_->finish(received_, peer()); }) &&
+                   write(wire::encode(answer).bytes().first(word_size));
         case CmMessage::dreq:
             // Between datagram endpoints, the reference would read this into the wrong place.
             return handshake_->is_datagram() || write(dreq_word);

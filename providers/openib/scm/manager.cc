@@ -61,7 +61,7 @@ public:
 
     Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
                    std::unique_ptr<transport::Connection>& connection) override {
-        if (!address.is_ip()) return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
+        DAPL_TRY(address.check_ip());
         return transport::make<Connection>(connection, std::tie(device_, address_),
                                            address.with_port(port_for(qualifier)), offer);
     }

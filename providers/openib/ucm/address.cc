@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <boost/endian/conversion.hpp>
+#include <cstdio>
 
 namespace dapl::openib::ucm {
 namespace {
@@ -35,6 +36,19 @@ wire::QueueAddress own_address(const Port& port, uint32_t qp_num, const Gid& gid
         address.port = load_big_u16(&address.gid[12]);
     }
     return address;
+}
+
+AddressName name_mailbox(const Address& address, const Port& port) {
+    const auto queue = wire::QueueAddress::decode(std::bit_cast<std::array<uint8_t, sizeof address>>(address));
+    const uint32_t qp_num = queue.qp_num & ~needs_grh_bit;
+    if (address.family() != AF_INET6 || qp_num == 0) return address.name();
+    AddressName name{};
+    if (port.is_ethernet()) {
+        std::snprintf(name.data(), name.size(), "%.45s QP %u", address.name().data(), qp_num);
+    } else {
+        std::snprintf(name.data(), name.size(), "LID %u QP %u", queue.lid, qp_num);
+    }
+    return name;
 }
 
 Address MailboxAddress::encode() const {

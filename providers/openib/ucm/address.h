@@ -19,6 +19,9 @@ struct MailboxAddress {
     Status decode(const Address& address, const Port& port, const wire::QueueAddress& own);
 };
 
+/// Like "LID 4 QP 72", or on RoCE "::ffff:10.1.0.9 QP 72". An IP address stays one.
+AddressName name_mailbox(const Address& address, const Port& port);
+
 /// It has `gid` if the port has that.
 wire::QueueAddress own_address(const Port& port, uint32_t qp_num, const Gid& gid);
 

@@ -53,6 +53,7 @@ Status Connection::open(const MailboxAddress& address, uint16_t port, const tran
 
 Status Connection::open(const wire::Message& request) {
     request_ = request;
+    hold_up_ = transport::awaits_rtu;
     note_message(request, peer());
     start(Key::of_incoming(request), {request.source, request.needs_grh},
           gids_towards_sender(request, local_.device.port()), response_to(request, local_));

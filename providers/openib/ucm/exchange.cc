@@ -83,8 +83,8 @@ void Exchange::send_req(const Handshake& handshake, const std::optional<transpor
 }
 
 void Exchange::send_rep(Handshake& handshake, const wire::Message& request) {
-    if (handshake.answer(request, outgoing_, connection_->peer()))
-        return start_retransmitting(State::rep_sent, local_.rep);
+    const auto answer = [&] { return handshake.answer(request, outgoing_, connection_->peer()); };
+    if (connection_->explanation().take_from(answer)) return start_retransmitting(State::rep_sent, local_.rep);
     reject(Kind::rej, {});
     end(Ending::broken);
 }
@@ -137,7 +137,10 @@ void Exchange::on_timer() {
         local_.exchanges.erase(Key{key_});
         return;
     }
-    if (retries_ >= policy_->retries) return end(Ending::unreachable);
+    if (retries_ >= policy_->retries) {
+        if (connection_ != nullptr) connection_->explanation().set("%s", connection_->hold_up());
+        return end(Ending::unreachable);
+    }
 
     ++retries_;
     start_timeout();
@@ -162,7 +165,8 @@ void Exchange::on_rep(const wire::Message& message) {
     outgoing_.target_id = message.source_id;
     outgoing_.target = message.source;
     note_message(message, connection_->peer());
-    if (!connection_->handshake_->finish(message, connection_->peer())) {
+    const auto finish = [&] { return connection_->handshake_->finish(message, connection_->peer()); };
+    if (!connection_->explanation().take_from(finish)) {
         reject(Kind::rej, {});
         return end(Ending::refused);
     }

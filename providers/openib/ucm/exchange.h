@@ -116,6 +116,7 @@ public:
     Status accept(const transport::Offer& offer) override;
     void reject(transport::Bytes private_data) override;
     void close() override;
+    [[nodiscard]] const char* hold_up() const override { return hold_up_; }
 
 private:
     friend class Exchange;
@@ -128,6 +129,7 @@ private:
     transport::ConnectionObserver* observer_{};
     std::optional<Handshake> handshake_;
     wire::Message request_;
+    const char* hold_up_ = transport::awaits_any_answer;
 };
 
 }  // namespace dapl::openib::ucm

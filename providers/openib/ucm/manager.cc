@@ -79,6 +79,10 @@ public:
         return transport::make<Connection>(connection, std::tie(local_), target, port_for(qualifier), offer);
     }
 
+    [[nodiscard]] AddressName name_of(const Address& address) const override {
+        return name_mailbox(address, local_.device.port());
+    }
+
 private:
     /// Returns the depth of the mailbox.
     uint32_t read_settings() {

@@ -1,0 +1,84 @@
+#include "dapl/adapter/connection_log.h"
+
+#include <mutex>
+
+namespace dapl {
+
+using transport::Ending;
+
+void ConnectionLog::begin(Phase phase, const transport::PeerName& peer) {
+    const std::scoped_lock held{lock_};
+    phase_ = phase;
+    has_warned_ = false;
+    since_ = Clock::now();
+    peer_ = peer;
+    failure_.clear();
+}
+
+void ConnectionLog::learn(const transport::Peer& peer) {
+    const std::scoped_lock held{lock_};
+    peer_.learn(peer);
+}
+
+void ConnectionLog::establish(const transport::Peer& peer) {
+    const std::scoped_lock held{lock_};
+    peer_.learn(peer);
+    phase_ = Phase::established;
+    since_ = Clock::now();
+}
+
+/// MVAPICH2, for one, hands on a struct sockaddr.
+const char* ConnectionLog::advice() const {
+    if (!peer_.is_ipv6 || peer_.is_client || phase_ != Phase::pending) return "";
+    return ". Many programs pass on only 16 bytes of an address, which cuts an IPv6 address short: if that is not the "
+           "peer's address, give the adapter an IPv4 one";
+}
+
+void ConnectionLog::fail(const char* why, const char* what) {
+    const std::scoped_lock held{lock_};
+    if (phase_ == Phase::none)
+        return log(Level::error, "%s on %s: %s", what != nullptr ? what : "an EP failed", host_.name(), why);
+
+    const Level level = failure_ ? Level::info : Level::error;
+    if (!failure_) since_ = Clock::now();
+    Explanation cause;
+    cause.set("%s%s%s", what != nullptr ? what : "", what != nullptr ? ": " : "", why);
+    failure_.set("%s", cause.text());
+    const char* pending = peer_.is_client ? "cannot accept the connection from" : "cannot connect to";
+    log(level, "%s %s on %s: %s%s", phase_ == Phase::established ? "lost the connection with" : pending,
+        peer_.text().data(), host_.name(), cause.text(), advice());
+}
+
+/// Null where there is nothing to report.
+const char* ConnectionLog::cause_of(Ending ending) const {
+    const std::scoped_lock held{lock_};
+    if (failure_) return nullptr;
+    if (phase_ == Phase::established)
+        return ending == Ending::disconnected ? nullptr : "the peer has broken it (its own log says why)";
+    if (peer_.is_client) return "the peer gave up or ended before it confirmed the connection";
+    switch (ending) {
+        case Ending::rejected: return nullptr;
+        case Ending::refused:
+            return "nothing listens there, or the peer's library refused the request (is the peer running? Its log "
+                   "would say why)";
+        case Ending::unreachable: return "it cannot be reached (is its host down, or is a firewall in the way?)";
+        default: return "the peer hung up without an answer (has its process ended? Its log would say why)";
+    }
+}
+
+void ConnectionLog::end(Ending ending, const Explanation& explanation) {
+    if (const char* why = explanation ? explanation.text() : cause_of(ending)) fail(why);
+}
+
+void ConnectionLog::time_out(const char* hold_up) { fail(hold_up, "the connect timed out"); }
+
+void ConnectionLog::tick(const Tick& tick, const char* hold_up) {
+    const std::scoped_lock held{lock_};
+    if (tick.patience.count() == 0 || tick.now - since_ < tick.patience || std::exchange(has_warned_, true)) return;
+    const char* pending = peer_.is_client ? "still accepting the connection from" : "still connecting to";
+    log(Level::warn, "%s %s on %s after %ld s: %s%s",
+        phase_ == Phase::requested ? "still holding the request from" : pending, peer_.text().data(), host_.name(),
+        static_cast<long>(tick.patience.count()), hold_up, advice());
+}
+
+}  // namespace dapl
