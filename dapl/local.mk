@@ -13,6 +13,8 @@ libcore_la_SOURCES = \
 	dapl/adapter/handle.h \
 	dapl/adapter/hca.cc \
 	dapl/adapter/hca.h \
+	dapl/adapter/inspector.cc \
+	dapl/adapter/inspector.h \
 	dapl/adapter/key_index.h \
 	dapl/adapter/leak_report.cc \
 	dapl/adapter/leak_report.h \
@@ -28,6 +30,7 @@ libcore_la_SOURCES = \
 	dapl/endpoint/endpoint.h \
 	dapl/endpoint/endpoint_posts.cc \
 	dapl/endpoint/endpoint_posts.h \
+	dapl/endpoint/endpoint_report.cc \
 	dapl/endpoint/endpoint_setup.cc \
 	dapl/endpoint/endpoint_setup.h \
 	dapl/endpoint/endpoint_states.cc \
@@ -45,6 +48,7 @@ libcore_la_SOURCES = \
 	dapl/entry/transfer_calls.cc \
 	dapl/events/event_dispatcher.cc \
 	dapl/events/event_dispatcher.h \
+	dapl/events/event_report.cc \
 	dapl/events/event_waits.cc \
 	dapl/events/legacy_events.h \
 	dapl/events/notifier.cc \
@@ -67,6 +71,7 @@ libcore_la_SOURCES = \
 	dapl/support/lock.h \
 	dapl/support/reactor.cc \
 	dapl/support/reactor.h \
+	dapl/support/report.h \
 	dapl/support/stable_pool.h \
 	dapl/support/status.cc \
 	dapl/support/status.h \
@@ -75,6 +80,7 @@ libcore_la_SOURCES = \
 	dapl/support/wait_queue.h \
 	dapl/transfer/post.h \
 	dapl/transfer/shared_records.h \
+	dapl/transfer/work_ages.h \
 	dapl/transfer/work_queue.cc \
 	dapl/transfer/work_queue.h \
 	dapl/transfer/work_table.h \

@@ -31,6 +31,7 @@ noinst_LTLIBRARIES += libcommon.la libconf.la
 libcommon_la_SOURCES = \
 	dat/common/boundary.h \
 	dat/common/for_version1.h \
+	dat/common/inspection.h \
 	dat/common/known_settings.h \
 	dat/common/log.cc \
 	dat/common/log.h \

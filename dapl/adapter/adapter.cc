@@ -71,6 +71,10 @@ void Adapter::destroy(Object& child) {
     hca().unlink(child);
 }
 
+void Adapter::report(Report& report) {
+    begin_record(report, "ias").flag("closed", is_closed()).text("holds", describe_users().data());
+}
+
 void Adapter::post_async(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason) {
     DAT_EVENT event{};
     event.event_number = number;

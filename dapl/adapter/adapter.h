@@ -55,6 +55,7 @@ public:
     }
 
     void post_async(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason);
+    void report(Report& report) override;
 
 private:
     enum class Phase { open, closing, closed };

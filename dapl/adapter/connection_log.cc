@@ -81,4 +81,20 @@ void ConnectionLog::tick(const Tick& tick, const char* hold_up) {
         static_cast<long>(tick.patience.count()), hold_up, advice());
 }
 
+void ConnectionLog::report(Report& report, const char* hold_up) const {
+    std::unique_lock held{lock_};
+    const transport::PeerName peer = peer_;
+    const Explanation failure = failure_;
+    const Clock::time_point since = since_;
+    held.unlock();
+    report.text("peer", peer.address[0] != '\0' ? peer.text().data() : "")
+        .text("peer_address", peer.address.data())
+        .number("peer_process", peer.process)
+        .number("qualifier", peer.qualifier)
+        .flag("passive", peer.is_client)
+        .seconds_since("seconds", since)
+        .text("hold_up", hold_up)
+        .text("failure", failure.text());
+}
+
 }  // namespace dapl

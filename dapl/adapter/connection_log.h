@@ -2,6 +2,7 @@
 // of its own, so any thread may call it: a failed completion is reported before the consumer sees it.
 #pragma once
 
+#include "dapl/support/report.h"
 #include "dapl/transport/device.h"
 #include "dapl/transport/peer_name.h"
 
@@ -31,6 +32,8 @@ public:
     void time_out(const char* hold_up);
     /// Warns once. It is called only while the connection is pending.
     void tick(const Tick& tick, const char* hold_up);
+    /// Adds the peer and the failure to a record. `hold_up` is empty unless the connection is pending.
+    void report(Report& report, const char* hold_up) const;
 
 private:
     [[nodiscard]] const char* cause_of(transport::Ending ending) const;
@@ -40,7 +43,7 @@ private:
     mutable Lock lock_;
     Phase phase_{};
     bool has_warned_{};
-    Clock::time_point since_;
+    Clock::time_point since_ = Clock::now();  ///< When the phase began, or the connection failed.
     transport::PeerName peer_;
     Explanation failure_;
 };

@@ -22,6 +22,7 @@ Hca::Hca(AdapterLine& line)
       reactor_{anchor_->lock},
       agents_{anchor_->lock},
       inbox_{*anchor_, reactor_},
+      inspector_{reactor_, [this](Report& report) { describe(report); }},
       tick_timer_{reactor_, call<&Hca::tick>(this)} {
     anchor_->inbox = &inbox_;
 }
@@ -47,8 +48,9 @@ Status Hca::open() {
     DAPL_TRY(wakeups_.open());
     patience_ = std::chrono::seconds{dat::setting("DAPL_PENDING_WARNING_S", 10)};
     tick_timer_.start(tick_interval);
+    if (dat::setting("DAPL_INSPECT", 1) != 0) inspector_.open();
     const std::scoped_lock lock{reactor_};
-    return reactor_.start("dapl-service");
+    return reactor_.start(dat::inspection::service_thread_name);
 }
 
 Status Hca::start_agents() {
@@ -159,6 +161,7 @@ void Hca::free_closed_adapters() {
 
 void Hca::link(Object& object) {
     const std::scoped_lock lock{anchor_->objects_lock};
+    object.set_id(++last_ids_[object.kind()]);
     objects_[object.kind()].push_back(object);
 }
 
@@ -186,6 +189,20 @@ void Hca::tick() {
     }
     dat::log_storms(dat::Storms::due);
     tick_timer_.start(tick_interval);
+}
+
+void Hca::describe(Report& report) {
+    report.begin("adapter")
+        .text("name", name())
+        .text("device", capabilities_->limits.adapter_name)
+        .text("address", device_->connections().name_of(capabilities_->address).data())
+        .flag("device_lost", is_lost_);
+    // EVDs come before EPs, since they take in the completions that nobody has polled for.
+    for (const Kind kind :
+         {DAT_HANDLE_TYPE_IA, DAT_HANDLE_TYPE_EVD, DAT_HANDLE_TYPE_EP, DAT_HANDLE_TYPE_SRQ, DAT_HANDLE_TYPE_PSP,
+          DAT_HANDLE_TYPE_RSP, DAT_HANDLE_TYPE_CSP, DAT_HANDLE_TYPE_CR, DAT_HANDLE_TYPE_PZ}) {
+        for (Object& each : objects_[kind]) each.report(report);
+    }
 }
 
 void Hca::count(DAT_IA_COUNTERS counter) {

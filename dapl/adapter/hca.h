@@ -9,6 +9,7 @@
 
 #include "dapl/adapter/attributes.h"
 #include "dapl/adapter/event_route.h"
+#include "dapl/adapter/inspector.h"
 #include "dapl/adapter/key_index.h"
 #include "dapl/support/wait_queue.h"
 #include "dapl/transport/device.h"
@@ -82,6 +83,7 @@ private:
     void free_closed_adapters();
     void report_to_every_adapter(DAT_COUNT reason);
     void tick();
+    void describe(Report& report);
 
     AdapterLine& line_;
     OwnedAnchor anchor_;
@@ -89,6 +91,7 @@ private:
     Reactor agents_;
     EventFdPool wakeups_;
     Inbox inbox_;
+    Inspector inspector_;
     Timer tick_timer_;
     std::chrono::seconds patience_{};
     transport::Unconfirmed unconfirmed_;
@@ -101,6 +104,7 @@ private:
 
     KeyIndexes keys_;
     std::array<List<Object, Hca>, kind_count> objects_;
+    std::array<uint64_t, kind_count> last_ids_{};
 
     std::unique_ptr<transport::Device> device_;
     const transport::Capabilities* capabilities_{};

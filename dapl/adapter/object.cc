@@ -45,6 +45,12 @@ Object::Users Object::describe_users() const {
     return text;
 }
 
+Report& Object::begin_record(Report& report, const char* kind) {
+    std::array<char, 24> address{};
+    std::snprintf(address.data(), address.size(), "%p", handle());
+    return report.begin(kind).number("id", id_).text("handle", address.data()).number("ia", adapter_.id());
+}
+
 Status Object::claim(DAT_HANDLE handle, Kind kind, DAT_RETURN_SUBTYPE in_use, Object*& claimed) {
     Handle& found = *static_cast<Handle*>(handle);
     Anchor& anchor = *found.anchor;

@@ -53,12 +53,22 @@ public:
     virtual void on_fault(transport::Fault /*fault*/, Object* /*subject*/) {}
     /// The service thread calls it for EPs, EVDs, CRs and PZs. It takes no lock that the data path does.
     virtual void on_tick(const Tick& /*tick*/) {}
+    /// Adds its record for `datctl show`, if its kind has one. The caller has the adapter's lock alone.
+    virtual void report(Report& /*report*/) {}
+    /// It counts from 1 among the objects of its kind on its HCA, and is never used again.
+    [[nodiscard]] uint64_t id() const { return id_; }
+    void set_id(uint64_t id) { id_ = id; }
+
+protected:
+    /// Begins the record with what every object has.
+    Report& begin_record(Report& report, const char* kind);
 
 private:
     Adapter& adapter_;
     Hca& hca_;
     OwnedHandle handle_;
     Kind kind_;
+    uint64_t id_{};
     std::array<std::atomic<int>, kind_count> users_{};
 };
 
@@ -80,6 +90,8 @@ T* find_object(DAT_HANDLE handle, const Anchor& anchor) {
 }
 
 inline DAT_HANDLE handle_of(Object* object) { return object != nullptr ? object->handle() : nullptr; }
+
+inline uint64_t id_of(const Object* object) { return object != nullptr ? object->id() : 0; }
 
 /// A pointer that keeps its target from being freed. It may be null.
 template <class T>

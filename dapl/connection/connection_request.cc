@@ -4,6 +4,8 @@
 
 namespace dapl {
 
+constexpr const char* awaits_consumer = "this program has not accepted or rejected it (does it read its CR EVD?)";
+
 ConnectionRequest::ConnectionRequest(Adapter& adapter) : Object{adapter, handle_kind} { ++adapter.waiting_requests(); }
 
 ConnectionRequest::~ConnectionRequest() {
@@ -22,9 +24,9 @@ void ConnectionRequest::take(std::unique_ptr<transport::Connection> connection, 
     log_.begin(ConnectionLog::Phase::requested, hca().name_client(connection_->peer(), qualifier));
 }
 
-void ConnectionRequest::on_tick(const Tick& tick) {
-    log_.tick(tick, "this program has not accepted or rejected it (does it read its CR EVD?)");
-}
+void ConnectionRequest::on_tick(const Tick& tick) { log_.tick(tick, awaits_consumer); }
+
+void ConnectionRequest::report(Report& report) { log_.report(begin_record(report, "crs"), awaits_consumer); }
 
 void ConnectionRequest::hold(Endpoint& endpoint, Endpoint::Input input) {
     endpoint.advance(input);

@@ -24,6 +24,7 @@ public:
     void reject(transport::Bytes private_data);
     Status hand_off(uint64_t qualifier);
     void on_tick(const Tick& tick) override;
+    void report(Report& report) override;
 
 private:
     std::unique_ptr<transport::Connection> connection_;

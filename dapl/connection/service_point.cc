@@ -91,6 +91,15 @@ DAT_CSP_PARAM ServicePoint::describe_common() {
     return {adapter().public_handle(), &comm_, &address_.any, events_.handle()};
 }
 
+void ServicePoint::report(Report& report) {
+    const char* type = kind() == DAT_HANDLE_TYPE_RSP ? "RSP" : "CSP";
+    begin_record(report, "service_points")
+        .text("type", kind() == DAT_HANDLE_TYPE_PSP ? "PSP" : type)
+        .number("qualifier", qualifier_)
+        .flag("listening", listener_ != nullptr)
+        .number("evd", id_of(local_events_.get()));
+}
+
 ServicePoint* ServicePoint::find(Adapter& adapter, uint64_t qualifier) {
     for (const Kind kind : {DAT_HANDLE_TYPE_PSP, DAT_HANDLE_TYPE_RSP, DAT_HANDLE_TYPE_CSP}) {
         for (Object& each : adapter.hca().objects(kind)) {

@@ -21,6 +21,7 @@ public:
     DAT_PSP_PARAM describe_public();
     DAT_RSP_PARAM describe_reserved();
     DAT_CSP_PARAM describe_common();
+    void report(Report& report) override;
 
     /// Takes `connection` and posts its event, unless this is an RSP that has had its request.
     Status deliver(std::unique_ptr<transport::Connection>& connection);

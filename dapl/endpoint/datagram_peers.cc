@@ -82,6 +82,15 @@ void DatagramPeers::on_tick(const Tick& tick) {
     }
 }
 
+bool DatagramPeers::report_pending(Report& report) const {
+    const Exchange* oldest = nullptr;
+    for (const auto& [context, exchange] : exchanges_) {
+        if (!exchange->is_decided && (oldest == nullptr || exchange->began < oldest->began)) oldest = exchange.get();
+    }
+    if (oldest != nullptr) oldest->log.report(report, oldest->connection->hold_up());
+    return oldest != nullptr;
+}
+
 void DatagramPeers::free_address_handle(void* token) {
     decltype(shares_)::node_type share;  // It goes once the lock is free.
     const std::scoped_lock held{endpoint_.lock()};

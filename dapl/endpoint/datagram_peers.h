@@ -37,6 +37,8 @@ public:
     Status free_exchange(void* context) { return exchanges_.erase(context) > 0 ? Status::ok() : invalid_argument(3); }
     void close_exchanges() { exchanges_.clear(); }
     void on_tick(const Tick& tick);
+    /// Adds the peer of the oldest exchange that has no outcome yet to the EP's record. Returns whether there is one.
+    bool report_pending(Report& report) const;
 
     /// Gives up one of the shares that the EP got, one with each established event, if it has any left.
     void free_address_handle(void* token);
@@ -61,6 +63,7 @@ private:
         DatagramPeers& peers;
         const EventRoute& events;
         bool is_active;
+        Clock::time_point began = Clock::now();
         bool is_decided{};
         bool has_timed_out{};
         std::optional<transport::Ending> ending;

@@ -206,9 +206,4 @@ void Endpoint::check_watermarks() {
     break_connection();
 }
 
-void Endpoint::on_tick(const Tick& tick) {
-    if (is_pending()) log_.tick(tick, connection_->hold_up());
-    datagram_peers_.on_tick(tick);
-}
-
 }  // namespace dapl

@@ -1,7 +1,8 @@
 // An EP. It owns a QP, the records of its work, and its connection.
 //
 // A post holds the EP's own lock, and any other call the adapter's. What a post reads changes only under both.
-// endpoint.cc makes and changes an EP, endpoint_states.cc connects it, and endpoint_posts.h moves its data.
+// endpoint.cc makes and changes an EP, endpoint_states.cc connects it, endpoint_posts.h moves its data, and
+// endpoint_report.cc describes it to datctl.
 #pragma once
 
 #include <list>
@@ -51,6 +52,7 @@ public:
     void prepare_to_free();
     void on_fault(transport::Fault fault, Object* subject) override;
     void on_tick(const Tick& tick) override;
+    void report(Report& report) override;
 
     [[nodiscard]] DAT_EP_STATE state() const { return state_; }
     [[nodiscard]] const EndpointSetup& setup() const { return setup_; }

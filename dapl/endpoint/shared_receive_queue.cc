@@ -66,6 +66,18 @@ void SharedReceiveQueue::on_fault(transport::Fault fault, Object* /*subject*/) {
     adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_SRQ_OTHER_ERROR);
 }
 
+void SharedReceiveQueue::report(Report& report) {
+    std::unique_lock held{lock()};
+    const DAT_COUNT outstanding = posted();
+    held.unlock();
+    begin_record(report, "srqs")
+        .number("pz", pz_->id())
+        .number("eps", users(DAT_HANDLE_TYPE_EP))
+        .number("receives_outstanding", outstanding)
+        .number("depth", attributes_.max_recv_dtos)
+        .flag("failed", state_ == DAT_SRQ_STATE_ERROR);
+}
+
 DAT_SRQ_PARAM SharedReceiveQueue::describe() {
     const DAT_COUNT count = collect();
     return {.ia_handle = adapter().public_handle(),

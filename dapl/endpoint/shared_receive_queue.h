@@ -33,6 +33,7 @@ public:
     Status set_low_watermark(DAT_COUNT low_watermark);
     DAT_SRQ_PARAM describe();
     void on_fault(transport::Fault fault, Object* subject) override;
+    void report(Report& report) override;
 
     transport::Srq& queue() { return *queue_; }
     SharedRecords& records() { return records_; }

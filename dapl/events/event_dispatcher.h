@@ -47,6 +47,8 @@ public:
     DAT_EVD_PARAM describe();
     void dismiss_waiters() override { waiters_.dismiss(hca().reactor()); }
     void on_fault(transport::Fault fault, Object* subject) override;
+    void on_tick(const Tick& tick) override;
+    void report(Report& report) override;
 
 private:
     /// On an EVD of completions, the reference leaves the error class out of the results that mean
@@ -99,6 +101,10 @@ private:
     Timer rearm_timer_;
     Deferred reporting_overflow_;
     Timer sleeper_timer_;
+
+    // The adapter's lock guards these two.
+    uint64_t calls_at_tick_{};
+    Clock::time_point last_call_ = Clock::now();  ///< The last dequeue or wait began no later than this.
 };
 
 template <class Cq>

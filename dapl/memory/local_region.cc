@@ -5,6 +5,7 @@
 namespace dapl {
 
 LocalRegion::~LocalRegion() {
+    pz_->registered_bytes() -= param_.registered_size;
     const std::scoped_lock lock{anchor().objects_lock};
     by_lkey_.unlink();
     by_rkey_.unlink();
@@ -49,6 +50,7 @@ Status LocalRegion::open(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& descri
 
     param_.mem_type = type;
     param_.length = param_.registered_size = attr_.length;
+    pz_->registered_bytes() += attr_.length;
     param_.pz_handle = pz_->handle();
     param_.mem_priv = privileges;
     param_.va_type = attr_.zero_based ? DAT_VA_TYPE_ZB : DAT_VA_TYPE_VA;

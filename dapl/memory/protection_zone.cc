@@ -32,4 +32,30 @@ transport::AddressHandle* ProtectionZone::find_address_handle(void* token) const
     return found != by_token_.end() ? found->second : nullptr;
 }
 
+void ProtectionZone::on_tick(const Tick& tick) {
+    // A program that has registered what it needs, and has stopped, is not leaking.
+    constexpr std::chrono::seconds max_pause{60};
+    const int lmrs = users(DAT_HANDLE_TYPE_LMR);
+    if (lmrs > growth_.lmrs) {
+        growth_.lmrs = lmrs;
+        ++growth_.rises;
+        growth_.last_rise = tick.now;
+    } else if (lmrs < growth_.lmrs || growth_.rises == 0 || tick.now - growth_.last_rise > max_pause) {
+        growth_ = {.lmrs_at_start = lmrs, .lmrs = lmrs, .start = tick.now};
+    }
+}
+
+void ProtectionZone::report(Report& report) {
+    begin_record(report, "pzs")
+        .text("held_by", describe_users().data())
+        .number("eps", users(DAT_HANDLE_TYPE_EP))
+        .number("srqs", users(DAT_HANDLE_TYPE_SRQ))
+        .number("rmrs", users(DAT_HANDLE_TYPE_RMR))
+        .number("lmrs", users(DAT_HANDLE_TYPE_LMR))
+        .number("registered_bytes", registered_bytes_)
+        .number("lmrs_before_growth", growth_.lmrs_at_start)
+        .number("growth_rises", growth_.rises)
+        .seconds_since("growth_seconds", growth_.start);
+}
+
 }  // namespace dapl

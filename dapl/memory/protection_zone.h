@@ -16,6 +16,10 @@ public:
     explicit ProtectionZone(Adapter& adapter) : Object{adapter, handle_kind} {}
     Status open() { return hca().device().alloc_pd(pd_); }
     transport::Pd& pd() { return *pd_; }
+    /// Of its LMRs. Any thread may add to it.
+    std::atomic<uint64_t>& registered_bytes() { return registered_bytes_; }
+    void on_tick(const Tick& tick) override;
+    void report(Report& report) override;
 
     /// Owns the one address handle for a route, and is listed in the PZ while it lives.
     class Destination : boost::noncopyable {
@@ -38,7 +42,18 @@ public:
     transport::AddressHandle* find_address_handle(void* token) const;
 
 private:
+    /// A stretch of time in which no tick has found fewer LMRs than the one before.
+    struct Growth {
+        int lmrs_at_start{};
+        int lmrs{};
+        uint32_t rises{};  ///< Ticks that found more.
+        Clock::time_point start = Clock::now();
+        Clock::time_point last_rise = start;
+    };
+
     std::unique_ptr<transport::Pd> pd_;
+    std::atomic<uint64_t> registered_bytes_{};
+    Growth growth_;
     std::map<transport::Route, std::weak_ptr<Destination>> by_route_;
     std::unordered_map<void*, transport::AddressHandle*> by_token_;
 };

@@ -47,6 +47,7 @@ WorkQueue::WorkQueue(const Owner& owner, WorkTable& table, uint32_t depth)
     table.first_vacant_ = slot.next_vacant;
     slot.queue = this;
     oldest_ = next_ = slot.next_sequence;
+    ages_.start_at(next_);
     ++table.counts_[static_cast<size_t>(wakes_)];
 }
 
@@ -89,6 +90,33 @@ uint32_t WorkQueue::last_signalled() const {
     uint32_t mark = next_;
     while (awaits(mark) && at(mark - 1).has(WorkRecord::suppressed)) --mark;
     return mark;
+}
+
+WorkQueue::Backlog WorkQueue::backlog(Clock::time_point now) {
+    using enum transport::Operation;
+    const uint32_t oldest = oldest_;
+    const uint32_t next = next_;
+    ages_.sample(oldest, next, now);
+    Backlog backlog{.size = next - oldest,
+                    .depth = depth_,
+                    .oldest_post = oldest != next ? ages_.posted_by(oldest) : now,
+                    .last_post = ages_.last_post(),
+                    .awaited_post = now};
+    const WorkRecord* first_send = nullptr;
+    for (uint32_t sequence = oldest; sequence != next; ++sequence) {
+        const WorkRecord& record = at(sequence);
+        const transport::Operation operation = record.operation;
+        if (first_send == nullptr &&
+            (operation == send || operation == send_invalidate || operation == write_immediate))
+            first_send = &record;
+        if (record.has(WorkRecord::suppressed)) continue;
+        backlog.awaited =
+            operation_names[static_cast<size_t>((first_send != nullptr ? *first_send : record).operation)];
+        backlog.awaited_post = ages_.posted_by(sequence);
+        backlog.awaited_needs_receive = first_send != nullptr;
+        break;
+    }
+    return backlog;
 }
 
 void WorkQueue::add_extension(DAT_EVENT& event, int type, uint32_t immediate) const {

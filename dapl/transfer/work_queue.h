@@ -7,6 +7,7 @@
 
 #include "dapl/adapter/adapter.h"
 #include "dapl/transfer/shared_records.h"
+#include "dapl/transfer/work_ages.h"
 #include "dapl/transfer/work_table.h"
 
 namespace dapl {
@@ -67,7 +68,22 @@ public:
     /// Whether work up to that mark is outstanding.
     [[nodiscard]] bool awaits(uint32_t mark) const { return static_cast<int32_t>(mark - oldest_) > 0; }
 
+    /// It needs only the adapter's lock.
+    void sample(Clock::time_point now) { ages_.sample(oldest_, next_, now); }
+
     // These are for the holder of the EP's lock.
+    /// What `datctl show` says of it. The caller also has the adapter's lock.
+    struct Backlog {
+        uint32_t size{};
+        uint32_t depth{};
+        Clock::time_point oldest_post;
+        Clock::time_point last_post;
+        /// The oldest work that will be reported, or a send that is ahead of it. Empty if all is suppressed.
+        const char* awaited = "";
+        Clock::time_point awaited_post;
+        bool awaited_needs_receive{};
+    };
+    Backlog backlog(Clock::time_point now);
     /// A mark for the newest work that the transport will report.
     [[nodiscard]] uint32_t last_signalled() const;
     [[nodiscard]] bool ends_signalled() const { return last_signalled() == next_; }
@@ -144,6 +160,7 @@ private:
     WorkTable& table_;
     uint32_t qp_num_{};
     WorkQueue* next_in_bucket_{};
+    WorkAges ages_;
 };
 
 inline Outcome WorkTable::retire(const transport::Completion& completion, DAT_EVENT& event) const {

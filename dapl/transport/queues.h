@@ -69,6 +69,14 @@ public:
     /// receive would be lost with the queue pair. This may call Host::fault().
     virtual bool may_hold_shared_receive() { return false; }
 
+    /// Which side's missing receive holds up a message. A card does not tell.
+    struct Rnr {
+        bool is_known{};
+        bool peer_lacks_receive{};
+        bool lacks_receive{};
+    };
+    virtual Rnr rnr() { return {}; }
+
     [[nodiscard]] uint32_t number() const { return number_; }
     /// What was granted, which may be more than was asked for.
     [[nodiscard]] uint32_t max_send_sge() const { return max_send_sge_; }

@@ -30,6 +30,7 @@ inline constexpr auto known_settings = [] {
         {"DAT_DBG_DEST", number, 0, 3},
         {"DAPL_REPORT_LEAKS", number, 0, 1},
         {"DAPL_PENDING_WARNING_S", number, 0, 86400},
+        {"DAPL_INSPECT", number, 0, 1},
         {"DAPL_CR_BACKLOG", number, 1, 1 << 20},
         {"DAPL_SHARED_OPENS", number, 0, 1},
         {"DAPL_LEGACY_EVENTS", number, 0, 1},

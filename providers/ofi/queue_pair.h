@@ -37,6 +37,7 @@ private:
         receiver_.stop();
     }
     void resume() override { receiver_.resume(); }
+    [[nodiscard]] bool peer_lacks_receive() const override { return sender_.is_paused(); }
 
     Engine& engine_;
     Sender sender_;

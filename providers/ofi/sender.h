@@ -15,6 +15,7 @@ public:
     void on_room() { requester_.issue(); }
     /// Takes any frame, for the count that it has. Returns false if it makes no sense.
     bool on_frame(const Header& header, const std::byte* payload);
+    [[nodiscard]] bool is_paused() const { return is_paused_; }
     void stop() { requester_.flush(); }
 
     /// For the requester.

@@ -110,6 +110,7 @@ enum SideState : uint32_t { is_open, is_closed, is_broken };
 /// What one side tells the other. Processors fetch cache lines in pairs, so each part has a pair to itself.
 struct Side {
     alignas(2 * cache_line) std::atomic<uint32_t> consumed;  ///< How many of the peer's slots are done.
+    std::atomic<uint32_t> lacks_receive;  ///< The next slot is waiting for one. Only `datctl show` asks.
 
     alignas(2 * cache_line) std::atomic<uint32_t> wants_wakeup;  ///< The peer clears it, and writes to the socket.
     std::atomic<uint32_t> state;

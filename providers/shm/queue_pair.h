@@ -52,6 +52,9 @@ private:
 
     void stop_link() override;
     void resume() override { channel_->receiver.resume(); }
+    [[nodiscard]] bool peer_lacks_receive() const override {
+        return channel_ && channel_->link.peer.lacks_receive != 0;
+    }
     bool make_progress() override;
     void set_polled(bool is_polled) override;
     void on_idle() override { channel_->sender.trim(); }

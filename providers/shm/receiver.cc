@@ -41,6 +41,7 @@ bool is_sound_whole(const Message& message, uint32_t payload) {
 void Receiver::resume() {
     if (state_ != State::rnr) return;
     state_ = State::running;
+    link_.own.lacks_receive.store(0, std::memory_order_relaxed);
     if (has_work()) progress();
 }
 
@@ -84,7 +85,10 @@ bool Receiver::respond(const Message& message, std::byte* payload, uint32_t size
 
 bool Receiver::refuse(Admission admission) {
     state_ = admission == Admission::rnr ? State::rnr : State::stopped;
-    if (admission == Admission::rnr) return false;
+    if (admission == Admission::rnr) {
+        link_.own.lacks_receive.store(1, std::memory_order_relaxed);
+        return false;
+    }
     link_.own.consumed = static_cast<uint32_t>(consumed_);
     if (admission == Admission::garbage) {
         link_.break_on_garbage();

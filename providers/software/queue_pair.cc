@@ -45,6 +45,12 @@ void Qp::stop() {
     on_new_receive();
 }
 
+transport::Qp::Rnr Qp::rnr() {
+    const std::scoped_lock lock{lock_};
+    if (is_stopped_ || attr_.is_datagram) return {};
+    return {.is_known = true, .peer_lacks_receive = peer_lacks_receive(), .lacks_receive = is_stalled_};
+}
+
 void Qp::raise(transport::Fault fault) {
     if (fault_ == transport::Fault::work_failed) fault_ = fault;
     reporting_.start();

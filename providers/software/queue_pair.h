@@ -28,6 +28,7 @@ public:
         return Status::ok();
     }
     void stop() final;
+    Rnr rnr() final;
 
     /// The receive for the next message, which stays until it completes. If it is null, resume() follows once
     /// there is one.
@@ -56,6 +57,7 @@ protected:
     /// After this, nothing touches the consumer's memory. It flushes the requests.
     virtual void stop_link() = 0;
     virtual void resume() {}
+    [[nodiscard]] virtual bool peer_lacks_receive() const { return false; }
 
 private:
     [[gnu::noinline]] void on_new_receive();
