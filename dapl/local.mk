@@ -66,6 +66,8 @@ libcore_la_SOURCES = \
 	dapl/support/cache_line.h \
 	dapl/support/descriptor.h \
 	dapl/support/fifo.h \
+	dapl/support/interfaces.cc \
+	dapl/support/interfaces.h \
 	dapl/support/list.h \
 	dapl/support/lock.cc \
 	dapl/support/lock.h \

@@ -30,6 +30,8 @@ pkgconfig_DATA = dat/dat2.pc dat/dat.pc
 noinst_LTLIBRARIES += libcommon.la libconf.la
 libcommon_la_SOURCES = \
 	dat/common/boundary.h \
+	dat/common/default_interface.cc \
+	dat/common/default_interface.h \
 	dat/common/for_version1.h \
 	dat/common/inspection.h \
 	dat/common/known_settings.h \

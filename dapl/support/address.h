@@ -1,11 +1,10 @@
-// An IA address, and the lookups that providers make on this host's interfaces.
+// An IA address.
 #pragma once
 
 #include <netinet/in.h>
 
 #include <array>
 #include <string>
-#include <vector>
 
 #include "dapl/support/status.h"
 
@@ -37,19 +36,5 @@ union Address {
     [[nodiscard]] AddressName name() const;
     [[nodiscard]] std::string text() const { return name().data(); }
 };
-
-struct InterfaceAddress {
-    std::string name;
-    bool is_up{};
-    Address address;  ///< Of family AF_UNSPEC in the entry that stands for the interface itself.
-    int prefix_length{};
-};
-
-Status list_interfaces(std::vector<InterfaceAddress>& interfaces);
-
-/// Resolves the first word of a dat.conf line's parameters: an interface, an address, or this
-/// host's name. An interface gives its IPv4 address if it has one. No other name is looked up, since
-/// files list many absent interfaces, and a miss must not wait for DNS.
-Status find_local_address(const std::string& name, Address& address);
 
 }  // namespace dapl

@@ -1,5 +1,6 @@
 // libdaplofi: DAT between hosts that have no verbs card, on libfabric's connected endpoints.
 #include "providers/software/device.h"
+#include "dapl/support/interfaces.h"
 #include "providers/ofi/connection.h"
 #include "providers/ofi/listener.h"
 

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "dapl/support/interfaces.h"
 #include "providers/openib/newer_verbs.h"
 #include "providers/openib/settings.h"
 

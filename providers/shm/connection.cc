@@ -1,5 +1,7 @@
 #include "providers/shm/connection.h"
 
+#include "dapl/support/interfaces.h"
+
 #include "dat/common/boundary.h"
 
 namespace dapl::shm {

@@ -1,6 +1,7 @@
 // libdaplshm: DAT between the processes of one host, through shared memory.
 #include <sys/prctl.h>
 
+#include "dapl/support/interfaces.h"
 #include "providers/common/socket_service.h"
 #include "providers/shm/connection.h"
 #include "providers/shm/datagram_queue_pair.h"

@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "dapl/support/interfaces.h"
 #include "dapl/support/thread.h"
 #include "providers/openib/cma/connection.h"
 #include "providers/openib/settings.h"

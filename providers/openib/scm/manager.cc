@@ -1,4 +1,5 @@
 // libdaploscm: connections are made over TCP sockets.
+#include "dapl/support/interfaces.h"
 #include "providers/common/socket_service.h"
 #include "providers/openib/scm/connection.h"
 #include "providers/openib/settings.h"
