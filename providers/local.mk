@@ -6,6 +6,7 @@ provider_libs = libcore.la libdat2.la
 noinst_LTLIBRARIES += libstream.la
 libstream_la_SOURCES = \
 	providers/common/pending_requests.h \
+	providers/common/port_range.h \
 	providers/common/socket_service.cc \
 	providers/common/socket_service.h \
 	providers/common/stream_connection.cc \

@@ -28,17 +28,18 @@ Status ServicePoint::listen(uint64_t qualifier) {
 }
 
 Status ServicePoint::listen_anywhere() {
-    // Below Linux's ephemeral ports. Processes start at different places, so that a job's ranks
-    // do not all try the same ones.
-    constexpr uint64_t first = 1024;
-    constexpr uint64_t count = 30000;
+    const auto [first, count] = adapter().capabilities().any_qualifiers;
+    // Processes start at different places, so that a job's ranks do not all try the same ones.
     static std::atomic<uint64_t> next{static_cast<uint64_t>(getpid()) * 61};
     for (uint64_t attempt = 0; attempt < count; ++attempt) {
         const Status status = listen(first + next++ % count);
         if (status) adapter().count(DCNT_IA_PSP_CREATE_ANY);
         if (!status.is(DAT_CONN_QUAL_IN_USE)) return status;
     }
-    return error(DAT_CONN_QUAL_UNAVAILABLE);
+    return fail(error(DAT_CONN_QUAL_UNAVAILABLE),
+                "cannot listen on %s: all %" PRIu64 " qualifiers from %" PRIu64
+                " on are in use (if DAPL_PORT_RANGE is set, widen it)",
+                adapter().name(), count, first);
 }
 
 Status ServicePoint::listen_for(Endpoint& endpoint, uint64_t qualifier) {

@@ -16,6 +16,11 @@ struct Capabilities {
     DAT_IA_ATTR limits{};  ///< The core fills in the address and the extensions.
     Address address;
     size_t port_offset = offsetof(sockaddr_in, sin_port);  ///< Of a common service point's port in an address.
+    /// Where dat_psp_create_any looks. By default they are valid ports below Linux's ephemeral ones.
+    struct {
+        uint64_t first = 1024;
+        uint64_t count = 30000;
+    } any_qualifiers;
     uint32_t max_srq_sge{};
     uint32_t request_private_data{};
     uint32_t reply_private_data{};

@@ -11,7 +11,7 @@ namespace dat {
 inline constexpr std::array log_level_names{"silent", "error", "warn", "info", "debug"};
 
 struct KnownSetting {
-    enum class Type { number, power_of_two, level, text, ignored };
+    enum class Type { number, power_of_two, level, range, text, ignored };
 
     const char* name;
     Type type;
@@ -32,6 +32,7 @@ inline constexpr auto known_settings = [] {
         {"DAPL_PENDING_WARNING_S", number, 0, 86400},
         {"DAPL_INSPECT", number, 0, 1},
         {"DAPL_CR_BACKLOG", number, 1, 1 << 20},
+        {"DAPL_PORT_RANGE", range, 1024, UINT16_MAX},
         {"DAPL_SHARED_OPENS", number, 0, 1},
         {"DAPL_LEGACY_EVENTS", number, 0, 1},
         {"DAPL_DBG_LEVEL", ignored},

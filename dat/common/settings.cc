@@ -40,6 +40,15 @@ std::optional<long> parse_setting(const KnownSetting& known, const char* text) {
         }
         return std::nullopt;
     }
+    if (known.type == Type::range) {
+        long first = 0;
+        long last = 0;
+        char more = 0;
+        // A colon parts them in iptables and in MPICH's own setting.
+        const bool is_range = std::sscanf(text, "%6ld%*1[-:]%6ld %c", &first, &last, &more) == 2;
+        const bool is_taken = is_range && known.lowest <= first && first <= last && last <= known.highest;
+        return is_taken ? std::optional{first << 16 | last} : std::nullopt;
+    }
     char* end = nullptr;
     const long value = std::strtol(text, &end, 0);
     const bool is_number = end != text && end[std::strspn(end, " \t\r\n")] == '\0';
@@ -51,8 +60,10 @@ std::optional<long> parse_setting(const KnownSetting& known, const char* text) {
 std::array<char, 64> describe_values(const KnownSetting& known) {
     std::array<char, 64> text{"silent, error, warn, info or debug"};
     if (known.type == KnownSetting::Type::level) return text;
+    const char* kind = known.type == KnownSetting::Type::number ? "number" : "power of two";
     std::snprintf(text.data(), text.size(), "a %s from %ld to %ld",
-                  known.type == KnownSetting::Type::number ? "number" : "power of two", known.lowest, known.highest);
+                  known.type == KnownSetting::Type::range ? "range like 50000-50999," : kind, known.lowest,
+                  known.highest);
     return text;
 }
 

@@ -27,7 +27,8 @@ const char* text_setting(SettingName name);
 /// A bad value is reported, and gives `fallback`.
 long setting(SettingName name, long fallback);
 
-/// A decimal, octal or hexadecimal number, or the index of a level. Nothing if the setting does not take it.
+/// A decimal, octal or hexadecimal number, or the index of a level. A range gives its start times 65,536 plus its
+/// end. Nothing if the setting does not take it.
 std::optional<long> parse_setting(const KnownSetting& known, const char* text);
 /// Like "a number from 0 to 7".
 std::array<char, 64> describe_values(const KnownSetting& known);

@@ -1,16 +1,12 @@
 // libdaplofi: DAT between hosts that have no verbs card, on libfabric's connected endpoints.
 #include "providers/software/device.h"
 #include "dapl/support/interfaces.h"
+#include "providers/common/port_range.h"
 #include "providers/ofi/connection.h"
 #include "providers/ofi/listener.h"
 
 namespace dapl::ofi {
 namespace {
-
-/// A qualifier that is no port for an ordinary user goes to one below Linux's ephemeral ports.
-uint16_t port_for(uint64_t qualifier) {
-    return static_cast<uint16_t>(qualifier >= 1024 && qualifier <= UINT16_MAX ? qualifier : 1024 + qualifier % 31744);
-}
 
 class FabricDevice final : public software::Device {
 public:
@@ -21,6 +17,7 @@ public:
         DAPL_TRY(find_local_address(parameters[0], capabilities_.address));
         DAPL_TRY(engine_.open(capabilities_.address, provider));
         parameters[0].copy(capabilities_.limits.adapter_name, sizeof capabilities_.limits.adapter_name - 1);
+        ports_.describe(capabilities_);
         capabilities_.mtu = 4096;  // As on a card. It limits nothing, since there are no datagrams.
         const uint32_t version = library().version();
         capabilities_.named = {
@@ -40,6 +37,11 @@ public:
     }
 
 private:
+    /// A qualifier that is no port for an ordinary user goes to one below Linux's ephemeral ports.
+    [[nodiscard]] uint16_t port_for(uint64_t qualifier) const {
+        return ports_.confine(qualifier >= 1024 && qualifier <= UINT16_MAX ? qualifier : 1024 + qualifier % 31744);
+    }
+
     KeySource& keys() override { return engine_.keys(); }
 
     Status listen(uint64_t qualifier, transport::ListenerObserver& observer,
@@ -62,6 +64,7 @@ private:
     }
 
     Engine engine_;
+    transport::PortRange ports_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 // libdaploscm: connections are made over TCP sockets.
 #include "dapl/support/interfaces.h"
+#include "providers/common/port_range.h"
 #include "providers/common/socket_service.h"
 #include "providers/openib/scm/connection.h"
 #include "providers/openib/settings.h"
@@ -7,8 +8,7 @@
 namespace dapl::openib::scm {
 namespace {
 
-/// A qualifier that is too big wraps round.
-uint16_t port_for(uint64_t qualifier) { return static_cast<uint16_t>(qualifier + 1000); }
+constexpr uint32_t port_offset = 1000;
 
 /// As the reference does: the first IPv4 address that is not loopback, with IPoIB's as the last resort.
 Status choose_address(Address& address) {
@@ -45,6 +45,7 @@ public:
 
     void describe(transport::Capabilities& capabilities) const override {
         capabilities.address = address_;
+        ports_.describe(capabilities, port_offset);
         describe_wire(capabilities);
     }
 
@@ -68,6 +69,12 @@ public:
     }
 
 private:
+    /// A qualifier that is too big wraps round.
+    [[nodiscard]] uint16_t port_for(uint64_t qualifier) const {
+        return ports_.confine(static_cast<uint16_t>(qualifier + port_offset));
+    }
+
+    transport::PortRange ports_;
     Device& device_;
     Address address_;
 };
