@@ -23,6 +23,7 @@ inline constexpr auto known_settings = [] {
     using enum KnownSetting::Type;
     return std::to_array<KnownSetting>({
         {"DAT_OVERRIDE", text},
+        {"DAPL_FALLBACK", text},
         {"DAPL_LOG", level},
         {"DAPL_DBG_TYPE", number, 0, UINT32_MAX},
         {"DAT_DBG_TYPE", number, 0, UINT32_MAX},

@@ -1,10 +1,12 @@
 // The calls that the registry answers itself: those that open, close, list and register.
 #include <dat2/dat_ib_extensions.h>
 
+#include <cstdio>
 #include <cstring>
 
 #include "dat/common/boundary.h"
 #include "dat/common/for_version1.h"
+#include "dat/common/settings.h"
 #include "dat/registry/dispatch.h"
 #include "dat/registry/registry.h"
 
@@ -15,33 +17,62 @@ bool is_name(const char* name) { return name != nullptr && strnlen(name, DAT_NAM
 
 /// `open(table, name)` asks the provider to put its object into `*ia`, which then becomes an index.
 template <class Open>
-DAT_RETURN open_adapter(const char* name, DAT_PROVIDER_INFO wanted, DAT_IA_HANDLE* ia, Open open) {
-    if (!is_name(name)) return invalid_argument(1);
-    if (ia == nullptr) return invalid_argument(4);
-    std::memcpy(wanted.ia_name, name, std::strlen(name) + 1);
-
+DAT_RETURN open_by_name(const char* name, DAT_PROVIDER_INFO wanted, DAT_IA_HANDLE* ia, Open open, std::string& cause) {
+    std::snprintf(wanted.ia_name, sizeof wanted.ia_name, "%s", name);
     auto& registry = Registry::instance();
-    Registration* registration = nullptr;
-    if (const auto result = registry.acquire(wanted, registration); result != DAT_SUCCESS) return result;
+    Registration* acquired = nullptr;
+    if (const auto result = registry.acquire(wanted, acquired, cause); result != DAT_SUCCESS) return result;
+    const auto release = [&](Registration* unused) { registry.release(*unused); };
+    std::unique_ptr<Registration, decltype(release)> registration{acquired, release};
 
     // The table's own copy of the name lets the provider tell apart lines that share it.
     const DAT_PROVIDER& table = *registration->table;
     const bool is_named = table.device_name != nullptr && std::strcmp(table.device_name, name) == 0;
-    DAT_RETURN result = open(table, const_cast<char*>(is_named ? table.device_name : name));
-    const char* cause = nullptr;
-    if (result == DAT_SUCCESS) {
-        DAT_IA_HANDLE object = *ia;
-        *ia = insert_adapter(object, *registration);
-        if (*ia != nullptr) return DAT_SUCCESS;
-        table.ia_close_func(object, DAT_CLOSE_ABRUPT_FLAG);
-        result = error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_DEVICE);
-        cause = "this process has 4095 adapters open, which is the limit";
-    } else {
-        cause = registration->library.open_failure();
+    if (const DAT_RETURN result = open(table, const_cast<char*>(is_named ? table.device_name : name));
+        result != DAT_SUCCESS) {
+        const char* text = registration->library.open_failure();
+        if (text == nullptr) dat_strerror(result, &text, nullptr);
+        cause = text;
+        return result;
     }
-    if (cause == nullptr) dat_strerror(result, &cause, nullptr);
-    registry.report_failed_open(name, cause);
-    registry.release(*registration);
+    DAT_IA_HANDLE object = *ia;
+    *ia = insert_adapter(object, *registration);
+    if (*ia != nullptr) {
+        std::ignore = registration.release();
+        return DAT_SUCCESS;
+    }
+    table.ia_close_func(object, DAT_CLOSE_ABRUPT_FLAG);
+    cause = "this process has 4095 adapters open, which is the limit";
+    return error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_DEVICE);
+}
+
+/// Whether the name is unknown, or this host lacks its device or its library. A port that is down is not absent.
+bool is_absent(DAT_RETURN result) {
+    return result == error(DAT_PROVIDER_NOT_FOUND) ||
+           result == error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED) ||
+           result == error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE);
+}
+
+template <class Open>
+DAT_RETURN open_adapter(const char* name, const DAT_PROVIDER_INFO& wanted, DAT_IA_HANDLE* ia, Open open) {
+    if (!is_name(name)) return invalid_argument(1);
+    if (ia == nullptr) return invalid_argument(4);
+    std::string cause;
+    const DAT_RETURN result = open_by_name(name, wanted, ia, open, cause);
+    if (result == DAT_SUCCESS) return result;
+
+    const char* fallback = text_setting("DAPL_FALLBACK");
+    if (is_absent(result) && fallback == nullptr) {
+        cause += fallback_advice;
+    } else if (is_absent(result) && std::strcmp(fallback, name) != 0) {
+        std::string second_cause;
+        if (open_by_name(fallback, wanted, ia, open, second_cause) == DAT_SUCCESS) {
+            Registry::instance().report_fallback(name, fallback, cause.c_str());
+            return DAT_SUCCESS;
+        }
+        cause += std::string{". Nor does DAPL_FALLBACK="} + fallback + " open: " + second_cause;
+    }
+    Registry::instance().report_failed_open(name, cause.c_str());
     return result;
 }
 
@@ -69,9 +100,15 @@ DAT_RETURN open_by_extension(DAT_EXTENDED_OP operation, va_list arguments) {
     va_copy(rest, arguments);
     auto* ia = va_arg(arguments, DAT_IA_HANDLE*);
     const DAT_RETURN result = at_boundary([&] {
-        return open_adapter(
-            name, {{}, DAT_VERSION_MAJOR, DAT_VERSION_MINOR, DAT_FALSE}, ia,
-            [&](const DAT_PROVIDER& table, char* own_name) { return extend(table, own_name, operation, rest); });
+        return open_adapter(name, {{}, DAT_VERSION_MAJOR, DAT_VERSION_MINOR, DAT_FALSE}, ia,
+                            [&](const DAT_PROVIDER& table, char* own_name) {
+                                // A fallback reads the arguments again.
+                                va_list copy;
+                                va_copy(copy, rest);
+                                const DAT_RETURN opened = extend(table, own_name, operation, copy);
+                                va_end(copy);
+                                return opened;
+                            });
     });
     va_end(rest);
     return result;

@@ -12,6 +12,16 @@ namespace dat {
 inline constexpr std::string_view built_in_conf =
     "ofa-v2-shm u2.0 nonthreadsafe default libdaplshm.so.2 dapl.2.0 \"lo 0\" \"\"\n";
 
+/// The adapters that open by name where dat.conf lacks them. They are not listed, since an MPI stack that tries each
+/// would use them in place of a fabric that has failed.
+inline constexpr std::string_view unlisted_conf =
+    "ofa-v2-shm u2.0 nonthreadsafe default libdaplshm.so.2 dapl.2.0 \"lo 0\" \"\"\n"
+    "ofa-v2-tcp u2.0 nonthreadsafe default libdaplofi.so.2 dapl.2.0 \"default 0 tcp\" \"\"\n";
+
+/// What the error for an absent adapter ends with.
+inline constexpr std::string_view fallback_advice =
+    ". To run without a card, set DAPL_FALLBACK=ofa-v2-tcp, or on one host DAPL_FALLBACK=ofa-v2-shm";
+
 /// The files that exist, of those that a program of that version of DAT would read. It reads the first.
 std::vector<std::string> existing_conf_paths(unsigned major_version);
 /// $DAT_OVERRIDE, else the first of those, else empty.

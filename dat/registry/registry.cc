@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <tuple>
+#include <utility>
 
 #include "dat/common/log.h"
 #include "dat/common/result_code.h"
@@ -82,6 +83,16 @@ constexpr std::array<Miss, 5> misses{{
     {DAT_THREAD_SAFETY_NOT_FOUND, "the program asks for threadsafe, and it is nonthreadsafe in "},
 }};
 
+/// Each also serves a program that asks for threadsafe.
+ConfFile read_unlisted() {
+    Conf conf = parse_conf(unlisted_conf);
+    for (ConfEntry& entry : parse_conf(unlisted_conf).entries) {
+        entry.thread_safe = true;
+        conf.entries.push_back(std::move(entry));
+    }
+    return {.path = {}, .conf = std::move(conf), .was_read = true};
+}
+
 [[gnu::destructor]] void on_unload() { Registry::instance().drop_conf(); }
 
 }  // namespace
@@ -111,19 +122,21 @@ const ConfFile& Registry::conf(unsigned major_version) {
 }
 
 /// Red Hat has a file for each version, and a name that is not in the program's own is looked for in the other.
-/// The built-in adapter opens beside them too, though it is not listed: an MPI stack would use it between hosts.
 const ConfFile& Registry::conf_with(const DAT_PROVIDER_INFO& wanted) {
     const auto has_name = [&](const ConfFile& file) { return best_fit(file, wanted) != Fit::other_name; };
-    if (const ConfFile& own = conf(wanted.dapl_version_major); has_name(own) || !is_red_hat_conf(own.path)) return own;
-    if (const ConfFile& other = conf(wanted.dapl_version_major == 1 ? 2 : 1); has_name(other)) return other;
-    if (!built_in_) built_in_ = read_conf({});
-    return has_name(*built_in_) ? *built_in_ : conf(wanted.dapl_version_major);
+    const ConfFile& own = conf(wanted.dapl_version_major);
+    if (has_name(own)) return own;
+    if (is_red_hat_conf(own.path)) {
+        if (const ConfFile& other = conf(wanted.dapl_version_major == 1 ? 2 : 1); has_name(other)) return other;
+    }
+    if (!unlisted_) unlisted_ = read_unlisted();
+    return has_name(*unlisted_) ? *unlisted_ : conf(wanted.dapl_version_major);
 }
 
 void Registry::drop_conf() {
     if (const std::unique_lock lock{mutex_, std::try_to_lock}) {
         confs_ = {};
-        built_in_.reset();
+        unlisted_.reset();
     }
 }
 
@@ -190,31 +203,27 @@ Registration* Registry::load(const ConfEntry& entry, unsigned major_version, std
     return registration;
 }
 
-DAT_RETURN Registry::acquire(const DAT_PROVIDER_INFO& wanted, Registration*& registration) {
+DAT_RETURN Registry::acquire(const DAT_PROVIDER_INFO& wanted, Registration*& registration, std::string& cause) {
     const std::scoped_lock lock{mutex_};
     const ConfFile& file = conf_with(wanted);
     const Fit best = best_fit(file, wanted);
 
     registration = find(wanted);
     if (registration != nullptr && registration->came_through_version1 && !registration->library) {
-        report_failed_open(wanted.ia_name, "it is a provider of DAT 1.2 itself, and only those of 2.0 can be opened");
+        cause = "it is a provider of DAT 1.2 itself, and only those of 2.0 can be opened";
         return error(DAT_PROVIDER_NOT_FOUND, DAT_MAJOR_NOT_FOUND);
     }
     if (registration == nullptr && best < Fit::translated_and_safer) {
         const Miss& miss = misses.at(static_cast<size_t>(best));
-        report_failed_open(wanted.ia_name, (std::string{miss.cause} + file.name()).c_str());
+        cause = std::string{miss.cause} + file.name();
         return error(DAT_PROVIDER_NOT_FOUND, miss.subtype);
     }
 
-    std::string cause;
     for (const auto& entry : file.conf.entries) {
         if (registration == nullptr && fit_of(entry, wanted) == best)
             registration = load(entry, wanted.dapl_version_major, cause);
     }
-    if (registration == nullptr) {
-        report_failed_open(wanted.ia_name, cause.c_str());
-        return error(DAT_PROVIDER_NOT_FOUND);
-    }
+    if (registration == nullptr) return error(DAT_PROVIDER_NOT_FOUND);
     ++registration->opens;
     return DAT_SUCCESS;
 }
@@ -233,6 +242,12 @@ void Registry::report_failed_open(const char* name, const char* cause) {
     // A program that has listed the adapters is trying them in turn, and expects most to fail.
     const std::scoped_lock lock{mutex_};
     log(was_listed_ ? Level::info : Level::error, "cannot open %s: %s", name, cause);
+}
+
+void Registry::report_fallback(const char* name, const char* fallback, const char* cause) {
+    const std::scoped_lock lock{mutex_};
+    log(std::exchange(has_fallen_back_, true) ? Level::info : Level::warn,
+        "opened %s in place of %s, as DAPL_FALLBACK says: %s", fallback, name, cause);
 }
 
 }  // namespace dat

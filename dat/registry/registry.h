@@ -36,12 +36,14 @@ public:
     /// version, as from the reference. A 1.2 program gets those that it can open, all as 1.2.
     std::vector<DAT_PROVIDER_INFO> list(unsigned major_version);
 
-    /// Loads the provider if need be, and counts one open on it. A failure is reported.
-    DAT_RETURN acquire(const DAT_PROVIDER_INFO& wanted, Registration*& registration);
+    /// Loads the provider if need be, and counts one open on it. `cause` explains a failure.
+    DAT_RETURN acquire(const DAT_PROVIDER_INFO& wanted, Registration*& registration, std::string& cause);
     /// Unloads it with its last open.
     void release(Registration& registration);
 
     void report_failed_open(const char* name, const char* cause);
+    /// Only the first is a warning.
+    void report_fallback(const char* name, const char* fallback, const char* cause);
 
     /// Frees the parsed files. They are read again on demand.
     void drop_conf();
@@ -55,9 +57,10 @@ private:
     // Recursive because a provider calls add() and remove() from its init and fini.
     std::recursive_mutex mutex_;
     std::array<std::optional<ConfFile>, 2> confs_;  ///< Of DAT 2.0, and of 1.2.
-    std::optional<ConfFile> built_in_;
+    std::optional<ConfFile> unlisted_;
     std::list<Registration> registrations_;
     bool was_listed_{};
+    bool has_fallen_back_{};
 };
 
 }  // namespace dat

@@ -104,6 +104,40 @@ TEST(Registry, WalkThroughTheListIsQuietAndLeavesNothing) {
     EXPECT_EQ(open_descriptors(), descriptors);
 }
 
+TEST(Registry, BuiltInNamesOpenWhateverTheFileHoldsAndAreNotListed) {
+    const TemporaryConf conf{conf_line("a", shm)};
+    EXPECT_EQ(Node{"ofa-v2-shm"}.provider.is_thread_safe, DAT_FALSE);
+    EXPECT_DAT(try_open("ofa-v2-shm", 1, 2), DAT_SUCCESS);
+    EXPECT_DAT(try_open("ofa-v2-shm", 2, 0, DAT_TRUE), DAT_SUCCESS);
+    EXPECT_EQ(listed(), std::vector<std::string>{"a"});
+    const TemporaryConf own{conf_line("ofa-v2-shm", shm, "absent0 0")};
+    EXPECT_DAT(try_open("ofa-v2-shm"), DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE) << "the file's own line counts";
+}
+
+TEST(Registry, FallbackServesAnUnknownOrAbsentAdapterAndSaysSoOnce) {
+    const TemporaryConf conf{conf_line("absent", shm, "absent0 0") + conf_line("missing", "libabsent.so") +
+                             conf_line("malformed", shm, "10.0.0.0/99 0")};
+    const Setting verbose{"DAPL_LOG", "info"};
+    EXPECT_TRUE(contains(log_of([] { EXPECT_NE(try_open("absent"), DAT_SUCCESS); }), "set DAPL_FALLBACK=ofa-v2-tcp"));
+    {
+        const Setting useless{"DAPL_FALLBACK", "nonesuch"};
+        const std::string log =
+            log_of([] { EXPECT_DAT(try_open("absent"), DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE); });
+        EXPECT_TRUE(contains(log, "Nor does DAPL_FALLBACK=nonesuch open: there is no such name")) << log;
+    }
+
+    const Setting usual{"DAPL_LOG", "warn"};
+    const Setting fallback{"DAPL_FALLBACK", "ofa-v2-shm"};
+    const std::string log = log_of([] {
+        EXPECT_STREQ(Node{"absent"}.limits.adapter_name, "shm");
+        for (const char* name : {"unknown", "missing"}) EXPECT_DAT(try_open(name), DAT_SUCCESS);
+        EXPECT_DAT(try_open("OpenIB-cma", 1, 2), DAT_SUCCESS);
+    });
+    EXPECT_EQ(log, log_line("opened ofa-v2-shm in place of absent, as DAPL_FALLBACK says: this host has no network "
+                            "interface \"absent0\" (see ip link)"));
+    EXPECT_DAT(try_open("malformed"), DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED);
+}
+
 TEST(Registry, FirstLibraryThatLoadsWins) {
     const TemporaryConf conf{conf_line("a", "libabsent.so") + conf_line("a", shm) + conf_line("a", shm, "absent0 0")};
     EXPECT_DAT(try_open("a"), DAT_SUCCESS);
