@@ -121,6 +121,8 @@ datctl_SOURCES = \
 	dat/datctl/figures.h \
 	dat/datctl/files.cc \
 	dat/datctl/files.h \
+	dat/datctl/findings.cc \
+	dat/datctl/findings.h \
 	dat/datctl/info.cc \
 	dat/datctl/list.cc \
 	dat/datctl/machine.cc \
@@ -132,13 +134,20 @@ datctl_SOURCES = \
 	dat/datctl/output.h \
 	dat/datctl/perf.cc \
 	dat/datctl/ping.cc \
+	dat/datctl/rates.cc \
+	dat/datctl/rates.h \
 	dat/datctl/server.cc \
 	dat/datctl/server.h \
 	dat/datctl/session.cc \
 	dat/datctl/session.h \
 	dat/datctl/setting_diagnosis.cc \
+	dat/datctl/show.cc \
 	dat/datctl/sides.cc \
 	dat/datctl/sides.h \
+	dat/datctl/snapshot.cc \
+	dat/datctl/snapshot.h \
+	dat/datctl/snapshot_text.cc \
+	dat/datctl/snapshot_text.h \
 	dat/datctl/survey.cc \
 	dat/datctl/survey.h
 datctl_LDFLAGS = $(AM_LDFLAGS) -static-libstdc++ -Wl,--exclude-libs,ALL

@@ -27,6 +27,16 @@ struct PerfPlan {
     std::string svg;
 };
 
+struct ShowPlan {
+    int pid{};
+    bool is_whole{};
+    bool watches{};
+    double interval = 1;
+    uint64_t count{};  ///< 0 is until the process closes its adapters.
+};
+
+int ps(bool as_json);
+int show(const ShowPlan& plan, bool as_json);
 int list(bool as_json);
 int info(const std::string& name, bool as_json);
 int check_machine(bool as_json);

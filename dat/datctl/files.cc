@@ -1,13 +1,16 @@
 #include "dat/datctl/files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
-#include <filesystem>
 #include <fstream>
+#include <sstream>
 
+#include "dat/common/newer_linux.h"
 #include "dat/datctl/session.h"
 
 namespace datctl {
@@ -25,6 +28,29 @@ bool is_stream(const std::string& name) { return fs::is_other(name); }
 fs::path real_path(const std::string& name) { return fs::weakly_canonical(fs::absolute(name)); }
 
 }  // namespace
+
+int make_memory_file(const std::string& text) {
+    const int file = dat::create_memfd("datctl", MFD_CLOEXEC);
+    if (file < 0 || write(file, text.data(), text.size()) != std::ssize(text))
+        throw Failure{std::string{"cannot make a file in memory: "} + std::strerror(errno)};
+    return file;
+}
+
+std::string read_file(const fs::path& file) { return (std::ostringstream{} << std::ifstream{file}.rdbuf()).str(); }
+
+std::string first_line(const fs::path& file) {
+    const std::string text = read_file(file);
+    return text.substr(0, text.find('\n'));
+}
+
+std::vector<fs::path> entries_of(const fs::path& folder) {
+    std::vector<fs::path> entries;
+    std::error_code gone;
+    for (fs::directory_iterator next{folder, gone}; next != fs::directory_iterator{}; next.increment(gone))
+        entries.push_back(*next);
+    std::sort(entries.begin(), entries.end());
+    return entries;
+}
 
 void check_writable(const std::string& name) {
     if (fs::is_directory(name)) cannot_write(name, EISDIR);

@@ -4,29 +4,14 @@
 #include <net/if.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 
+#include "dat/datctl/files.h"
 #include "dat/datctl/session.h"
 
 namespace datctl {
 namespace {
 
 using std::filesystem::path;
-
-std::string first_line(const path& file) {
-    std::string line;
-    std::ifstream stream{file};
-    std::getline(stream, line);
-    return line;
-}
-
-std::vector<path> entries_of(const path& folder) {
-    std::error_code absent;
-    std::vector<path> entries{std::filesystem::directory_iterator{folder, absent}, {}};
-    std::sort(entries.begin(), entries.end());
-    return entries;
-}
 
 template <class T, class Matches>
 const T* find_in(const std::vector<T>& all, Matches matches) {

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "dat/datctl/commands.h"
+#include "dat/datctl/output.h"
 #include "dat/datctl/session.h"
 
 namespace {
@@ -27,6 +28,9 @@ public:
         add_sides(add_report("ping", "Check the data of send, RDMA write and RDMA read, and time them", " ofa-v2-shm",
                              [this] { return datctl::ping(sides_, as_json_); }));
         add_perf();
+        add_report("ps", "List this host's processes that have an adapter open", "",
+                   [this] { return datctl::ps(as_json_); });
+        add_show();
     }
 
     int run(int count, char** arguments) {
@@ -35,7 +39,13 @@ public:
         } catch (const CLI::ParseError& problem) {
             return program_.exit(problem) == 0 ? 0 : misused;
         }
-        const int status = command_();
+        int status = failed;
+        try {
+            status = command_();
+        } catch (const std::exception& failure) {
+            if (as_json_) datctl::print_json_error(failure.what());
+            throw;
+        }
         if (!std::cout.flush() || std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
             throw datctl::Failure{"cannot write to standard output"};
         return status;
@@ -100,10 +110,24 @@ private:
         perf.add_option("--svg", plan_.svg, "Plot them in this file");
     }
 
+    void add_show() {
+        CLI::App& show = add_report("show", "Look into a live process, and say what looks wrong", " 4121",
+                                    [this] { return datctl::show(show_, as_json_); });
+        show.add_option("PID", show_.pid, "One that datctl ps lists")->required()->check(CLI::Range(1, INT32_MAX));
+        show.add_flag("--all", show_.is_whole, "List every object, however many there are");
+        auto* watch = show.add_flag("--watch", show_.watches, "Print rates, again and again");
+        show.add_option("--interval", show_.interval, "In seconds")
+            ->needs(watch)
+            ->check(CLI::Range(0.1, 86400.0))
+            ->capture_default_str();
+        show.add_option("--count", show_.count, "Stop after so many")->needs(watch)->check(CLI::PositiveNumber);
+    }
+
     CLI::App program_{"Looks at DAT adapters, and tries them.", "datctl"};
     std::function<int()> command_;
     datctl::Sides sides_;
     datctl::PerfPlan plan_;
+    datctl::ShowPlan show_;
     std::string file_;
     bool writes_{};
     bool as_json_{};
@@ -115,8 +139,7 @@ int main(int count, char** arguments) {
     try {
         return Program{}.run(count, arguments);
     } catch (const std::exception& failure) {
-        std::fflush(stdout);
-        std::fprintf(stderr, "datctl: %s\n", failure.what());
+        datctl::print_error(failure.what());
         return failed;
     }
 }

@@ -1,18 +1,48 @@
 #include "dat/datctl/output.h"
 
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include <bit>
 #include <boost/locale/utf.hpp>
+#include <cmath>
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 namespace datctl {
 
-void print_json(const Json& fields) {
-    Json whole{{"format", 1}};
-    whole.update(fields);
-    std::cout << whole.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+void print_json(Json fields, bool is_one_line) {
+    Json whole{{"format", 1}, {"host", host_name()}};
+    for (const auto& [key, value] : fields.items()) whole[key] = std::move(value);
+    std::cout << whole.dump(is_one_line ? -1 : 2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+void print_json_error(const std::string& cause) { print_json({{"ok", false}, {"error", cause}}, true); }
+
+void print_error(const std::string& cause) {
+    std::fflush(stdout);
+    std::istringstream lines{cause};
+    for (std::string line; std::getline(lines, line);) std::fprintf(stderr, "datctl: %s\n", printable(line).c_str());
+}
+
+std::string host_name() {
+    utsname names{};
+    uname(&names);
+    return names.nodename;
+}
+
+std::string counted(uint64_t count, const std::string& noun) {
+    return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
+}
+
+std::string in_binary_units(uint64_t bytes) {
+    constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB"};
+    const size_t power = std::min<size_t>((std::bit_width(bytes | 1) - 1) / 10, units.size() - 1);
+    std::ostringstream text;
+    text << std::fixed << std::setprecision(power == 0 ? 0 : 1) << std::ldexp(bytes, -10 * static_cast<int>(power));
+    return text.str() + ' ' + units[power];
 }
 
 std::string coloured(const std::string& text, Colour colour) {
@@ -30,6 +60,11 @@ std::string printable(const std::string& text) {
         result += is_control || point > 0x10FFFF ? "?" : std::string{start, next};
     }
     return result;
+}
+
+std::string shortened(const std::string& text) {
+    constexpr size_t max_size = 60;
+    return text.size() <= max_size ? text : text.substr(0, max_size - 3) + "...";
 }
 
 void print_table(const std::vector<std::vector<std::string>>& rows) {

@@ -1,6 +1,7 @@
 // Runs datctl as a user would, on a dat.conf and a sysfs that the test makes.
 #pragma once
 
+#include <regex.h>
 #include <sys/wait.h>
 
 #include <nlohmann/json.hpp>
@@ -23,6 +24,15 @@ inline Outcome shell(const std::string& command) {
     for (int each = 0; (each = std::fgetc(pipe)) != EOF;) output += static_cast<char>(each);
     const int status = pclose(pipe);
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, output};
+}
+
+/// Whether some line has that extended regular expression in it.
+inline bool matches(const std::string& text, const std::string& pattern) {
+    regex_t compiled;
+    require(regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_NEWLINE | REG_NOSUB) == 0, pattern + " compiles");
+    const bool is_found = regexec(&compiled, text.c_str(), 0, nullptr, 0) == 0;
+    regfree(&compiled);
+    return is_found;
 }
 
 inline std::string contents(const std::filesystem::path& file) {

@@ -9,7 +9,7 @@ namespace {
 namespace fs = std::filesystem;
 
 TEST_F(Datctl, EachCommandHasHelpWithAnExampleAndBadUsageGivesTwo) {
-    for (const std::string command : {"list", "info", "check", "conf", "ping", "perf"}) {
+    for (const std::string command : {"list", "info", "check", "conf", "ping", "perf", "ps", "show"}) {
         const Outcome help = run(command + " --help");
         EXPECT_TRUE(help.status == 0 && contains(help.output, "Example: datctl " + command)) << help.output;
     }

@@ -50,7 +50,9 @@ Child::~Child() {
     wait();
 }
 
-void Child::signal(int number) const { kill(pid_, number); }
+void Child::signal(int number) const {
+    if (pid_ != 0) kill(pid_, number);  // 0 would be the whole process group.
+}
 
 void Child::stop() const {
     signal(SIGSTOP);
