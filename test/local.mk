@@ -124,16 +124,14 @@ endif
 if WITH_DATCTL
 check_PROGRAMS += test/datctl-test
 test_datctl_test_SOURCES = test/datctl/check_test.cc test/datctl/command.h test/datctl/places_test.cc \
-	test/datctl/report_test.cc
+	test/datctl/report_test.cc test/datctl/show_test.cc
 test_datctl_test_LDFLAGS = $(test_ldflags)
 test_datctl_test_LDADD = $(test_libs)
 
-if WITH_OFI
 check_PROGRAMS += test/diagnosis-test
-test_diagnosis_test_SOURCES = test/diagnosis/hung_job_test.cc
+test_diagnosis_test_SOURCES = test/diagnosis/hung_job_test.cc test/diagnosis/stuck_job_test.cc
 test_diagnosis_test_LDFLAGS = $(test_ldflags)
 test_diagnosis_test_LDADD = $(test_libs)
-endif
 endif
 
 if WITH_VERBS

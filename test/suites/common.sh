@@ -100,6 +100,10 @@ stock_cases() { # adapter
   done
 }
 
+stuck_jobs() { # adapter, settings...
+  gtest "stuck jobs on $1" DAPL_TEST_ADAPTER="$1" "${@:2}" test/diagnosis-test --gtest_filter='*StuckJob*'
+}
+
 # What runs on each version of libfabric.
 ofi_tests() { # name for that version
   local cases
