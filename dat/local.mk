@@ -117,6 +117,8 @@ datctl_SOURCES = \
 	dat/datctl/conf.cc \
 	dat/datctl/diagnosis.cc \
 	dat/datctl/diagnosis.h \
+	dat/datctl/failure.cc \
+	dat/datctl/failure.h \
 	dat/datctl/figures.cc \
 	dat/datctl/figures.h \
 	dat/datctl/files.cc \

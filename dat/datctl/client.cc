@@ -71,9 +71,7 @@ bool Client::next_completion() {
             if (std::chrono::steady_clock::now() > deadline) throw Failure{"the server has stopped answering"};
         }
     }
-    if (completion.status == DAT_DTO_ERR_FLUSHED) throw Failure{"the connection was lost"};
-    if (completion.status != DAT_DTO_SUCCESS)
-        throw Failure{"a transfer failed with DTO status " + std::to_string(completion.status)};
+    if (completion.status != DAT_DTO_SUCCESS) throw Failure{describe(completion.status)};
     if (completion.user_cookie.as_64 == Session::a_receive) return true;
     --awaited_;
     return false;

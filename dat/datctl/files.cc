@@ -11,7 +11,7 @@
 #include <sstream>
 
 #include "dat/common/newer_linux.h"
-#include "dat/datctl/session.h"
+#include "dat/datctl/failure.h"
 
 namespace datctl {
 namespace {

@@ -27,20 +27,13 @@ sockaddr_in6 widen(const sockaddr& address) {
 OpenAdapter open_adapter(const std::string& name) {
     DAT_EVD_HANDLE async_events = nullptr;
     DAT_IA_HANDLE ia = nullptr;
+    HeldMessages messages;
     const DAT_RETURN result = dat_ia_open(name.c_str(), 8, &async_events, &ia);
-    if (result != DAT_SUCCESS)
-        throw Failure{"dat_ia_open gave " + describe(result) + ": see datctl list, and datctl check"};
-    return OpenAdapter{ia};
+    if (result == DAT_SUCCESS) return OpenAdapter{ia};
+    const std::string start = "cannot open " + name + ": ";
+    const std::string cause = messages.take(start);
+    throw Failure{start + (cause.empty() ? describe(result) : cause) + ". See also datctl check " + name};
 }
-
-std::string describe(DAT_RETURN result) {
-    const char* type = "";
-    const char* subtype = "";
-    dat_strerror(result, &type, &subtype);
-    return *subtype == '\0' ? type : std::string{type} + " (" + subtype + ')';
-}
-
-void give_up(const char* call, DAT_RETURN result) { throw Failure{std::string{call} + " gave " + describe(result)}; }
 
 std::string format_address(const sockaddr_in6& address) {
     std::array<char, NI_MAXHOST> host{};

@@ -2,27 +2,14 @@
 // It owns an open adapter and everything made from it. Failures are thrown.
 #pragma once
 
-#include <dat2/udat.h>
-
-#include <boost/core/noncopyable.hpp>
 #include <cstdlib>
 #include <memory>
 #include <span>
-#include <stdexcept>
 #include <string>
 
+#include "dat/datctl/failure.h"
+
 namespace datctl {
-
-struct Failure : std::runtime_error {
-    using std::runtime_error::runtime_error;
-};
-
-std::string describe(DAT_RETURN result);
-[[noreturn]] void give_up(const char* call, DAT_RETURN result);
-
-inline void check(const char* call, DAT_RETURN result) {
-    if (result != DAT_SUCCESS) give_up(call, result);
-}
 
 struct Close {
     void operator()(void* ia) const { dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG); }

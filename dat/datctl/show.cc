@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "dat/datctl/commands.h"
+#include "dat/datctl/failure.h"
 #include "dat/datctl/output.h"
 #include "dat/datctl/rates.h"
-#include "dat/datctl/session.h"
 #include "dat/datctl/snapshot_text.h"
 
 namespace datctl {
