@@ -49,7 +49,7 @@ void print(const dat::ConfFile& file, const Files& files) {
 int check_machine(bool as_json) {
     const Machine machine = Machine::inspect();
     const dat::ConfFile file = dat::read_conf(dat::conf_path());
-    const std::vector<Adapter> adapters = survey(file, machine);
+    const std::vector<Adapter> adapters = survey(file.conf.entries, machine);
     std::vector<Problem> problems = diagnose(file, machine, adapters);
     std::stable_partition(problems.begin(), problems.end(), [](const Problem& each) { return each.is_harmless; });
 

@@ -1,12 +1,8 @@
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
 
-#include "dat/common/newer_linux.h"
 #include "dat/datctl/commands.h"
 #include "dat/datctl/files.h"
 #include "dat/datctl/output.h"
@@ -43,15 +39,11 @@ std::string candidates(const Machine& machine) {
 /// Each candidate is opened. Those that fail stay as comments, with the cause.
 std::string make_conf() {
     const Machine machine = Machine::inspect();
-    const std::string trial = "/proc/self/fd/" + std::to_string(dat::create_memfd("dat.conf", 0));
-    if (!(std::ofstream{trial} << candidates(machine) << std::flush)) throw Failure{"cannot make a file in memory"};
-    setenv("DAT_OVERRIDE", trial.c_str(), 1);
-
     std::string text =
         "# Made by datctl conf, with the best fabric first. See man 5 dat.conf.\n# Open MPI looks only at the first "
         "eight adapters.\n";
     bool has_any = false;
-    for (const Adapter& each : survey(dat::read_conf(trial), machine)) {
+    for (const Adapter& each : survey(dat::parse_conf(candidates(machine)).entries, machine)) {
         has_any = has_any || each.opens;
         if (!each.opens) text += "# This one does not open: " + printable(each.cause) + "\n# ";
         text += line_of(each.line.name, each.line.library, each.line.parameters);

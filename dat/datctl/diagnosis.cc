@@ -33,9 +33,15 @@ std::optional<Problem> library_problem(const Adapter& adapter) {
 }
 
 std::optional<Problem> interface_problem(const Adapter& adapter) {
-    const std::string& name = adapter.interface != nullptr ? adapter.interface->name : adapter.first_word;
-    if (adapter.interface == nullptr)
-        return Problem{"absent-device", "this machine has no interface " + name, rewrite, true};
+    if (adapter.interface == nullptr) {
+        // Only the library knows which interface a subnet, a pattern or "default" stands for.
+        const bool is_name =
+            adapter.first_word != "default" && adapter.first_word.find_first_of("/*?[") == std::string::npos;
+        if (!is_name && !adapter.is_absent) return std::nullopt;
+        return Problem{"absent-device", is_name ? "this machine has no interface " + adapter.first_word : adapter.cause,
+                       rewrite, true};
+    }
+    const std::string& name = adapter.interface->name;
     if (adapter.names == Names::rdma_interface && adapter.port == nullptr && adapter.interface->is_up)
         return Problem{"absent-device", "no RDMA device lies under " + name, rewrite, true};
     if (!adapter.interface->is_up)
@@ -82,6 +88,13 @@ Problem why_it_fails(const Adapter& adapter, const Machine& machine) {
         Problem{"does-not-open", adapter.cause, "for more, run: DAPL_LOG=debug datctl info ADAPTER"});
 }
 
+Problem hidden_line_problem(const Adapter& adapter, const std::vector<Adapter>& adapters) {
+    const auto first =
+        std::ranges::find(adapters, adapter.hidden_by, [](const Adapter& each) { return each.line.line; });
+    return {"hidden-line", "line " + to_string(adapter.line.line) + " is never used: " + adapter.cause,
+            "delete one of the two lines, or give it another name", first->opens};
+}
+
 std::optional<Problem> locked_memory_problem(const std::vector<Adapter>& adapters) {
     rlimit limit{};
     const bool pins_memory =
@@ -117,8 +130,11 @@ std::vector<Problem> diagnose(const dat::ConfFile& file, const Machine& machine,
     }
     for (const Adapter& adapter : adapters) {
         if (const auto problem = library_problem(adapter)) add(problems, *problem, adapter.line.name);
-        if (!adapter.opens && !adapter.library_file.empty())
+        if (adapter.hidden_by != 0) {
+            add(problems, hidden_line_problem(adapter, adapters), adapter.line.name);
+        } else if (!adapter.opens && !adapter.library_file.empty()) {
             add(problems, why_it_fails(adapter, machine), adapter.line.name);
+        }
     }
     if (auto problem = locked_memory_problem(adapters)) problems.push_back(std::move(*problem));
     if (std::none_of(adapters.begin(), adapters.end(), [](const Adapter& each) { return each.opens; })) {

@@ -12,7 +12,7 @@ int list(bool as_json) {
     std::vector<std::vector<std::string>> rows{{"ADAPTER", "LIBRARY", "DEVICE", "LINK", "ADDRESS", "OPENS"}};
     Json adapters = Json::array();
     bool has_any = false;
-    for (const Adapter& each : survey(file, machine)) {
+    for (const Adapter& each : survey(file.conf.entries, machine)) {
         has_any = has_any || each.opens;
         rows.push_back(
             {each.line.name, each.line.library, each.device(), each.link(), each.address,
@@ -24,7 +24,8 @@ int list(bool as_json) {
                             {"link", each.link()},
                             {"address", each.address},
                             {"opens", each.opens},
-                            {"cause", each.cause}});
+                            {"cause", each.cause},
+                            {"hidden_by", each.hidden_by}});
     }
     if (as_json) {
         print_json({{"file", file.name()}, {"adapters", adapters}});
@@ -34,6 +35,7 @@ int list(bool as_json) {
     std::fflush(stdout);
     if (!file.conf.problems.empty())
         std::fprintf(stderr, "datctl: part of %s was left out: run datctl check\n", file.name());
+    if (!has_any) print_error("no line opens. ofa-v2-shm and ofa-v2-tcp need no card, and open without a line");
     return has_any ? 0 : 1;
 }
 

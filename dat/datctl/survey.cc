@@ -1,18 +1,19 @@
 #include "dat/datctl/survey.h"
 
+#include <dat2/dat_registry.h>
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <boost/algorithm/string/trim.hpp>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
+#include <iomanip>
 #include <sstream>
 
-#include "dat/common/newer_linux.h"
 #include "dat/datctl/session.h"
 
 namespace datctl {
@@ -23,6 +24,7 @@ constexpr unsigned patience_seconds = 20;
 /// What a child leaves in the memory that it shares with its parent.
 struct Findings {
     std::array<char, PATH_MAX> library_file;
+    bool is_provider;
     bool is_our_library;
     bool opens;
     sockaddr_in6 address;
@@ -44,6 +46,7 @@ void try_line(const dat::ConfEntry& line, Findings& findings) {
     void* library = line.library.find("libdaplomcm") == std::string::npos ? load(dat::library_of(line)) : nullptr;
     if (link_map* loaded = nullptr; library != nullptr && dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0) {
         std::snprintf(findings.library_file.data(), findings.library_file.size(), "%s", loaded->l_name);
+        findings.is_provider = dlsym(library, DAT_PROVIDER_INIT_FUNC_STR) != nullptr;
         findings.is_our_library = dlsym(library, "dapl_open_failure") != nullptr;
     }
     DAT_EVD_HANDLE async_events = nullptr;
@@ -57,33 +60,38 @@ void try_line(const dat::ConfEntry& line, Findings& findings) {
     findings.opens = true;
 }
 
-std::string cause_of_failure(int messages, int status, const std::string& name) {
+std::string text_of(const dat::ConfEntry& line) {
+    std::ostringstream text;
+    text << std::quoted(line.name) << " u" << line.major_version << '.' << line.minor_version
+         << (line.thread_safe ? " threadsafe" : " nonthreadsafe") << " default " << std::quoted(line.library)
+         << " dapl.2.0 " << std::quoted(line.parameters) << " \"\"\n";
+    return text.str();
+}
+
+std::string cause_of_failure(std::string log, int status, const std::string& name) {
     if (WIFSIGNALED(status))
         return WTERMSIG(status) == SIGALRM ? "its open hangs"
                                            : std::string{"its open dies of: "} + strsignal(WTERMSIG(status));
-    const std::string prefix = "]: cannot open " + name + ": ";
-    std::ifstream stream{"/proc/self/fd/" + std::to_string(messages)};
-    std::string cause = "it does not say why";
-    for (std::string line; std::getline(stream, line);) {
-        if (const size_t at = line.find(prefix); at != std::string::npos) return line.substr(at + prefix.size());
-        if (!line.empty()) cause = line;
-    }
-    return cause;
+    if (std::string cause = take_message(log, "cannot open " + name + ": "); !cause.empty()) return cause;
+    boost::trim_right(log);
+    return log.empty() ? "it does not say why" : log.substr(log.rfind('\n') + 1);
 }
 
-void probe(Adapter& adapter) {
+/// With no `conf`, the registry reads its usual file.
+void probe(Adapter& adapter, const OwnedDescriptor* conf) {
     const auto unmap = [](Findings* memory) { munmap(memory, sizeof *memory); };
+    const OwnedDescriptor messages{make_memory_file()};
     void* shared = mmap(nullptr, sizeof(Findings), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    const int messages = dat::create_memfd("messages", MFD_CLOEXEC);
     std::fflush(nullptr);
-    const pid_t child = shared != MAP_FAILED && messages >= 0 ? fork() : -1;
+    const pid_t child = shared != MAP_FAILED ? fork() : -1;
     if (child < 0)
         throw Failure{std::string{"cannot start a process to try "} + adapter.line.name + ": " + std::strerror(errno)};
     const std::unique_ptr<Findings, decltype(unmap)> findings{static_cast<Findings*>(shared)};
     if (child == 0) {
-        for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(messages, stream);
+        for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(messages.number, stream);
+        if (conf != nullptr) setenv("DAT_OVERRIDE", conf->path().c_str(), 1);
         setenv("DAPL_LOG", "error", 1);
-        unsetenv("DAT_DBG_DEST");
+        for (const char* name : {"DAT_DBG_DEST", "DAPL_FALLBACK"}) unsetenv(name);
         alarm(patience_seconds);
         try_line(adapter.line, *findings);
         std::exit(0);
@@ -92,14 +100,16 @@ void probe(Adapter& adapter) {
     int status = 0;
     waitpid(child, &status, 0);
     adapter.library_file = findings->library_file.data();
+    adapter.is_provider = findings->is_provider;
     adapter.is_our_library = findings->is_our_library;
     adapter.opens = findings->opens;
     if (adapter.opens) {
         adapter.address = format_address(findings->address);
-    } else {
-        adapter.cause = cause_of_failure(messages, status, adapter.line.name);
+        return;
     }
-    close(messages);
+    adapter.cause = cause_of_failure(read_file(messages.path()), status, adapter.line.name);
+    adapter.is_absent = adapter.cause.ends_with(dat::fallback_advice);
+    if (adapter.is_absent) adapter.cause.resize(adapter.cause.size() - dat::fallback_advice.size());
 }
 
 void locate(Adapter& adapter, const Machine& machine) {
@@ -115,6 +125,7 @@ void locate(Adapter& adapter, const Machine& machine) {
     } else if (is_cma || library.starts_with("libdaplofi") || library.starts_with("libdaplshm")) {
         adapter.names = is_cma ? Adapter::Names::rdma_interface : Adapter::Names::interface;
         adapter.interface = machine.find_interface(adapter.first_word);
+        if (adapter.interface == nullptr && adapter.opens) adapter.interface = machine.find_interface(adapter.address);
         if (is_cma && adapter.interface != nullptr) adapter.port = machine.port_under(adapter.interface->name);
     }
 }
@@ -127,14 +138,30 @@ std::string Adapter::link() const {
     return line.library.find("libdaplshm") != std::string::npos ? "memory" : "libfabric";
 }
 
-std::vector<Adapter> survey(const dat::ConfFile& file, const Machine& machine) {
+bool are_rivals(const dat::ConfEntry& one, const dat::ConfEntry& other) {
+    return one.name == other.name && one.major_version == other.major_version &&
+           one.minor_version == other.minor_version && one.thread_safe == other.thread_safe;
+}
+
+std::vector<Adapter> survey(const std::vector<dat::ConfEntry>& lines, const Machine& machine) {
     std::vector<Adapter> adapters;
-    for (const dat::ConfEntry& line : file.conf.entries) {
+    for (const dat::ConfEntry& line : lines) {
         if (!line.is_default) continue;
-        Adapter& adapter = adapters.emplace_back();
+        Adapter adapter;
         adapter.line = line;
+        const OwnedDescriptor conf{make_memory_file(text_of(line))};
+        probe(adapter, &conf);
         locate(adapter, machine);
-        probe(adapter);
+
+        // The registry passes over a line only if it cannot load its provider.
+        const auto first = std::ranges::find_if(
+            adapters, [&](const Adapter& each) { return each.is_provider && are_rivals(each.line, line); });
+        if (adapter.opens && first != adapters.end()) {
+            adapter.opens = false;
+            adapter.hidden_by = first->line.line;
+            adapter.cause = "line " + std::to_string(adapter.hidden_by) + " has the same name, and comes first";
+        }
+        adapters.push_back(std::move(adapter));
     }
     return adapters;
 }

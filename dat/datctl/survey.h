@@ -1,5 +1,5 @@
 // Tries each line of a dat.conf. Each is tried in a process of its own, since a provider of the old stack
-// may crash, hang or print.
+// may crash, hang or print, and as the only line of its file, since another may have the same name.
 #pragma once
 
 #include "dat/datctl/machine.h"
@@ -10,8 +10,12 @@ namespace datctl {
 struct Adapter {
     dat::ConfEntry line;
     std::string library_file;  ///< Empty where it does not load.
+    bool is_provider{};
     bool is_our_library{};
+    bool is_absent{};  ///< The registry would open DAPL_FALLBACK in its place.
     bool opens{};
+    /// The earlier line that programs get for this name, if this one would open without it. Otherwise 0.
+    size_t hidden_by{};
     std::string address;
     std::string cause;  ///< Of a failure, as the libraries put it.
 
@@ -28,8 +32,11 @@ struct Adapter {
     [[nodiscard]] std::string link() const;
 };
 
-/// Only the default lines. `file` must be the one that the registry reads.
-std::vector<Adapter> survey(const dat::ConfFile& file, const Machine& machine);
+/// Whether both lines answer the same dat_ia_open.
+bool are_rivals(const dat::ConfEntry& one, const dat::ConfEntry& other);
+
+/// Only the default lines.
+std::vector<Adapter> survey(const std::vector<dat::ConfEntry>& lines, const Machine& machine);
 
 /// The file of the registry that this program runs on, and whether that is dapl-ng's.
 std::pair<std::string, bool> registry_in_use();

@@ -64,6 +64,20 @@ TEST_F(Check, AbsentDeviceIsHarmlessOnlyWhileSomethingOpens) {
                   "datctl conf");
 }
 
+TEST_F(Check, SubnetOrPatternThatMatchesNothingIsAnAbsentDeviceAndABadOneIsNot) {
+    expect_advice(conf_line("ip", "libdaplshm.so.2", "198.51.100.0/24 0") + shm_line, "absent-device",
+                  "no address in 198.51.100.0/24", "datctl conf", 0);
+    expect_advice(conf_line("ip", "libdaplshm.so.2", "ib* 0") + shm_line, "absent-device", "ib*", "datctl conf", 0);
+    expect_advice(conf_line("ip", "libdaplshm.so.2", "10.0.0.0/40 0") + shm_line, "does-not-open", "is not a subnet",
+                  "DAPL_LOG");
+}
+
+TEST_F(Check, LineBehindAnotherOfItsNameIsHarmlessOnlyIfThatOneOpens) {
+    expect_advice(shm_line + shm_line, "hidden-line", "line 2 is never used: line 1 has", "another name", 0);
+    expect_advice(card_line + conf_line("card", "libdaplshm.so.2") + shm_line, "hidden-line", "line 2 is never used",
+                  "another name");
+}
+
 TEST_F(Check, PortThatIsDownOrHasNoSubnetManager) {
     add_port("mlx9_0", "1: DOWN");
     expect_advice(card_line + shm_line, "port-down", "port 1 of mlx9_0 is DOWN", "check the cable");

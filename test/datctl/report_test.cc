@@ -40,6 +40,20 @@ TEST_F(Datctl, ListSaysWhatOpensAndWhyTheRestDoesNot) {
     EXPECT_TRUE(empty.status == 1 && contains(empty.output, "run datctl check"));
 }
 
+TEST_F(Datctl, ListGivesEachOfTwoLinesOfOneNameItsOwnError) {
+    const TemporaryConf conf{conf_line("twin", "libnone.so.2") + conf_line("twin", "libdaplshm.so.2", "eth8 0") +
+                             conf_line("twin", "libdaplshm.so.2", "eth9 0") + conf_line("twin", "libdaplshm.so.2")};
+    const auto adapters = run("list --json 2>/dev/null", "DAPL_FALLBACK=ofa-v2-shm").json()["adapters"];
+    const std::array causes{"libnone.so.2", "\"eth8\"", "\"eth9\"", "line 2 has the same name, and comes first"};
+    ASSERT_EQ(adapters.size(), causes.size());
+    for (size_t line = 0; line < causes.size(); ++line) {
+        EXPECT_TRUE(adapters[line]["opens"] == false && contains(adapters[line]["cause"], causes[line]) &&
+                    adapters[line]["hidden_by"] == (line == 3 ? 2 : 0))
+            << adapters[line];
+    }
+    EXPECT_NE(try_open("twin"), DAT_SUCCESS);
+}
+
 TEST_F(Datctl, UsesColourOnlyOnATerminal) {
     const TemporaryConf conf{shm_line};
     const auto on_terminal = [](const std::string& before) {
