@@ -46,17 +46,19 @@ void print(const dat::ConfFile& file, const Files& files) {
 
 }  // namespace
 
-int check_machine(bool as_json) {
+int check_machine(const std::string& adapter, bool as_json) {
     const Machine machine = Machine::inspect();
     const dat::ConfFile file = dat::read_conf(dat::conf_path());
-    const std::vector<Adapter> adapters = survey(file.conf.entries, machine);
-    std::vector<Problem> problems = diagnose(file, machine, adapters);
+    const std::vector<Adapter> adapters =
+        adapter.empty() ? survey(file.conf.entries, machine) : survey(adapter, file, machine);
+    std::vector<Problem> problems = (adapter.empty() ? diagnose : diagnose_one)(file, machine, adapters);
     std::stable_partition(problems.begin(), problems.end(), [](const Problem& each) { return each.is_harmless; });
 
     std::vector<std::string> working;
     for (const Adapter& each : adapters) {
         if (each.opens) working.push_back(each.line.name);
     }
+    const bool is_sound = problems.empty() || problems.back().is_harmless;
     const Files files = find_files(file);
     if (as_json) {
         Json list = Json::array();
@@ -66,7 +68,9 @@ int check_machine(bool as_json) {
                             {"cause", each.cause},
                             {"fix", each.fix},
                             {"adapters", each.adapters}});
-        print_json({{"file", file.name()},
+        print_json({{"ok", is_sound},
+                    {"adapter", adapter},
+                    {"file", file.name()},
                     {"file_of_dat_1_2", files.of_version1},
                     {"passed_over", files.passed_over},
                     {"problems", list},
@@ -75,7 +79,7 @@ int check_machine(bool as_json) {
         print(file, files);
         print(problems, working);
     }
-    return problems.empty() || problems.back().is_harmless ? 0 : 1;
+    return is_sound ? 0 : 1;
 }
 
 }  // namespace datctl

@@ -39,7 +39,8 @@ int ps(bool as_json);
 int show(const ShowPlan& plan, bool as_json);
 int list(bool as_json);
 int info(const std::string& name, bool as_json);
-int check_machine(bool as_json);
+/// With no adapter, it judges all that dat.conf has.
+int check_machine(const std::string& adapter, bool as_json);
 /// With no destination it prints. An empty one is the file that the registry reads.
 int conf(const std::optional<std::string>& destination);
 int ping(const Sides& sides, bool as_json);

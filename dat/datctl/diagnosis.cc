@@ -7,6 +7,8 @@
 #include <cstring>
 #include <optional>
 
+#include "dat/common/settings.h"
+
 namespace datctl {
 namespace {
 
@@ -20,6 +22,8 @@ constexpr const char* rewrite = "delete those lines, or have the file made for t
 
 std::optional<Problem> library_problem(const Adapter& adapter) {
     const std::string& library = adapter.line.library;
+    if (library.empty() && adapter.opens) return std::nullopt;
+    if (library.empty()) return Problem{"unknown-adapter", adapter.cause, "datctl list shows the names"};
     if (library.find("libdaplomcm") != std::string::npos)
         return Problem{"absent-device", "the Xeon Phi proxy, " + library + ", is not supported", rewrite, true};
     if (adapter.library_file.empty()) {
@@ -114,10 +118,24 @@ void add(std::vector<Problem>& problems, const Problem& problem, const std::stri
     (same != problems.end() ? *same : problems.emplace_back(problem)).adapters.push_back(adapter);
 }
 
-}  // namespace
+std::optional<Problem> fallback_problem(const dat::ConfFile& file, const Machine& machine) {
+    const char* name = dat::text_setting("DAPL_FALLBACK");
+    if (name == nullptr) return std::nullopt;
+    const std::string setting = std::string{"DAPL_FALLBACK="} + name;
+    const std::vector<Adapter> lines = survey(name, file, machine);
+    if (!any_opens(lines))
+        return Problem{"bad-setting", setting + " does not open: " + lines[0].cause,
+                       "set it to ofa-v2-tcp, or on one host to ofa-v2-shm"};
+    return Problem{"fallback", setting + " opens in place of any adapter that is absent",
+                   "unset it where a card should be", true};
+}
 
-std::vector<Problem> diagnose(const dat::ConfFile& file, const Machine& machine, const std::vector<Adapter>& adapters) {
+bool is_about_file(const Problem& problem) { return problem.kind == "bad-file" || problem.kind == "bad-line"; }
+
+std::vector<Problem> find_problems(const dat::ConfFile& file, const Machine& machine,
+                                   const std::vector<Adapter>& adapters) {
     std::vector<Problem> problems = diagnose_settings();
+    if (auto problem = fallback_problem(file, machine)) problems.push_back(std::move(*problem));
     if (const auto [registry, is_ours] = registry_in_use(); !is_ours)
         problems.push_back({"old-library", registry + " is from the old stack",
                             "remove the old package, or put dapl-ng's folder first in LD_LIBRARY_PATH"});
@@ -137,7 +155,28 @@ std::vector<Problem> diagnose(const dat::ConfFile& file, const Machine& machine,
         }
     }
     if (auto problem = locked_memory_problem(adapters)) problems.push_back(std::move(*problem));
-    if (std::none_of(adapters.begin(), adapters.end(), [](const Adapter& each) { return each.opens; })) {
+    return problems;
+}
+
+}  // namespace
+
+std::vector<Problem> diagnose_one(const dat::ConfFile& file, const Machine& machine,
+                                  const std::vector<Adapter>& lines) {
+    std::vector<Problem> problems = find_problems(file, machine, lines);
+    for (Problem& each : problems) {
+        if (is_about_file(each)) each.is_harmless = any_opens(lines);
+        if (each.kind != "absent-device" || any_opens(lines)) continue;
+        each.is_harmless = false;
+        each.fix =
+            "load the card's driver, or name another adapter (datctl conf shows them). To run without a card, set "
+            "DAPL_FALLBACK=ofa-v2-tcp";
+    }
+    return problems;
+}
+
+std::vector<Problem> diagnose(const dat::ConfFile& file, const Machine& machine, const std::vector<Adapter>& adapters) {
+    std::vector<Problem> problems = find_problems(file, machine, adapters);
+    if (!any_opens(adapters)) {
         std::string cause = std::string{"no adapter in "} + file.name() + " opens";
         for (const Port& port : machine.ports)
             cause += (&port == machine.ports.data() ? "; this machine has " : ", ") + port.device + " port " +

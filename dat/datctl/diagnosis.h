@@ -18,6 +18,9 @@ struct Problem {
 /// Adapters with the same problem share one.
 std::vector<Problem> diagnose(const dat::ConfFile& file, const Machine& machine, const std::vector<Adapter>& adapters);
 
+/// The same for the lines of one name. Only what keeps that adapter from working does harm.
+std::vector<Problem> diagnose_one(const dat::ConfFile& file, const Machine& machine, const std::vector<Adapter>& lines);
+
 /// The part of that which is about environment variables.
 std::vector<Problem> diagnose_settings();
 

@@ -11,9 +11,8 @@ int list(bool as_json) {
     const dat::ConfFile file = dat::read_conf(dat::conf_path());
     std::vector<std::vector<std::string>> rows{{"ADAPTER", "LIBRARY", "DEVICE", "LINK", "ADDRESS", "OPENS"}};
     Json adapters = Json::array();
-    bool has_any = false;
-    for (const Adapter& each : survey(file.conf.entries, machine)) {
-        has_any = has_any || each.opens;
+    const std::vector<Adapter> lines = survey(file.conf.entries, machine);
+    for (const Adapter& each : lines) {
         rows.push_back(
             {each.line.name, each.line.library, each.device(), each.link(), each.address,
              each.opens ? coloured("yes", Colour::green) : coloured("no", Colour::red) + ": " + printable(each.cause)});
@@ -35,8 +34,9 @@ int list(bool as_json) {
     std::fflush(stdout);
     if (!file.conf.problems.empty())
         std::fprintf(stderr, "datctl: part of %s was left out: run datctl check\n", file.name());
-    if (!has_any) print_error("no line opens. ofa-v2-shm and ofa-v2-tcp need no card, and open without a line");
-    return has_any ? 0 : 1;
+    if (!any_opens(lines))
+        print_error("no line opens. ofa-v2-shm and ofa-v2-tcp need no card, and open without a line");
+    return any_opens(lines) ? 0 : 1;
 }
 
 }  // namespace datctl

@@ -22,8 +22,9 @@ public:
                    [this] { return datctl::list(as_json_); });
         add_adapter(add_report("info", "Show an adapter's attributes and limits", " ofa-v2-shm",
                                [this] { return datctl::info(sides_.adapter, as_json_); }));
-        add_report("check", "Say what is wrong with this machine's set-up, and how to fix it", "",
-                   [this] { return datctl::check_machine(as_json_); });
+        add_report("check", "Say what is wrong with this machine's set-up, and how to fix it", " ofa-v2-ib0", [this] {
+            return datctl::check_machine(sides_.adapter, as_json_);
+        }).add_option("ADAPTER", sides_.adapter, "Judge only this one");
         add_conf();
         add_sides(add_report("ping", "Check the data of send, RDMA write and RDMA read, and time them", " ofa-v2-shm",
                              [this] { return datctl::ping(sides_, as_json_); }));

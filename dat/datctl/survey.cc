@@ -43,7 +43,8 @@ void* load(const std::string& name) {
 }
 
 void try_line(const dat::ConfEntry& line, Findings& findings) {
-    void* library = line.library.find("libdaplomcm") == std::string::npos ? load(dat::library_of(line)) : nullptr;
+    const bool has_library = !line.library.empty() && line.library.find("libdaplomcm") == std::string::npos;
+    void* library = has_library ? load(dat::library_of(line)) : nullptr;
     if (link_map* loaded = nullptr; library != nullptr && dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0) {
         std::snprintf(findings.library_file.data(), findings.library_file.size(), "%s", loaded->l_name);
         findings.is_provider = dlsym(library, DAT_PROVIDER_INIT_FUNC_STR) != nullptr;
@@ -163,6 +164,23 @@ std::vector<Adapter> survey(const std::vector<dat::ConfEntry>& lines, const Mach
         }
         adapters.push_back(std::move(adapter));
     }
+    return adapters;
+}
+
+std::vector<Adapter> survey(const std::string& name, const dat::ConfFile& file, const Machine& machine) {
+    const auto named = [&](std::vector<dat::ConfEntry> lines) {
+        std::erase_if(lines, [&](const dat::ConfEntry& each) { return each.name != name; });
+        return lines;
+    };
+    const std::vector<dat::ConfEntry> own = named(file.conf.entries);
+    std::vector<Adapter> adapters =
+        survey(own.empty() ? named(dat::parse_conf(dat::unlisted_conf).entries) : own, machine);
+    if (!adapters.empty()) return adapters;
+
+    Adapter& adapter = adapters.emplace_back();
+    adapter.line.name = name;
+    adapter.line.major_version = DAT_VERSION_MAJOR;
+    probe(adapter, nullptr);
     return adapters;
 }
 

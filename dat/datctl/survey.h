@@ -2,13 +2,15 @@
 // may crash, hang or print, and as the only line of its file, since another may have the same name.
 #pragma once
 
+#include <algorithm>
+
 #include "dat/datctl/machine.h"
 #include "dat/registry/conf_file.h"
 
 namespace datctl {
 
 struct Adapter {
-    dat::ConfEntry line;
+    dat::ConfEntry line;       ///< It has no library where the name has no line.
     std::string library_file;  ///< Empty where it does not load.
     bool is_provider{};
     bool is_our_library{};
@@ -32,11 +34,16 @@ struct Adapter {
     [[nodiscard]] std::string link() const;
 };
 
+inline bool any_opens(const std::vector<Adapter>& adapters) { return std::ranges::any_of(adapters, &Adapter::opens); }
+
 /// Whether both lines answer the same dat_ia_open.
 bool are_rivals(const dat::ConfEntry& one, const dat::ConfEntry& other);
 
 /// Only the default lines.
 std::vector<Adapter> survey(const std::vector<dat::ConfEntry>& lines, const Machine& machine);
+
+/// The lines of that name. Where the file has none, it gives what a program gets for the name.
+std::vector<Adapter> survey(const std::string& name, const dat::ConfFile& file, const Machine& machine);
 
 /// The file of the registry that this program runs on, and whether that is dapl-ng's.
 std::pair<std::string, bool> registry_in_use();

@@ -120,6 +120,36 @@ TEST_F(Check, MisspeltVariableOrBadValue) {
     expect_advice(shm_line, "ignored-setting", "DAPL_UCM_TIMER", "unset it", 0, "DAPL_UCM_TIMER=5");
 }
 
+TEST_F(Check, NamedAdapterIsJudgedByItself) {
+    const TemporaryConf conf{card_line + conf_line("mine", "libdaplshm.so.2") + conf_line("lost", "libnone.so.2") +
+                             "broken u2.0\noff u2.0 nonthreadsafe nondefault libdaplshm.so.2 dapl.2.0 \"lo 0\" \"\"\n"};
+    for (const std::string sound : {"mine", "ofa-v2-shm"}) {
+        const Outcome outcome = run("check --json " + sound);
+        const auto report = outcome.json();
+        EXPECT_TRUE(outcome.status == 0 && report["ok"] == true && report["host"] == host_name() &&
+                    report["adapter"] == sound && report["opens"] == nlohmann::json::array({sound}))
+            << report;
+    }
+    for (const auto& [name, cause] : {std::pair{"card", "no RDMA device mlx9_0"},
+                                      {"lost", "libnone.so.2"},
+                                      {"off", "switched off"},
+                                      {"nonesuch", "no such name"}}) {
+        for (const char* before : {"", "DAPL_FALLBACK=ofa-v2-shm"}) {
+            const Outcome outcome = run(std::string{"check --json "} + name, before);
+            const auto report = outcome.json();
+            EXPECT_TRUE(outcome.status == 1 && report["ok"] == false && report["opens"].empty() &&
+                        contains(report["problems"].back()["cause"], cause))
+                << report;
+        }
+    }
+}
+
+TEST_F(Check, FallbackIsNotedAndMustOpen) {
+    expect_advice(shm_line, "fallback", "DAPL_FALLBACK=ofa-v2-shm opens in place of", "unset it", 0,
+                  "DAPL_FALLBACK=ofa-v2-shm");
+    expect_advice(shm_line, "bad-setting", "DAPL_FALLBACK=shm does not open", "ofa-v2-shm", 1, "DAPL_FALLBACK=shm");
+}
+
 TEST_F(Check, AnyOtherFailureIsGivenInTheLibrarysWords) {
     expect_advice(conf_line("blank", "libdaplshm.so.2", " ") + conf_line("plain", "libm.so.6") + shm_line,
                   "does-not-open", "libm.so.6 is not a DAT provider", "DAPL_LOG=debug");
