@@ -32,8 +32,7 @@ std::vector<Interface> list_interfaces() {
             if ((family != AF_UNSPEC && !has_family) || address.starts_with("fe80:")) continue;
             if (find_in(interfaces, [&](const Interface& known) { return known.name == each->ifa_name; }) != nullptr)
                 continue;
-            interfaces.push_back(
-                {each->ifa_name, (each->ifa_flags & IFF_UP) != 0, (each->ifa_flags & IFF_LOOPBACK) != 0, address});
+            interfaces.push_back({each->ifa_name, (each->ifa_flags & IFF_UP) != 0, address});
         }
     }
     return interfaces;

@@ -9,7 +9,6 @@ namespace datctl {
 struct Interface {
     std::string name;
     bool is_up{};
-    bool is_loopback{};
     std::string address;  ///< Empty where it has none that can be used.
 };
 

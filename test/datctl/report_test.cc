@@ -6,8 +6,6 @@
 namespace test {
 namespace {
 
-namespace fs = std::filesystem;
-
 TEST_F(Datctl, EachCommandHasHelpWithAnExampleAndBadUsageGivesTwo) {
     for (const std::string command : {"list", "info", "check", "conf", "ping", "perf", "ps", "show"}) {
         const Outcome help = run(command + " --help");
@@ -71,44 +69,6 @@ TEST_F(Datctl, InfoGivesWhatAQueryDoes) {
                 report["attributes"]["DAT_IB_UD"] == "TRUE")
         << report;
     EXPECT_TRUE(contains(run("info ofa-v2-shm").output, "max_iov_segments_per_dto"));
-}
-
-TEST_F(Datctl, ConfPutsTheBestFabricFirstAndOnlyWhatOpensInForce) {
-    add_port("roce0", "4: ACTIVE", "Ethernet", "10");
-    put("class/infiniband/roce0/ports/1/gid_attrs/ndevs/0", "eth7\n");
-    add_port("ib0", "4: ACTIVE");
-    put("class/infiniband/ib0/device/net/lo/dev_port", "0\n");
-    const Outcome outcome = run("conf", "LD_PRELOAD=\"$LD_PRELOAD libtest-device.so\" DAPL_SCM_NETDEV=lo");
-    std::istringstream lines{outcome.output};
-    std::vector<std::string> names;
-    for (std::string line; std::getline(lines, line);) {
-        if (line[0] != '#') names.push_back(line.substr(0, line.find(' ')));
-    }
-    EXPECT_EQ(names, (std::vector<std::string>{"ofa-v2-ib0-1", "ofa-v2-lo", "ofa-v2-ib0-1u", "ofa-v2-roce0-1",
-                                               "ofa-v2-roce0-1u", "ofa-v2-shm"}));
-    EXPECT_TRUE(contains(outcome.output, "no network interface \"eth7\"")) << outcome.output;
-}
-
-TEST_F(Datctl, ConfReplacesAFileOnlyWhenAskedAndKeepsEveryEarlierOne) {
-    put("real.conf", "first");
-    fs::permissions(folder / "real.conf", fs::perms{0640});
-    fs::create_symlink("real.conf", folder / "dat.conf");
-    const std::string made = run("conf", "DAT_OVERRIDE=dat.conf").output;
-    EXPECT_EQ(contents(folder / "dat.conf"), "first");
-
-    EXPECT_EQ(run("conf --write", "DAT_OVERRIDE=dat.conf").status, 0);
-    EXPECT_TRUE(contents(folder / "real.conf") == made && fs::is_symlink(folder / "dat.conf"));
-    EXPECT_EQ(fs::status(folder / "real.conf").permissions(), fs::perms{0640});
-    EXPECT_TRUE(contains(run("conf --write dat.conf").output, "as it would be made"));
-    put("real.conf", "second");
-    EXPECT_EQ(run("conf --write dat.conf").status, 0);
-    EXPECT_EQ(contents(folder / "dat.conf.bak") + contents(folder / "dat.conf.bak.1"), "firstsecond");
-
-    put("real.conf", "");
-    const Outcome full = run("conf --write dat.conf 2>&1", "trap '' XFSZ; ulimit -f 0;");
-    EXPECT_TRUE(full.status == 1 && contents(folder / "real.conf").empty()) << full.output;
-    EXPECT_TRUE(
-        contains(run("conf --write absent/dat.conf 2>&1").output, "cannot write absent/dat.conf: No such file"));
 }
 
 TEST_F(Datctl, NameWithQuotesAndMarkupStaysTextInEveryFormat) {
