@@ -124,7 +124,7 @@ endif
 if WITH_DATCTL
 check_PROGRAMS += test/datctl-test
 test_datctl_test_SOURCES = test/datctl/check_test.cc test/datctl/command.h test/datctl/conf_test.cc \
-	test/datctl/places_test.cc test/datctl/report_test.cc test/datctl/show_test.cc
+	test/datctl/places_test.cc test/datctl/report_test.cc test/datctl/show_test.cc test/datctl/transfer_test.cc
 test_datctl_test_LDFLAGS = $(test_ldflags)
 test_datctl_test_LDADD = $(test_libs)
 

@@ -11,14 +11,12 @@
 namespace datctl {
 namespace {
 
-constexpr std::chrono::seconds patience{20};
-
 const char* explain(DAT_EVENT_NUMBER event) {
     switch (event) {
-        case DAT_CONNECTION_EVENT_NON_PEER_REJECTED: return "nothing listens at that address and qualifier";
-        case DAT_CONNECTION_EVENT_PEER_REJECTED: return "the server rejected us";
-        case DAT_CONNECTION_EVENT_TIMED_OUT: return "the server did not answer";
-        default: return "the server cannot be reached";
+        case DAT_CONNECTION_EVENT_NON_PEER_REJECTED: return "nothing listens there (is datctl serving on that host?)";
+        case DAT_CONNECTION_EVENT_PEER_REJECTED: return "the server has rejected us (its own output says why)";
+        case DAT_CONNECTION_EVENT_TIMED_OUT: return "the connect timed out (is a firewall in the way?)";
+        default: return "it cannot be reached (is its host down, or is a firewall in the way?)";
     }
 }
 
@@ -28,24 +26,38 @@ const char* name_of(Operation operation) {
     return std::array{"send", "write", "read"}.at(static_cast<size_t>(operation));
 }
 
-Client::Client(const std::string& adapter, const Location& server) : session_{adapter} {
+Client::Client(Session& session, const Location& server, std::chrono::duration<double> patience)
+    : session_{session}, server_{server}, patience_{patience} {
     session_.renew_endpoint();
-    sockaddr_in6 address = server.address;
-    const auto timeout = static_cast<DAT_TIMEOUT>(std::chrono::microseconds{patience}.count());
+    connect();
+}
+
+void Client::connect() {
+    HeldMessages messages;
+    const auto cannot_connect = [&](const std::string& own_words) {
+        const std::string start = "cannot connect to ";
+        const std::string told = messages.take(start);
+        return Failure{start + (told.empty() ? server_.text() + " on " + session_.adapter() + ": " + own_words : told)};
+    };
+    const auto timeout = std::chrono::duration_cast<std::chrono::microseconds>(patience_);
     // The reference's ucm gives a client only as much private data as it sent.
-    check("dat_ep_connect",
-          dat_ep_connect(session_.ep(), reinterpret_cast<sockaddr*>(&address), server.qualifier, timeout,
-                         sizeof remote_, &remote_, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+    const DAT_RETURN result = dat_ep_connect(session_.ep(), reinterpret_cast<sockaddr*>(&server_.address),
+                                             server_.qualifier, static_cast<DAT_TIMEOUT>(timeout.count()),
+                                             sizeof remote_, &remote_, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG);
+    if (result != DAT_SUCCESS) throw cannot_connect(describe(result));
 
     DAT_EVENT event{};
     DAT_COUNT remaining = 0;
     check("dat_evd_wait", dat_evd_wait(session_.connections(), DAT_TIMEOUT_INFINITE, 1, &event, &remaining));
-    if (event.event_number != DAT_CONNECTION_EVENT_ESTABLISHED)
-        throw Failure{std::string{"cannot connect: "} + explain(event.event_number)};
+    if (event.event_number != DAT_CONNECTION_EVENT_ESTABLISHED) throw cannot_connect(explain(event.event_number));
     const auto& answer = event.event_data.connect_event_data;
-    if (answer.private_data_size < static_cast<DAT_COUNT>(sizeof remote_)) throw Failure{"the server is not datctl"};
+    if (answer.private_data_size < static_cast<DAT_COUNT>(sizeof remote_)) fail("the server is not datctl");
     std::memcpy(&remote_, answer.private_data, sizeof remote_);
     remote_ = {be64toh(remote_.virtual_address), be32toh(remote_.segment_length), be32toh(remote_.rmr_context)};
+}
+
+void Client::fail(const std::string& cause) const {
+    throw Failure{"the test with " + server_.text() + " on " + session_.adapter() + " failed: " + cause};
 }
 
 Client::~Client() { dat_ep_disconnect(session_.ep(), DAT_CLOSE_ABRUPT_FLAG); }
@@ -66,12 +78,12 @@ void Client::post(Operation operation, uint32_t size, bool is_signalled, Session
 bool Client::next_completion() {
     DAT_DTO_COMPLETION_EVENT_DATA completion{};
     if (!session_.poll(completion)) {
-        const auto deadline = std::chrono::steady_clock::now() + patience;
+        const auto deadline = std::chrono::steady_clock::now() + patience_;
         while (!session_.poll(completion)) {
-            if (std::chrono::steady_clock::now() > deadline) throw Failure{"the server has stopped answering"};
+            if (std::chrono::steady_clock::now() > deadline) fail("the server has stopped answering");
         }
     }
-    if (completion.status != DAT_DTO_SUCCESS) throw Failure{describe(completion.status)};
+    if (completion.status != DAT_DTO_SUCCESS) fail(describe(completion.status));
     if (completion.user_cookie.as_64 == Session::a_receive) return true;
     --awaited_;
     return false;
@@ -120,10 +132,8 @@ void Client::verify(Operation operation, uint32_t size) {
         while (awaited_ > 0) next_completion();
     }
     const auto arrived = session_.bytes(operation == Operation::read ? Session::target : Session::inbox, size);
-    if (!std::equal(sent.begin(), sent.end(), arrived.begin())) {
-        throw Failure{std::string{"the data of a "} + name_of(operation) + " of " + std::to_string(size) +
-                      " bytes is wrong"};
-    }
+    if (!std::equal(sent.begin(), sent.end(), arrived.begin()))
+        fail(std::string{"the data of a "} + name_of(operation) + " of " + std::to_string(size) + " bytes is wrong");
 }
 
 }  // namespace datctl

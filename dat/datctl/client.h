@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 
 #include "dat/datctl/session.h"
 
@@ -13,7 +14,8 @@ const char* name_of(Operation operation);
 
 class Client : boost::noncopyable {
 public:
-    Client(const std::string& adapter, const Location& server);
+    /// `patience` is for the connect, and then for each answer.
+    Client(Session& session, const Location& server, std::chrono::duration<double> patience);
     ~Client();
 
     /// Moves known bytes with the operation, and throws unless they arrive.
@@ -24,12 +26,16 @@ public:
     void stream(Operation operation, uint32_t size, uint64_t count);
 
 private:
+    void connect();
+    [[noreturn]] void fail(const std::string& cause) const;
     void post(Operation operation, uint32_t size, bool is_signalled, Session::Area remote_area = Session::target);
     /// Returns whether it was a receive.
     bool next_completion();
     void exchange(Command command, uint32_t size);
 
-    Session session_;
+    Session& session_;
+    Location server_;
+    std::chrono::duration<double> patience_;
     DAT_RMR_TRIPLET remote_{};
     uint32_t exchanges_{};
     uint32_t awaited_{};  ///< Signalled requests that have not completed.

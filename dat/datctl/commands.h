@@ -15,8 +15,9 @@ struct Sides {
     std::string adapter;
     bool serve{};
     bool once{};
-    std::string to;
+    std::vector<std::string> to;
     uint64_t qualifier = default_qualifier;
+    double timeout = 20;  ///< In seconds.
 };
 
 struct PerfPlan {
@@ -43,6 +44,8 @@ int info(const std::string& name, bool as_json);
 int check_machine(const std::string& adapter, bool as_json);
 /// With no destination it prints. An empty one is the file that the registry reads.
 int conf(const std::optional<std::string>& destination);
+/// For ping and perf, until SIGTERM or SIGINT, or for one client. It prints how to run `command` against it.
+int serve(const Sides& sides, const char* command);
 int ping(const Sides& sides, bool as_json);
 int perf(const Sides& sides, const PerfPlan& plan, bool as_json);
 

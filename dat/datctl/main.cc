@@ -26,8 +26,7 @@ public:
             return datctl::check_machine(sides_.adapter, as_json_);
         }).add_option("ADAPTER", sides_.adapter, "Judge only this one");
         add_conf();
-        add_sides(add_report("ping", "Check the data of send, RDMA write and RDMA read, and time them", " ofa-v2-shm",
-                             [this] { return datctl::ping(sides_, as_json_); }));
+        add_ping();
         add_perf();
         add_report("ps", "List this host's processes that have an adapter open", "",
                    [this] { return datctl::ps(as_json_); });
@@ -71,14 +70,29 @@ private:
         command.add_option("ADAPTER", sides_.adapter, "A name from dat.conf")->required();
     }
 
-    void add_sides(CLI::App& command) {
+    /// Returns the option that names the server.
+    CLI::Option& add_sides(CLI::App& command) {
         add_adapter(command);
         auto* serve = command.add_flag("--serve", sides_.serve, "Be the server only, until SIGTERM or SIGINT");
         command.add_flag("--once", sides_.once, "Stop serving after one client")->needs(serve);
-        command.add_option("--to", sides_.to, "Be the client only, of the server at this host or address")
-            ->excludes(serve);
         command.add_option("--qualifier", sides_.qualifier, "The server's connection qualifier; 0 lets it choose")
             ->capture_default_str();
+        command.add_option("--timeout", sides_.timeout, "Seconds to wait for the connection, and then for each answer")
+            ->excludes(serve)
+            ->check(CLI::Range(0.001, 3600.0))
+            ->capture_default_str();
+        return *command.add_option("--to", sides_.to, "Be the client only, of the server at this host or address")
+                    ->excludes(serve)
+                    ->allow_extra_args(false);
+    }
+
+    void add_ping() {
+        CLI::App& ping = add_report(
+            "ping", "Check the data of send, RDMA write and RDMA read, and time them",
+            " ofa-v2-tcp --to node01,node02 --timeout 5",
+            [this] { return sides_.serve ? datctl::serve(sides_, "ping") : datctl::ping(sides_, as_json_); });
+        add_sides(ping).delimiter(',')->description(
+            "Be the client only, of the server at each of these hosts or addresses");
     }
 
     void add_conf() {
@@ -89,12 +103,13 @@ private:
     }
 
     void add_perf() {
-        CLI::App& perf = add_report("perf", "Measure latency, bandwidth and message rate by size",
-                                    " ofa-v2-shm --sizes 8,4096 --svg plot.svg", [this] {
-                                        std::sort(plan_.sizes.begin(), plan_.sizes.end());
-                                        return datctl::perf(sides_, plan_, as_json_);
-                                    });
-        add_sides(perf);
+        CLI::App& perf =
+            add_report("perf", "Measure latency, bandwidth and message rate by size",
+                       " ofa-v2-shm --sizes 8,4096 --svg plot.svg", [this] {
+                           std::sort(plan_.sizes.begin(), plan_.sizes.end());
+                           return sides_.serve ? datctl::serve(sides_, "perf") : datctl::perf(sides_, plan_, as_json_);
+                       });
+        add_sides(perf).expected(1);
         perf.add_option("--operations", plan_.operations, "Those to measure")
             ->delimiter(',')
             ->check(CLI::IsMember(datctl::PerfPlan{}.operations))

@@ -35,21 +35,21 @@ int perf(const Sides& sides, const PerfPlan& plan, bool as_json) {
     for (const std::string& file : {plan.csv, plan.svg}) {
         if (!file.empty()) check_writable(file);
     }
-    run_side(sides, "perf", [&](Client& client) {
-        const std::vector<Figure> figures = measure(client, plan, as_json ? stderr : stdout);
-        if (!plan.csv.empty()) replace_file(plan.csv, as_csv(sides.adapter, figures));
-        if (!plan.svg.empty()) replace_file(plan.svg, as_svg(sides.adapter, figures));
-        Json results = Json::array();
-        for (const Figure& each : figures) {
-            results.push_back({{"operation", name_of(each.operation)},
-                               {"bytes", each.size},
-                               {"median_us", each.latency.median_us},
-                               {"p99_us", each.latency.p99_us},
-                               {"megabytes_per_second", each.megabytes_a_second()},
-                               {"messages_per_second", each.rate}});
-        }
-        if (as_json) print_json({{"adapter", sides.adapter}, {"results", results}});
-    });
+    ClientSide side{sides};
+    Client client = side.connect(side.hosts()[0]);
+    const std::vector<Figure> figures = measure(client, plan, as_json ? stderr : stdout);
+    if (!plan.csv.empty()) replace_file(plan.csv, as_csv(sides.adapter, figures));
+    if (!plan.svg.empty()) replace_file(plan.svg, as_svg(sides.adapter, figures));
+    Json results = Json::array();
+    for (const Figure& each : figures) {
+        results.push_back({{"operation", name_of(each.operation)},
+                           {"bytes", each.size},
+                           {"median_us", each.latency.median_us},
+                           {"p99_us", each.latency.p99_us},
+                           {"megabytes_per_second", each.megabytes_a_second()},
+                           {"messages_per_second", each.rate}});
+    }
+    if (as_json) print_json({{"ok", true}, {"adapter", sides.adapter}, {"results", results}});
     return 0;
 }
 

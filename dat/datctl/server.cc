@@ -12,15 +12,21 @@
 #include <cstdio>
 #include <optional>
 
+#include "dat/datctl/output.h"
+
 namespace datctl {
 
 Server::Server(const std::string& adapter, DAT_CONN_QUAL qualifier)
     : session_{adapter}, arrivals_{session_.make_evd(1024, DAT_EVD_CR_FLAG)}, location_{session_.address(), qualifier} {
     DAT_PSP_HANDLE psp = nullptr;
-    check("dat_psp_create",
-          qualifier != 0
-              ? dat_psp_create(session_.ia(), qualifier, arrivals_, DAT_PSP_CONSUMER_FLAG, &psp)
-              : dat_psp_create_any(session_.ia(), &location_.qualifier, arrivals_, DAT_PSP_CONSUMER_FLAG, &psp));
+    const DAT_RETURN result =
+        qualifier != 0
+            ? dat_psp_create(session_.ia(), qualifier, arrivals_, DAT_PSP_CONSUMER_FLAG, &psp)
+            : dat_psp_create_any(session_.ia(), &location_.qualifier, arrivals_, DAT_PSP_CONSUMER_FLAG, &psp);
+    if (result != DAT_SUCCESS) {
+        throw Failure{"cannot listen at " + location_.text() + " on " + adapter + ": " + describe(result) +
+                      (qualifier != 0 ? ". With --qualifier 0 it finds a free one" : "")};
+    }
 }
 
 bool Server::await(DAT_EVD_HANDLE evd, DAT_EVENT& event, const volatile std::sig_atomic_t& stop) {
@@ -85,27 +91,38 @@ void Server::answer(const volatile std::sig_atomic_t& stop) {
 }
 
 ChildServer::ChildServer(const std::string& adapter) {
+    /// What the child says once it listens, or has failed to. A pipe carries so few bytes in one piece.
+    struct Start {
+        Location location;
+        std::array<char, 2048> failure{};
+    } start;
     std::array<int, 2> ends{};
     std::fflush(nullptr);
     if (pipe2(ends.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0) throw Failure{"cannot start a server process"};
     if (pid_ == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        bool has_started = false;
         try {
             Server server{adapter, 0};
+            start.location = server.location();
+            has_started = write(ends[1], &start, sizeof start) > 0;
             const std::sig_atomic_t never_set = 0;
-            if (write(ends[1], &server.location(), sizeof(Location)) > 0) server.serve_one(never_set);
+            if (has_started) server.serve_one(never_set);
         } catch (const std::exception& failure) {
-            std::fprintf(stderr, "datctl: server: %s\n", failure.what());
+            std::snprintf(start.failure.data(), start.failure.size(), "%s", failure.what());
+            if (has_started || write(ends[1], &start, sizeof start) < 0)
+                print_error(std::string{"server: "} + failure.what());
         }
         _exit(0);
     }
 
     close(ends[1]);
-    const bool has_started = read(ends[0], &location_, sizeof location_) == sizeof location_;
+    const bool has_answered = read(ends[0], &start, sizeof start) == sizeof start;
     close(ends[0]);
-    if (has_started) return;
+    location_ = start.location;
+    if (has_answered && start.failure[0] == '\0') return;
     end();
-    throw Failure{"the server did not start on " + adapter};
+    throw Failure{has_answered ? start.failure.data() : "the server process died while it opened " + adapter};
 }
 
 ChildServer::~ChildServer() { end(); }

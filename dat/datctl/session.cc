@@ -47,6 +47,8 @@ std::string format_address(const sockaddr_in6& address) {
     return text;
 }
 
+std::string Location::text() const { return format_address(address) + " qualifier " + std::to_string(qualifier); }
+
 sockaddr_in6 parse_address(const std::string& text) {
     if (text.starts_with(raw_prefix)) {
         RawAddress raw{};
@@ -70,7 +72,7 @@ sockaddr_in6 parse_address(const std::string& text) {
 }
 
 Session::Session(const std::string& adapter)
-    : memory_{static_cast<uint8_t*>(std::calloc(3, largest_message))}, ia_{open_adapter(adapter)} {
+    : adapter_{adapter}, memory_{static_cast<uint8_t*>(std::calloc(3, largest_message))}, ia_{open_adapter(adapter)} {
     check("dat_ia_query", dat_ia_query(ia(), nullptr, DAT_IA_FIELD_ALL, &limits_, 0, nullptr));
     check("dat_pz_create", dat_pz_create(ia(), &pz_));
 

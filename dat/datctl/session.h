@@ -23,6 +23,9 @@ sockaddr_in6 widen(const sockaddr& address);
 struct Location {
     sockaddr_in6 address{};
     DAT_CONN_QUAL qualifier{};
+
+    /// Like "10.1.0.9 qualifier 7471".
+    [[nodiscard]] std::string text() const;
 };
 
 /// An IP address, or all 28 bytes as "raw:" and hexadecimal where the provider needs them.
@@ -49,6 +52,7 @@ public:
 
     explicit Session(const std::string& adapter);
 
+    [[nodiscard]] const std::string& adapter() const { return adapter_; }
     [[nodiscard]] const DAT_IA_ATTR& limits() const { return limits_; }
     [[nodiscard]] sockaddr_in6 address() const;
     [[nodiscard]] std::span<uint8_t> bytes(Area area, uint32_t size) const {
@@ -86,6 +90,7 @@ private:
         void operator()(uint8_t* memory) const { std::free(memory); }
     };
 
+    std::string adapter_;
     std::unique_ptr<uint8_t, Free> memory_;
     OpenAdapter ia_;
     DAT_IA_ATTR limits_{};

@@ -1,6 +1,4 @@
 // datctl's other commands. DATCTL names the program.
-#include <csignal>
-
 #include "test/datctl/command.h"
 
 namespace test {
@@ -12,7 +10,7 @@ TEST_F(Datctl, EachCommandHasHelpWithAnExampleAndBadUsageGivesTwo) {
         EXPECT_TRUE(help.status == 0 && contains(help.output, "Example: datctl " + command)) << help.output;
     }
     for (const char* wrong : {"", "nonesuch", "info", "conf FILE", "perf a --sizes 0", "perf a --sizes 2000000",
-                              "perf a --operations fly", "ping a --once"})
+                              "perf a --operations fly", "ping a --once", "ping a --timeout 0", "perf a --to b --to c"})
         EXPECT_EQ(run(std::string{wrong} + " 2>/dev/null").status, 2) << wrong;
     const Outcome absent = run("info nonesuch 2>&1");
     EXPECT_TRUE(absent.status == 1 && contains(absent.output, "no such name")) << absent.output;
@@ -90,41 +88,6 @@ TEST_F(Datctl, NameWithQuotesAndMarkupStaysTextInEveryFormat) {
     const Outcome title =
         shell("xmllint --xpath 'string(//*[local-name()=\"text\"][1])' " + (folder / "r.svg").string());
     EXPECT_EQ(title.output, "datctl perf " + name + '\n');
-}
-
-TEST_F(Datctl, PerfRefusesAFileThatItCannotWriteBeforeItMeasures) {
-    const Outcome outcome = run("perf ofa-v2-shm --csv absent/r.csv 2>&1");
-    EXPECT_TRUE(outcome.status == 1 && contains(outcome.output, "cannot write") && !contains(outcome.output, "median"))
-        << outcome.output;
-    EXPECT_TRUE(contains(run("perf ofa-v2-shm --operations read --sizes 1 --seconds 0.01 --csv /dev/stdout").output,
-                         "\"ofa-v2-shm\",read,1,"));
-}
-
-TEST_F(Datctl, ClientSaysWhyItCannotConnect) {
-    for (const auto& [to, cause] : {std::pair{"127.0.0.1", "nothing listens"},
-                                    {"192.0.2.9", "not an address of this host"},
-                                    {"raw:12", "56 hexadecimal digits"}}) {
-        const Outcome outcome = run(std::string{"ping ofa-v2-shm --qualifier 99 --to "} + to + " 2>&1");
-        EXPECT_TRUE(outcome.status == 1 && contains(outcome.output, cause)) << outcome.output;
-    }
-}
-
-TEST_F(Datctl, ServerStaysUpForClientAfterClientAndEndsCleanlyOnSigterm) {
-    for (const std::string adapter : {"ofa-v2-shm", "ofa-v2-tcp"}) {
-        const std::string log = folder / (adapter + ".log");
-        Child server{[&] {
-            execl("/bin/sh", "sh", "-c", "DAPL_REPORT_LEAKS=1 exec $DATCTL ping $0 --serve >$1 2>&1", adapter.c_str(),
-                  log.c_str(), nullptr);
-        }};
-        ASSERT_TRUE(eventually([&] { return contains(contents(log), "Serving"); })) << contents(log);
-        const std::string client = adapter + " --to 127.0.0.1 2>/dev/null";
-        EXPECT_EQ(run("ping " + client + " --json").json()["results"].size(), 3U);
-        EXPECT_NE(run("perf " + client, "timeout -s KILL 1").status, 0);
-        EXPECT_EQ(run("perf " + client + " --sizes 8 --seconds 0.01").status, 0);
-        server.signal(SIGTERM);
-        EXPECT_EQ(server.wait(), 0);
-        EXPECT_FALSE(contains(contents(log), "at exit")) << contents(log);
-    }
 }
 
 }  // namespace
