@@ -8,6 +8,8 @@
 #include <random>
 #include <utility>
 
+#include "dat/datctl/output.h"
+
 namespace datctl {
 namespace {
 
@@ -26,13 +28,16 @@ const char* name_of(Operation operation) {
     return std::array{"send", "write", "read"}.at(static_cast<size_t>(operation));
 }
 
-Client::Client(Session& session, const Location& server, std::chrono::duration<double> patience)
+Client::Client(Session& session, const Location& server, uint32_t largest_message,
+               std::chrono::duration<double> patience)
     : session_{session}, server_{server}, patience_{patience} {
-    session_.renew_endpoint();
-    connect();
+    session_.make_endpoint(largest_message);
+    connect(largest_message);
+    if (remote_area_size() < largest_message)
+        fail("its datctl is of an earlier release, which takes no more than " + in_binary_units(remote_area_size()));
 }
 
-void Client::connect() {
+void Client::connect(uint32_t largest_message) {
     HeldMessages messages;
     const auto cannot_connect = [&](const std::string& own_words) {
         const std::string start = "cannot connect to ";
@@ -40,10 +45,11 @@ void Client::connect() {
         return Failure{start + (told.empty() ? server_.text() + " on " + session_.adapter() + ": " + own_words : told)};
     };
     const auto timeout = std::chrono::duration_cast<std::chrono::microseconds>(patience_);
+    DAT_RMR_TRIPLET wanted = swap_for_wire({0, largest_message, 0});
     // The reference's ucm gives a client only as much private data as it sent.
     const DAT_RETURN result = dat_ep_connect(session_.ep(), reinterpret_cast<sockaddr*>(&server_.address),
                                              server_.qualifier, static_cast<DAT_TIMEOUT>(timeout.count()),
-                                             sizeof remote_, &remote_, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG);
+                                             sizeof wanted, &wanted, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG);
     if (result != DAT_SUCCESS) throw cannot_connect(describe(result));
 
     DAT_EVENT event{};
@@ -53,7 +59,7 @@ void Client::connect() {
     const auto& answer = event.event_data.connect_event_data;
     if (answer.private_data_size < static_cast<DAT_COUNT>(sizeof remote_)) fail("the server is not datctl");
     std::memcpy(&remote_, answer.private_data, sizeof remote_);
-    remote_ = {be64toh(remote_.virtual_address), be32toh(remote_.segment_length), be32toh(remote_.rmr_context)};
+    remote_ = swap_for_wire(remote_);
 }
 
 void Client::fail(const std::string& cause) const {
@@ -67,7 +73,7 @@ void Client::post(Operation operation, uint32_t size, bool is_signalled, Session
     awaited_ += is_signalled ? 1 : 0;
     if (operation == Operation::send) return session_.post_send(Session::outbox, size, flags);
 
-    const DAT_RMR_TRIPLET remote{remote_.virtual_address + uint64_t{remote_area} * Session::largest_message, size,
+    const DAT_RMR_TRIPLET remote{remote_.virtual_address + uint64_t{remote_area} * remote_area_size(), size,
                                  remote_.rmr_context};
     DAT_LMR_TRIPLET local = session_.segment(operation == Operation::write ? Session::outbox : Session::target, size);
     if (operation == Operation::write)

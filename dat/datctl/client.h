@@ -15,7 +15,7 @@ const char* name_of(Operation operation);
 class Client : boost::noncopyable {
 public:
     /// `patience` is for the connect, and then for each answer.
-    Client(Session& session, const Location& server, std::chrono::duration<double> patience);
+    Client(Session& session, const Location& server, uint32_t largest_message, std::chrono::duration<double> patience);
     ~Client();
 
     /// Moves known bytes with the operation, and throws unless they arrive.
@@ -26,7 +26,8 @@ public:
     void stream(Operation operation, uint32_t size, uint64_t count);
 
 private:
-    void connect();
+    void connect(uint32_t largest_message);
+    [[nodiscard]] uint32_t remote_area_size() const { return remote_.segment_length / Session::area_count; }
     [[noreturn]] void fail(const std::string& cause) const;
     void post(Operation operation, uint32_t size, bool is_signalled, Session::Area remote_area = Session::target);
     /// Returns whether it was a receive.

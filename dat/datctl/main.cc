@@ -39,6 +39,7 @@ public:
         } catch (const CLI::ParseError& problem) {
             return program_.exit(problem) == 0 ? 0 : misused;
         }
+        std::erase(sides_.to, "");  // A script may give an empty one for this host.
         int status = failed;
         try {
             status = command_();
@@ -105,7 +106,7 @@ private:
     void add_perf() {
         CLI::App& perf =
             add_report("perf", "Measure latency, bandwidth and message rate by size",
-                       " ofa-v2-shm --sizes 8,4096 --svg plot.svg", [this] {
+                       " ofa-v2-shm --sizes 8,4K,16M --svg plot.svg", [this] {
                            std::sort(plan_.sizes.begin(), plan_.sizes.end());
                            return sides_.serve ? datctl::serve(sides_, "perf") : datctl::perf(sides_, plan_, as_json_);
                        });
@@ -114,9 +115,16 @@ private:
             ->delimiter(',')
             ->check(CLI::IsMember(datctl::PerfPlan{}.operations))
             ->allow_extra_args(false);
-        perf.add_option("--sizes", plan_.sizes, "In bytes")
+        perf.add_option("--sizes", plan_.sizes, "In bytes, or like 4K and 16M, up to 256M")
             ->delimiter(',')
-            ->check(CLI::Range(1U, datctl::Session::largest_message))
+            ->transform([](std::string size) {
+                // AsSizeValue would take the last digits of a hexadecimal number for a unit.
+                if (size.starts_with("0x") || size.starts_with("0X")) return size;
+                if (const std::string problem = CLI::AsSizeValue{false}(size); !problem.empty())
+                    throw CLI::ValidationError{problem};
+                return size;
+            })
+            ->check(CLI::Range(1U, datctl::Session::max_area_size))
             ->capture_default_str()
             ->allow_extra_args(false);
         perf.add_option("--seconds", plan_.seconds, "For each figure")

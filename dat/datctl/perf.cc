@@ -36,7 +36,7 @@ int perf(const Sides& sides, const PerfPlan& plan, bool as_json) {
         if (!file.empty()) check_writable(file);
     }
     ClientSide side{sides};
-    Client client = side.connect(side.hosts()[0]);
+    Client client = side.connect(side.hosts()[0], std::ranges::max(plan.sizes));
     const std::vector<Figure> figures = measure(client, plan, as_json ? stderr : stdout);
     if (!plan.csv.empty()) replace_file(plan.csv, as_csv(sides.adapter, figures));
     if (!plan.svg.empty()) replace_file(plan.svg, as_svg(sides.adapter, figures));

@@ -9,9 +9,10 @@
 namespace datctl {
 namespace {
 
+constexpr uint32_t large = 1U << 20;
+
 Json try_operations(Client& client, FILE* table) {
     constexpr std::chrono::milliseconds each_figure{100};
-    constexpr uint32_t large = 1U << 20;
     std::fprintf(table, "%-10s %-8s %16s %18s\n", "operation", "data", "8 B latency", "1 MiB bandwidth");
     Json results = Json::array();
     for (const Operation operation : operations) {
@@ -37,7 +38,7 @@ int ping(const Sides& sides, bool as_json) {
         Json& peer = peers.emplace_back(Json{
             {"to", host}, {"qualifier", side.qualifier()}, {"ok", true}, {"error", ""}, {"results", Json::array()}});
         try {
-            Client client = side.connect(host);
+            Client client = side.connect(host, large);
             std::fprintf(table, "%s is connected%s.\n", printable(sides.adapter).c_str(),
                          sides.to.empty() ? "" : printable(" to " + host).c_str());
             peer["results"] = try_operations(client, table);

@@ -1,6 +1,5 @@
 #include "dat/datctl/server.h"
 
-#include <endian.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -10,6 +9,7 @@
 #include <boost/endian/conversion.hpp>
 #include <chrono>
 #include <cstdio>
+#include <cstring>
 #include <optional>
 
 #include "dat/datctl/output.h"
@@ -41,20 +41,31 @@ bool Server::await(DAT_EVD_HANDLE evd, DAT_EVENT& event, const volatile std::sig
     return false;
 }
 
+bool Server::accept(DAT_CR_HANDLE request) {
+    DAT_CR_PARAM asked{};
+    check("dat_cr_query", dat_cr_query(request, DAT_CR_FIELD_ALL, &asked));
+    DAT_RMR_TRIPLET wanted{};
+    if (asked.private_data_size >= DAT_COUNT{sizeof wanted}) std::memcpy(&wanted, asked.private_data, sizeof wanted);
+    try {
+        session_.make_endpoint(swap_for_wire(wanted).segment_length);
+    } catch (const Failure& failure) {
+        print_error("cannot serve " + format_address(widen(*asked.remote_ia_address_ptr)) + ": " + failure.what());
+        return false;
+    }
+    DAT_RMR_TRIPLET areas = swap_for_wire(session_.exposed());
+    return dat_cr_accept(request, session_.ep(), sizeof areas, &areas) == DAT_SUCCESS;
+}
+
 void Server::serve_one(const volatile std::sig_atomic_t& stop) {
-    session_.renew_endpoint();
     DAT_EVENT event{};
     if (!await(arrivals_, event, stop)) return;
-
-    const DAT_RMR_TRIPLET exposed = session_.exposed();
-    DAT_RMR_TRIPLET on_the_wire{htobe64(exposed.virtual_address), htobe32(exposed.segment_length),
-                                htobe32(exposed.rmr_context)};
     DAT_CR_HANDLE request = event.event_data.cr_arrival_event_data.cr_handle;
-    if (dat_cr_accept(request, session_.ep(), sizeof on_the_wire, &on_the_wire) != DAT_SUCCESS) {
+    if (!accept(request)) {
         dat_cr_reject(request, 0, nullptr);
     } else if (await(session_.connections(), event, stop) && event.event_number == DAT_CONNECTION_EVENT_ESTABLISHED) {
         answer(stop);
     }
+    session_.free_endpoint();
 }
 
 void Server::answer(const volatile std::sig_atomic_t& stop) {

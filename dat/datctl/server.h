@@ -20,6 +20,7 @@ public:
 
 private:
     static bool await(DAT_EVD_HANDLE evd, DAT_EVENT& event, const volatile std::sig_atomic_t& stop);
+    bool accept(DAT_CR_HANDLE request);
     void answer(const volatile std::sig_atomic_t& stop);
 
     Session session_;

@@ -1,6 +1,7 @@
 #include "dat/datctl/session.h"
 
 #include <arpa/inet.h>
+#include <endian.h>
 #include <netdb.h>
 #include <sched.h>
 
@@ -9,6 +10,8 @@
 #include <boost/algorithm/hex.hpp>
 #include <cstring>
 #include <utility>
+
+#include "dat/datctl/output.h"
 
 namespace datctl {
 namespace {
@@ -71,15 +74,13 @@ sockaddr_in6 parse_address(const std::string& text) {
     return widen(*first->ai_addr);
 }
 
-Session::Session(const std::string& adapter)
-    : adapter_{adapter}, memory_{static_cast<uint8_t*>(std::calloc(3, largest_message))}, ia_{open_adapter(adapter)} {
+DAT_RMR_TRIPLET swap_for_wire(const DAT_RMR_TRIPLET& triplet) {
+    return {htobe64(triplet.virtual_address), htobe32(triplet.segment_length), htobe32(triplet.rmr_context)};
+}
+
+Session::Session(const std::string& adapter) : adapter_{adapter}, ia_{open_adapter(adapter)} {
     check("dat_ia_query", dat_ia_query(ia(), nullptr, DAT_IA_FIELD_ALL, &limits_, 0, nullptr));
     check("dat_pz_create", dat_pz_create(ia(), &pz_));
-
-    DAT_LMR_HANDLE lmr = nullptr;
-    check("dat_lmr_create",
-          dat_lmr_create(ia(), DAT_MEM_TYPE_VIRTUAL, {memory_.get()}, exposed().segment_length, pz_,
-                         DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, &local_key_, &remote_key_, nullptr, nullptr));
     connections_ = make_evd(8, DAT_EVD_CONNECTION_FLAG);
     completions_ = make_evd(8 * window, DAT_EVD_DTO_FLAG);
 }
@@ -92,12 +93,28 @@ DAT_EVD_HANDLE Session::make_evd(DAT_COUNT length, DAT_EVD_FLAGS flags) const {
     return evd;
 }
 
-void Session::renew_endpoint() {
+void Session::free_endpoint() {
     if (ep_ != nullptr) check("dat_ep_free", dat_ep_free(std::exchange(ep_, nullptr)));
+    if (lmr_ != nullptr) check("dat_lmr_free", dat_lmr_free(std::exchange(lmr_, nullptr)));
+    memory_.reset();
     DAT_EVENT stale{};
     for (DAT_EVD_HANDLE evd : {completions_, connections_}) {
         while (dat_evd_dequeue(evd, &stale) == DAT_SUCCESS) {}
     }
+}
+
+void Session::make_endpoint(uint32_t largest_message) {
+    free_endpoint();
+    const uint64_t limit = std::min<uint64_t>({max_area_size, limits_.max_message_size, limits_.max_rdma_size});
+    if (largest_message > limit)
+        throw Failure{"a message of " + counted(largest_message, "byte") + " is too long: the limit on " + adapter_ +
+                      " is " + in_binary_units(limit)};
+    area_size_ = std::max(largest_message, min_area_size);
+    memory_.reset(static_cast<uint8_t*>(std::calloc(area_count, area_size_)));
+    if (!memory_) throw Failure{"there is no memory for three areas of " + in_binary_units(area_size_)};
+    check("dat_lmr_create",
+          dat_lmr_create(ia(), DAT_MEM_TYPE_VIRTUAL, {memory_.get()}, exposed().segment_length, pz_,
+                         DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr_, &local_key_, &remote_key_, nullptr, nullptr));
 
     DAT_EP_ATTR attributes{};
     attributes.max_recv_dtos = attributes.max_request_dtos = 2 * window;

@@ -31,9 +31,9 @@ ClientSide::ClientSide(const Sides& sides)
       session_{sides.adapter},
       hosts_{own_server_ ? std::vector{format_address(own_server_->location().address)} : sides.to} {}
 
-Client ClientSide::connect(const std::string& host) {
+Client ClientSide::connect(const std::string& host, uint32_t largest_message) {
     return {session_, own_server_ ? own_server_->location() : Location{parse_address(host), sides_.qualifier},
-            std::chrono::duration<double>{sides_.timeout}};
+            largest_message, std::chrono::duration<double>{sides_.timeout}};
 }
 
 }  // namespace datctl

@@ -20,7 +20,7 @@ public:
         return own_server_ ? own_server_->location().qualifier : sides_.qualifier;
     }
     /// There can be one client at a time.
-    [[nodiscard]] Client connect(const std::string& host);
+    [[nodiscard]] Client connect(const std::string& host, uint32_t largest_message);
 
 private:
     const Sides& sides_;

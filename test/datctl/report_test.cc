@@ -9,8 +9,9 @@ TEST_F(Datctl, EachCommandHasHelpWithAnExampleAndBadUsageGivesTwo) {
         const Outcome help = run(command + " --help");
         EXPECT_TRUE(help.status == 0 && contains(help.output, "Example: datctl " + command)) << help.output;
     }
-    for (const char* wrong : {"", "nonesuch", "info", "conf FILE", "perf a --sizes 0", "perf a --sizes 2000000",
-                              "perf a --operations fly", "ping a --once", "ping a --timeout 0", "perf a --to b --to c"})
+    for (const char* wrong : {"", "nonesuch", "info", "conf FILE", "perf a --sizes 0", "perf a --sizes 257M",
+                              "perf a --sizes 4G", "perf a --sizes 4Q", "perf a --operations fly", "ping a --once",
+                              "ping a --timeout 0", "perf a --to b --to c"})
         EXPECT_EQ(run(std::string{wrong} + " 2>/dev/null").status, 2) << wrong;
     const Outcome absent = run("info nonesuch 2>&1");
     EXPECT_TRUE(absent.status == 1 && contains(absent.output, "no such name")) << absent.output;

@@ -29,6 +29,39 @@ TEST_F(Datctl, PerfRefusesAFileThatItCannotWriteBeforeItMeasures) {
                          "\"ofa-v2-shm\",read,1,"));
 }
 
+TEST_F(Datctl, PerfTakesSizesWithUnitsAndAboveOneMebibyte) {
+    const Serving server{"ofa-v2-tcp", folder / "log"};
+    for (const std::string sides : {"ofa-v2-shm", "ofa-v2-tcp --to 127.0.0.1"}) {
+        const auto report =
+            run("perf " + sides + " --sizes 4K,3MiB,0x1b,1048577 --seconds 0.01 --json --svg r.svg 2>/dev/null").json();
+        std::vector<int> sizes;
+        for (const auto& each : report["results"]) {
+            if (each["operation"] == "read") sizes.push_back(each["bytes"]);
+        }
+        EXPECT_EQ(sizes, (std::vector{27, 4096, 1048577, 3 << 20})) << report;
+        EXPECT_TRUE(contains(contents(folder / "r.svg"), ">4M<"));
+    }
+}
+
+TEST_F(Datctl, ServerOfAnEarlierReleaseOrAClientThatAsksTooMuchGivesAMessage) {
+    const Remote earlier{[](Node& node, Buffer& /*memory*/) {
+        DAT_RMR_TRIPLET areas{0, htobe32(3 << 20), 0};
+        must(dat_cr_accept(node.next_request(), node.ep, sizeof areas, &areas));
+    }};
+    const Outcome outcome =
+        run("perf ofa-v2-shm --sizes 2M --to 127.0.0.1 2>&1 --qualifier " + std::to_string(earlier.card.qualifier));
+    EXPECT_TRUE(outcome.status == 1 && contains(outcome.output, "takes no more than 1.0 MiB")) << outcome.output;
+
+    const Serving server{"ofa-v2-shm", folder / "log"};
+    const Node greedy;
+    DAT_RMR_TRIPLET wanted{0, UINT32_MAX, 0};
+    must(dat_ep_connect(greedy.ep, greedy.limits.ia_address_ptr, 7471, patience, sizeof wanted, &wanted,
+                        DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+    expect_event(greedy.connections, DAT_CONNECTION_EVENT_PEER_REJECTED);
+    EXPECT_TRUE(contains(contents(server.log), "cannot serve 127.0.0.1: a message of 4294967295 bytes is too long"));
+    EXPECT_EQ(run("perf ofa-v2-shm --sizes 8 --seconds 0.01 --to 127.0.0.1").status, 0);
+}
+
 TEST_F(Datctl, ClientSaysWhyItCannotConnect) {
     for (const auto& [to, cause] : {std::pair{"127.0.0.1", "nothing listens"},
                                     {"192.0.2.9", "not an address of this host"},
