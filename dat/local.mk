@@ -136,6 +136,7 @@ datctl_SOURCES = \
 	dat/datctl/output.h \
 	dat/datctl/perf.cc \
 	dat/datctl/ping.cc \
+	dat/datctl/rate_search.h \
 	dat/datctl/rates.cc \
 	dat/datctl/rates.h \
 	dat/datctl/server.cc \

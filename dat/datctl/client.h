@@ -24,6 +24,8 @@ public:
     void round_trip(Operation operation, uint32_t size);
     /// Returns when `count` operations have completed, many at a time.
     void stream(Operation operation, uint32_t size, uint64_t count);
+    /// The server sees nothing of RDMA operations, and drops a client that seems silent.
+    void keep_alive() { exchange(echo, 1); }
 
 private:
     void connect(uint32_t largest_message);

@@ -3,13 +3,18 @@
 #include <algorithm>
 #include <vector>
 
+#include "dat/datctl/rate_search.h"
+
 namespace datctl {
 
 using Clock = std::chrono::steady_clock;
 
 Latency measure_latency(Client& client, Operation operation, uint32_t size, std::chrono::duration<double> duration) {
     constexpr size_t max_samples = 1'000'000;
-    for (int warm_up = 0; warm_up < 4; ++warm_up) client.round_trip(operation, size);
+    for (int warm_up = 0; warm_up < 4; ++warm_up) {
+        client.keep_alive();
+        client.round_trip(operation, size);
+    }
 
     std::vector<float> samples;
     samples.reserve(max_samples);
@@ -26,12 +31,14 @@ Latency measure_latency(Client& client, Operation operation, uint32_t size, std:
 }
 
 double measure_rate(Client& client, Operation operation, uint32_t size, std::chrono::duration<double> duration) {
-    for (uint64_t count = 8;; count *= 2) {
-        const auto start = Clock::now();
-        client.stream(operation, size, count);
-        const std::chrono::duration<double> elapsed = Clock::now() - start;
-        if (elapsed > duration / 2) return static_cast<double>(count) / elapsed.count();
-    }
+    return rate_of(
+        [&](uint64_t count) {
+            client.keep_alive();
+            const auto start = Clock::now();
+            client.stream(operation, size, count);
+            return std::chrono::duration<double>{Clock::now() - start};
+        },
+        duration);
 }
 
 }  // namespace datctl

@@ -1,6 +1,7 @@
 // datctl ping and datctl perf. It needs a network namespace of its own.
 #include <csignal>
 
+#include "dat/datctl/rate_search.h"
 #include "test/datctl/command.h"
 #include "test/support/remote.h"
 
@@ -27,6 +28,19 @@ TEST_F(Datctl, PerfRefusesAFileThatItCannotWriteBeforeItMeasures) {
         << outcome.output;
     EXPECT_TRUE(contains(run("perf ofa-v2-shm --operations read --sizes 1 --seconds 0.01 --csv /dev/stdout").output,
                          "\"ofa-v2-shm\",read,1,"));
+}
+
+TEST(RateSearch, StallInAnyRunOfTheSearchLeavesTheRateAsItIs) {
+    using Seconds = std::chrono::duration<double>;
+    for (int stalled_run = 0; stalled_run < 18; ++stalled_run) {
+        int runs = 0;
+        // Each operation takes 1 µs, and each run 100 µs more to fill the pipeline.
+        const auto run = [&](uint64_t count) {
+            return Seconds{1e-4 + static_cast<double>(count) * 1e-6 + (runs++ == stalled_run ? 1 : 0)};
+        };
+        EXPECT_NEAR(datctl::rate_of(run, Seconds{0.2}), 1e6, 1e4) << stalled_run;
+        EXPECT_GT(runs, stalled_run + 1);
+    }
 }
 
 TEST_F(Datctl, PerfTakesSizesWithUnitsAndAboveOneMebibyte) {
