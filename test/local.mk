@@ -129,7 +129,8 @@ test_datctl_test_LDFLAGS = $(test_ldflags)
 test_datctl_test_LDADD = $(test_libs)
 
 check_PROGRAMS += test/diagnosis-test
-test_diagnosis_test_SOURCES = test/diagnosis/hung_job_test.cc test/diagnosis/stuck_job_test.cc
+test_diagnosis_test_SOURCES = test/diagnosis/hung_job_test.cc test/diagnosis/stuck_job_test.cc \
+	test/diagnosis/unlike_hosts_test.cc
 test_diagnosis_test_LDFLAGS = $(test_ldflags)
 test_diagnosis_test_LDADD = $(test_libs)
 endif

@@ -46,6 +46,23 @@ TEST_F(Places, RedHatHasAFileForEachVersion) {
     }
 }
 
+TEST_F(Places, DebiansDtestRunsOnRedHatsCardLineWithOnlyTheFallbackSet) {
+    if (shell("command -v dtest").status != 0) GTEST_SKIP() << "dapl2-utils is not installed";
+    if (std::filesystem::exists("/sys/class/net/ib0")) GTEST_SKIP() << "this machine has an ib0";
+    put("etc/rdma/dat.conf", conf_line("ofa-v2-mlx4_0-1", "libdaploscm.so.2", "mlx4_0 1") +
+                                 conf_line("ofa-v2-ib0", "libdaplofa.so.2", "ib0 0"));
+    shell("cp -a /etc/alternatives /etc/ld.so.cache " + (folder / "etc").string());  // libfabric needs them to load.
+    const std::string dtest =
+        " OUT=" + folder.string() + " $SOURCE/test/acceptance/stock-tools ofa-v2-ib0 127.0.0.1 dtest";
+    EXPECT_NE(with_own_etc(dtest).status, 0);
+    EXPECT_TRUE(contains(contents(folder / "ofa-v2-ib0.dtest.server"), "set DAPL_FALLBACK="));
+    for (const std::string fallback : {"ofa-v2-shm", "ofa-v2-tcp"}) {
+        EXPECT_EQ(with_own_etc(("DAPL_FALLBACK=" + fallback).append(dtest)).status, 0);
+        const std::string log = contents(folder / "ofa-v2-ib0.dtest.client");
+        EXPECT_TRUE(contains(log, "opened " + fallback + " in place of ofa-v2-ib0")) << log;
+    }
+}
+
 TEST_F(Places, FileThatEarlierReleasesReadComesFirst) {
     put("etc/dat.conf", conf_line("first", "libdaplshm.so.2"));
     put("etc/rdma/dat.conf", conf_line("second", "libdaplshm.so.2"));

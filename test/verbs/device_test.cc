@@ -97,6 +97,7 @@ TEST_F(SpareDevice, FailedOpenSaysWhy) {
     run("ip address flush dev spare");
     expect_refusal("cma", DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED, "spare has no IP address");
     run("ip link set spare down");
+    const Setting fallback{"DAPL_FALLBACK", "ofa-v2-shm"};  // It must not hide a dead fabric.
     expect_refusal("cma", DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE, "spare is down");
     expect_refusal("ucm", DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE, "port 1 of rxe9 is down");
 }
