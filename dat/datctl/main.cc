@@ -1,4 +1,4 @@
-// datctl: looks at DAT adapters, and tries them.
+// datctl: looks at DAT adapters, and at the processes that use them.
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
@@ -147,7 +147,7 @@ private:
         show.add_option("--count", show_.count, "Stop after so many")->needs(watch)->check(CLI::PositiveNumber);
     }
 
-    CLI::App program_{"Looks at DAT adapters, and tries them.", "datctl"};
+    CLI::App program_{"Looks at DAT adapters, and at the processes that use them.", "datctl"};
     std::function<int()> command_;
     datctl::Sides sides_;
     datctl::PerfPlan plan_;
