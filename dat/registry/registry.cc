@@ -69,6 +69,10 @@ Fit best_fit(const ConfFile& file, const DAT_PROVIDER_INFO& wanted) {
     return best;
 }
 
+bool has_name(const ConfFile& file, const DAT_PROVIDER_INFO& wanted) {
+    return best_fit(file, wanted) != Fit::other_name;
+}
+
 struct Miss {
     DAT_RETURN_SUBTYPE subtype;
     const char* cause;
@@ -123,21 +127,14 @@ const ConfFile& Registry::conf(unsigned major_version) {
 
 /// Red Hat has a file for each version, and a name that is not in the program's own is looked for in the other.
 const ConfFile& Registry::conf_with(const DAT_PROVIDER_INFO& wanted) {
-    const auto has_name = [&](const ConfFile& file) { return best_fit(file, wanted) != Fit::other_name; };
     const ConfFile& own = conf(wanted.dapl_version_major);
-    if (has_name(own)) return own;
-    if (is_red_hat_conf(own.path)) {
-        if (const ConfFile& other = conf(wanted.dapl_version_major == 1 ? 2 : 1); has_name(other)) return other;
-    }
-    if (!unlisted_) unlisted_ = read_unlisted();
-    return has_name(*unlisted_) ? *unlisted_ : conf(wanted.dapl_version_major);
+    if (has_name(own, wanted) || !is_red_hat_conf(own.path)) return own;
+    const ConfFile& other = conf(wanted.dapl_version_major == 1 ? 2 : 1);
+    return has_name(other, wanted) ? other : conf(wanted.dapl_version_major);
 }
 
 void Registry::drop_conf() {
-    if (const std::unique_lock lock{mutex_, std::try_to_lock}) {
-        confs_ = {};
-        unlisted_.reset();
-    }
+    if (const std::unique_lock lock{mutex_, std::try_to_lock}) confs_ = {};
 }
 
 Registration* Registry::find(const DAT_PROVIDER_INFO& info) {
@@ -205,7 +202,9 @@ Registration* Registry::load(const ConfEntry& entry, unsigned major_version, std
 
 DAT_RETURN Registry::acquire(const DAT_PROVIDER_INFO& wanted, Registration*& registration, std::string& cause) {
     const std::scoped_lock lock{mutex_};
-    const ConfFile& file = conf_with(wanted);
+    const ConfFile& own = conf_with(wanted);
+    const ConfFile unlisted = has_name(own, wanted) ? ConfFile{} : read_unlisted();
+    const ConfFile& file = has_name(unlisted, wanted) ? unlisted : own;
     const Fit best = best_fit(file, wanted);
 
     registration = find(wanted);

@@ -57,7 +57,6 @@ private:
     // Recursive because a provider calls add() and remove() from its init and fini.
     std::recursive_mutex mutex_;
     std::array<std::optional<ConfFile>, 2> confs_;  ///< Of DAT 2.0, and of 1.2.
-    std::optional<ConfFile> unlisted_;
     std::list<Registration> registrations_;
     bool was_listed_{};
     bool has_fallen_back_{};
