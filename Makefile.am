@@ -13,22 +13,7 @@ bin_PROGRAMS =
 check_PROGRAMS =
 EXTRA_PROGRAMS =
 CLEANFILES =
-dist_man_MANS = doc/dat.conf.5 doc/dapl.7
-dist_doc_DATA = \
-	doc/architecture.md \
-	doc/cards.md \
-	doc/compatibility.md \
-	doc/contributing.md \
-	doc/example.c \
-	doc/mpi.md \
-	doc/ofi.md \
-	doc/performance.md \
-	doc/performance.svg \
-	doc/providers.md \
-	doc/reliability.md \
-	doc/replacing.md \
-	doc/shm.md \
-	doc/troubleshooting.md
+dist_man_MANS =
 EXTRA_DIST = README.md .ci .clang-format .clang-tidy bootstrap build-aux/debian build-aux/make-deb \
 	build-aux/make-portable dapl-ng.spec
 
@@ -42,4 +27,5 @@ rpm: dist
 include dat/local.mk
 include dapl/local.mk
 include providers/local.mk
+include doc/local.mk
 include test/local.mk
