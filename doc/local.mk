@@ -12,7 +12,10 @@ dist_doc_DATA = \
 	doc/reliability.md \
 	doc/replacing.md \
 	doc/shm.md \
-	doc/troubleshooting.md
+	doc/troubleshooting.md \
+	doc/tutorial.md
+tutorialdir = $(docdir)/tutorial
+dist_tutorial_DATA = doc/tutorial/common.h doc/tutorial/step1.c doc/tutorial/step2.c doc/tutorial/step3.c
 
 dist_man_MANS += doc/dat.conf.5 doc/dapl.7 doc/dat.7
 dist_man3_MANS = \
