@@ -11,9 +11,11 @@ EXTRA_DIST += \
 	test/bench/report.awk \
 	test/bench/sweep \
 	test/coverage \
+	test/cross \
 	test/fuzz \
 	test/install \
 	test/lab \
+	test/one \
 	test/run \
 	test/soak/no-resources \
 	test/soak/valgrind-dtest \
@@ -249,11 +251,13 @@ test/message-fuzzer: test/fuzz/message_fuzzer.cc providers/openib/wire/message.c
 
 run_tests = $(srcdir)/test/run -b $(abs_builddir)
 
-.PHONY: test-programs fuzzers fuzz interop soak bench packages
+.PHONY: libraries quick-programs test-programs cross fuzzers fuzz interop soak bench packages
+libraries: $(lib_LTLIBRARIES)
+quick-programs: libraries $(filter libtest-device.la,$(check_LTLIBRARIES)) test/unit-test test/conformance-test
 test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
 fuzzers: $(fuzzers)
 check-local: test-programs
-	$(run_tests) host ofi faults cards legacy
+	$(run_tests) quick host ofi faults cards legacy
 fuzz: fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(run_tests) fuzz
 interop: test-programs
@@ -263,7 +267,9 @@ soak: test-programs
 bench: test-programs
 	$(srcdir)/test/bench/compare $(abs_builddir)
 	$(srcdir)/test/bench/sweep $(abs_builddir)
+cross:
+	$(srcdir)/test/cross $(abs_builddir)/cross
 packages: deb rpm
 	$(srcdir)/test/install/fresh-root $(abs_srcdir) $(abs_builddir)
 clean-local:
-	rm -rf logs bench.json grid.tsv sweep.tsv sweep.svg rpm
+	rm -rf logs bench.json grid.tsv sweep.tsv sweep.svg rpm cross

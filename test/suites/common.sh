@@ -10,6 +10,18 @@ export PROFILE_ADAPTERS="test-roce test-iwarp mlx4 mlx4-cma mlx4-ucm mlx5 mlx5-c
 DEBIAN_LIBRARIES=/usr/lib/$(uname -m)-linux-gnu
 export DEBIAN_LIBRARIES
 
+# Runs a command in a network namespace of its own.
+isolated() {
+  local way
+  for way in -n -rn; do
+    if unshare "$way" ip link set lo up 2>/dev/null; then
+      unshare "$way" sh -c 'ip link set lo up && exec "$@"' sh "$@"
+      return
+    fi
+  done
+  "$@" # Without a namespace, the tests still use only loopback.
+}
+
 host_adapters() {
   echo ofa-v2-shm
   [ ! -e "$BUILD/.libs/libdaplofi.so.2" ] || echo ofa-v2-tcp
@@ -23,12 +35,46 @@ record() { # result, name, reason
   echo "$1 $2${3:+: $3}" >>"$OUT/results"
 }
 
-# Shows how many results of each kind a step added, and the end of its log if it failed.
-report() { # name, log, lines of results before it, second that it began
+# Lists what did not pass, and counts. It fails unless something passed, and nothing failed.
+sum_up() {
+  awk '$1 != "pass" { print } { ++count[$1] }
+    END { printf "%d skipped\n%d passed, %d failed\n", count["skip"], count["pass"], count["FAIL"]
+          exit count["FAIL"] > 0 || count["pass"] == 0 }' "$OUT/results"
+}
+
+# Prints the command that runs each failed test of a step by itself, or else the one for its suite.
+say_how_to_repeat() { # log, the step's command...
+  local word program='' adapter=${DAPL_TEST_ADAPTER:-ofa-v2-shm} pattern='*' settings=() names name
+  [ ! -e /sys/class/net/rdma0 ] || adapter=${DAPL_TEST_ADAPTER:-cma}
+  [ "$LD_LIBRARY_PATH" = "$BUILD/.libs" ] || settings=(LD_LIBRARY_PATH="$LD_LIBRARY_PATH")
+  for word in "${@:2}"; do
+    case $word in
+      DAPL_TEST_ADAPTER=*) adapter=${word#*=} ;;
+      --gtest_filter=*) pattern=${word#*=} ;;
+      test/*-test) program=$(basename "$word" -test) ;;
+      *=* | test/*) settings+=("$word") ;;
+    esac
+  done
+  if [ -z "$program" ]; then
+    [[ $0 != */suites/* ]] || echo "To run its suite again: test/run -b $BUILD $(basename "$0")"
+    return
+  fi
+  # A crash or a hang leaves a test that has begun and has no result. A report at exit belongs to none.
+  names=$(awk '/^\[ RUN / { running = $4 } /^\[ +(OK|SKIPPED|FAILED) +\].* ms\)$/ { if (/FAILED/) print running; running = "" }
+    END { if (running) print running }' "$1" | head -n 5)
+  while read -r name; do
+    echo "To run it alone: ./bootstrap test $program$(printf ' %q' "$name" "$adapter" "${settings[@]}")"
+  done <<<"${names:-$pattern}"
+}
+
+# Shows how many results of each kind a step added. If it failed, the end of its log follows.
+report() { # name, log, lines of results before it, second that it began, command...
   local added
   added=$(tail -n "+$(($3 + 1))" "$OUT/results" | cut -d' ' -f1 | sort | uniq -c | xargs)
   printf '%-44s %s (%d s)\n' "$1" "$added" $((SECONDS - $4))
-  [[ $added != *FAIL* ]] || grep -vE '^(pass|\[ +(OK|RUN) +\]|\[-+\]|$)' "$2" | uniq | tail -n 40
+  [[ $added == *FAIL* ]] || return 0
+  grep -vE '^(pass|\[ +(OK|RUN) +\]|\[-+\]|$)' "$2" | uniq | tail -n 40
+  say_how_to_repeat "$2" "${@:5}"
 }
 
 step() { # judge, name, command...
@@ -37,7 +83,7 @@ step() { # judge, name, command...
   before=$(wc -l <"$OUT/results")
   "$@" >"$log" 2>&1 </dev/null
   "$judge" "$name" "$log" $?
-  report "$name" "$log" "$before" "$began"
+  report "$name" "$log" "$before" "$began" "$@"
 }
 
 # One test, which passes with status 0. With 77 it is skipped, and its last line says why.
@@ -100,14 +146,17 @@ stock_cases() { # adapter
   done
 }
 
+# The tutorial's programs, as built against an installed copy. The guest cannot install, so test/run does that for it.
+build_tutorial() { [ -e "$OUT/tutorial/step3" ] || "$SOURCE/test/install/tutorial" build "$BUILD" "$OUT/tutorial"; }
+run_tutorial() { build_tutorial && "$SOURCE/test/install/tutorial" "$1" "$OUT/tutorial" "${@:2}"; }
+
 stuck_jobs() { # adapter, settings...
   gtest "stuck jobs on $1" DAPL_TEST_ADAPTER="$1" "${@:2}" test/diagnosis-test --gtest_filter='*StuckJob*'
 }
 
-# What runs on each version of libfabric.
+# What runs on each version of libfabric, besides conformance.
 ofi_tests() { # name for that version
   local cases
-  gtest "conformance on $1" test/conformance-test
   gtest "DAT 1.2 on $1" test/conformance1-test
   gtest "embedding on $1" test/embedding-test
   gtest "provider on $1" test/ofi-test
@@ -118,7 +167,7 @@ ofi_tests() { # name for that version
 # Runs a GoogleTest program on the libraries that ./bootstrap built with a sanitizer.
 sanitized() { # asan or tsan, name, settings..., command...
   local libraries=$BUILD/../$1/.libs
-  [ -e "$libraries/libdat2.so.2" ] || { record skip "$2" "there is no $1 build (./bootstrap check makes it)"; return; }
+  [ -e "$libraries/libdat2.so.2" ] || { record skip "$2" "there is no $1 build (./bootstrap check-slow makes it)"; return; }
   gtest "$2" LD_LIBRARY_PATH="$libraries" LD_PRELOAD="$(gcc -print-file-name="lib$1.so") ${PRELOAD:-}" \
     UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=die_after_fork=0 "${@:3}"
 }
