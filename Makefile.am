@@ -17,7 +17,19 @@ dist_man_MANS =
 EXTRA_DIST = README.md .ci .clang-format .clang-tidy bootstrap build-aux/debian build-aux/make-deb \
 	build-aux/make-portable dapl-ng.spec
 
-.PHONY: deb rpm
+.PHONY: demo-programs deb rpm
+
+# What `./bootstrap demo` runs. Most of a file's compile time goes to the headers that it includes, so this compiles the
+# sources of each library as one file (a unity build). The two largest files start first.
+unity_libraries = libcommon_la libconf_la libcore_la libstream_la libsoftware_la libdaplshm_la libdat2_la
+demo-programs: enum_names.h $(unity_libraries:%=unity-%.cc) unity-datctl.cc
+	$(MAKE) unity-datctl.o unity-libcore_la.lo datctl libdaplshm.la datctl_OBJECTS=unity-datctl.o \
+		$(foreach each,$(unity_libraries),$(each)_OBJECTS=unity-$(each).lo)
+unity-%.cc: Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(DEPDIR) && printf '#include "%s"\n' $(filter %.cc,$($*_SOURCES)) >$@
+-include $(wildcard $(DEPDIR)/unity-*.P*o)
+CLEANFILES += unity-*
+
 deb: dist
 	$(srcdir)/build-aux/make-deb $(distdir).tar.gz
 # --nodeps lets it run where the build's needs were not installed by RPM.

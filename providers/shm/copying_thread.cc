@@ -2,10 +2,12 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 
 #include "dapl/support/descriptor.h"
 
@@ -53,8 +55,8 @@ bool CopyingThread::may_be_in_copy() {
         field = std::strchr(field + 1, ' ');
     if (field == nullptr) return false;
     const unsigned long user_ticks = std::strtoul(field, nullptr, 10);
-    if (!first_user_ticks_) first_user_ticks_ = user_ticks;
-    return user_ticks < *first_user_ticks_ + 2;  // One tick may be only the kernel's rounding.
+    first_user_ticks_ = std::min(first_user_ticks_, user_ticks);
+    return user_ticks < first_user_ticks_ + 2;  // One tick may be only the kernel's rounding.
 }
 
 }  // namespace dapl::shm

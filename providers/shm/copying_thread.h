@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include <optional>
+#include <climits>
 
 namespace dapl::shm {
 
@@ -21,7 +21,7 @@ public:
 private:
     pid_t process_;
     pid_t thread_;
-    std::optional<unsigned long> first_user_ticks_;
+    unsigned long first_user_ticks_ = ULONG_MAX;
 };
 
 }  // namespace dapl::shm

@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 using transport::datagram_header_size;
 
 /// A socket holds only a few datagrams. One that finds it full waits this long before it is dropped.
-constexpr auto patience = 500ms;
+constexpr auto send_timeout = 500ms;
 constexpr auto retry_interval = 1ms;
 
 constexpr const char* socket_kind = "datagram";
@@ -55,7 +55,7 @@ Status UdQp::post(const transport::Request& request) {
                             .status = status,
                             .destination = request.rkey,
                             .bytes = {bytes.begin(), bytes.end()},
-                            .deadline = Clock::now() + patience});
+                            .deadline = Clock::now() + send_timeout});
         if (delayed_.size() == 1) timer_.start(retry_interval);
     }
     return Status::ok();

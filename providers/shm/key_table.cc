@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// One copy takes well under a millisecond.
-constexpr auto patience = 100ms;
+constexpr auto copy_timeout = 100ms;
 
 constexpr transport::AccessFlags remote_access =
     transport::AccessFlags{DAT_MEM_PRIV_REMOTE_READ_FLAG | DAT_MEM_PRIV_REMOTE_WRITE_FLAG};
@@ -132,7 +132,7 @@ void Accessor::await_peer(Accessors& all) {
     const uint32_t sequence = sequence_of(*this);
     if (sequence % 2 == 0 || sequence == abandoned_ || changes_within(1ms, peer_access_->sequence, sequence)) return;
     for (Accessor& each : all) each.suspect_ = sequence_of(each);
-    if (changes_within(patience, peer_access_->sequence, sequence)) return;
+    if (changes_within(copy_timeout, peer_access_->sequence, sequence)) return;
 
     // The peer is stopped, dead or held up. If it has yet to enter the kernel, it now copies nothing. If it is in
     // there, it is waited for, however long that takes. The first wait serves all such peers, and is the only one for
@@ -144,7 +144,7 @@ void Accessor::await_peer(Accessors& all) {
         if (!hangs(each)) continue;
         for (iovec& range : each.peer_access_->ranges) std::atomic_ref{range.iov_len} = 0;
     }
-    const auto deadline = std::chrono::steady_clock::now() + patience;
+    const auto deadline = std::chrono::steady_clock::now() + copy_timeout;
     for (Accessor& each : all) {
         const uint32_t suspect = each.suspect_;
         if (!hangs(each)) continue;
