@@ -51,6 +51,24 @@ TEST_F(Iwarp, CloseDoesNotWaitForAnAnswer) {
     EXPECT_TRUE(eventually([&] { return device::live("context") == 1 && running_threads() == threads - 1; }));
 }
 
+TEST_F(Iwarp, ConnectTriesOtherLocalPortsWhileTcpHoldsThem) {
+    static std::atomic<int> ports_in_use;
+    device::failure = [](const char* call) {
+        return std::string_view{call} == "rdma_connect" && ports_in_use-- > 0 ? EADDRINUSE : 0;
+    };
+    ports_in_use = 15;
+    connect(client, client.ep, server, server.ep);
+    expect_message_passes(client, client.ep, server, server.ep);
+
+    ports_in_use = 16;
+    const std::string log = log_of([&] {
+        client.start_connect(client.make_ep(), server);
+        expect_event(client.connections, DAT_CONNECTION_EVENT_UNREACHABLE);
+    });
+    EXPECT_TRUE(contains(log, "Address already in use")) << log;
+    device::failure = nullptr;
+}
+
 TEST_F(Iwarp, NoWayOfLeavingResetsTheStream) {
     const std::array<std::function<void(DAT_EP_HANDLE)>, 4> ways{
         [](DAT_EP_HANDLE ep) { must(dat_ep_disconnect(ep, DAT_CLOSE_GRACEFUL_FLAG)); },

@@ -47,9 +47,7 @@ Status Connection::open(const Address& address, const transport::Offer& offer) {
     begin(offer);
     peer().address = address;
     peer().port = address.port();
-    DAPL_TRY(local_.create_id(qp_->is_datagram() ? RDMA_PS_UDP : RDMA_PS_TCP, this, id_));
-    tries_left_ = local_.address_resolution.tries;
-    hold_up_ = "its address does not resolve (is its host down, or not on this fabric? See ip neigh)";
+    DAPL_TRY(make_id());
     const Status status = explanation().take_from([&] { return resolve_address(); });
     if (!status.is(DAT_INVALID_ADDRESS)) return status ? status : fail(status.code(), "%s", explanation().text());
     end(Ending::unreachable);
@@ -63,6 +61,20 @@ Status Connection::open(Event& request) {
     peer().port = peer().address.port();
     peer().local_port = ntohs(rdma_get_src_port(id_.get()));
     return read_request(request);
+}
+
+Status Connection::make_id() {
+    DAPL_TRY(local_.create_id(qp_->is_datagram() ? RDMA_PS_UDP : RDMA_PS_TCP, this, id_));
+    --ids_left_;
+    tries_left_ = local_.address_resolution.tries;
+    hold_up_ = "its address does not resolve (is its host down, or not on this fabric? See ip neigh)";
+    return Status::ok();
+}
+
+Status Connection::start_over() {
+    if (ids_left_ == 0) return check("rdma_connect", EADDRINUSE);
+    DAPL_TRY(make_id());
+    return resolve_address();
 }
 
 Status Connection::resolve_address() {

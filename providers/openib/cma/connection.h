@@ -102,6 +102,8 @@ protected:
     void begin(const transport::Offer& offer);
     /// Calls rdma_connect or rdma_accept, and returns an errno.
     int start_exchange(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_conn_param parameters);
+    /// Tries again with a new id, which gets another local port.
+    Status start_over();
     void establish();
     void end(transport::Ending ending);
     Status check(const char* operation, int result) const;
@@ -115,6 +117,7 @@ protected:
     bool has_ended_{};
 
 private:
+    Status make_id();
     Status resolve_address();
     Status resolve_route();
     /// Takes the next step towards the peer.
@@ -126,6 +129,7 @@ private:
     AbandonedId::List if_abandoned_;  ///< It has a member while the id cannot be destroyed.
     const char* hold_up_ = transport::awaits_rtu;
     int tries_left_{};
+    int ids_left_ = 16;
     bool is_connected_{};
 };
 

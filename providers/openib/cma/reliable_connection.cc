@@ -27,6 +27,8 @@ rdma_conn_param ReliableConnection::parameters() const {
 
 Status ReliableConnection::send_request() {
     const int result = start_exchange(rdma_connect, parameters());
+    // Without iwpmd, rdma_cm picks the local port unaware of TCP, where a socket in TIME_WAIT may hold it.
+    if (result == EADDRINUSE) return start_over();
     if (result != ECONNREFUSED) return check("rdma_connect", result);
     end(Ending::refused);  // Soft-iWARP makes its TCP connection inside the call.
     return Status::ok();
