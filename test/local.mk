@@ -181,6 +181,7 @@ test_cards_test_SOURCES = \
 	test/cards/path_test.cc \
 	test/cards/peer_test.cc \
 	test/cards/queue_test.cc \
+	test/cards/settings_test.cc \
 	test/cards/storm_test.cc \
 	test/cards/fixtures.h \
 	test/cards/overload.h

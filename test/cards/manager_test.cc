@@ -230,6 +230,7 @@ TEST_F(Ucm, CqSizeSizesOnlyTheCq) {
     DAT_EVD_HANDLE async_events = nullptr;
     DAT_IA_HANDLE ia = nullptr;
     must(dat_ia_open("mlx5-ucm", 8, &async_events, &ia));
+    EXPECT_GE(device::newest_queue_pair().receive_cq_entries, 30000);
     EXPECT_EQ(device::newest_queue_pair().attributes.cap.max_recv_wr, 512U);
     must(dat_ia_close(ia, DAT_CLOSE_GRACEFUL_FLAG));
 }

@@ -112,9 +112,13 @@ TEST_P(Paths, HaveAGrhIfEitherInfinibandPortNeedsOne) {
     expect_working_both_ways("mlx5_1", "mlx5_1");
     expect_working_both_ways("mlx5_1", "ib0");
     Node client{"ib0"};
-    Node server{"ib0"};
-    expect_working_connection(client, server);
-    EXPECT_EQ(device::newest_queue_pair().attributes.ah_attr.is_global, 0);
+    for (const auto& [name, needs_grh] : {std::pair{"ib0", 0}, {"mlx5_1", 1}}) {
+        Node server{name};
+        connect(client, client.make_ep(), server, server.ep);
+        EXPECT_EQ(device::newest_queue_pair().attributes.ah_attr.is_global, needs_grh) << name;
+        server.close();
+        next_event(client.connections);
+    }
 }
 
 TEST_P(Paths, WaitForAnAckAtLeastAsLongAsTheCardMayDelayIt) {
@@ -162,8 +166,10 @@ TEST_P(Paths, FollowAPartitionKeyThatMoves) {
     Node server{"mlx5_1"};
     device::swap_partition_keys({"ib0"});
     expect_port_report(client);
-    connect(client, client.ep, server, server.ep);
-    expect_message_passes(client, client.ep, server, server.ep);
+    DAT_EP_HANDLE ep = client.make_ep();
+    connect(client, ep, server, server.ep);
+    EXPECT_EQ(device::newest_queue_pair().attributes.pkey_index, 0) << "the key was the second, and is now the first";
+    expect_message_passes(client, ep, server, server.ep);
 }
 
 TEST_P(Paths, FollowAGidThatMovesInItsTableOrIsReplaced) {

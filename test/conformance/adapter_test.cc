@@ -75,10 +75,29 @@ TEST_F(Adapter, SharesAsyncAndConnectionEventsWithAnotherHandle) {
 }
 
 TEST_F(Adapter, EveryHandleHasATypeAndAContext) {
+    DAT_RSP_HANDLE rsp = nullptr;
+    must(dat_rsp_create(node.ia, node.free_qualifier(), node.make_ep(), node.arrivals, &rsp));
     node.listen();
-    const std::vector<std::pair<DAT_HANDLE, DAT_HANDLE_TYPE>> handles{
-        {node.ia, DAT_HANDLE_TYPE_IA}, {node.pz, DAT_HANDLE_TYPE_PZ},   {node.receives, DAT_HANDLE_TYPE_EVD},
-        {node.ep, DAT_HANDLE_TYPE_EP}, {node.psp, DAT_HANDLE_TYPE_PSP}, {node.buffer(8).lmr, DAT_HANDLE_TYPE_LMR}};
+    node.start_connect(node.ep, node);
+    std::vector<std::pair<DAT_HANDLE, DAT_HANDLE_TYPE>> handles{{node.ia, DAT_HANDLE_TYPE_IA},
+                                                                {node.pz, DAT_HANDLE_TYPE_PZ},
+                                                                {node.receives, DAT_HANDLE_TYPE_EVD},
+                                                                {node.ep, DAT_HANDLE_TYPE_EP},
+                                                                {node.psp, DAT_HANDLE_TYPE_PSP},
+                                                                {node.buffer(8).lmr, DAT_HANDLE_TYPE_LMR},
+                                                                {node.next_request(), DAT_HANDLE_TYPE_CR},
+                                                                {rsp, DAT_HANDLE_TYPE_RSP}};
+    const auto made = [&](DAT_HANDLE_TYPE type) { return &handles.emplace_back(nullptr, type).first; };
+    must(dat_cno_create(node.ia, DAT_OS_WAIT_PROXY_AGENT_NULL, made(DAT_HANDLE_TYPE_CNO)));
+    sockaddr_in6 anywhere{};
+    anywhere.sin6_family = node.limits.ia_address_ptr->sa_family;
+    DAT_COMM comm{anywhere.sin6_family, SOCK_STREAM, 0};
+    must(dat_csp_create(node.ia, &comm, reinterpret_cast<sockaddr*>(&anywhere), node.arrivals,
+                        made(DAT_HANDLE_TYPE_CSP)));
+    DAT_SRQ_ATTR shared{4, 1, 0};
+    if (node.limits.max_srqs > 0) must(dat_srq_create(node.ia, node.pz, &shared, made(DAT_HANDLE_TYPE_SRQ)));
+    if (node.limits.max_rmrs > 0) must(dat_rmr_create(node.pz, made(DAT_HANDLE_TYPE_RMR)));
+
     for (const auto& [handle, expected] : handles) must(dat_set_consumer_context(handle, cookie(100 + expected)));
     for (const auto& [handle, expected] : handles) {
         DAT_HANDLE_TYPE type{};

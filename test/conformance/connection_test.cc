@@ -18,13 +18,6 @@ struct Connecting : TwoNodes {
         expect_event(client.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
         expect_event(server.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
     }
-
-    /// One that nothing listens on.
-    DAT_CONN_QUAL free_qualifier() {
-        server.listen();
-        must(dat_psp_free(std::exchange(server.psp, nullptr)));
-        return server.qualifier;
-    }
 };
 
 TEST_F(Connecting, CarriesTheMostPrivateDataBothWays) {
@@ -94,7 +87,7 @@ TEST_F(Connecting, ConfirmationsComeBeforeALaterDisconnectOfTheSamePeer) {
 }
 
 TEST_F(Connecting, NobodyListeningIsANonPeerReject) {
-    free_qualifier();
+    server.free_qualifier();
     client.start_connect(client.ep, server);
     EXPECT_EQ(next_event(client.connections).event_number, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 }
@@ -176,7 +169,7 @@ TEST_F(Connecting, PublicServicePointHoldsItsQualifier) {
 
 TEST_F(Connecting, QualifierTooBigForAPortWorksAndClashesWithItself) {
     DAT_PSP_HANDLE other = nullptr;
-    server.qualifier = (1ULL << 40) + free_qualifier();
+    server.qualifier = (1ULL << 40) + server.free_qualifier();
     must(dat_psp_create(server.ia, server.qualifier, server.arrivals, DAT_PSP_CONSUMER_FLAG, &server.psp));
     EXPECT_DAT(dat_psp_create(server.ia, server.qualifier, server.arrivals, DAT_PSP_CONSUMER_FLAG, &other),
                DAT_CONN_QUAL_IN_USE);
@@ -187,7 +180,7 @@ TEST_F(Connecting, QualifierTooBigForAPortWorksAndClashesWithItself) {
 TEST_F(Connecting, ReservedServicePointServesOneRequestWithItsEndpoint) {
     DAT_RSP_HANDLE rsp = nullptr;
     DAT_RSP_PARAM param{};
-    must(dat_rsp_create(server.ia, free_qualifier(), server.ep, server.arrivals, &rsp));
+    must(dat_rsp_create(server.ia, server.free_qualifier(), server.ep, server.arrivals, &rsp));
     must(dat_rsp_query(rsp, DAT_RSP_FIELD_ALL, &param));
     EXPECT_EQ(param.ep_handle, server.ep);
     EXPECT_DAT(dat_ep_free(server.ep), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_RESERVED);

@@ -241,6 +241,12 @@ TEST_F(Notification, AgentIsCalledOnceAndMayCallBack) {
     ASSERT_EQ(outcome.wait_for(std::chrono::microseconds{patience}), std::future_status::ready);
     EXPECT_DAT(outcome.get(), DAT_SUCCESS);
     EXPECT_EQ(query_cno(cno).proxy_type, DAT_PROXY_TYPE_NONE);
+
+    // A second call of the agent would take this event, and throw because its promise is kept already.
+    DAT_EVD_HANDLE software = server.make_evd(DAT_EVD_SOFTWARE_FLAG, 4, cno);
+    must(post_software(software));
+    EXPECT_TRUE(eventually([&] { return dat_cno_wait(cno, 0, &woken) == DAT_SUCCESS && woken == software; }));
+    expect_event(software, DAT_SOFTWARE_EVENT);
     server.close();
 }
 

@@ -100,19 +100,25 @@ TEST_F(SharedOpens, GiveEverythingBackInEitherOrder) {
     EXPECT_TRUE(eventually([&] { return service_threads() <= threads; }));
 }
 
-TEST_F(SharedOpens, ComeAndGoOnManyThreadsAtOnce) {
+TEST_F(SharedOpens, WorkAndLeaveNothingWhileTheyComeAndGoOnManyThreads) {
     second.close();
     first.close();
-    std::atomic<int> finished = 0;
+    EXPECT_TRUE(eventually([] { return service_threads() == 0; }));
+    const size_t descriptors = open_descriptors();
     {
         std::array<std::jthread, 4> threads;
         for (std::jthread& each : threads) {
-            each = std::jthread{[&] {
-                for (int round = 0; round < 5; ++round, ++finished) Node{}.buffer(8);
+            each = std::jthread{[] {
+                for (int round = 0; round < 5; ++round) {
+                    Node node;
+                    DAT_EP_HANDLE far = node.make_ep();
+                    connect(node, node.ep, node, far);
+                    expect_message_passes(node, node.ep, node, far);
+                }
             }};
         }
     }
-    EXPECT_EQ(finished, 20);
+    EXPECT_TRUE(eventually([&] { return service_threads() == 0 && open_descriptors() == descriptors; }));
 }
 
 }  // namespace

@@ -56,6 +56,7 @@ Statistics statistics();
 struct QueuePairView {
     ibv_qp_attr attributes{};  ///< As ibv_modify_qp has set them, with the capacity that was granted.
     size_t send_queue_bytes{};
+    int receive_cq_entries{};
 };
 /// The newest one that is live.
 QueuePairView newest_queue_pair();

@@ -31,6 +31,7 @@ ibv_ah_attr route_of(const Id& id) {
     ibv_ah_attr vector{};
     vector.port_num = port.number;
     vector.is_global = port.needs_grh() ? 1 : 0;
+    vector.grh.traffic_class = id.type_of_service;
     if (target == nullptr) return vector;
     vector.dlid = target->lid;
     vector.grh.dgid =
@@ -211,9 +212,13 @@ int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
     return 0;
 }
 
-int rdma_set_option(rdma_cm_id* /*id*/, int /*level*/, int /*optname*/, void* /*optval*/, size_t /*optlen*/) {
+int rdma_set_option(rdma_cm_id* id, int level, int optname, void* optval, size_t optlen) {
     const Call call;
-    return Call::fails() ? -1 : 0;
+    if (Call::fails()) return -1;
+    if (level != RDMA_OPTION_ID || optname != RDMA_OPTION_ID_TOS) return 0;
+    if (optlen != sizeof(uint8_t)) return fail_with(EINVAL);
+    own(id).type_of_service = *static_cast<uint8_t*>(optval);
+    return 0;
 }
 
 int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask) {

@@ -23,6 +23,7 @@ struct Id : rdma_cm_id {
     rdma_conn_param peers_parameters{};  ///< Without the private data.
     int address_tries{};
     int route_tries{};
+    uint8_t type_of_service{};
     bool is_listening{};
     bool is_connected{};
     bool awaits_mpa_reply{};  ///< Then it can be neither destroyed nor disconnected.

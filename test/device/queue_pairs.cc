@@ -63,6 +63,7 @@ ibv_qp_attr merged(ibv_qp_attr attributes, const ibv_qp_attr& wanted, int mask) 
     take(IBV_QP_TIMEOUT, &ibv_qp_attr::timeout);
     take(IBV_QP_RETRY_CNT, &ibv_qp_attr::retry_cnt);
     take(IBV_QP_RNR_RETRY, &ibv_qp_attr::rnr_retry);
+    take(IBV_QP_MIN_RNR_TIMER, &ibv_qp_attr::min_rnr_timer);
     return attributes;
 }
 
@@ -129,7 +130,7 @@ int modify(QueuePair& pair, const ibv_qp_attr& wanted, int mask) {
 QueuePairView newest_queue_pair() {
     const Call call;
     const QueuePair& pair = *fabric().queue_pairs.rbegin()->second;
-    return {pair.attributes, pair.send_queue_bytes};
+    return {pair.attributes, pair.send_queue_bytes, pair.recv_cq->cqe};
 }
 
 }  // namespace test::device

@@ -1,8 +1,11 @@
 // What an MPI process does around the library. DAPL_TEST_ADAPTER names the adapter.
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <atomic>
+#include <filesystem>
+#include <set>
 
 #include "test/support/fixtures.h"
 #include "test/support/remote.h"
@@ -84,9 +87,44 @@ TEST_F(TwoNodes, AllocatorMayFreeRegionsFromInsideAnyCall) {
     EXPECT_TRUE(eventually([&] { return regions_freed == std::ssize(regions); }));
 }
 
-TEST_F(Connected, OtherProgramsRunBesideItAndInheritNoDescriptor) {
+/// libfabric offers no way to reach its TCP connections, or the socket pairs with which it wakes itself.
+bool is_libfabrics_socket(int descriptor) {
+    sockaddr_storage peer{};
+    socklen_t size = sizeof peer;
+    return adapter_name() == "ofa-v2-tcp" && getpeername(descriptor, reinterpret_cast<sockaddr*>(&peer), &size) == 0 &&
+           (peer.ss_family != AF_UNIX || size == sizeof peer.ss_family);
+}
+
+/// What a program would inherit, such as "7 socket:[1234]". It leaves out epoll sets, which have a test of their own.
+std::set<std::string> inheritable_descriptors() {
+    std::set<std::string> found;
+    for (const auto& entry : std::filesystem::directory_iterator{"/proc/self/fd"}) {
+        const int descriptor = std::stoi(entry.path().filename());
+        if (fcntl(descriptor, F_GETFD) != 0 || is_libfabrics_socket(descriptor)) continue;
+        const std::string target = std::filesystem::read_symlink(entry);
+        if (!contains(target, "eventpoll")) found.insert(std::to_string(descriptor) + ' ' + target);
+    }
+    return found;
+}
+
+TEST(OtherPrograms, InheritNoDescriptor) {
+    const std::set<std::string> before = inheritable_descriptors();
+    Node client;
+    Node server;
+    connect(client, client.ep, server, server.ep);
+    exchange(client, client.ep, server, server.ep, client.buffer(pattern(100'000)));
+    if (!client.named("DAT_IB_UD").empty()) {
+        const std::array attributes{client.datagram_attributes(), server.datagram_attributes()};
+        resolve(client, client.make_ep(&attributes.front()), server, server.make_ep(&attributes.back()));
+    }
+    DAT_FD descriptor = -1;
+    DAT_CNO_HANDLE cno = nullptr;
+    must(dat_cno_fd_create(server.ia, &descriptor, &cno));
+    EXPECT_EQ(inheritable_descriptors(), before);
+}
+
+TEST_F(Connected, OtherProgramsRunBesideIt) {
     Buffer& source = client.buffer(pattern(100'000));
-    EXPECT_EQ(std::system("! ls -l /proc/self/fd | grep -E 'memfd|eventfd|pidfd|infiniband'"), 0);
     EXPECT_EQ(pclose(popen("true", "r")), 0);
     // This one runs the exit handlers, with a copy of every object.
     Child child{[] { std::exit(0); }};

@@ -101,6 +101,7 @@ TEST_P(EachManager, PortThatGoesDownIsAnAsyncEventAndOtherNewsIsNot) {
     // The port is as it was, so these change nothing.
     for (const ibv_event_type type : {IBV_EVENT_LID_CHANGE, IBV_EVENT_GID_CHANGE, IBV_EVENT_SM_CHANGE})
         device::raise(type);
+    EXPECT_TRUE(stays_empty(server.async_events));
     device::raise(IBV_EVENT_PORT_ERR);
     EXPECT_EQ(
         expect_event(server.async_events, DAT_ASYNC_ERROR_IA_CATASTROPHIC).event_data.asynch_error_event_data.reason,
@@ -112,7 +113,6 @@ INSTANTIATE_TEST_SUITE_P(Verbs, EachManager, testing::Values("test-cma", "test-s
 
 TEST_F(TestDevice, CmaRetriesResolutionsThatTimeOutAsOftenAsItIsTold) {
     const Setting tries{"DAPL_CM_ROUTE_RETRY_COUNT", "3"};
-    const Setting service{"DAPL_CM_TOS", "32"};
     Node client{"test-cma"};
     Node server{"test-cma"};
     device::set({.resolutions_to_lose = 2});
@@ -206,27 +206,9 @@ TEST_F(TestDevice, IwarpConnectsOnlyByCmaAndRefusesWhatItLacks) {
     }
 }
 
-TEST_F(TestDevice, PathSettingsAreTakenOrNamed) {
-    const TemporaryConf conf{conf_line("ib", "libdaploucm.so.2", "ib0") +
-                             conf_line("roce", "libdaploucm.so.2", "roce0 1") +
-                             conf_line("word", "libdaploscm.so.2", "ib0 one")};
+TEST_F(TestDevice, PortThatIsNoNumberIsNamed) {
+    const TemporaryConf conf{conf_line("word", "libdaploscm.so.2", "ib0 one")};
     EXPECT_TRUE(contains(log_of([] { try_open("word"); }), "\"one\" is not a port number"));
-    for (const auto& [name, good, bad] : {std::tuple{"DAPL_IB_PKEY", "0x8001", "0x8002"},
-                                          {"DAPL_IB_MTU", "1024", "1000"},
-                                          {"DAPL_IB_GID_INDEX", "0", "5"},
-                                          {"DAPL_GLOBAL_ROUTING", "1", "-1"},
-                                          {"DAPL_MAX_INLINE", "4000", "many"}}) {
-        for (const char* value : {good, bad}) {
-            const Setting setting{name, value};
-            const std::string log = log_of([] {
-                for (const char* adapter : {"ib", "roce"}) {
-                    Node node{adapter};
-                    connect(node, node.ep, node, node.make_ep());
-                }
-            });
-            EXPECT_EQ(contains(log, name), value == bad) << log;
-        }
-    }
 }
 
 }  // namespace

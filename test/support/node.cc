@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
 namespace test {
 namespace {
@@ -163,6 +164,12 @@ std::string Node::named(const std::string& name) const {
 
 DAT_CONN_QUAL Node::listen() {
     if (psp == nullptr) must(dat_psp_create_any(ia, &qualifier, arrivals, DAT_PSP_CONSUMER_FLAG, &psp));
+    return qualifier;
+}
+
+DAT_CONN_QUAL Node::free_qualifier() {
+    listen();
+    must(dat_psp_free(std::exchange(psp, nullptr)));
     return qualifier;
 }
 

@@ -90,6 +90,8 @@ struct Node {
 
     /// Makes the node's PSP, if it has none.
     DAT_CONN_QUAL listen();
+    /// Frees that PSP, and returns its qualifier, on which nothing then listens.
+    DAT_CONN_QUAL free_qualifier();
     void start_connect(DAT_EP_HANDLE from, Node& server, std::span<const uint8_t> private_data = {},
                        DAT_TIMEOUT timeout = patience) const;
     [[nodiscard]] DAT_CR_HANDLE next_request() const;

@@ -185,13 +185,13 @@ TEST(Registry, ProviderRegistersItselfAndCannotLeaveWhileOpen) {
 
 TEST(Registry, BadSettingIsNamedOnceAndItsDefaultUsed) {
     const TemporaryConf conf{conf_line("a", shm)};
-    const Setting bad{"DAPL_SHM_SPIN_US", "lots"};
+    const Setting bad{"DAPL_SHARED_OPENS", "no"};
     const std::string log = log_of([] {
-        must(try_open("a"));
-        must(try_open("a"));
+        const Node first{"a"};
+        const Node second{"a"};
+        EXPECT_EQ(first.limits.ia_address_ptr, second.limits.ia_address_ptr) << "by default, opens share an adapter";
     });
-    EXPECT_EQ(log,
-              log_line("ignoring DAPL_SHM_SPIN_US=lots and using the default: expected a number from 0 to 1000000"));
+    EXPECT_EQ(log, log_line("ignoring DAPL_SHARED_OPENS=no and using the default: expected a number from 0 to 1"));
 }
 
 TEST(Registry, OldDebugVariablesSilenceAndTrace) {

@@ -30,6 +30,7 @@ TEST_F(Version1Objects, DispatcherIsChangedAndFreed) {
     EXPECT_EQ(DAT_GET_TYPE(dat_evd_wait(evd, 0, 1, &event, &remaining)), DAT_TIMEOUT_EXPIRED);
     must(dat_evd_free(evd));
     must(dat_cno_free(cno));
+    EXPECT_EQ(DAT_GET_TYPE(dat_evd_query(evd, DAT_EVD_FIELD_ALL, &param)), DAT_INVALID_HANDLE);
 }
 
 TEST_F(Version1Objects, HandleKeepsItsTypeAndContext) {
@@ -61,6 +62,7 @@ TEST_F(Version1Objects, EndpointIsDisconnectedResetAndFreed) {
     must(dat_ep_get_status(client.ep, &state, &is_idle, &is_idle));
     EXPECT_EQ(state, DAT_EP_STATE_UNCONNECTED);
     must(dat_ep_free(client.ep));
+    EXPECT_EQ(DAT_GET_TYPE(dat_ep_get_status(client.ep, &state, &is_idle, &is_idle)), DAT_INVALID_HANDLE);
 }
 
 static_assert(DAT_NOT_IMPLEMENTED == 0xFFFF0000 && DAT_PZ_SHAREABLE == 1, "the values of Linux, not of illumos");
