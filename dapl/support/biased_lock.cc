@@ -24,7 +24,7 @@ thread_local bool may_be_favoured = true;
 
 /// Null once every place is taken.
 BiasedLock::Seat* seat_of_this_thread(uint8_t rank) {
-    const void* self = __builtin_thread_pointer();
+    const void* self = thread_identity();
     for (Seats& seats : seats_of_threads) {
         const void* owner = seats[0].thread;
         if (owner != self && (owner != nullptr || !seats[0].thread.compare_exchange_strong(owner, self))) continue;
@@ -65,7 +65,7 @@ BiasedLock::Seat* BiasedLock::take_favour() {
     Seat* seat = favoured_.load(std::memory_order_relaxed);
     if (seat == &nobody) return seat;
     favoured_ = &nobody;
-    if (seat->thread != __builtin_thread_pointer()) fence_every_thread();
+    if (seat->thread != thread_identity()) fence_every_thread();
     return seat;
 }
 
@@ -98,7 +98,7 @@ bool BiasedLock::try_lock_slowly() {
 }
 
 void BiasedLock::unlock_slowly() {
-    const void* self = __builtin_thread_pointer();
+    const void* self = thread_identity();
     streak_ = last_thread_ == self ? (streak_ + 1) % streak_for_favour : 1;
     last_thread_ = self;
     if (streak_ == 0 && may_be_favoured && has_membarrier) {

@@ -52,7 +52,7 @@ public:
     /// Takes the lock if this thread is the favoured one.
     bool enter() {
         Seat* seat = favoured_.load(std::memory_order_relaxed);
-        if (seat->thread.load(std::memory_order_relaxed) != __builtin_thread_pointer()) [[unlikely]]
+        if (seat->thread.load(std::memory_order_relaxed) != thread_identity()) [[unlikely]]
             return false;
         assert(seat->inside == nullptr);
         seat->inside.store(this, std::memory_order_release);

@@ -1,6 +1,8 @@
 // A mutex that needs no construction, and that a thread cannot be cancelled in.
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <boost/core/noncopyable.hpp>
 #include <cstdint>
@@ -10,6 +12,15 @@ namespace dapl {
 inline void relax_cpu() {
 #if defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
+#endif
+}
+
+/// A value that no other live thread has. GCC lacks the builtin on some processors, such as POWER.
+inline const void* thread_identity() {
+#if defined(__x86_64__) || defined(__aarch64__)
+    return __builtin_thread_pointer();
+#else
+    return reinterpret_cast<const void*>(pthread_self());
 #endif
 }
 

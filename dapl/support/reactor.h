@@ -92,16 +92,14 @@ class AdapterLock {
 public:
     void lock() {
         mutex_.lock();
-        holder_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
+        holder_.store(thread_identity(), std::memory_order_relaxed);
     }
     void unlock() {
         run_deferred();
         holder_.store(nullptr, std::memory_order_relaxed);
         mutex_.unlock();
     }
-    [[nodiscard]] bool is_held_here() const {
-        return holder_.load(std::memory_order_relaxed) == __builtin_thread_pointer();
-    }
+    [[nodiscard]] bool is_held_here() const { return holder_.load(std::memory_order_relaxed) == thread_identity(); }
     void run_deferred() noexcept;
 
 private:

@@ -32,8 +32,8 @@ public:
     /// Any thread may call it. `make()` returns the completion.
     template <class Make>
     void push(Make make, bool notifies = true) {
-        if (poller_.load(std::memory_order_relaxed) == __builtin_thread_pointer() && queued() == 0 &&
-            ready_end_ < ready_.size()) [[likely]] {
+        if (poller_.load(std::memory_order_relaxed) == thread_identity() && queued() == 0 && ready_end_ < ready_.size())
+            [[likely]] {
             new (&ready_[ready_end_++]) transport::Completion{make()};
         } else {
             enqueue(make(), notifies);
@@ -51,7 +51,7 @@ protected:
                 if (queued() == 0 && !std::exchange(has_made_progress, true)) {
                     // An armed CQ must notify for what this poll leaves behind, which enqueue() sees to.
                     if (!is_armed_.load(std::memory_order_relaxed))
-                        poller_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
+                        poller_.store(thread_identity(), std::memory_order_relaxed);
                     make_progress();
                     poller_.store(nullptr, std::memory_order_relaxed);
                 }
