@@ -245,7 +245,14 @@ TEST_F(Memory, BadRegistrationsAreRefused) {
     EXPECT_BAD_ARGUMENT(Registration{}.make(node), 3);
     EXPECT_BAD_ARGUMENT((Registration{.region = {page}, .length = 0}.make(node)), 4);
     EXPECT_DAT((Registration{DAT_MEM_TYPE_LMR, {node.pz}}.make(node)), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_LMR);
-    EXPECT_BAD_ARGUMENT((Registration{.region = {page}}.make(node)), 3) << "it is read-only";
+    munmap(page, 4096);
+}
+
+TEST_F(Memory, ReadOnlyPageIsRegisteredOnlyForReading) {
+    void* page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (madvise(page, 4096, MADV_POPULATE_READ) != 0 || madvise(page, 4096, MADV_POPULATE_WRITE) == 0)
+        GTEST_SKIP() << "madvise cannot tell a read-only page here, as under qemu-user or before Linux 5.14";
+    EXPECT_BAD_ARGUMENT((Registration{.region = {page}}.make(node)), 3);
     EXPECT_DAT((Registration{.region = {page}, .rights = DAT_MEM_PRIV_READ_FLAG}.make(node)), DAT_SUCCESS);
     node.close();
     munmap(page, 4096);
