@@ -73,7 +73,9 @@ report() { # name, log, lines of results before it, second that it began, comman
   added=$(tail -n "+$(($3 + 1))" "$OUT/results" | cut -d' ' -f1 | sort | uniq -c | xargs)
   printf '%-44s %s (%d s)\n' "$1" "$added" $((SECONDS - $4))
   [[ $added == *FAIL* ]] || return 0
-  grep -vE '^(pass|\[ +(OK|RUN) +\]|\[-+\]|$)' "$2" | uniq | tail -n 40
+  # What a test that has passed wrote is left out, since it would push the failure off the screen.
+  awk '/^\[ +(OK|SKIPPED) +\]/ { held = ""; next } /^(pass|\[[-=]+\]|$)/ { next } { held = held $0 "\n" }
+    /^\[  FAILED  \]/ { printf "%s", held; held = "" } END { printf "%s", held }' "$2" | uniq | tail -n 40
   say_how_to_repeat "$2" "${@:5}"
 }
 
