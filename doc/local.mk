@@ -48,7 +48,7 @@ dist_man3_MANS = \
 # Related calls share a page, which is named after the first of them. Each other name in its NAME section is a link.
 other_names = sed -n '/^\.SH NAME/,/^\\-/p' "$(srcdir)/$$page" | grep -oE '\bdats?_\w+' | tail -n +2
 install-data-hook:
-	for page in $(dist_man3_MANS); do for name in `$(other_names)`; do \
+	for page in $(dist_man3_MANS); do for name in $$($(other_names)); do \
 		ln -sf "$${page##*/}" '$(DESTDIR)$(man3dir)'/$$name.3 || exit; done; done
 uninstall-hook:
-	for page in $(dist_man3_MANS); do for name in `$(other_names)`; do rm -f '$(DESTDIR)$(man3dir)'/$$name.3; done; done
+	for page in $(dist_man3_MANS); do for name in $$($(other_names)); do rm -f '$(DESTDIR)$(man3dir)'/$$name.3; done; done
