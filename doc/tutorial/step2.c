@@ -42,12 +42,13 @@ static void on_server_completion(enum work work) {
 }
 
 static void on_client_established(const DAT_CONNECTION_EVENT_DATA* answer) {
-    if (answer->private_data_size < (DAT_COUNT)sizeof side.servers_area) {
+    if (answer->private_data_size >= (DAT_COUNT)sizeof side.servers_area)
+        side.servers_area = swap_bytes(*(const DAT_RMR_TRIPLET*)answer->private_data);
+    if (side.servers_area.segment_length != AREA_SIZE) {
         fputs("step2: the server has sent no key\n", stderr);
         CHECK(dat_ep_disconnect(side.ep, DAT_CLOSE_ABRUPT_FLAG));
         return;
     }
-    side.servers_area = swap_bytes(*(const DAT_RMR_TRIPLET*)answer->private_data);
 
     for (size_t at = 0; at < AREA_SIZE; ++at) area[at] = at % 101;
     CHECK(dat_ep_post_rdma_write(side.ep, 1, &side.area.local, cookie(WRITE), &side.servers_area,
