@@ -109,8 +109,9 @@ void probe(Adapter& adapter, const OwnedDescriptor* conf) {
         return;
     }
     adapter.cause = cause_of_failure(read_file(messages.path()), status, adapter.line.name);
-    adapter.is_absent = adapter.cause.ends_with(dat::fallback_advice);
-    if (adapter.is_absent) adapter.cause.resize(adapter.cause.size() - dat::fallback_advice.size());
+    const std::string_view advice = dat::fallback_advice(adapter.line.name);
+    adapter.is_absent = adapter.cause.ends_with(advice);
+    if (adapter.is_absent) adapter.cause.resize(adapter.cause.size() - advice.size());
 }
 
 void locate(Adapter& adapter, const Machine& machine) {

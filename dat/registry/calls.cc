@@ -63,7 +63,7 @@ DAT_RETURN open_adapter(const char* name, const DAT_PROVIDER_INFO& wanted, DAT_I
 
     const char* fallback = text_setting("DAPL_FALLBACK");
     if (is_absent(result) && fallback == nullptr) {
-        cause += fallback_advice;
+        cause += fallback_advice(name);
     } else if (is_absent(result) && std::strcmp(fallback, name) != 0) {
         std::string second_cause;
         if (open_by_name(fallback, wanted, ia, open, second_cause) == DAT_SUCCESS) {

@@ -114,6 +114,15 @@ TEST(Registry, BuiltInNamesOpenWhateverTheFileHoldsAndAreNotListed) {
     EXPECT_DAT(try_open("ofa-v2-shm"), DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE) << "the file's own line counts";
 }
 
+TEST(Registry, AbsentAdapterIsNotSuggestedAsItsOwnFallback) {
+    const Setting verbose{"DAPL_LOG", "info"};
+    for (const std::string name : {"ofa-v2-shm", "ofa-v2-tcp"}) {
+        const TemporaryConf conf{conf_line(name, "libabsent.so")};
+        const std::string log = log_of([&] { EXPECT_NE(try_open(name.c_str()), DAT_SUCCESS); });
+        EXPECT_TRUE(contains(log, "set DAPL_FALLBACK=") && !contains(log, "DAPL_FALLBACK=" + name)) << log;
+    }
+}
+
 TEST(Registry, FallbackServesAnUnknownOrAbsentAdapterAndSaysSoOnce) {
     const TemporaryConf conf{conf_line("absent", shm, "absent0 0") + conf_line("missing", "libabsent.so") +
                              conf_line("malformed", shm, "10.0.0.0/99 0")};
