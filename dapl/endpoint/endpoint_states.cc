@@ -237,6 +237,8 @@ void Endpoint::on_fault(transport::Fault fault, Object* subject) {
     const bool is_qp_error = fault == qp_error || fault == qp_access_error || fault == qp_bad_request;
     if (is_qp_error) {
         adapter().count(DCNT_IA_ASYNC_QP_ERROR);
+        // A device may also report the failure in a completion, which names the operation and so is logged first.
+        collect();
         log_.fail(cause_of(fault));
         if (state_ == DAT_EP_STATE_DISCONNECTED) return;
         has_reported_break_ = true;

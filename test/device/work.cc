@@ -321,6 +321,9 @@ void QueuePair::run() {
         if (!status) return;
         complete_request(*this, requests.front(), *status);
         requests.pop_front();
+        // As soft-iWARP does, it reports a bad local key in both ways.
+        if (*status == IBV_WC_LOC_PROT_ERR && is_iwarp(context))
+            static_cast<Context*>(context)->raise(IBV_EVENT_QP_FATAL, this);
         if (*status != IBV_WC_SUCCESS) fail();
     }
 }

@@ -179,6 +179,22 @@ TEST_F(TestDevice, UcmConnectsToItselfAtThePortThatItWouldTakeNext) {
     EXPECT_NE(port_of_a_request(), node.qualifier);
 }
 
+TEST_F(TestDevice, LogNamesTheFailedRequestThoughTheQpsAsyncEventIsSeenFirst) {
+    Node client{"test-iwarp"};
+    Node server{"test-iwarp"};
+    connect(client, client.ep, server, server.ep);
+    DAT_LMR_TRIPLET segment = client.buffer(1000).local();
+    segment.lmr_context ^= 0x5A5A5A;
+    // Nothing here reads the request EVD.
+    const std::string log = log_of([&] {
+        must(write(client.ep, segment, server.buffer(1000).remote()));
+        expect_event(client.connections, DAT_CONNECTION_EVENT_BROKEN);
+    });
+    EXPECT_TRUE(contains(log, "RDMA write failed: a local buffer is outside its LMR")) << log;
+    EXPECT_FALSE(contains(log, "its QP has failed")) << log;
+    EXPECT_EQ(next_completion(client.requests).status, DAT_DTO_ERR_LOCAL_PROTECTION);
+}
+
 TEST_F(TestDevice, IwarpConnectsOnlyByCmaAndRefusesWhatItLacks) {
     const TemporaryConf conf{conf_line("cma", "libdaplofa.so.2", "127.0.0.3 0") +
                              conf_line("scm", "libdaploscm.so.2", "iwarp0 1") +
