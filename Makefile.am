@@ -1,7 +1,8 @@
 ACLOCAL_AMFLAGS = -I build-aux/m4
 AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/dat/include -DDAT_SYSCONFDIR='"$(sysconfdir)"' $(NO_ASSERTIONS)
 AM_CFLAGS = $(WARNINGS)
-AM_CXXFLAGS = $(WARNINGS) -pthread -fvisibility-inlines-hidden -fno-semantic-interposition
+# Any other TLS model allocates at a thread's first use, and ends the process if that fails (dat/common/run_time.cc).
+AM_CXXFLAGS = $(WARNINGS) -pthread -fvisibility-inlines-hidden -fno-semantic-interposition -ftls-model=initial-exec
 AM_LDFLAGS = -pthread
 # Everything is built once, as position-independent code.
 AM_LIBTOOLFLAGS = --tag=disable-static

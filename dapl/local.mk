@@ -64,6 +64,7 @@ libcore_la_SOURCES = \
 	dapl/support/biased_lock.cc \
 	dapl/support/biased_lock.h \
 	dapl/support/cache_line.h \
+	dapl/support/descriptor.cc \
 	dapl/support/descriptor.h \
 	dapl/support/fifo.h \
 	dapl/support/interfaces.cc \
@@ -77,6 +78,7 @@ libcore_la_SOURCES = \
 	dapl/support/stable_pool.h \
 	dapl/support/status.cc \
 	dapl/support/status.h \
+	dapl/support/thread.cc \
 	dapl/support/thread.h \
 	dapl/support/wait_queue.cc \
 	dapl/support/wait_queue.h \

@@ -41,6 +41,7 @@ Status Hca::open() {
         return fail(error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE), "its line names no device or interface");
     }
     register_membarrier();
+    const StandardStreamsPlug plug;
     DAPL_TRY(reactor_.open());
     DAPL_TRY(transport::open_device(*this, line_.parameters, device_));
     capabilities_ = &device_->capabilities();
@@ -50,13 +51,13 @@ Status Hca::open() {
     tick_timer_.start(tick_interval);
     if (dat::setting("DAPL_INSPECT", 1) != 0) inspector_.open();
     const std::scoped_lock lock{reactor_};
-    return reactor_.start(dat::inspection::service_thread_name);
+    return reactor_.start(dat::inspection::service_thread_name, Thread::stack_for_our_code);
 }
 
 Status Hca::start_agents() {
-    if (agents_.has_started()) return Status::ok();
+    if (agents_.thread().has_started()) return Status::ok();
     DAPL_TRY(agents_.open());
-    return agents_.start("dapl-agent");
+    return agents_.start("dapl-agent", Thread::stack_for_consumer_code);
 }
 
 Status Hca::open_adapter(AdapterLine& line, const Prepare& prepare, DAT_IA_HANDLE& ia) {
@@ -143,14 +144,14 @@ bool Hca::free_objects_of_closed_adapters(Kind kind) {
 /// The consumer may free what its agent uses as soon as the close returns.
 void Hca::wait_for_agent_of_closed_adapter() {
     const std::scoped_lock lock{reactor_};
-    while (agent_owner_ != nullptr && agent_owner_->is_closed() && !agents_.is_this_thread()) {
+    while (agent_owner_ != nullptr && agent_owner_->is_closed() && !agents_.thread().is_this_thread()) {
         const auto unlocked = let_go_of(reactor_);
         std::this_thread::sleep_for(std::chrono::microseconds{50});
     }
 }
 
 bool Hca::is_in_agent_of(const Adapter& adapter) const {
-    return agents_.is_this_thread() && (agent_owner_ == &adapter || agent_owner_->is_closed());
+    return agents_.thread().is_this_thread() && (agent_owner_ == &adapter || agent_owner_->is_closed());
 }
 
 void Hca::free_closed_adapters() {

@@ -18,9 +18,24 @@ Status give_async_evd(Adapter& adapter, DAT_COUNT length, DAT_EVD_HANDLE& evd) {
     return Status::ok();
 }
 
+/// The registry asks for the text once the open has returned. It is too long for thread-local storage, so opens that
+/// fail take turns with a few buffers.
+thread_local const char* last_open_failure;
+
+void keep_open_failure(const HeldFailure& held) {
+    static std::array<FailureText, 64> texts;
+    static std::atomic<size_t> turn;
+    last_open_failure = nullptr;
+    if (!held) return;
+    FailureText& text = texts[turn++ % texts.size()];
+    text = held.text;
+    last_open_failure = text.data();
+}
+
 DAT_RETURN open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia) {
     return dat::at_boundary([&] {
-        const HeldFailure held;
+        HeldFailure held;
+        const AtExit keeping{[&] { keep_open_failure(held); }};
         dat::configure_log(dat::Logger::provider);
         AdapterLine* line = name != nullptr ? find_line(name) : nullptr;
         if (line == nullptr) return invalid_argument(1);
@@ -79,6 +94,8 @@ DAT_RETURN on_any(DAT_HANDLE handle, bool has_argument, Body body) {
 }
 
 }  // namespace
+
+const char* open_failure() { return last_open_failure; }
 
 void add_adapter_calls(DAT_PROVIDER& table) {
     table.ia_open_func = open;

@@ -21,6 +21,9 @@ void add_data_calls(DAT_PROVIDER& table);
 
 DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list arguments);
 
+/// Why the calling thread's last open failed, or null.
+const char* open_failure();
+
 /// The line that the registry initialised under this name, or null.
 AdapterLine* find_line(const char* name);
 

@@ -88,6 +88,5 @@ DAT_RETURN dapl_extensions(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list
     return dapl::entry::extension(handle, operation, arguments);
 }
 
-/// Why the calling thread's last open failed, for the registry to report.
-const char* dapl_open_failure() { return dapl::HeldFailure::text(); }
+const char* dapl_open_failure() { return dapl::entry::open_failure(); }
 }

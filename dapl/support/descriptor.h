@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <utility>
@@ -15,26 +16,35 @@
 
 namespace dapl {
 
+/// It is never 0, 1 or 2, which the program may have closed and may still write to. A forked child does not keep what
+/// it refers to, so a helper process holds none of our sockets open.
 class Descriptor {
 public:
     Descriptor() = default;
-    explicit Descriptor(int number) : number_{number} {}
+    /// Takes the result of the call that opened it. If it then holds nothing, errno says why.
+    explicit Descriptor(int number);
     Descriptor(Descriptor&& other) noexcept : number_{std::exchange(other.number_, -1)} {}
     Descriptor& operator=(Descriptor&& other) noexcept {
         std::swap(number_, other.number_);
         return *this;
     }
-    ~Descriptor() {
-        if (number_ < 0) return;
-        const dat::NoCancellation no_cancellation;
-        close(number_);
-    }
+    ~Descriptor();
 
     explicit operator bool() const { return number_ >= 0; }
     [[nodiscard]] int get() const { return number_; }
 
 private:
     int number_ = -1;
+};
+
+/// Fills those of the descriptors 0, 1 and 2 that are closed, while it lives. So another library does not get them.
+class StandardStreamsPlug : boost::noncopyable {
+public:
+    StandardStreamsPlug();
+    ~StandardStreamsPlug();
+
+private:
+    std::array<bool, STDERR_FILENO + 1> is_plugged_{};
 };
 
 /// A descriptor that is readable from signal() until clear().

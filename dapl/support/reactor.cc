@@ -4,10 +4,8 @@
 #include <array>
 #include <mutex>
 #include <span>
-#include <system_error>
 
 #include "dapl/support/biased_lock.h"
-#include "dapl/support/thread.h"
 #include "dat/common/boundary.h"
 
 namespace dapl {
@@ -108,17 +106,12 @@ Status Reactor::open() {
     return add_to_epoll(epoll_, wakeup_.get(), EPOLLIN);
 }
 
-Status Reactor::start(const char* thread_name) {
-    try {
-        thread_ = start_thread(thread_name, [this] { serve(); });
-    } catch (const std::system_error& failure) {
-        return fail_errno(failure.code().value(), "pthread_create", "this process");
-    }
-    return Status::ok();
+Status Reactor::start(const char* thread_name, size_t stack_size) {
+    return thread_.start(thread_name, stack_size, [this] { serve(); });
 }
 
 void Reactor::stop() {
-    if (!thread_.joinable()) return;
+    if (!thread_.has_started()) return;
     {
         const std::scoped_lock lock{*this};
         is_stopping_ = true;

@@ -13,6 +13,7 @@
 #include "dapl/support/descriptor.h"
 #include "dapl/support/list.h"
 #include "dapl/support/lock.h"
+#include "dapl/support/thread.h"
 
 namespace dapl {
 
@@ -119,11 +120,10 @@ public:
 
     /// Makes the descriptors. Watches and timers can be set from here on, and fire after start(), which needs the lock.
     Status open();
-    Status start(const char* thread_name);
-    [[nodiscard]] bool has_started() const { return thread_.joinable(); }
+    Status start(const char* thread_name, size_t stack_size);
     /// Joins the thread. Call it without the lock.
     void stop();
-    [[nodiscard]] bool is_this_thread() const { return thread_.get_id() == std::this_thread::get_id(); }
+    [[nodiscard]] const Thread& thread() const { return thread_; }
 
     void lock() { lock_.lock(); }
     void unlock() { lock_.unlock(); }
@@ -159,7 +159,7 @@ private:
     EventFd wakeup_;
     Clock::time_point asleep_until_ = Clock::time_point::min();
     bool is_stopping_{};
-    std::thread thread_;
+    Thread thread_;
 };
 
 }  // namespace dapl

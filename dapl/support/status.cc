@@ -8,8 +8,7 @@
 namespace dapl {
 namespace {
 
-thread_local bool is_holding = false;
-thread_local std::array<char, 384> last_failure;
+thread_local HeldFailure* innermost_holder;
 
 DAT_RETURN code_of_errno(int number, DAT_RETURN_SUBTYPE resource) {
     switch (number) {
@@ -37,11 +36,13 @@ DAT_RETURN code_of_errno(int number, DAT_RETURN_SUBTYPE resource) {
 }  // namespace
 
 Status fail(DAT_RETURN code, const char* format, ...) {
+    FailureText text{};
     va_list arguments;
     va_start(arguments, format);
-    std::vsnprintf(last_failure.data(), last_failure.size(), format, arguments);
+    std::vsnprintf(text.data(), text.size(), format, arguments);
     va_end(arguments);
-    log(is_holding ? Level::debug : Level::error, "%s", last_failure.data());
+    if (innermost_holder != nullptr) innermost_holder->text = text;
+    log(innermost_holder != nullptr ? Level::debug : Level::error, "%s", text.data());
     return code;
 }
 
@@ -50,11 +51,9 @@ Status fail_errno(int number, const char* operation, const char* subject, DAT_RE
                 number == EMFILE ? " (raise ulimit -n)" : "");
 }
 
-HeldFailure::HeldFailure() : was_holding_{std::exchange(is_holding, true)} { last_failure[0] = '\0'; }
+HeldFailure::HeldFailure() : outer_{std::exchange(innermost_holder, this)} {}
 
-HeldFailure::~HeldFailure() { is_holding = was_holding_; }
-
-const char* HeldFailure::text() { return last_failure[0] != '\0' ? last_failure.data() : nullptr; }
+HeldFailure::~HeldFailure() { innermost_holder = outer_; }
 
 void Explanation::set(const char* format, ...) {
     if (*this) return;
@@ -64,10 +63,13 @@ void Explanation::set(const char* format, ...) {
     va_end(arguments);
 }
 
-void Explanation::take_held(Status status) {
-    if (HeldFailure::text() == nullptr) return;
-    status ? log(Level::error, "%s", last_failure.data()) : set("%s", last_failure.data());
-    last_failure[0] = '\0';
+void Explanation::take(const HeldFailure& held, Status status) {
+    if (!held) return;
+    if (status) {
+        log(Level::error, "%s", held.text.data());
+    } else {
+        set("%s", held.text.data());
+    }
 }
 
 }  // namespace dapl

@@ -41,17 +41,20 @@ inline constexpr DAT_RETURN not_supported = error(DAT_MODEL_NOT_SUPPORTED);
 [[gnu::cold]] Status fail_errno(int number, const char* operation, const char* subject,
                                 DAT_RETURN_SUBTYPE resource = DAT_RESOURCE_DEVICE);
 
+using FailureText = std::array<char, 384>;
+
 /// While it lives, this thread's failures are kept for a caller to report, and not logged.
 class HeldFailure : boost::noncopyable {
 public:
     HeldFailure();
     ~HeldFailure();
 
-    /// The last one held, or null.
-    static const char* text();
+    explicit operator bool() const { return text[0] != '\0'; }
+
+    FailureText text{};  ///< Of the last one.
 
 private:
-    bool was_holding_;
+    HeldFailure* outer_;
 };
 
 /// Why something has failed, and the likely fix, kept for the one line that reports it. The first cause stays.
@@ -66,14 +69,14 @@ public:
     /// Runs `body`. If that fails, what it would have logged becomes the cause.
     template <class Body>
     Status take_from(Body body) {
-        const HeldFailure held;
+        HeldFailure held;
         const Status status = body();
-        take_held(status);
+        take(held, status);
         return status;
     }
 
 private:
-    void take_held(Status status);
+    void take(const HeldFailure& held, Status status);
 
     std::array<char, 320> text_{};
 };

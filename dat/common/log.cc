@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <csignal>
 #include <cstdio>
 #include <cstring>
 
@@ -27,6 +28,21 @@ Level level_of_mask(long mask) {
     return mask == 1 ? Level::error : Level::silent;
 }
 
+/// A pipe that nobody reads, or a file that has reached `ulimit -f`, raises a signal that would end the program.
+void write_to_stderr(const char* bytes, size_t size) {
+    sigset_t fatal;
+    sigset_t previous;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &previous);
+    if (write(STDERR_FILENO, bytes, size) < 0 && (errno == EPIPE || errno == EFBIG)) {
+        const timespec at_once{};
+        sigtimedwait(&fatal, nullptr, &at_once);
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+}
+
 /// One write for the whole line, so that the ranks of a job do not interleave.
 void write_line(Level level, const char* message) {
     const NoCancellation no_cancellation;
@@ -41,7 +57,7 @@ void write_line(Level level, const char* message) {
     }
     if ((destinations & to_stream) != 0) {
         line[length] = '\n';
-        [[maybe_unused]] const auto written = write(STDERR_FILENO, line.data(), length + 1);
+        write_to_stderr(line.data(), length + 1);
     }
 }
 
@@ -90,8 +106,9 @@ void log(Level level, const char* format, ...) {
 }
 
 const char* describe_errno(int number) {
-    thread_local std::array<char, 64> unknown;
-    return strerror_r(number, unknown.data(), unknown.size());
+    std::array<char, 1> unknown{};  // GNU's strerror_r uses this only for a number that has no text of its own.
+    const char* text = strerror_r(number, unknown.data(), unknown.size());
+    return text != unknown.data() ? text : "Unknown error";
 }
 
 }  // namespace dat

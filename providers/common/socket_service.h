@@ -15,6 +15,8 @@ public:
     using Adopt = std::function<Status(Descriptor, PendingRequests&, std::unique_ptr<Connection>&)>;
 
     SocketService(Reactor& reactor, ListenerObserver& observer, Adopt adopt);
+    /// It stops listening at once, even if a child that has just been forked has yet to let go of the socket.
+    ~SocketService() override { shutdown(socket_.get(), SHUT_RDWR); }
     /// Gives DAT_CONN_QUAL_IN_USE, without a message, where the address is taken.
     Status open(int type, const sockaddr& address, socklen_t size);
 

@@ -84,6 +84,7 @@ Status Cq::open(void* owner, uint32_t length) {
     if ((port_.device().device_cap_flags & checksums) == 0) imm_or_inv_flags_ |= IBV_WC_IP_CSUM_OK;
 
     owner_ = owner;
+    const StandardStreamsPlug plug;
     OwnedChannel channel;
     DAPL_TRY(port_.create(channel, "ibv_create_comp_channel", DAT_RESOURCE_TEVD,
                           [&] { return ibv_create_comp_channel(port_.context()); }));

@@ -163,15 +163,18 @@ private:
     void destroy_abandoned_ids_later() {
         const auto unlock = [] { reaping_lock.unlock(); };
         [[maybe_unused]] static const int once = pthread_atfork([] { reaping_lock.lock(); }, unlock, unlock);
-        try {
+        HeldFailure held;
+        const DAT_RETURN result = dat::without_exceptions([&] {
             auto remains = std::make_unique<Remains>(
                 Remains{local_.device.port().share_context(), std::move(channel_), std::move(local_.abandoned)});
-            start_thread("dapl-reaper", [remains = std::move(remains)]() mutable {
-                reap(std::move(remains));
-            }).detach();
-        } catch (const std::exception&) {
+            Thread reaper;
+            const Status started = reaper.start("dapl-reaper", Thread::stack_for_our_code,
+                                                [remains = std::move(remains)]() mutable { reap(std::move(remains)); });
+            if (started) reaper.detach();
+            return started.code();
+        });
+        if (result != DAT_SUCCESS)
             log(Level::info, "a close had to wait for unanswered connects, since no thread could be started");
-        }
     }
 
     Status open_port(const std::string& interface) {
