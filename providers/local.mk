@@ -36,8 +36,6 @@ lib_LTLIBRARIES += libdaplshm.la
 libdaplshm_la_SOURCES = \
 	providers/shm/connection.cc \
 	providers/shm/connection.h \
-	providers/shm/copying_thread.cc \
-	providers/shm/copying_thread.h \
 	providers/shm/data_calls.cc \
 	providers/shm/datagram_queue_pair.cc \
 	providers/shm/datagram_queue_pair.h \
@@ -46,12 +44,16 @@ libdaplshm_la_SOURCES = \
 	providers/shm/key_table.cc \
 	providers/shm/key_table.h \
 	providers/shm/layout.h \
+	providers/shm/link.cc \
 	providers/shm/link.h \
 	providers/shm/local.h \
 	providers/shm/packet_socket.cc \
 	providers/shm/packet_socket.h \
+	providers/shm/peer_copies.h \
 	providers/shm/peer_process.cc \
 	providers/shm/peer_process.h \
+	providers/shm/peer_threads.cc \
+	providers/shm/peer_threads.h \
 	providers/shm/poll_list.cc \
 	providers/shm/poll_list.h \
 	providers/shm/queue_pair.cc \
@@ -60,8 +62,11 @@ libdaplshm_la_SOURCES = \
 	providers/shm/receiver.h \
 	providers/shm/sender.cc \
 	providers/shm/sender.h \
+	providers/shm/shared_keys.h \
 	providers/shm/shared_memory.cc \
-	providers/shm/shared_memory.h
+	providers/shm/shared_memory.h \
+	providers/shm/socket_names.cc \
+	providers/shm/socket_names.h
 libdaplshm_la_LIBADD = libsoftware.la libstream.la $(provider_libs)
 libdaplshm_la_LDFLAGS = $(provider_ldflags) -Wl,--version-script=$(srcdir)/providers/shm/exports.map
 

@@ -14,7 +14,15 @@ DatagramPeers::Exchange::Exchange(DatagramPeers& peers, const EventRoute& events
       is_active{is_active},
       log{peers.endpoint_.hca()},
       timer{peers.endpoint_.hca().reactor(), call<&Exchange::on_timeout>(this)},
-      reporting{peers.endpoint_.hca().reactor(), call<&Exchange::report>(this)} {}
+      reporting{peers.endpoint_.hca().reactor(), call<&Exchange::report>(this)} {
+    if (peers.freed_answers_.size() > answers_to_keep) {
+        answer.splice(answer.end(), peers.freed_answers_, peers.freed_answers_.begin());
+    } else {
+        answer.emplace_back();
+    }
+}
+
+DatagramPeers::Exchange::~Exchange() { peers.freed_answers_.splice(peers.freed_answers_.end(), answer); }
 
 void DatagramPeers::Exchange::on_established() {
     if (!std::exchange(is_decided, true)) reporting.start();
@@ -27,7 +35,12 @@ void DatagramPeers::Exchange::on_ended(Ending how) {
 }
 
 void DatagramPeers::Exchange::on_timeout() {
-    suggest_legacy_events("a UD connect has timed out", peers.endpoint_.adapter().name());
+    if (static std::atomic<bool> has_hinted; !has_hinted.exchange(true)) {
+        dapl::log(Level::warn,
+                  "a UD connect has timed out on %s. If this program worked with DAPL 2.1 and stops here, set "
+                  "DAPL_LEGACY_EVENTS=1",
+                  peers.endpoint_.adapter().name());
+    }
     has_timed_out = !is_decided;
     on_ended(Ending::unreachable);
 }
@@ -67,7 +80,8 @@ void DatagramPeers::Exchange::report() {
     }
     connection->close();
 
-    transport::PrivateData& private_data = connection->peer().private_data;
+    transport::PrivateData& private_data = answer.front();
+    private_data = connection->peer().private_data;
     DAT_EVENT event{};
     event.event_number = static_cast<DAT_EVENT_NUMBER>(number);
     event.event_data.connect_event_data = {peers.endpoint_.handle(), private_data.size(), private_data.data()};

@@ -2,6 +2,7 @@
 // address handles. The adapter's lock guards it, and the shares change under the EP's lock too.
 #pragma once
 
+#include <list>
 #include <optional>
 #include <unordered_map>
 
@@ -27,7 +28,7 @@ public:
         exchanges_.reserve(exchanges_.size() + 1);
         DAPL_TRY(begin(exchange, exchange.log, exchange.connection));
         exchanges_.merge(entry);
-        if (timeout != DAT_TIMEOUT_INFINITE && !wants_legacy_events())
+        if (timeout != DAT_TIMEOUT_INFINITE && times_out_datagram_connects())
             exchange.timer.start(std::chrono::microseconds{timeout});
         return Status::ok();
     }
@@ -50,9 +51,10 @@ public:
     }
 
 private:
-    /// Kept after its event, which points into it, until the consumer or the EP frees it.
+    /// Kept after its event until the consumer or the EP frees it.
     struct Exchange final : transport::ConnectionObserver {
         Exchange(DatagramPeers& peers, const EventRoute& events, bool is_active);
+        ~Exchange();
 
         void on_established() override;
         void on_ended(transport::Ending how) override;
@@ -68,12 +70,17 @@ private:
         bool has_timed_out{};
         std::optional<transport::Ending> ending;
         std::unique_ptr<transport::Connection> connection;
+        std::list<transport::PrivateData> answer;  ///< Has one, which its event points to.
         ConnectionLog log;
         Timer timer;
         Deferred reporting;
     };
 
     Endpoint& endpoint_;
+    /// Programs read an event's private data after they have freed its exchange. So that stays until the EP goes, and
+    /// is overwritten only once this many more have been freed.
+    static constexpr size_t answers_to_keep = 1024;
+    std::list<transport::PrivateData> freed_answers_;
     std::unordered_map<void*, std::unique_ptr<Exchange>> exchanges_;
     std::unordered_multimap<void*, std::shared_ptr<ProtectionZone::Destination>> shares_;
 };

@@ -9,7 +9,7 @@ namespace dapl {
 namespace {
 
 Wakes wakes_of(DAT_COMPLETION_FLAGS flags, bool can_be_solicited) {
-    if ((flags & (DAT_COMPLETION_SOLICITED_WAIT_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG)) == 0 || wants_legacy_events())
+    if ((flags & (DAT_COMPLETION_SOLICITED_WAIT_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG)) == 0 || !filters_wakeups())
         return Wakes::always;
     if (can_be_solicited && (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) return Wakes::if_solicited;
     return (flags & DAT_COMPLETION_UNSIGNALLED_FLAG) != 0 ? Wakes::unless_unsignalled : Wakes::always;
@@ -115,6 +115,9 @@ Status Endpoint::configure(const EndpointSetup& setup) {
     release_queues(queues, before);
     if (queues_.requests) queues_.requests->set_wakes(request_wakes(setup));
     if (queues_.receives) queues_.receives->set_wakes(receive_wakes(setup, adapter()));
+    for (EventDispatcher* events : {setup.request_events, setup.receive_events}) {
+        if (events != nullptr) events->keep_armed();
+    }
     uses_ = {{{setup.pz, handle_kind},
               {setup.receive_events, handle_kind},
               {setup.request_events, handle_kind},

@@ -108,7 +108,7 @@ private:
     /// Where a post that has passed its checks goes in this state.
     enum class Route : uint8_t { to_qp, held, flushed };
 
-    /// A copy of a request that came between an accept and the peer's RTU, or during a graceful disconnect.
+    /// A copy of a request that came between an accept and the peer's RTU, or while the connection ends.
     struct HeldRequest {
         transport::Request request;
         Cookie cookie;
@@ -141,6 +141,7 @@ private:
     void break_connection();
     void end_soon(Cause cause);
     void end();
+    bool mark_end_of_requests();
     void await_flushes();
     [[nodiscard]] static DAT_EVENT_NUMBER event_of(Cause cause, DAT_EP_STATE state);
     void post_connection_event(DAT_EVENT_NUMBER number, bool with_private_data);
@@ -148,7 +149,7 @@ private:
     // These need the EP's lock.
     /// Works out what posts may do, from the state and the queues.
     void route_posts();
-    [[gnu::cold]] static Status make_room(EventDispatcher& events, const WorkQueue& queue, size_t held = 0);
+    [[gnu::cold]] static Status make_room(EventDispatcher& events, const WorkQueue& queue, int64_t more = 0);
     /// `subject` is what the event is to name.
     template <class Qp>
     Status submit(transport::Request& request, DAT_HANDLE subject, Cookie cookie);
@@ -159,7 +160,8 @@ private:
     Status issue_receive(transport::Segments segments, Cookie cookie, uint8_t flags);
     [[gnu::cold]] Status divert_receive(transport::Segments segments, Cookie cookie, uint8_t flags);
     void release_held_requests();
-    /// An empty write that nobody hears of, whose completion stands for all before it.
+    /// Follows suppressed requests at the end of the queue, if there is room, with an empty write that nobody hears
+    /// of. Its completion stands for all before it.
     Status post_marker();
     void flush_work();
 
@@ -191,8 +193,12 @@ private:
     std::atomic<bool> is_broken_{};
 
     Timer timer_;  ///< The connect timeout, or the next look at a graceful disconnect.
-    Clock::time_point drain_deadline_;
-    uint32_t undrained_{};
+    /// What the last look at a graceful disconnect saw.
+    struct {
+        uint32_t requests{};
+        std::optional<uint64_t> progress;
+        Clock::time_point moved_at;
+    } draining_;
     std::optional<Cause> cause_;
     Deferred ending_;
 

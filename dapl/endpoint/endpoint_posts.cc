@@ -57,10 +57,11 @@ Status Endpoint::refuse(Operation operation) const {
     return suits_state ? invalid_state(DAT_INVALID_STATE_EP_EVD_REQUEST) : wrong_state();
 }
 
-/// Succeeds if there is room, once the work that has completed unseen is out of the way.
-Status Endpoint::make_room(EventDispatcher& events, const WorkQueue& queue, size_t held) {
-    if (queue.room() <= held) events.collect();
-    return queue.room() > held ? Status::ok() : out_of(DAT_RESOURCE_MEMORY);
+/// Succeeds if there is room, once the work that has completed unseen is out of the way. `more` is how many more
+/// the consumer has outstanding than the queue holds.
+Status Endpoint::make_room(EventDispatcher& events, const WorkQueue& queue, int64_t more) {
+    if (queue.room() <= more) events.collect();
+    return queue.room() > more ? Status::ok() : out_of(DAT_RESOURCE_MEMORY);
 }
 
 Status Endpoint::divert(Request&& request, DAT_HANDLE subject, Cookie cookie) {
@@ -69,7 +70,8 @@ Status Endpoint::divert(Request&& request, DAT_HANDLE subject, Cookie cookie) {
         setup_.request_events->flush(queue, {{subject, cookie, request.length, request.operation, request.flags}});
         return Status::ok();
     }
-    DAPL_TRY(make_room(*setup_.request_events, queue, route_ == Route::held ? held_requests_.size() : 0));
+    const auto held = route_ == Route::held ? std::ssize(held_requests_) : 0;
+    DAPL_TRY(make_room(*setup_.request_events, queue, held - (queue.ends_with_marker() ? 1 : 0)));
     if (route_ == Route::held) {
         held_requests_.push_back({request, cookie, {request.segments.begin(), request.segments.end()}});
         return Status::ok();
@@ -119,6 +121,8 @@ Status Endpoint::post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr
 }
 
 Status Endpoint::post_marker() {
+    assert(route_ == Route::held);
+    if (queues_.requests->ends_signalled() || queues_.requests->room() == 0) return Status::ok();
     Request request{.operation = Operation::write, .flags = WorkRecord::hidden | WorkRecord::marker};
     return issue<transport::Qp>(request, handle(), 0);
 }
@@ -129,7 +133,7 @@ bool Endpoint::has_no_requests() const {
 }
 
 void Endpoint::flush_work() {
-    // Only the device knows whether suppressed requests at the end had succeeded, so it reports those.
+    // Suppressed requests that no marker could follow, and that the device has not flushed, have succeeded.
     if (WorkQueue* requests = queues_.requests.get()) {
         if (!queues_.qp->reports_flushes() || requests->awaits(requests->last_signalled()))
             setup_.request_events->flush(*requests);

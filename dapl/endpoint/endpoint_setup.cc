@@ -93,7 +93,7 @@ Status EndpointSetup::check(const Adapter& adapter, int position) const {
         int64_t max;
     };
     const DAT_IA_ATTR& limits = adapter.limits();
-    // The counts of a queue that the EP does not have may be negative.
+    // The counts of reads may be negative, and so may those of a queue that the EP does not have.
     const auto count = [](DAT_COUNT value, bool is_used) { return is_used ? value : std::max(value, 0); };
     const bool has_receives = receive_events != nullptr && srq == nullptr;
     for (const auto& [name, value, max] : {
@@ -104,8 +104,8 @@ Status EndpointSetup::check(const Adapter& adapter, int position) const {
              Bound{"max_request_dtos", attributes.max_request_dtos, limits.max_dto_per_ep},
              Bound{"max_recv_iov", count(attributes.max_recv_iov, has_receives), limits.max_iov_segments_per_dto},
              Bound{"max_request_iov", attributes.max_request_iov, limits.max_iov_segments_per_dto},
-             Bound{"max_rdma_read_in", attributes.max_rdma_read_in, limits.max_rdma_read_per_ep_in},
-             Bound{"max_rdma_read_out", attributes.max_rdma_read_out, limits.max_rdma_read_per_ep_out},
+             Bound{"max_rdma_read_in", std::max(attributes.max_rdma_read_in, 0), limits.max_rdma_read_per_ep_in},
+             Bound{"max_rdma_read_out", std::max(attributes.max_rdma_read_out, 0), limits.max_rdma_read_per_ep_out},
          }) {
         if (value < 0 || value > max) {
             return fail(invalid_argument(position), "an EP's %s is %ld, and %s allows 0 to %ld", name, value,

@@ -9,8 +9,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A graceful disconnect gives up after this long without a completion.
+/// A graceful disconnect gives up once nothing has moved for this long.
 constexpr auto drain_patience = 5s;
+/// A card shows nothing until a request completes. It is taken to move at least this much each second.
+constexpr uint64_t slowest_card_rate = 512 * 1024;
 constexpr auto drain_interval = 1ms;
 /// How long a device gets to report its own flushes. It normally takes microseconds.
 constexpr auto flush_patience = 50ms;
@@ -125,11 +127,16 @@ Status Endpoint::check_ready() const {
 }
 
 transport::Offer Endpoint::offer(transport::ConnectionObserver& observer, transport::Bytes private_data) const {
+    // The reference takes a negative count, which then means the most.
+    const auto or_most = [](DAT_COUNT count, DAT_COUNT most) {
+        return static_cast<uint32_t>(count < 0 ? most : count);
+    };
+    const DAT_IA_ATTR& limits = adapter().limits();
     return {.qp = *queues_.qp,
             .observer = observer,
             .private_data = private_data,
-            .reads_in = static_cast<uint32_t>(setup_.attributes.max_rdma_read_in),
-            .reads_out = static_cast<uint32_t>(setup_.attributes.max_rdma_read_out)};
+            .reads_in = or_most(setup_.attributes.max_rdma_read_in, limits.max_rdma_read_per_ep_in),
+            .reads_out = or_most(setup_.attributes.max_rdma_read_out, limits.max_rdma_read_per_ep_out)};
 }
 
 Status Endpoint::connect(const Address& address, uint64_t qualifier, DAT_TIMEOUT timeout,
@@ -266,7 +273,7 @@ Status Endpoint::disconnect(DAT_CLOSE_FLAGS flags) {
     adapter().count(DCNT_IA_CM_DREQ_TX);
     if (is_graceful && allows(Input::drain)) {
         advance(Input::drain);
-        undrained_ = UINT32_MAX;
+        draining_ = {.requests = 0, .progress = {}, .moved_at = Clock::now()};
         drain();
     } else {
         end_soon(Cause::consumer);
@@ -276,15 +283,24 @@ Status Endpoint::disconnect(DAT_CLOSE_FLAGS flags) {
 
 void Endpoint::drain() {
     collect();
-    // Nothing would tell us that suppressed requests are done, so a marker follows them, once there is room.
-    if (WorkQueue* requests = queues_.requests.get()) {
-        const std::scoped_lock held{lock()};
-        if (!requests->ends_signalled() && requests->room() > 0 && !post_marker()) return end_soon(Cause::consumer);
-    }
-    if (posted_requests() < undrained_) drain_deadline_ = Clock::now() + drain_patience;
-    undrained_ = posted_requests();
-    if (undrained_ == 0 || Clock::now() >= drain_deadline_) return end_soon(Cause::consumer);
-    timer_.start(drain_interval);
+    std::unique_lock held{lock()};
+    // Nothing else would tell us that suppressed requests are done.
+    if (posted_requests() == 0 || !post_marker()) return end_soon(Cause::consumer);
+    const uint32_t requests = posted_requests();
+    const uint64_t bytes = queues_.requests->bytes_to_next_completion();
+    held.unlock();
+
+    const std::optional<uint64_t> progress = queues_.qp->progress();
+    const auto now = Clock::now();
+    if (requests != draining_.requests || progress != draining_.progress) draining_ = {requests, progress, now};
+    const auto patience = drain_patience + std::chrono::seconds{progress ? 0 : bytes / slowest_card_rate};
+    if (now - draining_.moved_at < patience) return timer_.start(drain_interval);
+    Explanation why;
+    why.set("its requests have not moved for %ld s, and are flushed (%s)", static_cast<long>(patience.count()),
+            queues_.qp->rnr().peer_lacks_receive ? "the peer has posted no receive"
+                                                 : "is the peer stopped or cut off, or has it posted no receive?");
+    log_.fail(why.text(), "a graceful disconnect gave up");
+    end_soon(Cause::consumer);
 }
 
 /// Deferred, because the cause is often found in the middle of a call into the transport.
@@ -318,7 +334,9 @@ void Endpoint::end() {
     };
     const bool is_known = connection_->explanation() || is_pending();
     if (is_known) report();
-    // Posts go on meanwhile, and the stopped QP flushes them.
+    // Requests that are posted from here on are held, and flushed last.
+    if (allows(Input::drain)) advance(Input::drain);
+    mark_end_of_requests();
     connection_->disconnect(*queues_.qp);
     connection_->leave_unconfirmed();
     if (was_left_by_peer_) catch_up(hca().unconfirmed());
@@ -340,19 +358,27 @@ void Endpoint::end() {
         adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
 }
 
+/// Returns whether the QP has yet to report a request. An iWARP QP takes the marker only before it stops, and a full
+/// queue only after its first completion.
+bool Endpoint::mark_end_of_requests() {
+    const std::scoped_lock held{lock()};
+    const WorkQueue* requests = queues_.requests.get();
+    if (requests == nullptr) return false;
+    if (!requests->ends_signalled() && queues_.qp->needs_marker()) std::ignore = post_marker();
+    return requests->awaits(requests->last_signalled());
+}
+
 /// Waits a little for the stopped QP to report the work that it had, which may have succeeded.
 void Endpoint::await_flushes() {
     std::unique_lock held{lock()};
-    const uint32_t last_request = queues_.requests ? queues_.requests->last_signalled() : 0;
     const uint32_t last_receive = queues_.receives ? queues_.receives->last_signalled() : 0;
     held.unlock();
-    const auto awaits = [](const auto& queue, uint32_t mark) { return queue && queue->awaits(mark); };
     const auto is_awaited = [&] {
         // In this order, since the last receive's completion comes before the event that says it was the last.
         const bool holds_receive = queues_.qp->may_hold_shared_receive();
         collect();
-        return holds_receive || (queues_.qp->reports_flushes() &&
-                                 (awaits(queues_.requests, last_request) || awaits(queues_.receives, last_receive)));
+        const bool holds_work = mark_end_of_requests() || (queues_.receives && queues_.receives->awaits(last_receive));
+        return holds_receive || (holds_work && queues_.qp->reports_flushes());
     };
     Clock::time_point& doubted_until = hca().flushes_doubted_until();
     const auto start = Clock::now();

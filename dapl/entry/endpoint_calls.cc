@@ -38,6 +38,7 @@ DAT_RETURN create_with_srq(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE re
                            DAT_EVD_HANDLE connect_evd, DAT_SRQ_HANDLE srq, const DAT_EP_ATTR* attributes,
                            DAT_EP_HANDLE* ep) {
     return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
+        if (ep != nullptr) *ep = nullptr;
         if (srq == nullptr) return bad_handle(DAT_HANDLE_TYPE_SRQ);
         return create_endpoint(adapter, with_handles(pz, recv_evd, request_evd, connect_evd, srq), attributes, ep, 7);
     });

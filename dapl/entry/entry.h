@@ -109,7 +109,8 @@ DAT_RETURN free_unused(DAT_HANDLE handle) {
     });
 }
 
-/// Gives the object to its adapter and its handle to the consumer, if `open(object)` succeeds.
+/// Gives the object to its adapter and its handle to the consumer, if `open(object)` succeeds. Where the reference
+/// leaves a null handle after a failure, the caller sets that first.
 template <class T, class Open>
 Status create(std::unique_ptr<T> object, DAT_HANDLE& handle, Open open) {
     DAPL_TRY(std::invoke(open, *object));

@@ -8,6 +8,7 @@ DAT_RETURN create_dispatcher(DAT_IA_HANDLE ia, DAT_COUNT length, DAT_CNO_HANDLE 
                              DAT_EVD_HANDLE* evd) {
     return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
         if (evd == nullptr) return invalid_argument(5);
+        *evd = nullptr;
         return create(std::make_unique<EventDispatcher>(adapter, flags), *evd, [&](EventDispatcher& events) {
             DAPL_TRY(events.open(length));
             return events.set_notifier(cno);

@@ -11,10 +11,9 @@ EventDispatcher::EventDispatcher(Adapter& adapter, DAT_EVD_FLAGS flags)
       Notifier::Source{handle()},
       flags_{flags},
       watch_{hca().reactor(), call<&EventDispatcher::on_cq_readable>(this)},
-      rearming_{hca().reactor(), call<&EventDispatcher::on_rearm_due>(this)},
-      rearm_timer_{hca().reactor(), call<&EventDispatcher::on_rearm_due>(this)},
-      reporting_overflow_{hca().reactor(), call<&EventDispatcher::report_overflow>(this)},
-      sleeper_timer_{hca().reactor(), call<&EventDispatcher::look_at_sleeper>(this)} {}
+      rearming_{hca().reactor(), call<&EventDispatcher::keep_armed>(this)},
+      rearm_timer_{hca().reactor(), call<&EventDispatcher::keep_armed>(this)},
+      reporting_overflow_{hca().reactor(), call<&EventDispatcher::report_overflow>(this)} {}
 
 EventDispatcher::~EventDispatcher() {
     if (notifier_) notifier_->detach(*this);
@@ -90,13 +89,6 @@ void EventDispatcher::on_fault(transport::Fault /*fault*/, Object* /*subject*/) 
 void EventDispatcher::take(DAT_EVENT& event) {
     events_.pop(event);
     if (events_.empty()) has_overflowed_ = false;
-    if (!notifier_) return;
-    // Consumers take one event for each wait on the CNO, and would sleep beside the rest.
-    if (events_.empty()) {
-        notifier_->withdraw(*this);
-    } else if (is_enabled_) {
-        notifier_->trigger(*this);
-    }
 }
 
 void EventDispatcher::drain_cq() {

@@ -42,6 +42,8 @@ public:
     Status resize(DAT_COUNT length);
     /// `cno` may be null, or a CNO of another HCA.
     Status set_notifier(DAT_CNO_HANDLE cno);
+    /// Arms its CQ afresh, if it has a CNO. That must follow a change in what the queues of its EPs wake for.
+    void keep_armed();
     void set_enabled(bool is_enabled);
     void set_waitable(bool is_waitable);
     DAT_EVD_PARAM describe();
@@ -67,15 +69,13 @@ private:
     void acknowledge();
     Status block(DAT_TIMEOUT timeout);
     void spin(const Deadline& deadline);
-    void note_sleeper();
+    /// Consumers take one event for each wait on the CNO, so that stays triggered for as long as any are left.
+    void update_notifier();
 
     Status check_length(DAT_COUNT length) const;
-    Status arm_for_notifier() override;
     void on_cq_notify();
     void on_cq_readable();
-    void on_rearm_due();
     void report_overflow();
-    void look_at_sleeper();
 
     Fifo<DAT_EVENT> events_;
     std::unique_ptr<transport::Cq> cq_;
@@ -91,7 +91,6 @@ private:
     bool is_enabled_ = true;
     bool is_waitable_ = true;
     bool has_overflowed_{};
-    bool sleeper_had_events_{};  ///< At the last look.
 
     std::unique_ptr<Notifier> relay_;  ///< It is the notifier, where the CNO is another HCA's.
     Use<Notifier> notifier_;
@@ -100,7 +99,6 @@ private:
     Deferred rearming_;
     Timer rearm_timer_;
     Deferred reporting_overflow_;
-    Timer sleeper_timer_;
 
     // The adapter's lock guards these two.
     uint64_t calls_at_tick_{};
@@ -114,6 +112,7 @@ Status EventDispatcher::dequeue(DAT_EVENT& event) {
     ++counters_[DCNT_EVD_DEQUEUE];
     if (!events_.empty()) {
         take(event);
+        update_notifier();
     } else {
         transport::Completion completion;
         do {

@@ -1,10 +1,7 @@
 // How an EVD puts its waiter to sleep, and wakes that or its CNO.
 #include "dapl/events/event_dispatcher.h"
-#include "dapl/events/legacy_events.h"
 
 namespace dapl {
-
-constexpr std::chrono::milliseconds sleeper_interval{1500};
 
 Status EventDispatcher::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT& event, DAT_COUNT& remaining) {
     if (threshold <= 0 || static_cast<uint32_t>(threshold) > length_) return invalid_argument(3);
@@ -12,6 +9,8 @@ Status EventDispatcher::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT
     if (!is_waitable_) return invalid_state(DAT_INVALID_STATE_EVD_UNWAITABLE);
     ++counters_[DCNT_EVD_WAIT];
     threshold_ = threshold;
+    // The events that come for a waiter trigger no CNO. Those that it leaves behind must, however it leaves.
+    const AtExit leaving{[this] { update_notifier(); }};
     drain_cq();
 
     Status status;
@@ -36,7 +35,6 @@ Status EventDispatcher::block(DAT_TIMEOUT timeout) {
         if (deadline.has_passed()) return nothing(DAT_TIMEOUT_EXPIRED);
 
         ++counters_[DCNT_EVD_WAIT_BLOCKED];
-        note_sleeper();
         const Status slept = waiters_.sleep(deadline, cq_ ? cq_->descriptor() : -1, no_cancellation);
         // As with the reference, a signal interrupts only a wait for completions.
         if (slept.is(DAT_INTERRUPTED_CALL) && cq_) return nothing(DAT_INTERRUPTED_CALL);
@@ -82,6 +80,7 @@ Status EventDispatcher::arm() {
     return Status::ok();
 }
 
+/// The CQ of an EVD that has a CNO is always armed, so a wait on the CNO need not visit its EVDs.
 void EventDispatcher::rearm() {
     if (notifier_ && !arm()) rearm_timer_.start(transport::Cq::arm_retry_delay);
     drain_cq();
@@ -108,34 +107,18 @@ void EventDispatcher::on_cq_readable() {
     acknowledge();
 }
 
-void EventDispatcher::on_rearm_due() {
+void EventDispatcher::keep_armed() {
     const std::scoped_lock held{lock()};
-    rearm();
+    if (notifier_) rearm();
 }
 
-Status EventDispatcher::arm_for_notifier() {
-    const std::scoped_lock held{lock()};
-    note_sleeper();
-    return arm();
-}
-
-void EventDispatcher::note_sleeper() {
-    sleeper_had_events_ = false;
-    const bool has_quiet_events = work_.count(Wakes::if_solicited) + work_.count(Wakes::unless_unsignalled) > 0;
-    if (has_quiet_events && !has_suggested_legacy_events && !sleeper_timer_.is_running())
-        sleeper_timer_.start(sleeper_interval);
-}
-
-void EventDispatcher::look_at_sleeper() {
-    const std::scoped_lock held{lock()};
-    if (!waiters_.has_waiters() && !(notifier_ && is_enabled_ && notifier_->has_waiters())) return;
-    drain_cq();
-    const bool has_events = events_.size() >= (waiters_.has_waiters() ? threshold_ : 1);
-    if (std::exchange(sleeper_had_events_, has_events) && has_events) {
-        return suggest_legacy_events(
-            "a thread has slept for seconds beside completions that were unsolicited or unsignalled", adapter().name());
+void EventDispatcher::update_notifier() {
+    if (!notifier_) return;
+    if (events_.empty() || !is_enabled_) {
+        notifier_->withdraw(*this);
+    } else if (!waiters_.has_waiters()) {
+        notifier_->trigger(*this);
     }
-    sleeper_timer_.start(sleeper_interval);
 }
 
 Status EventDispatcher::set_notifier(DAT_CNO_HANDLE cno) {
@@ -166,12 +149,7 @@ Status EventDispatcher::set_notifier(DAT_CNO_HANDLE cno) {
 void EventDispatcher::set_enabled(bool is_enabled) {
     const std::scoped_lock held{lock()};
     is_enabled_ = is_enabled;
-    if (!notifier_) return;
-    if (!is_enabled) {
-        notifier_->withdraw(*this);
-    } else if (!events_.empty() && !waiters_.has_waiters()) {
-        notifier_->trigger(*this);
-    }
+    update_notifier();
 }
 
 void EventDispatcher::set_waitable(bool is_waitable) {

@@ -1,23 +1,15 @@
-// DAPL_LEGACY_EVENTS, for programs that depend on two things that the reference does against the manual. It
-// wakes a waiter whatever an EP's completion flags say, and it never times out a UD connect.
+// DAPL_LEGACY_EVENTS chooses between the reference and the DAT specification in two matters. Where it is not set, each
+// goes the way in which no program hangs.
 #pragma once
 
-#include <atomic>
-
-#include "dapl/support/status.h"
 #include "dat/common/settings.h"
 
 namespace dapl {
 
-inline bool wants_legacy_events() { return dat::setting("DAPL_LEGACY_EVENTS", 0) != 0; }
+/// Whether an EP's solicited and unsignalled flags keep completions from waking a waiter. The reference ignores them.
+inline bool filters_wakeups() { return dat::setting("DAPL_LEGACY_EVENTS", 1) == 0; }
 
-inline std::atomic<bool> has_suggested_legacy_events;
-
-/// Only the first call says anything.
-inline void suggest_legacy_events(const char* symptom, const char* adapter) {
-    if (has_suggested_legacy_events.exchange(true)) return;
-    log(Level::warn, "%s on %s. If this program worked with DAPL 2.1 and stops here, set DAPL_LEGACY_EVENTS=1", symptom,
-        adapter);
-}
+/// The reference never times one out.
+inline bool times_out_datagram_connects() { return dat::setting("DAPL_LEGACY_EVENTS", 0) == 0; }
 
 }  // namespace dapl

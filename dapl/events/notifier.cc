@@ -116,17 +116,9 @@ DAT_EVD_HANDLE Notifier::take() {
     return evd;
 }
 
-Status Notifier::arm_sources() {
-    for (Source& source : attached_) {
-        if (const std::scoped_lock held{lock()}; !triggered_.empty()) break;
-        DAPL_TRY(source.arm_for_notifier());
-    }
-    return Status::ok();
-}
-
 Status Notifier::poll(DAT_EVD_HANDLE& evd) {
-    evd = nullptr;
-    DAPL_TRY(arm_sources());
+    hca().device().end_polling();
+    anchor().lock.run_deferred();
     const std::scoped_lock held{lock()};
     evd = take();
     return evd != nullptr ? Status::ok() : error(DAT_QUEUE_EMPTY);
@@ -138,15 +130,15 @@ Status Notifier::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd) {
     const Deadline deadline{timeout};
     const bool had_sources = !attached_.empty();
     evd = nullptr;
-    for (bool is_armed = false;; is_armed = !is_armed) {
+    for (bool has_ended_polling = false;;) {
         // DAT ends the wait with a null EVD when nothing is left that could trigger it.
         if (waiters_.is_dismissed() || (had_sources && attached_.empty())) return Status::ok();
         evd = take();
         if (evd != nullptr) return Status::ok();
-        if (!is_armed) {
+        if (!std::exchange(has_ended_polling, true)) {
             const auto unlocked = let_go_of(lock());
             const std::scoped_lock adapter_lock{hca().reactor()};
-            DAPL_TRY(arm_sources());
+            hca().device().end_polling();
             continue;
         }
         if (deadline.has_passed()) return DAT_QUEUE_EMPTY;  // With no error class, as from the reference.

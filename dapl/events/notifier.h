@@ -16,16 +16,10 @@ public:
     static constexpr Kind handle_kind = DAT_HANDLE_TYPE_CNO;
 
     /// An EVD, as a CNO knows it.
-    class Source : public ListHook<Attached>, public ListHook<Triggered> {
-    public:
+    struct Source : ListHook<Attached>, ListHook<Triggered> {
         explicit Source(DAT_EVD_HANDLE evd) : evd{evd} {}
-        /// A thread may be going to sleep on the CNO.
-        virtual Status arm_for_notifier() = 0;
 
         DAT_EVD_HANDLE evd;
-
-    protected:
-        ~Source() = default;
     };
 
     /// With `target`, a CNO of another HCA, it only relays each trigger to that one.
@@ -51,7 +45,6 @@ public:
     void dismiss_waiters() override { waiters_.dismiss(hca().reactor()); }
 
 private:
-    Status arm_sources();
     /// Returns null if none is triggered.
     DAT_EVD_HANDLE take();
     void quieten_if_idle();

@@ -92,6 +92,16 @@ uint32_t WorkQueue::last_signalled() const {
     return mark;
 }
 
+uint64_t WorkQueue::bytes_to_next_completion() const {
+    uint64_t bytes = 0;
+    for (uint32_t sequence = oldest_; sequence != next_; ++sequence) {
+        const WorkRecord& record = at(sequence);
+        if (record.operation != transport::Operation::bind) bytes += record.length;
+        if (!record.has(WorkRecord::suppressed)) break;
+    }
+    return bytes;
+}
+
 WorkQueue::Backlog WorkQueue::backlog(Clock::time_point now) {
     using enum transport::Operation;
     const uint32_t oldest = oldest_;

@@ -87,6 +87,9 @@ public:
     /// A mark for the newest work that the transport will report.
     [[nodiscard]] uint32_t last_signalled() const;
     [[nodiscard]] bool ends_signalled() const { return last_signalled() == next_; }
+    [[nodiscard]] bool ends_with_marker() const { return size() > 0 && at(next_ - 1).has(WorkRecord::marker); }
+    /// How many bytes have to move before the next completion comes.
+    [[nodiscard]] uint64_t bytes_to_next_completion() const;
 
     /// Adds a record before `post(id)` gives the transport the work, since that may complete at once. It is taken out
     /// again unless that succeeds.
@@ -210,8 +213,9 @@ inline Outcome WorkQueue::describe(const WorkRecord& record, const transport::Co
                                                   .operation = static_cast<DAT_DTOS>(appearance->operation),
                                                   .rmr_context = 0};
     if (status != DAT_DTO_SUCCESS) [[unlikely]] {
+        if (record.has(WorkRecord::marker)) return Outcome::no_event;
         note_failure(event, record.operation, completion.vendor_error);
-        return record.has(WorkRecord::marker) ? Outcome::no_event : Outcome::event;
+        return Outcome::event;
     }
     if (appearance->extension != no_extension) add_extension(event, appearance->extension, completion.immediate);
     const bool is_unsolicited = wakes_ == Wakes::if_solicited && !completion.solicited;

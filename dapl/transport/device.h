@@ -74,6 +74,8 @@ public:
     /// Any thread may call `on_notify`, with any lock of the transport's.
     virtual Status create_cq(void* owner, Callback on_notify, uint32_t length, std::unique_ptr<Cq>& queue) = 0;
     virtual Status create_qp(const QpAttr& setup, std::unique_ptr<Qp>& qp) = 0;
+    /// The calling thread may now sleep on a CNO. What its polls have been moving along must go on without them.
+    virtual void end_polling() {}
 };
 
 /// Each provider library defines this. `parameters` are the words of the first quoted field of the

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 
 #include "dapl/transport/memory.h"
 
@@ -65,6 +66,11 @@ public:
     virtual void stop() = 0;
     /// False once it has taken work that it cannot flush. The core then does that.
     [[nodiscard]] virtual bool reports_flushes() const { return true; }
+    /// Whether only a signalled request can show that the suppressed ones before it have succeeded or been flushed,
+    /// and one can be posted for that now.
+    [[nodiscard]] virtual bool needs_marker() const { return false; }
+    /// A value that changes while the data of its requests moves. A card does not tell.
+    virtual std::optional<uint64_t> progress() { return std::nullopt; }
     /// After stop(): whether it may still report a receive that it took from its shared queue. Such a
     /// receive would be lost with the queue pair. This may call Host::fault().
     virtual bool may_hold_shared_receive() { return false; }

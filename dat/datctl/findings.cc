@@ -86,7 +86,7 @@ Found judge_evd(const Record& evd) {
     if (evd.flag("waiter") || evd.flag("cno_waiter")) {
         return Finding{"waiter-not-woken",
                        "a thread has slept for " + time + " beside " + events + " of the kind that wakes nobody",
-                       "if this program worked with DAPL 2.1, set DAPL_LEGACY_EVENTS=1"};
+                       "if this program worked with DAPL 2.1, unset DAPL_LEGACY_EVENTS"};
     }
     return Finding{"evd-not-drained", "it holds " + events + ", and nobody has polled it or waited on it for " + time,
                    "the program is busy elsewhere, or is waiting on another EVD"};

@@ -36,6 +36,8 @@ public:
         return Status::ok();
     }
 
+    void end_polling() override { engine_.rest(); }
+
 private:
     /// A qualifier that is no port for an ordinary user goes to one below Linux's ephemeral ports.
     [[nodiscard]] uint16_t port_for(uint64_t qualifier) const {

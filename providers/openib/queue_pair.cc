@@ -163,15 +163,18 @@ bool Qp::may_hold_shared_receive() {
 }
 
 /// The end of an iWARP connection stops the QP before we hear of it, and its driver then refuses work that
-/// others would flush. That work is left for the core to flush.
+/// others would flush.
+bool Qp::has_left_rts_on_iwarp() const {
+    if (!was_started_) return false;
+    const dat::NoCancellation no_cancellation;
+    ibv_qp_attr now{};
+    ibv_qp_init_attr unused{};
+    return ibv_query_qp(handle_, &now, IBV_QP_STATE, &unused) == 0 && now.qp_state != IBV_QPS_RTS;
+}
+
+/// Work that a stopped QP has refused is left for the core to flush.
 Status Qp::on_post_error(const char* operation, int result) {
-    if (was_started_) {
-        const dat::NoCancellation no_cancellation;
-        ibv_qp_attr now{};
-        ibv_qp_init_attr unused{};
-        has_dropped_work_ = has_dropped_work_ ||
-                            (ibv_query_qp(handle_, &now, IBV_QP_STATE, &unused) == 0 && now.qp_state != IBV_QPS_RTS);
-    }
+    has_dropped_work_ = has_dropped_work_ || has_left_rts_on_iwarp();
     return has_dropped_work_ ? Status::ok() : device_.port().refused(operation, result);
 }
 

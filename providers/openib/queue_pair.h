@@ -78,6 +78,7 @@ public:
     }
     void stop() override;
     [[nodiscard]] bool reports_flushes() const override { return !has_dropped_work_; }
+    [[nodiscard]] bool needs_marker() const override { return !is_datagram() && !has_left_rts_on_iwarp(); }
     bool may_hold_shared_receive() override;
 
 private:
@@ -86,6 +87,7 @@ private:
     Status initialise();
     Status post_bind(const transport::Binding& binding, ibv_send_wr& work);
     Status add_empty_segment(ibv_send_wr& work, ibv_sge& segment);
+    [[nodiscard]] bool has_left_rts_on_iwarp() const;
     [[gnu::cold, gnu::noinline]] Status on_post_error(const char* operation, int result);
 
     Device& device_;
@@ -113,7 +115,9 @@ inline Status Qp::post(const transport::Request& request) {
     work.num_sge = static_cast<int>(request.segments.size());
     work.opcode = opcode.value;
     work.send_flags = send_flags[request.flags % send_flags.size()];
-    if (opcode.carries_data && request.length - 1 < inline_limit_ && !device_.zero_based_regions().have_existed())
+    // Inline data is copied now, and so would miss what the reads before a fence have yet to bring.
+    if (opcode.carries_data && request.length - 1 < inline_limit_ && (work.send_flags & IBV_SEND_FENCE) == 0 &&
+        !device_.zero_based_regions().have_existed())
         work.send_flags |= IBV_SEND_INLINE;
 
     switch (request.operation) {

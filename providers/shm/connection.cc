@@ -42,7 +42,7 @@ Status Connection::open(const Address& address, uint64_t qualifier, const transp
     peer().port = qualifier;
     peer().local_port = offer.qp.number();
     if (!static_cast<Qp&>(offer.qp).attr().is_datagram)
-        DAPL_TRY(rendezvous_.rings->create("dapl-rings", sizeof(Rings), SharedMemory::Peers::write, rings_file_));
+        DAPL_TRY(rendezvous_.rings->create("dapl-rings", sizeof(Rings), rings_file_));
     return connect(offer);
 }
 
@@ -65,7 +65,8 @@ void Connection::prepare(const transport::Offer& offer) {
     hello_.is_datagram = qp_->attr().is_datagram ? 1 : 0;
     hello_.pd = qp_->scope().pd;
     hello_.qp_num = qp_->number();
-    hello_.nonce_address = reinterpret_cast<uintptr_t>(&local_.keys.keys().nonce);
+    hello_.service_thread = local_.host.reactor().thread().kernel_id();
+    hello_.nonce_address = reinterpret_cast<uintptr_t>(&local_.keys.keys().start().nonce);
     if (!rendezvous_.is_active) attach_qp();
 }
 
@@ -86,8 +87,8 @@ Status Connection::dial() {
     }
     Descriptor dialling{socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
     if (!dialling) return fail_errno(errno, "socket", "shm");
-    const SocketName name{service_socket_kind, peer().port};
-    if (::connect(dialling.get(), &name.address(), name.size()) != 0) {
+    const SocketName name = local_.names.of_service(peer().port);
+    if (::connect(dialling.get(), &name.address(), name.size) != 0) {
         const int number = errno;
         // On every host, an shm adapter gives its address as 127.0.0.1.
         if (number == ECONNREFUSED) explanation().set("nothing listens there on this host (%s)", only_this_host);
@@ -162,12 +163,16 @@ Status Connection::note_peer(const Packet& packet) {
         return fail(out_of(DAT_RESOURCE_DEVICE), "this process has run out of descriptors (raise ulimit -n)");
 
     rendezvous_.peer_scope = {hello.pd, hello.qp_num};
-    DAPL_TRY(PeerProcess::find(local_.host.reactor(), local_.processes,
-                               {peer().process, packet.files[0], hello.nonce_address}, local_.may_copy,
-                               rendezvous_.process));
+    const PeerIdentity identity{.pid = peer().process,
+                                .service_thread = static_cast<pid_t>(hello.service_thread),
+                                .keys = packet.files[0],
+                                .nonce_address = hello.nonce_address};
+    DAPL_TRY(local_.processes.find(identity, local_.may_copy, rendezvous_.process));
     rendezvous_.process->add(exit_watcher_);
-    if (!rendezvous_.is_active)
-        return rendezvous_.rings->adopt(packet.files[1], sizeof(Rings), SharedMemory::Peers::write);
+    if (!rendezvous_.is_active) {
+        DAPL_TRY(rendezvous_.rings->adopt(packet.files[1], sizeof(Rings), sizeof(Rings)));
+        return rendezvous_.rings->make_writable(sizeof(Rings));
+    }
     attach_qp();
     return Status::ok();
 }

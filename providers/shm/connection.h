@@ -8,8 +8,6 @@
 
 namespace dapl::shm {
 
-inline constexpr const char* service_socket_kind = "service";
-
 class Connection final : public transport::StreamConnection {
 public:
     explicit Connection(Local& local);

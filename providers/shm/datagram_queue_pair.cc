@@ -13,12 +13,11 @@ using transport::datagram_header_size;
 constexpr auto send_timeout = 500ms;
 constexpr auto retry_interval = 1ms;
 
-constexpr const char* socket_kind = "datagram";
-
 }  // namespace
 
 UdQp::UdQp(Local& local, const transport::QpAttr& attr)
     : Qp{local.host, attr, lock_},
+      names_{local.names},
       keys_{local.keys, nullptr},
       watch_{local.host.reactor(), call<&UdQp::on_readable>(this)},
       timer_{local.host.reactor(), call<&UdQp::send_delayed>(this)} {}
@@ -32,8 +31,8 @@ Status UdQp::open() {
     // The top bit keeps these numbers apart from those of reliable queue pairs.
     for (auto number = static_cast<uint32_t>(Clock::now().time_since_epoch().count());; ++number) {
         set_number(number | 1U << 31);
-        const SocketName name{socket_kind, this->number()};
-        if (bind(socket_.get(), &name.address(), name.size()) == 0) return watch_.start(socket_.get());
+        const SocketName name = names_.of_datagram_qp(this->number());
+        if (bind(socket_.get(), &name.address(), name.size) == 0) return watch_.start(socket_.get());
         if (errno != EADDRINUSE) return fail_errno(errno, "bind", "shm", DAT_RESOURCE_TEP);
     }
 }
@@ -63,8 +62,8 @@ Status UdQp::post(const transport::Request& request) {
 
 bool UdQp::send(uint32_t destination, std::span<const std::byte> bytes) {
     const dat::NoCancellation no_cancellation;
-    const SocketName name{socket_kind, destination};
-    return sendto(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL, &name.address(), name.size()) >= 0 ||
+    const SocketName name = names_.of_datagram_qp(destination);
+    return sendto(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL, &name.address(), name.size) >= 0 ||
            errno != EAGAIN;
 }
 

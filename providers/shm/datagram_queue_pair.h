@@ -34,6 +34,7 @@ private:
     void stop_link() override;
 
     BiasedLock lock_{BiasedLock::qp_rank};
+    const SocketNames& names_;
     Accessor keys_;
     Descriptor socket_;
     std::deque<Delayed> delayed_;

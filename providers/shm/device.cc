@@ -11,9 +11,16 @@
 namespace dapl::shm {
 namespace {
 
+/// Whether the socket that has the name takes no connections, as that of a service point that has been freed.
+bool refuses_connections(const SocketName& name) {
+    const Descriptor probe{socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+    return probe && connect(probe.get(), &name.address(), name.size) != 0 && errno == ECONNREFUSED;
+}
+
 class ShmDevice final : public software::Device {
 public:
-    explicit ShmDevice(transport::Host& host) : software::Device{host}, local_{host} {}
+    explicit ShmDevice(transport::Host& host)
+        : software::Device{host}, local_{host}, starting_{host.reactor(), call<&KeyTable::show_life>(&local_.keys)} {}
 
     Status open(const std::string& interface) {
         // This works even where loopback is down, as in a new network namespace.
@@ -22,14 +29,17 @@ public:
         local_.may_copy = setting("DAPL_SHM_SINGLE_COPY", 1) != 0;
         if (setting("DAPL_SHM_PTRACER", 0) != 0) prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
 
+        DAPL_TRY(local_.keys.open());
+        starting_.start({});
+
         std::strcpy(capabilities_.limits.adapter_name, "shm");
-        capabilities_.limits.max_lmrs = capabilities_.limits.max_rmrs = Keys::capacity - 1;
+        capabilities_.limits.max_lmrs = capabilities_.limits.max_rmrs = static_cast<DAT_COUNT>(local_.keys.capacity());
         capabilities_.address = local_.address;
         capabilities_.mtu = UdQp::mtu;
         capabilities_.datagrams = true;
         capabilities_.spin_before_sleep = std::chrono::microseconds{setting("DAPL_SHM_SPIN_US", 20)};
         capabilities_.named = {{"DAT_IB_PROVIDER_NAME", "SHM"}};
-        return local_.keys.open();
+        return Status::ok();
     }
 
     Status create_cq(void* owner, Callback on_notify, uint32_t length, std::unique_ptr<transport::Cq>& queue) override {
@@ -42,6 +52,8 @@ public:
         return Status::ok();
     }
 
+    void end_polling() override { local_.polled.end_polling_by_this_thread(); }
+
 private:
     KeySource& keys() override { return local_.keys; }
 
@@ -50,9 +62,15 @@ private:
         auto adopt = [this, qualifier](Descriptor socket, auto& pending, auto& connection) {
             return transport::make<Connection>(connection, std::tie(local_), std::move(socket), qualifier, pending);
         };
-        const SocketName name{service_socket_kind, qualifier};
-        return transport::make<transport::SocketService>(listener, std::tie(local_.host.reactor(), observer, adopt),
-                                                         SOCK_SEQPACKET, name.address(), name.size());
+        const SocketName name = local_.names.of_service(qualifier);
+        // A child that has just been forked holds the name of a freed service point until it first runs.
+        for (const auto deadline = Clock::now() + std::chrono::seconds{1};;) {
+            const Status status = transport::make<transport::SocketService>(
+                listener, std::tie(local_.host.reactor(), observer, adopt), SOCK_SEQPACKET, name.address(), name.size);
+            if (!status.is(DAT_CONN_QUAL_IN_USE) || Clock::now() > deadline || !refuses_connections(name))
+                return status;
+            std::this_thread::sleep_for(std::chrono::milliseconds{1});
+        }
     }
 
     Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
@@ -62,6 +80,7 @@ private:
     }
 
     Local local_;
+    Timer starting_;
 };
 
 }  // namespace

@@ -23,6 +23,7 @@ struct Hello {
     uint16_t private_size{};
     uint32_t pd{};
     uint32_t qp_num{};
+    int64_t service_thread{};
     uint64_t nonce_address{};
     std::array<uint8_t, max_private_data> private_data{};
 

@@ -1,32 +1,18 @@
 #include "providers/shm/key_table.h"
 
-#include <dat2/dat_ib_extensions.h>
-
 #include <chrono>
-#include <span>
 #include <thread>
-
-#include "providers/shm/copying_thread.h"
 
 namespace dapl::shm {
 namespace {
 
-using namespace std::chrono_literals;
-
-/// One copy takes well under a millisecond.
-constexpr auto copy_timeout = 100ms;
-
-constexpr transport::AccessFlags remote_access =
-    transport::AccessFlags{DAT_MEM_PRIV_REMOTE_READ_FLAG | DAT_MEM_PRIV_REMOTE_WRITE_FLAG};
-
-bool changes_within(std::chrono::nanoseconds time, const std::atomic<uint32_t>& value, uint32_t from) {
-    const auto deadline = std::chrono::steady_clock::now() + time;
-    while (value == from) {
-        if (std::chrono::steady_clock::now() > deadline) return false;
-        std::this_thread::yield();
-    }
-    return true;
-}
+constexpr uint32_t max_keys = (1U << 18) - 1;
+/// An entry is used again only while more than this many are vacant, and the oldest goes first. A key has 13 bits
+/// for its entry's uses, so it comes back only after 33 million others.
+constexpr uint32_t min_vacant = 4096;
+/// With entry 0.
+constexpr uint32_t spare_entries = min_vacant + 1;
+static_assert(max_keys + spare_entries <= SharedKeys::index_range);
 
 }  // namespace
 
@@ -35,124 +21,142 @@ public:
     explicit OwnKey(KeyTable& table) : table_{table} {}
 
     Status open() {
-        const std::scoped_lock lock{table_.vacancies_lock_};
-        if (table_.first_vacant_ != 0) {
-            index_ = std::exchange(table_.first_vacant_, table_.entry(table_.first_vacant_).next_vacant);
-        } else if (table_.first_unused_ < Keys::capacity) {
-            index_ = table_.first_unused_++;
-        }
-        return index_ != 0 ? Status::ok() : out_of(DAT_RESOURCE_MEMORY_REGION);
+        const std::scoped_lock lock{table_.entries_lock_};
+        if (table_.key_count_ == table_.capacity_) return out_of(DAT_RESOURCE_MEMORY_REGION);
+        ++table_.key_count_;
+        is_counted_ = true;
+        return Status::ok();
     }
 
     ~OwnKey() override {
-        if (index_ == 0) return;
+        if (!is_counted_) return;
         revoke();
-        const std::scoped_lock lock{table_.vacancies_lock_};
-        table_.entry(index_).next_vacant = std::exchange(table_.first_vacant_, index_);
+        const std::scoped_lock lock{table_.entries_lock_};
+        --table_.key_count_;
     }
 
-    uint32_t grant(const Grant& grant) override {
-        Keys::Entry& granted = table_.entry(index_);
-        granted.grant = grant;
-        granted.last_key = (granted.last_key + Keys::capacity) | index_;
-        is_granted_ = true;
-        return granted.key = granted.last_key;
-    }
+    uint32_t grant(const Grant& grant) override { return value_ = table_.grant(grant); }
 
     void revoke() override {
-        if (std::exchange(is_granted_, false)) table_.revoke(table_.entry(index_));
+        if (value_ != 0) table_.revoke(std::exchange(value_, 0));
     }
 
 private:
     KeyTable& table_;
-    uint32_t index_{};
-    bool is_granted_{};  ///< A peer may have invalidated it since, and its QP may still be reading the grant.
+    bool is_counted_{};
+    uint32_t value_{};  ///< A peer may have invalidated it since, and its QP may still be reading the grant.
 };
 
 Status KeyTable::open() {
-    DAPL_TRY(memory_.create("dapl-keys", sizeof(Keys), SharedMemory::Peers::read, file_));
-    memory_.as<Keys>().nonce = static_cast<uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+    // It shrinks to fit `ulimit -f`. Where not even one key fits, create() says so.
+    const size_t size = std::clamp(SharedMemory::max_size(), SharedKeys::bytes_for(1 + spare_entries),
+                                   SharedKeys::bytes_for(max_keys + spare_entries));
+    capacity_ = (size - SharedKeys::bytes_for(spare_entries)) / sizeof(SharedKeys::Entry);
+    DAPL_TRY(memory_.create("dapl-keys", size, file_));
+    keys_ = SharedKeys{memory_};
+    keys_.start().nonce = static_cast<uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
     return Status::ok();
+}
+
+void KeyTable::show_life() {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&keys_.start().life, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+    pthread_mutex_lock(&keys_.start().life);
 }
 
 Status KeyTable::make_key(std::unique_ptr<Key>& key) {
     const Status status = transport::make<OwnKey>(key, std::tie(*this));
-    return status ? status : fail(status.code(), "an shm adapter holds up to %u LMRs and RMRs", Keys::capacity - 1);
+    if (status) return status;
+    return fail(status.code(), "an shm adapter holds up to %u LMRs and RMRs%s", capacity_,
+                capacity_ < max_keys ? " under this limit on the size of a file (raise ulimit -f)" : "");
 }
 
-void KeyTable::revoke(Keys::Entry& revoked) {
-    revoked.key = 0;
-    const std::scoped_lock lock{accessors_lock_};
-    if (!accessors_.empty() && has_membarrier) fence_every_thread();
-    for (Accessor& each : accessors_) {
-        for (const uint32_t pins = each.pins_; pins % 2 != 0 && each.pins_ == pins;) std::this_thread::yield();
+uint32_t KeyTable::grant(const Grant& grant) {
+    const std::scoped_lock lock{entries_lock_};
+    uint32_t index = 0;
+    if (vacant_.count > min_vacant) {
+        index = std::exchange(vacant_.first, keys_.entry_of(vacant_.first).next_vacant);
+        --vacant_.count;
+    } else {
+        index = first_unused_++;
+    }
+    SharedKeys::Entry& entry = keys_.entry_of(index);
+    entry.grant = grant;
+    entry.last_key = (entry.last_key + SharedKeys::index_range) | index;
+    return entry.key = entry.last_key;
+}
+
+void KeyTable::revoke(uint32_t key) {
+    keys_.entry_of(key).key = 0;
+    {
+        const std::scoped_lock lock{revocation_lock_};
+        await_own_copies();
         // An MR's windows are freed or unbound before it is, and they wait in their turn.
-        if ((revoked.grant.access & remote_access) != 0) each.await_peer(accessors_);
+        if (keys_.copies_with(key) != 0) {
+            for (PeerCopies& each : peers_) each.await();
+        }
+    }
+    const uint32_t index = key % SharedKeys::index_range;
+    const std::scoped_lock lock{entries_lock_};
+    if (vacant_.count++ == 0) {
+        vacant_.first = index;
+    } else {
+        keys_.entry_of(vacant_.last).next_vacant = index;
+    }
+    vacant_.last = index;
+}
+
+void KeyTable::await_own_copies() {
+    const std::scoped_lock lock{active_lock_};
+    if (active_.empty()) return;
+    // One that becomes active again leaves this list. It has yet to read a key for its next copy.
+    List<Accessor> suspects;
+    suspects.swap(active_);
+    for (Accessor& each : suspects) each.is_active_ = false;
+    if (has_membarrier) {
+        const auto copies_go_on = let_go_of(active_lock_);
+        fence_every_thread();
+    }
+    while (!suspects.empty()) {
+        const Accessor& each = suspects.front();
+        suspects.pop_front();
+        const auto copies_go_on = let_go_of(active_lock_);
+        for (const uint32_t pins = each.pins_; pins % 2 != 0 && each.pins_ == pins;) std::this_thread::yield();
     }
 }
 
-Accessor::Accessor(KeyTable& table, Access* peer_access, pid_t peer_pid)
-    : table_{table}, keys_{table.keys()}, peer_access_{peer_access}, peer_pid_{peer_pid} {
-    const std::scoped_lock lock{table_.accessors_lock_};
-    table_.accessors_.push_back(*this);
+Accessor::Accessor(KeyTable& table, PeerCopies* peer) : table_{table}, keys_{table.keys()}, peer_{peer} {
+    if (peer_ == nullptr) return;
+    const std::scoped_lock lock{table_.revocation_lock_};
+    table_.peers_.push_back(*peer_);
 }
 
 Accessor::~Accessor() {
-    const std::scoped_lock lock{table_.accessors_lock_};
+    const std::scoped_lock lock{table_.revocation_lock_};
+    if (peer_ != nullptr) peer_->unlink();
+    const std::scoped_lock active_lock{table_.active_lock_};
     unlink();
+}
+
+void Accessor::become_active() {
+    const std::scoped_lock lock{table_.active_lock_};
+    unlink();
+    table_.active_.push_back(*this);
+    is_active_ = true;
 }
 
 bool Accessor::invalidate(uint32_t key, Scope scope) {
     {
-        const std::scoped_lock pin{*this};
-        Keys::Entry& found = table_.entry(key % Keys::capacity);
+        const std::scoped_lock pinned{*this};
+        SharedKeys::Entry& found = keys_.entry_of(key);
         if (key == 0 || found.key != key || found.grant.qp_num != scope.qp_num) return false;
         found.key = 0;
     }
     await_peer();
     return true;
-}
-
-void Accessor::await_peer() {
-    std::span only{this, 1};
-    await_peer(only);
-}
-
-void Accessor::await_peer_for_good() {
-    if (peer_access_->sequence % 2 == 0) return;
-    const std::scoped_lock lock{table_.accessors_lock_};
-    await_peer(table_.accessors_);
-}
-
-template <class Accessors>
-void Accessor::await_peer(Accessors& all) {
-    const auto sequence_of = [](const Accessor& each) {
-        return each.peer_access_ != nullptr ? each.peer_access_->sequence.load() : 0;
-    };
-    const uint32_t sequence = sequence_of(*this);
-    if (sequence % 2 == 0 || sequence == abandoned_ || changes_within(1ms, peer_access_->sequence, sequence)) return;
-    for (Accessor& each : all) each.suspect_ = sequence_of(each);
-    if (changes_within(copy_timeout, peer_access_->sequence, sequence)) return;
-
-    // The peer is stopped, dead or held up. If it has yet to enter the kernel, it now copies nothing. If it is in
-    // there, it is waited for, however long that takes. The first wait serves all such peers, and is the only one for
-    // a peer whose thread we cannot see.
-    const auto hangs = [&](const Accessor& each) {
-        return each.suspect_ % 2 != 0 && sequence_of(each) == each.suspect_;
-    };
-    for (Accessor& each : all) {
-        if (!hangs(each)) continue;
-        for (iovec& range : each.peer_access_->ranges) std::atomic_ref{range.iov_len} = 0;
-    }
-    const auto deadline = std::chrono::steady_clock::now() + copy_timeout;
-    for (Accessor& each : all) {
-        const uint32_t suspect = each.suspect_;
-        if (!hangs(each)) continue;
-        changes_within(deadline - std::chrono::steady_clock::now(), each.peer_access_->sequence, suspect);
-        for (CopyingThread thread{each.peer_pid_, each.peer_access_->thread}; hangs(each) && thread.may_be_in_copy();)
-            changes_within(1ms, each.peer_access_->sequence, suspect);
-        each.abandoned_ = suspect;
-    }
 }
 
 }  // namespace dapl::shm

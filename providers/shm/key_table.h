@@ -1,86 +1,72 @@
-// An adapter's registrations, in memory that its peers can read, so that they can check a key
-// themselves before they copy.
+// Owns an adapter's table of keys. Once a revocation has returned, nobody here and no peer is using that key.
+// Any thread may call it, and nothing is allocated under its locks.
 #pragma once
 
 #include <mutex>
 
 #include "dapl/support/biased_lock.h"
 #include "dapl/support/list.h"
-#include "dapl/transport/work.h"
-#include "providers/shm/layout.h"
-#include "providers/shm/shared_memory.h"
+#include "providers/shm/peer_copies.h"
+#include "providers/shm/shared_keys.h"
 
 namespace dapl::shm {
 
-/// The table as it lies in shared memory. A key is an index, under a count of that entry's uses.
-struct Keys {
-    static constexpr uint32_t capacity = 1U << 18;
-
-    struct alignas(cache_line) Entry {
-        std::atomic<uint32_t> key;  ///< 0 while it grants nothing.
-        uint32_t last_key;
-        uint32_t next_vacant;
-        Grant grant;
-    };
-
-    /// The real address of a range, or 0 if the key does not give `access` to all of it.
-    [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags access, Scope scope) const {
-        const uint32_t key = range.lmr_context;
-        const Entry& entry = *std::next(entries.begin(), key % capacity);
-        if (entry.key != key) [[unlikely]]
-            return 0;  // Key 0 finds entry 0, which grants nothing.
-        return entry.grant.resolve(range, access, scope,
-                                   [&](uint32_t parent) { return entries[parent % capacity].key == parent; });
-    }
-
-    uint64_t nonce;  ///< A peer that reads this from our address space has found the right process.
-    std::array<Entry, capacity> entries;
-};
-
 class Accessor;
 
-/// Owns the table. Any thread may call it, and nothing is allocated under its locks.
 class KeyTable final : public KeySource {
 public:
     Status open();
+    /// The service thread calls it once.
+    void show_life();
 
     [[nodiscard]] const Descriptor& file() const { return file_; }
-    [[nodiscard]] const Keys& keys() const { return memory_.as<Keys>(); }
+    [[nodiscard]] const SharedKeys& keys() const { return keys_; }
+    /// How many LMRs and RMRs it takes.
+    [[nodiscard]] uint32_t capacity() const { return capacity_; }
     Status make_key(std::unique_ptr<Key>& key) override;
 
 private:
     friend class Accessor;
     class OwnKey;
 
-    Keys::Entry& entry(uint32_t index) { return memory_.as<Keys>().entries[index]; }
-    void revoke(Keys::Entry& revoked);
+    uint32_t grant(const Grant& grant);
+    void revoke(uint32_t key);
+    void await_own_copies();
 
     SharedMemory memory_;
+    SharedKeys keys_;
     Descriptor file_;
-    Lock vacancies_lock_;
-    uint32_t first_vacant_{};
+    uint32_t capacity_{};
+
+    Lock entries_lock_;
+    uint32_t key_count_{};
     uint32_t first_unused_ = 1;
-    Lock accessors_lock_;
-    List<Accessor> accessors_;
+    struct {
+        uint32_t first;
+        uint32_t last;
+        uint32_t count;
+    } vacant_{};  ///< A queue of entries.
+
+    Lock revocation_lock_;  ///< One revocation waits at a time, and no accessor goes meanwhile.
+    List<PeerCopies> peers_;
+    Lock active_lock_;
+    /// Those that have copied since the last revocation, so that idle connections cost the next one nothing.
+    List<Accessor> active_;
 };
 
 /// One QP's use of the table, and its peer's. A revocation waits for the copies that either has under way, so the QP
 /// needs no lock that another QP takes. The QP's lock guards it.
 class Accessor : public ListHook<>, boost::noncopyable {
 public:
-    /// `peer_access` is null where the peer cannot copy by itself.
-    Accessor(KeyTable& table, Access* peer_access, pid_t peer_pid = 0);
+    /// `peer` is null where the peer cannot copy by itself.
+    Accessor(KeyTable& table, PeerCopies* peer);
     ~Accessor();
 
     // These four make it the `Keys` of for_each_iovec() and of a Responder.
     void lock() {
-        const uint32_t pins = pins_.load(std::memory_order_relaxed) + 1;
-        if (has_membarrier.load(std::memory_order_relaxed)) [[likely]] {
-            pins_.store(pins, std::memory_order_relaxed);  // A revocation supplies the fence.
-            std::atomic_signal_fence(std::memory_order_seq_cst);
-        } else {
-            pins_ = pins;
-        }
+        pin();
+        if (!is_active_) [[unlikely]]
+            become_active();
     }
     void unlock() { pins_.store(pins_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
     [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags access, Scope scope) const {
@@ -90,23 +76,29 @@ public:
     bool invalidate(uint32_t key, Scope scope);
 
     /// Waits for the peer's copy that is under way, if any.
-    void await_peer();
-    /// The same, for a QP that stops. If it has to call the copy off, it does so for all peers that hang.
-    void await_peer_for_good();
+    void await_peer() {
+        if (peer_ != nullptr) peer_->await();
+    }
 
 private:
     friend class KeyTable;
 
-    template <class Accessors>
-    void await_peer(Accessors& all);
+    void pin() {
+        const uint32_t pins = pins_.load(std::memory_order_relaxed) + 1;
+        if (has_membarrier.load(std::memory_order_relaxed)) [[likely]] {
+            pins_.store(pins, std::memory_order_relaxed);  // A revocation supplies the fence.
+            std::atomic_signal_fence(std::memory_order_seq_cst);
+        } else {
+            pins_ = pins;
+        }
+    }
+    [[gnu::noinline]] void become_active();
 
     KeyTable& table_;
-    const Keys& keys_;
+    SharedKeys keys_;
     std::atomic<uint32_t> pins_{};  ///< Odd while the QP is copying.
-    Access* peer_access_;
-    pid_t peer_pid_;
-    std::atomic<uint32_t> abandoned_{};  ///< The sequence of a copy that was called off, and need not be waited for.
-    std::atomic<uint32_t> suspect_{};    ///< The peer's sequence when somebody last began to wait.
+    std::atomic<bool> is_active_{};
+    PeerCopies* peer_;
 };
 
 }  // namespace dapl::shm

@@ -18,7 +18,7 @@ using namespace software;
 
 /// Its low byte changes whenever the meaning of something that two processes share does. A new field that may stay 0
 /// needs no change.
-inline constexpr uint32_t protocol_version = 0x64736803;
+inline constexpr uint32_t protocol_version = 0x64736804;
 
 inline constexpr uint32_t slot_count = 256;
 inline constexpr uint32_t data_size = 128 * 1024;
@@ -83,10 +83,10 @@ private:
 
 using Ranges = std::array<iovec, max_segments>;
 
-/// Where a message lies in its sender's memory. A slot has only as many buffers as are used.
+/// Where a message lies, by its sender's keys. A slot has only as many segments as are used.
 struct Reference {
     std::array<std::byte, tail_size> tail;  ///< A copy of its end, which the receiver places last.
-    Ranges buffers;
+    std::array<transport::Segment, max_segments> segments;
 };
 
 /// Tells the peer that this side is copying to or from its memory.
@@ -118,6 +118,7 @@ struct Side {
     std::atomic<uint32_t> reads_buffers;  ///< Whether it takes messages by reference.
     std::atomic<uint32_t> declined;       ///< The sequence of one that it could not read after all.
     std::atomic<uint32_t> is_polling;     ///< While it is set, this side will look at the rings unasked.
+    std::atomic<uint32_t> allows_copies;  ///< It can tell when the peer is outside a copy, so the peer may make any.
 
     alignas(2 * cache_line) Access access;
     alignas(2 * cache_line) Share share;

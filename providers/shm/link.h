@@ -25,7 +25,25 @@ struct Link : Rendezvous {
           peer{rings->as<Rings>().sides[is_active ? 1 : 0]},
           outgoing{rings->as<Rings>().lanes[is_active ? 0 : 1]},
           incoming{rings->as<Rings>().lanes[is_active ? 1 : 0]},
-          keys{table, &peer.access, process->pid()} {}
+          peer_copies{peer.access, process->threads()},
+          keys{table, process->threads().is_open() ? &peer_copies : nullptr} {}
+
+    /// Whether this side may copy from or to the peer's memory by itself.
+    [[nodiscard]] bool may_copy(Direction direction) const {
+        return process->allows(direction) && peer.allows_copies.load(std::memory_order_relaxed) != 0;
+    }
+    /// Whether the peer takes messages by reference, and we can let it.
+    [[nodiscard]] bool peer_fetches() const {
+        return process->threads().is_open() && peer.reads_buffers.load(std::memory_order_relaxed) != 0;
+    }
+    /// Tells the peer that this side is copying, with the ranges in `own.access`, while the result lives.
+    [[nodiscard]] auto begin_access() const {
+        own.access.thread.store(kernel_id_of(pthread_self()), std::memory_order_relaxed);
+        ++own.access.sequence;
+        return AtExit{[this] { own.access.sequence.fetch_add(1, std::memory_order_release); }};
+    }
+    /// Copies up to copy_limit bytes, if the peer's keys allow that. Returns whether it has copied them all.
+    [[nodiscard]] bool copy(Direction direction, const Iov& local, const Range& remote, uint32_t size) const;
 
     /// Follows a store of something that the peer should see. A peer that stops polling looks once more a
     /// little later, so no fence is needed to find that it polls.
@@ -59,6 +77,7 @@ struct Link : Rendezvous {
     Side& peer;
     Lane& outgoing;
     Lane& incoming;
+    PeerCopies peer_copies;
     Accessor keys;
     uint32_t consumed{};            ///< How many of the peer's slots are done.
     std::atomic<uint32_t> acked{};  ///< What the newest of them said of ours.

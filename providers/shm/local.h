@@ -1,38 +1,24 @@
 // What everything on one shm adapter shares.
 #pragma once
 
-#include <sys/un.h>
-
 #include "dapl/transport/device.h"
+#include "providers/shm/key_table.h"
 #include "providers/shm/peer_process.h"
+#include "providers/shm/poll_list.h"
+#include "providers/shm/socket_names.h"
 
 namespace dapl::shm {
 
 struct Local {
-    explicit Local(transport::Host& host) : host{host} {}
+    explicit Local(transport::Host& host) : host{host}, processes{host.reactor()} {}
 
     transport::Host& host;
     KeyTable keys;
     PeerProcesses processes;
+    PolledQps polled;
+    SocketNames names;
     Address address;
     bool may_copy{};  ///< Whether to try process_vm_readv and process_vm_writev.
-};
-
-/// An abstract socket name, which leaves nothing on disk. Each user has names of their own.
-class SocketName {
-public:
-    SocketName(const char* kind, uint64_t number) {
-        const int length =
-            std::snprintf(&name_.sun_path[1], sizeof name_.sun_path - 1, "dapl-shm/%u/%s/%lu", geteuid(), kind, number);
-        size_ = offsetof(sockaddr_un, sun_path) + 1 + length;
-    }
-
-    [[nodiscard]] const sockaddr& address() const { return reinterpret_cast<const sockaddr&>(name_); }
-    [[nodiscard]] socklen_t size() const { return size_; }
-
-private:
-    sockaddr_un name_{AF_UNIX, {}};
-    socklen_t size_{};
 };
 
 }  // namespace dapl::shm

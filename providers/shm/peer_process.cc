@@ -1,8 +1,6 @@
 #include "providers/shm/peer_process.h"
 
-#include <poll.h>
 #include <sys/stat.h>
-#include "dat/common/newer_linux.h"
 
 namespace dapl::shm {
 namespace {
@@ -14,65 +12,70 @@ constexpr bool kernel_keeps_order = true;
 constexpr bool kernel_keeps_order = false;
 #endif
 
-bool note(ssize_t copied, size_t length, std::atomic<bool>& is_allowed) {
-    if (copied < 0 && errno != EFAULT && errno != ENOMEM && errno != EINVAL) is_allowed = false;
-    return copied == static_cast<ssize_t>(length);
-}
+constexpr std::chrono::milliseconds exit_check_interval{250};
 
 }  // namespace
 
-PeerProcess::PeerProcess(Reactor& reactor, PeerProcesses& known, ino_t inode)
-    : known_{known}, inode_{inode}, watch_{reactor, call<&PeerProcess::on_exit>(this)} {}
-
-Status PeerProcess::find(Reactor& reactor, PeerProcesses& known, const Identity& identity, bool may_copy,
-                         std::shared_ptr<PeerProcess>& process) {
+Status PeerProcesses::find(const PeerIdentity& identity, bool may_copy, std::shared_ptr<PeerProcess>& process) {
     struct stat status {};
     if (fstat(identity.keys.get(), &status) != 0)
         return fail(error(DAT_INVALID_PARAMETER), "a peer's key table did not arrive");
-    if (const auto found = known.find(status.st_ino); found != known.end()) {
+    if (const auto found = by_inode_.find(status.st_ino); found != by_inode_.end()) {
         process = found->second.lock();
         return Status::ok();
     }
 
-    auto made = std::make_shared<PeerProcess>(reactor, known, status.st_ino);
-    DAPL_TRY(made->keys_.adopt(identity.keys, sizeof(Keys), SharedMemory::Peers::read));
-    made->pid_ = identity.pid;
-    if (identity.pid != 0 && identity.pid != getpid()) {
-        made->pidfd_ = Descriptor{static_cast<int>(syscall(SYS_pidfd_open, identity.pid, 0))};
-        if (made->pidfd_) DAPL_TRY(made->watch_.start(made->pidfd_.get()));
-    }
-    if (may_copy && kernel_keeps_order && identity.pid != 0) made->probe(identity.nonce_address);
-    log(Level::debug, "large transfers with process %d go %s", identity.pid,
-        made->is_readable_ ? "in one copy" : "through the ring");
-    known[status.st_ino] = made;
+    auto made = std::make_shared<PeerProcess>(*this, status.st_ino);
+    DAPL_TRY(made->open(identity, may_copy));
+    by_inode_[status.st_ino] = made;
     process = std::move(made);
+    if (!timer_.is_running()) timer_.start(exit_check_interval);
     return Status::ok();
 }
 
-void PeerProcess::probe(uint64_t nonce_address) {
+void PeerProcesses::look_for_exits() {
+    // A watcher may destroy its connection, and with that the process.
+    List<PeerExitWatcher> watchers;
+    for (const auto& [inode, known] : by_inode_) {
+        const std::shared_ptr<PeerProcess> process = known.lock();
+        if (process->keys().has_ended()) watchers.splice(watchers.end(), process->watchers_);
+    }
+    if (!by_inode_.empty()) timer_.start(exit_check_interval);
+    while (!watchers.empty()) {
+        const Callback on_exit = watchers.front().on_exit;
+        watchers.pop_front();
+        on_exit();
+    }
+}
+
+Status PeerProcess::open(const PeerIdentity& identity, bool may_copy) {
+    DAPL_TRY(memory_.adopt(identity.keys, SharedKeys::bytes_for(1), SharedKeys::bytes_for(SharedKeys::index_range)));
+    keys_ = SharedKeys{memory_};
+    service_thread_ = identity.service_thread;
+    if (kernel_keeps_order) threads_.open(identity.pid);
+    const bool copies = may_copy && threads_.is_open() && has_nonce_at(identity.nonce_address) &&
+                        memory_.make_writable(sizeof keys_.start().copies);
+    for (std::atomic<bool>& each : allows_) each = copies;
+    log(Level::debug, "large transfers with process %d go %s", identity.pid,
+        copies ? "in one copy" : "through the ring");
+    return Status::ok();
+}
+
+bool PeerProcess::has_nonce_at(uint64_t address) {
     uint64_t nonce = 0;
     const iovec local{&nonce, sizeof nonce};
-    const iovec remote{reinterpret_cast<void*>(nonce_address), sizeof nonce};
-    is_readable_ = is_writable_ = read({&local, 1}, {&remote, 1}, sizeof nonce) && nonce == keys().nonce;
+    const iovec remote{reinterpret_cast<void*>(address), sizeof nonce};
+    return copy(Direction::read, {&local, 1}, {&remote, 1}, sizeof nonce) && nonce == keys_.start().nonce;
 }
 
-bool PeerProcess::read(std::span<const iovec> local, std::span<const iovec> remote, size_t length) {
-    return note(process_vm_readv(pid_, local.data(), local.size(), remote.data(), remote.size(), 0), length,
-                is_readable_);
-}
-
-bool PeerProcess::write(std::span<const iovec> local, std::span<const iovec> remote, size_t length) {
-    return note(process_vm_writev(pid_, local.data(), local.size(), remote.data(), remote.size(), 0), length,
-                is_writable_);
-}
-
-void PeerProcess::on_exit() {
-    // The watch may fire without cause, so the kernel is asked.
-    pollfd exited{pidfd_.get(), POLLIN, 0};
-    if (poll(&exited, 1, 0) <= 0) return;
-    watch_.stop();
-    is_readable_ = is_writable_ = false;
-    watchers_.clear_and_dispose([](PeerExitWatcher* watcher) { watcher->on_exit(); });
+bool PeerProcess::copy(Direction direction, std::span<const iovec> local, std::span<const iovec> remote,
+                       size_t length) {
+    if (keys_.has_ended()) return false;  // Its thread's id may be another's by now.
+    const auto call = direction == Direction::read ? process_vm_readv : process_vm_writev;
+    const ssize_t copied = call(service_thread_, local.data(), local.size(), remote.data(), remote.size(), 0);
+    if (copied < 0 && errno != EFAULT && errno != ENOMEM && errno != EINVAL)
+        allows_[static_cast<size_t>(direction)] = false;
+    return copied == static_cast<ssize_t>(length);
 }
 
 }  // namespace dapl::shm

@@ -6,57 +6,72 @@
 #include <memory>
 
 #include "dapl/support/reactor.h"
-#include "providers/shm/key_table.h"
+#include "providers/shm/peer_threads.h"
+#include "providers/shm/shared_keys.h"
 
 namespace dapl::shm {
 
-class PeerProcess;
-/// By the inode of their key tables.
-using PeerProcesses = std::map<ino_t, std::weak_ptr<PeerProcess>>;
-
-/// Is told when the process exits. A hang-up may not say so: a forked child keeps sockets open.
+/// Is told when the adapter ends. A hang-up may not say so: a child of its process can keep sockets open.
 struct PeerExitWatcher : ListHook<> {
     explicit PeerExitWatcher(Callback on_exit) : on_exit{on_exit} {}
     Callback on_exit;
 };
 
-class PeerProcess : boost::noncopyable {
+struct PeerIdentity {
+    pid_t pid;  ///< 0 where it is outside our PID namespace.
+    pid_t service_thread;
+    const Descriptor& keys;
+    uint64_t nonce_address;
+};
+
+class PeerProcess;
+
+/// Those that an adapter has connections with.
+class PeerProcesses {
 public:
-    struct Identity {
-        pid_t pid;  ///< 0 where it is outside our PID namespace.
-        const Descriptor& keys;
-        uint64_t nonce_address;
-    };
+    explicit PeerProcesses(Reactor& reactor) : timer_{reactor, call<&PeerProcesses::look_for_exits>(this)} {}
 
-    PeerProcess(Reactor& reactor, PeerProcesses& known, ino_t inode);
-    ~PeerProcess() { known_.erase(inode_); }
-
-    static Status find(Reactor& reactor, PeerProcesses& known, const Identity& identity, bool may_copy,
-                       std::shared_ptr<PeerProcess>& process);
-
-    [[nodiscard]] const Keys& keys() const { return keys_.as<Keys>(); }
-    [[nodiscard]] pid_t pid() const { return pid_; }
-    [[nodiscard]] bool is_readable() const { return is_readable_; }
-    [[nodiscard]] bool is_writable() const { return is_writable_; }
-    void add(PeerExitWatcher& watcher) { watchers_.push_back(watcher); }
-
-    // These return whether all `length` bytes were copied. A refusal by the kernel is remembered.
-    bool read(std::span<const iovec> local, std::span<const iovec> remote, size_t length);
-    bool write(std::span<const iovec> local, std::span<const iovec> remote, size_t length);
+    Status find(const PeerIdentity& identity, bool may_copy, std::shared_ptr<PeerProcess>& process);
 
 private:
-    void probe(uint64_t nonce_address);
-    void on_exit();
+    friend class PeerProcess;
+    void look_for_exits();
+
+    std::map<ino_t, std::weak_ptr<PeerProcess>> by_inode_;  ///< Of their key tables.
+    ProcReader proc_;
+    Timer timer_;
+};
+
+enum class Direction { read, write };
+
+class PeerProcess : boost::noncopyable {
+public:
+    PeerProcess(PeerProcesses& known, ino_t inode) : known_{known}, inode_{inode}, threads_{known.proc_} {}
+    ~PeerProcess() { known_.by_inode_.erase(inode_); }
+
+    [[nodiscard]] const SharedKeys& keys() const { return keys_; }
+    [[nodiscard]] const PeerThreads& threads() const { return threads_; }
+    /// Whether the kernel lets us copy in that direction.
+    [[nodiscard]] bool allows(Direction direction) const { return allows_[static_cast<size_t>(direction)]; }
+    void add(PeerExitWatcher& watcher) { watchers_.push_back(watcher); }
+
+    /// Returns whether all `length` bytes were copied. A refusal by the kernel is remembered.
+    bool copy(Direction direction, std::span<const iovec> local, std::span<const iovec> remote, size_t length);
+
+private:
+    friend class PeerProcesses;
+    Status open(const PeerIdentity& identity, bool may_copy);
+    bool has_nonce_at(uint64_t address);
 
     PeerProcesses& known_;
     ino_t inode_;
-    pid_t pid_{};
-    SharedMemory keys_;
-    std::atomic<bool> is_readable_{};
-    std::atomic<bool> is_writable_{};
+    /// Copies name this, and not the process, since an exec ends it before the new program has any memory.
+    pid_t service_thread_{};
+    SharedMemory memory_;
+    SharedKeys keys_;
+    PeerThreads threads_;
+    std::array<std::atomic<bool>, 2> allows_{};
     List<PeerExitWatcher> watchers_;
-    Descriptor pidfd_;
-    Watch watch_;
 };
 
 }  // namespace dapl::shm

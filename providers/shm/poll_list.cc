@@ -28,4 +28,28 @@ void PollList::detach(transport::Qp& qp) {
     static_cast<RcQp&>(qp).member_of(*this).unlink();
 }
 
+void PolledQps::add(Member& member) {
+    const std::scoped_lock lock{lock_};
+    member.poller = thread_identity();
+    members_.push_back(member);
+}
+
+void PolledQps::remove(Member& member) {
+    const std::scoped_lock lock{lock_};
+    member.unlink();
+}
+
+void PolledQps::end_polling_by_this_thread() {
+    const std::scoped_lock lock{lock_};
+    List<Member> own;
+    members_.remove_and_dispose_if([](const Member& each) { return each.poller == thread_identity(); },
+                                   [&](Member* each) { own.push_back(*each); });
+    while (!own.empty()) {
+        RcQp& qp = *own.front().qp;
+        own.pop_front();
+        const auto unlocked = let_go_of(lock_);
+        qp.end_polling();
+    }
+}
+
 }  // namespace dapl::shm

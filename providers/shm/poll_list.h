@@ -37,6 +37,24 @@ private:
     List<Member> newcomers_;
 };
 
+/// An adapter's QPs that are in polled mode, whichever CQ's polls have taken them over. Its own lock guards it.
+class PolledQps {
+public:
+    struct Member : ListHook<> {
+        RcQp* qp{};
+        const void* poller{};
+    };
+
+    void add(Member& member);
+    void remove(Member& member);
+    /// It needs the adapter's lock.
+    void end_polling_by_this_thread();
+
+private:
+    Lock lock_;
+    List<Member> members_;
+};
+
 using Cq = software::PolledCq<PollList>;
 
 }  // namespace dapl::shm

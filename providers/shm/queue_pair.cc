@@ -3,7 +3,8 @@
 namespace dapl::shm {
 
 RcQp::RcQp(Local& local, const transport::QpAttr& attr, uint32_t number)
-    : Qp{local.host, attr, lock_}, progress_{local.host.reactor(), lock_, *this}, keys_{local.keys} {
+    : Qp{local.host, attr, lock_}, progress_{local.host.reactor(), lock_, *this}, local_{local} {
+    polled_.qp = this;
     set_number(number);
     const std::array cqs{attr.send_cq, attr.recv_cq != attr.send_cq ? attr.recv_cq : nullptr};
     for (size_t index = 0; index < cqs.size(); ++index) {
@@ -12,9 +13,12 @@ RcQp::RcQp(Local& local, const transport::QpAttr& attr, uint32_t number)
     }
 }
 
+RcQp::~RcQp() { local_.polled.remove(polled_); }
+
 void RcQp::attach(const Rendezvous& rendezvous) {
-    auto channel = std::make_unique<Channel>(*this, keys_, rendezvous);
-    channel->link.own.reads_buffers = rendezvous.process->is_readable() ? 1 : 0;
+    auto channel = std::make_unique<Channel>(*this, local_.keys, rendezvous);
+    channel->link.own.reads_buffers = rendezvous.process->allows(Direction::read) ? 1 : 0;
+    channel->link.own.allows_copies = rendezvous.process->threads().is_open() ? 1 : 0;
     channel->link.own.wants_wakeup = 1;
     const std::scoped_lock held{lock_};
     assert(!channel_);
@@ -46,6 +50,17 @@ void RcQp::rest() {
     progress_.rest();
 }
 
+void RcQp::end_polling() {
+    const std::scoped_lock held{lock_};
+    progress_.rest();
+    make_progress();
+}
+
+std::optional<uint64_t> RcQp::progress() {
+    const std::scoped_lock held{lock_};
+    return channel_->sender.position();
+}
+
 bool RcQp::make_progress() {
     const bool was_awaited = channel_->sender.has_work();
     channel_->sender.progress();
@@ -57,15 +72,20 @@ void RcQp::set_polled(bool is_polled) {
     Side& own = channel_->link.own;
     own.is_polling = is_polled ? 1 : 0;
     own.wants_wakeup.exchange(is_polled ? 0 : 1);
+    if (is_polled) {
+        local_.polled.add(polled_);
+    } else {
+        local_.polled.remove(polled_);
+    }
 }
 
 void RcQp::stop_link() {
     if (!channel_) return;
     Side& own = channel_->link.own;
     if (own.state != is_broken) own.state = is_closed;
+    channel_->link.keys.await_peer();  // It may be reading a buffer that the flush gives back.
     channel_->sender.stop();
     channel_->receiver.stop();
-    channel_->link.keys.await_peer_for_good();
 }
 
 }  // namespace dapl::shm

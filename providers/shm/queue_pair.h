@@ -13,6 +13,7 @@ namespace dapl::shm {
 class RcQp final : public Qp, private Progress::Link {
 public:
     RcQp(Local& local, const transport::QpAttr& attr, uint32_t number);
+    ~RcQp() override;
 
     Status post(const transport::Request& request) override {
         const std::scoped_lock held{lock_};
@@ -24,6 +25,7 @@ public:
         }
         return Status::ok();
     }
+    std::optional<uint64_t> progress() override;
 
     // These are for its connection, and take the lock.
     void attach(const Rendezvous& rendezvous);
@@ -34,6 +36,7 @@ public:
     // These are for its poll lists, and take the lock if they have to.
     void poll(PollList::Member& member, Poll how);
     void rest();
+    void end_polling();
     PollList::Member& member_of(const PollList& list) { return members_[members_[0].list == &list ? 0 : 1]; }
 
 private:
@@ -63,7 +66,8 @@ private:
     std::unique_ptr<Channel> channel_;
     Progress progress_;
     std::array<PollList::Member, 2> members_;
-    KeyTable& keys_;
+    PolledQps::Member polled_;
+    Local& local_;
 };
 
 inline void RcQp::poll(PollList::Member& member, Poll how) {

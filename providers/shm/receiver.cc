@@ -103,55 +103,61 @@ bool Receiver::refuse(Admission admission) {
 bool Receiver::fetch(const Message& message, std::span<const std::byte> payload) {
     Reference reference;
     std::memcpy(&reference, payload.data(), payload.size());
-    const auto sources = std::span{reference.buffers}.first((payload.size() - tail_size) / sizeof(iovec));
-    PeerProcess& process = *link_.process;
-    // A peer that has closed has its buffers back, and what they held may be gone. Its hang-up follows.
-    const auto is_peer_open = [&] { return link_.peer.state == is_open; };
+    const auto segments =
+        std::span{reference.segments}.first((payload.size() - tail_size) / sizeof(transport::Segment));
+    const Range source{segments, DAT_MEM_PRIV_LOCAL_READ_FLAG, link_.peer_scope, 0};
 
     std::unique_lock pin{link_.keys};
-    Iov buffers;
-    const bool is_allowed = buffers.resolve(link_.keys, responder_.target(message), message.length);
-    bool is_copied = is_allowed && is_peer_open() && process.is_readable();
-    if (is_copied && message.has(Header::will_help)) {
-        is_copied = read_with_help(buffers.entries(), sources, message.length, reference.tail.data());
-    } else if (is_copied) {
-        buffers.split_tail();
-        is_copied = process.read(buffers.entries(), sources, message.length);
-    }
+    Iov targets;
+    const bool is_allowed = targets.resolve(link_.keys, responder_.target(message), message.length);
+    const bool is_copied =
+        is_allowed && link_.may_copy(Direction::read) &&
+        (message.has(Header::will_help) ? read_with_help(targets, source, message.length, reference.tail.data())
+                                        : read(targets, source, message.length));
     pin.unlock();
 
-    if (is_allowed && !is_peer_open()) {
-        stop();
-        return false;
-    }
     if (is_copied || !is_allowed)
         return responder_.finish(message, message.length, is_allowed) || refuse(Admission::refused);
-    // The peer sends it again through the ring, into the same receive.
-    link_.own.reads_buffers = process.is_readable() ? 1 : 0;
+    if (link_.peer.state != is_open) {
+        stop();  // Its hang-up follows.
+        return false;
+    }
+    // The peer sends it again through the ring, into the same receive, or finds that it has freed the key.
+    link_.own.reads_buffers = link_.process->allows(Direction::read) ? 1 : 0;
     link_.own.declined = sequence();
     return true;
 }
 
-/// Two processors copy twice as fast as one. A sender that is not polling leaves it all to this side.
-bool Receiver::read_with_help(std::span<const iovec> targets, std::span<const iovec> sources, uint32_t length,
-                              const std::byte* tail) {
-    const auto read = [&](size_t from, size_t to) {
-        return link_.process->read(Iov{targets, from, to}.entries(), Iov{sources, from, to}.entries(), to - from);
-    };
+/// Copies the message's bytes from the source's offset up to `end`.
+bool Receiver::read(const Iov& targets, Range source, uint32_t end) const {
+    while (source.offset < end) {
+        const uint32_t size = std::min(end - source.offset, copy_limit);
+        Iov part{targets.entries(), source.offset, source.offset + size};
+        part.split_tail();
+        if (!link_.copy(Direction::read, part, source, size)) return false;
+        source.offset += size;
+    }
+    return true;
+}
 
+/// Two processors copy twice as fast as one. A sender that is not polling leaves it all to this side.
+bool Receiver::read_with_help(const Iov& targets, const Range& source, uint32_t length, const std::byte* tail) {
     Share& share = link_.own.share;
     const uint32_t body = length - tail_size;
     const uint32_t shared = std::min(body / 2, copy_limit);
-    const Iov offer{targets, 0, shared};
+    const Iov offer{targets.entries(), 0, shared};
     std::ranges::copy(offer.entries(), share.ranges.begin());
     share.count.store(offer.entries().size(), std::memory_order_relaxed);
     share.length.store(shared, std::memory_order_relaxed);
     share.offered = sequence();
-    const bool is_copied = read(shared, body);
+    Range rest = source;
+    rest.offset = shared;
+    const bool is_copied = read(targets, rest, body);
     const bool is_claimed = share.offered.exchange(0) == 0 && sequence() != 0;
     if (is_claimed) link_.keys.await_peer();
-    if (!is_copied || ((!is_claimed || link_.peer.share.done != sequence()) && !read(0, shared))) return false;
-    const Iov end{targets, body, length};
+    if (!is_copied || ((!is_claimed || link_.peer.share.done != sequence()) && !read(targets, source, shared)))
+        return false;
+    const Iov end{targets.entries(), body, length};
     for (const iovec& each : end.entries())
         place(static_cast<std::byte*>(each.iov_base), std::exchange(tail, tail + each.iov_len), each.iov_len);
     return true;

@@ -39,8 +39,8 @@ private:
     bool consume(Slot& slot);
     [[gnu::noinline]] bool respond(const Message& message, std::byte* payload, uint32_t size);
     [[gnu::noinline]] bool fetch(const Message& message, std::span<const std::byte> payload);
-    bool read_with_help(std::span<const iovec> targets, std::span<const iovec> sources, uint32_t length,
-                        const std::byte* tail);
+    [[nodiscard]] bool read(const Iov& targets, Range source, uint32_t end) const;
+    bool read_with_help(const Iov& targets, const Range& source, uint32_t length, const std::byte* tail);
     [[gnu::cold]] bool refuse(Admission admission);
 
     Link& link_;

@@ -2,19 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "providers/shm/copying_thread.h"
-
 namespace dapl::shm {
-namespace {
-
-/// Marks this side as copying to or from the peer while the result lives.
-[[nodiscard]] auto begin_access(Access& access) {
-    access.thread.store(own_thread_id(), std::memory_order_relaxed);
-    ++access.sequence;
-    return AtExit{[&access] { access.sequence.fetch_add(1, std::memory_order_release); }};
-}
-
-}  // namespace
 
 [[gnu::flatten]] bool Sender::progress(bool polls_again) {
     if (is_lane_empty() || requester_.has_failed()) return false;
@@ -65,7 +53,7 @@ std::optional<Transmit> Sender::transmit_by_copy(Work& work) {
     const Range local = requester_.local_range(requester_.issued(), 0);
     if (work.link_state == is_new) {
         if (!may_copy(work.message)) {
-            if (work.message.has_response() || work.message.length <= ring_limit || link_.peer.reads_buffers == 0)
+            if (work.message.has_response() || work.message.length <= ring_limit || !link_.peer_fetches())
                 return std::nullopt;
             return transmit_by_reference(work, local);
         }
@@ -81,35 +69,17 @@ std::optional<Transmit> Sender::transmit_by_copy(Work& work) {
 }
 
 bool Sender::copy_directly(const Message& message, Range local) {
-    PeerProcess& process = *link_.process;
     const bool is_read = message.opcode == Opcode::read;
-    const auto target = [&] {
-        const Keys& keys = process.keys();
-        const uint64_t address =
-            keys.resolve({message.address, message.length, message.key},
-                         is_read ? DAT_MEM_PRIV_REMOTE_READ_FLAG : DAT_MEM_PRIV_REMOTE_WRITE_FLAG, link_.peer_scope);
-        // A revocation may give up waiting for us, so the grant may have changed while it was read.
-        std::atomic_signal_fence(std::memory_order_seq_cst);
-        return keys.entries[message.key % Keys::capacity].key == message.key ? address : 0;
-    };
-    Access& access = link_.own.access;
-
+    const transport::Segment target{message.address, message.length, message.key};
+    const auto access = is_read ? DAT_MEM_PRIV_REMOTE_READ_FLAG : DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
     while (local.offset < message.length) {
         const uint32_t size = std::min(message.length - local.offset, copy_limit);
         const std::scoped_lock pin{link_.keys};
         Iov buffers;
         if (!buffers.resolve(link_.keys, local, size)) return false;
         buffers.split_tail();
-
-        // The range is published before the key is checked for good, so whoever revokes the key
-        // after that check finds the copy, and can call it off.
-        const uint64_t address = target();
-        access.ranges[0] = {reinterpret_cast<void*>(address + local.offset), size};
-        const auto accessing = begin_access(access);
-        if (address == 0 || target() != address || link_.peer.state != is_open) return false;
-        const std::span<const iovec> remote{access.ranges.data(), 1};
-        if (!(is_read ? process.read(buffers.entries(), remote, size) : process.write(buffers.entries(), remote, size)))
-            return false;
+        const Range remote{{&target, 1}, access, link_.peer_scope, local.offset};
+        if (!link_.copy(is_read ? Direction::read : Direction::write, buffers, remote, size)) return false;
         local.offset += size;
     }
     return true;
@@ -117,15 +87,12 @@ bool Sender::copy_directly(const Message& message, Range local) {
 
 Transmit Sender::transmit_by_reference(Work& work, const Range& local) {
     Message message = work.message;
-    message.flags |= Header::by_reference | (link_.process->is_writable() ? Header::will_help : 0);
-    Iov buffers;
-    if (const std::scoped_lock pin{link_.keys}; !buffers.resolve(link_.keys, local, message.length))
-        return Transmit::bad_key;
+    message.flags |= Header::by_reference | (link_.may_copy(Direction::write) ? Header::will_help : 0);
     Range tail = local;
     tail.offset = message.length - tail_size;
-    const auto payload = static_cast<uint32_t>(offsetof(Reference, buffers) + buffers.entries().size_bytes());
+    const auto payload = static_cast<uint32_t>(offsetof(Reference, segments) + local.segments.size_bytes());
     const Transmit result = publish(work, message, payload, message.length, [&](std::byte* bytes) {
-        std::ranges::copy(std::as_bytes(buffers.entries()), bytes + offsetof(Reference, buffers));
+        std::ranges::copy(std::as_bytes(local.segments), bytes + offsetof(Reference, segments));
         return gather(link_.keys, tail, bytes, tail_size);
     });
     polls_to_skip_.store(0, std::memory_order_relaxed);  // The peer's offer comes next.
@@ -144,13 +111,19 @@ void Sender::help() {
     Iov buffers;
     if (!buffers.resolve(link_.keys, requester_.local_range(place, 0), length)) return;
 
-    Access& access = link_.own.access;
-    const auto targets = std::span{access.ranges}.first(std::min(share.count.load(), max_segments));
+    // The peer has checked these ranges, and keeps their keys from being revoked until it has seen this copy end.
+    const auto targets = std::span{link_.own.access.ranges}.first(std::min(share.count.load(), max_segments));
     std::copy_n(share.ranges.begin(), targets.size(), targets.begin());
-    const auto accessing = begin_access(access);
+    const auto accessing = link_.begin_access();
     uint32_t offered = produced_;
-    if (share.offered.compare_exchange_strong(offered, 0) && link_.process->write(buffers.entries(), targets, length))
+    if (share.offered.compare_exchange_strong(offered, 0) &&
+        link_.process->copy(Direction::write, buffers.entries(), targets, length))
         link_.own.share.done = produced_;
+}
+
+uint64_t Sender::position() const {
+    const bool is_being_fetched = awaits_fetch() && link_.peer.lacks_receive == 0;
+    return uint64_t{link_.peer.consumed} + (is_being_fetched ? link_.peer.access.sequence.load() : 0);
 }
 
 void Sender::stop() {

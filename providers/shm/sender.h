@@ -44,6 +44,8 @@ public:
     /// Returns whether the peer had consumed anything. A consumer that polls again may be content with the ACK that
     /// came on a slot.
     bool progress(bool polls_again = false);
+    /// It changes while the peer is working on our requests.
+    [[nodiscard]] uint64_t position() const;
     /// Completes what the peer has done or refused, and flushes the rest.
     void stop();
     /// Gives back the pages of the data ring, if they are not in use.
@@ -111,12 +113,12 @@ private:
 };
 
 inline bool Sender::may_copy(const Message& message) const {
-    if (message.opcode == Opcode::read) return link_.process->is_readable();
-    if (message.opcode != Opcode::write || message.length == 0 || !link_.process->is_writable()) return false;
+    if (message.opcode == Opcode::read) return link_.may_copy(Direction::read);
+    if (message.opcode != Opcode::write || message.length == 0 || !link_.may_copy(Direction::write)) return false;
     const auto is_set = [](const std::atomic<uint32_t>& flag) { return flag.load(std::memory_order_relaxed) != 0; };
     // Two sides that are both polling copy half of a large write each.
     if (message.length > ring_limit)
-        return !is_set(link_.peer.is_polling) || !is_set(link_.own.is_polling) || !is_set(link_.peer.reads_buffers);
+        return !is_set(link_.peer.is_polling) || !is_set(link_.own.is_polling) || !link_.peer_fetches();
     // A polling peer places a small one sooner than a system call would, and immediate data needs a slot in any case.
     return !is_set(link_.peer.is_polling) && !message.needs_receive();
 }

@@ -9,16 +9,20 @@ namespace dapl::shm {
 
 class SharedMemory : boost::noncopyable {
 public:
-    enum class Peers { read, write };
+    /// What `ulimit -f` allows.
+    static size_t max_size();
 
     SharedMemory() = default;
     ~SharedMemory();
 
     /// Makes zeroed memory. `file` is what to send to a peer.
-    Status create(const char* name, size_t size, Peers peers, Descriptor& file);
-    /// Maps a peer's file, if it has this size and cannot shrink under us.
-    Status adopt(const Descriptor& file, size_t size, Peers peers);
+    Status create(const char* name, size_t size, Descriptor& file);
+    /// Maps a peer's file for reading, if its size is within those bounds and cannot shrink under us.
+    Status adopt(const Descriptor& file, size_t min_size, size_t max_size);
+    /// For so many bytes at its start.
+    Status make_writable(size_t size);
 
+    [[nodiscard]] size_t size() const { return size_; }
     explicit operator bool() const { return address_ != nullptr; }
     template <class T>
     [[nodiscard]] T& as() const {
