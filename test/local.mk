@@ -93,6 +93,7 @@ test_conformance1_test_LDADD = libsupport.la libdat.la -lgtest_main $(TESTS_LIBS
 # It replaces malloc and free, as an MPI stack does.
 check_PROGRAMS += test/embedding-test
 test_embedding_test_SOURCES = \
+	test/embedding/guest_test.cc \
 	test/embedding/host_process_test.cc
 test_embedding_test_LDFLAGS = $(test_ldflags)
 test_embedding_test_LDADD = $(test_libs)
@@ -108,9 +109,27 @@ test_soak_server_SOURCES = test/soak/soak.cc
 test_soak_server_LDFLAGS = $(test_ldflags)
 test_soak_server_LDADD = libsupport.la libdat2.la
 
+check_PROGRAMS += test/mix-test
+test_mix_test_SOURCES = \
+	test/mix/link.cc \
+	test/mix/link.h \
+	test/mix/memory.cc \
+	test/mix/memory.h \
+	test/mix/mix_test.cc \
+	test/mix/plan.cc \
+	test/mix/plan.h \
+	test/mix/round.cc \
+	test/mix/round.h \
+	test/mix/shared_receives.h \
+	test/mix/tag.h
+test_mix_test_LDFLAGS = $(test_ldflags)
+test_mix_test_LDADD = $(test_libs) -ldl
+
 test_shm_test_SOURCES = \
-	test/shm/legacy_events_test.cc \
+	test/shm/freed_memory_test.cc \
+	test/shm/giving_up_test.cc \
 	test/shm/peer_test.cc \
+	test/shm/peers.h \
 	test/shm/provider_test.cc
 test_shm_test_LDFLAGS = $(test_ldflags)
 test_shm_test_LDADD = $(test_libs)
@@ -254,7 +273,8 @@ run_tests = $(srcdir)/test/run -b $(abs_builddir)
 
 .PHONY: libraries quick-programs test-programs cross fuzzers fuzz interop soak bench packages
 libraries: $(lib_LTLIBRARIES)
-quick-programs: libraries $(filter libtest-device.la,$(check_LTLIBRARIES)) test/unit-test test/conformance-test
+quick-programs: libraries $(filter libtest-device.la,$(check_LTLIBRARIES)) test/unit-test test/conformance-test \
+	test/mix-test
 test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
 fuzzers: $(fuzzers)
 check-local: test-programs

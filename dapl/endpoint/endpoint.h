@@ -141,7 +141,6 @@ private:
     void break_connection();
     void end_soon(Cause cause);
     void end();
-    bool mark_end_of_requests();
     void await_flushes();
     [[nodiscard]] static DAT_EVENT_NUMBER event_of(Cause cause, DAT_EP_STATE state);
     void post_connection_event(DAT_EVENT_NUMBER number, bool with_private_data);
@@ -160,9 +159,9 @@ private:
     Status issue_receive(transport::Segments segments, Cookie cookie, uint8_t flags);
     [[gnu::cold]] Status divert_receive(transport::Segments segments, Cookie cookie, uint8_t flags);
     void release_held_requests();
-    /// Follows suppressed requests at the end of the queue, if there is room, with an empty write that nobody hears
-    /// of. Its completion stands for all before it.
-    Status post_marker();
+    /// Follows suppressed requests at the end of the queue, if that is possible now, with an empty write that nobody
+    /// hears of. Its completion stands for all before it.
+    void post_marker();
     void flush_work();
 
     Queues queues_;

@@ -120,11 +120,12 @@ Status Endpoint::post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr
     return submit<transport::Qp>(request, rmr, cookie);
 }
 
-Status Endpoint::post_marker() {
+void Endpoint::post_marker() {
+    WorkQueue* requests = queues_.requests.get();
+    if (requests == nullptr || is_datagram() || requests->ends_signalled() || requests->room() == 0) return;
     assert(route_ == Route::held);
-    if (queues_.requests->ends_signalled() || queues_.requests->room() == 0) return Status::ok();
-    Request request{.operation = Operation::write, .flags = WorkRecord::hidden | WorkRecord::marker};
-    return issue<transport::Qp>(request, handle(), 0);
+    const WorkRecord marker{handle(), 0, 0, Operation::write, WorkRecord::hidden | WorkRecord::marker};
+    std::ignore = requests->add(marker, [&](transport::WorkId id) { return queues_.qp->post_marker(id); });
 }
 
 bool Endpoint::has_no_requests() const {

@@ -19,6 +19,8 @@ constexpr auto flush_patience = 50ms;
 /// A device that is lost, or whose CQ has overrun, reports none. The next EPs to end are likely to share
 /// that fate, so none of them waits for this long.
 constexpr auto flush_doubt = 1s;
+/// A stopped iWARP QP may refuse the marker. Suppressed requests that it has not flushed after this long had succeeded.
+constexpr auto unmarked_patience = 1ms;
 
 using Input = Endpoint::Input;
 
@@ -284,8 +286,8 @@ Status Endpoint::disconnect(DAT_CLOSE_FLAGS flags) {
 void Endpoint::drain() {
     collect();
     std::unique_lock held{lock()};
-    // Nothing else would tell us that suppressed requests are done.
-    if (posted_requests() == 0 || !post_marker()) return end_soon(Cause::consumer);
+    if (posted_requests() == 0) return end_soon(Cause::consumer);
+    post_marker();
     const uint32_t requests = posted_requests();
     const uint64_t bytes = queues_.requests->bytes_to_next_completion();
     held.unlock();
@@ -336,7 +338,6 @@ void Endpoint::end() {
     if (is_known) report();
     // Requests that are posted from here on are held, and flushed last.
     if (allows(Input::drain)) advance(Input::drain);
-    mark_end_of_requests();
     connection_->disconnect(*queues_.qp);
     connection_->leave_unconfirmed();
     if (was_left_by_peer_) catch_up(hca().unconfirmed());
@@ -358,31 +359,26 @@ void Endpoint::end() {
         adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
 }
 
-/// Returns whether the QP has yet to report a request. An iWARP QP takes the marker only before it stops, and a full
-/// queue only after its first completion.
-bool Endpoint::mark_end_of_requests() {
-    const std::scoped_lock held{lock()};
-    const WorkQueue* requests = queues_.requests.get();
-    if (requests == nullptr) return false;
-    if (!requests->ends_signalled() && queues_.qp->needs_marker()) std::ignore = post_marker();
-    return requests->awaits(requests->last_signalled());
-}
-
 /// Waits a little for the stopped QP to report the work that it had, which may have succeeded.
 void Endpoint::await_flushes() {
     std::unique_lock held{lock()};
     const uint32_t last_receive = queues_.receives ? queues_.receives->last_signalled() : 0;
     held.unlock();
-    const auto is_awaited = [&] {
+    const auto is_awaited = [&](Clock::duration waited) {
         // In this order, since the last receive's completion comes before the event that says it was the last.
-        const bool holds_receive = queues_.qp->may_hold_shared_receive();
+        const bool holds_shared_receive = queues_.qp->may_hold_shared_receive();
         collect();
-        const bool holds_work = mark_end_of_requests() || (queues_.receives && queues_.receives->awaits(last_receive));
-        return holds_receive || (holds_work && queues_.qp->reports_flushes());
+        const std::scoped_lock posts_wait{lock()};
+        post_marker();  // A full queue has room for it after its first completion.
+        const WorkQueue* requests = queues_.requests.get();
+        const bool holds_request =
+            posted_requests() > 0 && (requests->awaits(requests->last_signalled()) || waited < unmarked_patience);
+        const bool holds_receive = queues_.receives && queues_.receives->awaits(last_receive);
+        return holds_shared_receive || (queues_.qp->reports_flushes() && (holds_request || holds_receive));
     };
     Clock::time_point& doubted_until = hca().flushes_doubted_until();
     const auto start = Clock::now();
-    for (auto now = start; is_awaited() && now >= doubted_until; now = Clock::now()) {
+    for (auto now = start; is_awaited(now - start) && now >= doubted_until; now = Clock::now()) {
         if (now - start >= flush_patience) doubted_until = now + flush_doubt;
         std::this_thread::yield();
     }

@@ -62,13 +62,12 @@ class Qp : public Resource {
 public:
     virtual Status post(const Request& request) = 0;
     virtual Status post_receive(WorkId id, Segments segments) = 0;
+    /// Posts a signalled write of no bytes. A refusal has no message, and no other effect.
+    virtual Status post_marker(WorkId id) { return post({.operation = Operation::write, .id = id}); }
     /// Ends all work for good. What is outstanding, and whatever is posted later, completes as flushed.
     virtual void stop() = 0;
     /// False once it has taken work that it cannot flush. The core then does that.
     [[nodiscard]] virtual bool reports_flushes() const { return true; }
-    /// Whether only a signalled request can show that the suppressed ones before it have succeeded or been flushed,
-    /// and one can be posted for that now.
-    [[nodiscard]] virtual bool needs_marker() const { return false; }
     /// A value that changes while the data of its requests moves. A card does not tell.
     virtual std::optional<uint64_t> progress() { return std::nullopt; }
     /// After stop(): whether it may still report a receive that it took from its shared queue. Such a

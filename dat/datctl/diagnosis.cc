@@ -8,6 +8,8 @@
 #include <optional>
 
 #include "dat/common/settings.h"
+#include "dat/datctl/files.h"
+#include "providers/shm/settings.h"
 
 namespace datctl {
 namespace {
@@ -112,6 +114,21 @@ std::optional<Problem> locked_memory_problem(const std::vector<Adapter>& adapter
                    "LimitMEMLOCK=infinity"};
 }
 
+std::optional<Problem> yama_problem(const std::vector<Adapter>& adapters) {
+    const bool has_shm = std::ranges::any_of(adapters, [](const Adapter& each) {
+        return each.opens && each.line.library.find("libdaplshm") != std::string::npos;
+    });
+    const std::string scope = first_line("/proc/sys/kernel/yama/ptrace_scope");
+    if (!has_shm || scope.empty() || scope == "0" || dapl::shm::setting("DAPL_SHM_SINGLE_COPY", 1) == 0 ||
+        (scope == "1" && dapl::shm::setting("DAPL_SHM_PTRACER", 0) != 0))
+        return std::nullopt;
+    return Problem{"no-single-copy",
+                   "Yama's ptrace_scope is " + scope + ", so shm copies large transfers twice, and they are slower",
+                   std::string{scope == "1" ? "set DAPL_SHM_PTRACER=1, or " : ""} +
+                       "as root, set kernel.yama.ptrace_scope to 0 (see sysctl.d(5))",
+                   true};
+}
+
 void add(std::vector<Problem>& problems, const Problem& problem, const std::string& adapter) {
     auto same = std::find_if(problems.begin(), problems.end(),
                              [&](const Problem& each) { return each.cause == problem.cause; });
@@ -155,6 +172,7 @@ std::vector<Problem> find_problems(const dat::ConfFile& file, const Machine& mac
         }
     }
     if (auto problem = locked_memory_problem(adapters)) problems.push_back(std::move(*problem));
+    if (auto problem = yama_problem(adapters)) problems.push_back(std::move(*problem));
     return problems;
 }
 

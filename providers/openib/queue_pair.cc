@@ -139,6 +139,14 @@ Status Qp::connect(const Path& path) {
                                   IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
+Status Qp::post_marker(transport::WorkId id) {
+    ibv_send_wr work{};
+    work.wr_id = id;
+    work.opcode = IBV_WR_RDMA_WRITE;
+    work.send_flags = IBV_SEND_SIGNALED;
+    return post_send_(work) == 0 ? Status::ok() : error(DAT_INVALID_STATE);
+}
+
 void Qp::stop() {
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_ERR;
@@ -163,18 +171,15 @@ bool Qp::may_hold_shared_receive() {
 }
 
 /// The end of an iWARP connection stops the QP before we hear of it, and its driver then refuses work that
-/// others would flush.
-bool Qp::has_left_rts_on_iwarp() const {
-    if (!was_started_) return false;
-    const dat::NoCancellation no_cancellation;
-    ibv_qp_attr now{};
-    ibv_qp_init_attr unused{};
-    return ibv_query_qp(handle_, &now, IBV_QP_STATE, &unused) == 0 && now.qp_state != IBV_QPS_RTS;
-}
-
-/// Work that a stopped QP has refused is left for the core to flush.
+/// others would flush. That work is left for the core to flush.
 Status Qp::on_post_error(const char* operation, int result) {
-    has_dropped_work_ = has_dropped_work_ || has_left_rts_on_iwarp();
+    if (was_started_) {
+        const dat::NoCancellation no_cancellation;
+        ibv_qp_attr now{};
+        ibv_qp_init_attr unused{};
+        has_dropped_work_ = has_dropped_work_ ||
+                            (ibv_query_qp(handle_, &now, IBV_QP_STATE, &unused) == 0 && now.qp_state != IBV_QPS_RTS);
+    }
     return has_dropped_work_ ? Status::ok() : device_.port().refused(operation, result);
 }
 

@@ -76,9 +76,9 @@ public:
         const int result = submit_receive(device_, id, segments, post_receive_);
         return result == 0 ? Status::ok() : on_post_error("ibv_post_recv", result);
     }
+    Status post_marker(transport::WorkId id) override;
     void stop() override;
     [[nodiscard]] bool reports_flushes() const override { return !has_dropped_work_; }
-    [[nodiscard]] bool needs_marker() const override { return !is_datagram() && !has_left_rts_on_iwarp(); }
     bool may_hold_shared_receive() override;
 
 private:
@@ -87,7 +87,6 @@ private:
     Status initialise();
     Status post_bind(const transport::Binding& binding, ibv_send_wr& work);
     Status add_empty_segment(ibv_send_wr& work, ibv_sge& segment);
-    [[nodiscard]] bool has_left_rts_on_iwarp() const;
     [[gnu::cold, gnu::noinline]] Status on_post_error(const char* operation, int result);
 
     Device& device_;

@@ -200,6 +200,28 @@ TEST_F(Notification, WaitNamesTheDispatcherThatHasNews) {
     EXPECT_DAT(dat_cno_free(cno), DAT_SUCCESS);
 }
 
+TEST_F(Notification, EventThatAWaiterLeavesBehindTriggersIt) {
+    must(dat_evd_modify_cno(server.receives, cno));
+    auto outcome = std::async(std::launch::async, [&] { return wait(server.receives, 10 * a_moment, 2); });
+    await_waiter(server.receives);
+    must(send(client.ep, message.local()));
+    EXPECT_DAT(outcome.get(), DAT_TIMEOUT_EXPIRED);
+    must(dat_cno_wait(cno, patience, &woken));
+    EXPECT_EQ(woken, server.receives);
+}
+
+TEST_F(Notification, WaitVisitsNoIdleDispatcher) {
+    DAT_EVD_HANDLE idle = server.make_evd(DAT_EVD_DTO_FLAG, 4, cno);
+    const auto times_armed = [&] {
+        std::array<DAT_UINT64, DCNT_EVD_ALL_COUNTERS> counters{};
+        must(dat_query_counters(idle, DCNT_EVD_ALL_COUNTERS, counters.data(), 0));
+        return counters[DCNT_EVD_WAIT_NOTIFY];
+    };
+    EXPECT_EQ(times_armed(), 1U);
+    for (int count = 0; count < 3; ++count) EXPECT_EQ(dat_cno_wait(cno, 100, &woken), DAT_RETURN{DAT_QUEUE_EMPTY});
+    EXPECT_EQ(times_armed(), 1U);
+}
+
 TEST_F(Notification, DisabledDispatcherTriggersNothingUntilEnabled) {
     DAT_EVD_HANDLE software = server.make_evd(DAT_EVD_SOFTWARE_FLAG, 4, cno);
     must(dat_evd_disable(software));
@@ -289,7 +311,37 @@ struct Waking : TwoNodes {
     Buffer& message = client.buffer(pattern(8));
 };
 
-TEST_F(Waking, UnsignalledCompletionIsQueuedAndWakesNobody) {
+TEST_F(Waking, EveryCompletionWakesWhateverTheFlagsOfItsEndpointSay) {
+    connect_with(DAT_COMPLETION_UNSIGNALLED_FLAG, DAT_COMPLETION_SOLICITED_WAIT_FLAG);
+    std::array outcomes{wait_elsewhere(client.requests), wait_elsewhere(server.receives)};
+    must(send(client.ep, message.local(), 1, DAT_COMPLETION_UNSIGNALLED_FLAG));
+    for (auto& outcome : outcomes) {
+        EXPECT_EQ(outcome.wait_for(std::chrono::microseconds{patience / 2}), std::future_status::ready);
+        EXPECT_DAT(outcome.get(), DAT_SUCCESS);
+    }
+}
+
+struct FilteredWaking : Waking {
+    const Setting as_specified{"DAPL_LEGACY_EVENTS", "0"};
+};
+
+TEST_F(FilteredWaking, EndpointThatWakesForAllReachesACnoThatWaitedForSolicitedMessages) {
+    connect_with(plain, DAT_COMPLETION_SOLICITED_WAIT_FLAG);
+    DAT_CNO_HANDLE cno = nullptr;
+    must(dat_cno_create(server.ia, DAT_OS_WAIT_PROXY_AGENT_NULL, &cno));
+    must(dat_evd_modify_cno(server.receives, cno));
+    DAT_EP_ATTR attributes = server.defaults();
+    attributes.recv_completion_flags = plain;
+    DAT_EP_HANDLE sender = client.make_ep();
+    DAT_EP_HANDLE receiver = server.make_ep(&attributes);
+    connect(client, sender, server, receiver);
+    must(receive(receiver, server.buffer(8).local()));
+    must(send(sender, message.local()));
+    DAT_EVD_HANDLE woken = nullptr;
+    EXPECT_DAT(dat_cno_wait(cno, patience, &woken), DAT_SUCCESS);
+}
+
+TEST_F(FilteredWaking, UnsignalledCompletionIsQueuedAndWakesNobody) {
     connect_with(DAT_COMPLETION_UNSIGNALLED_FLAG, plain);
     EXPECT_DAT(wait(client.requests, 0, 2), DAT_TIMEOUT_EXPIRED);
     auto outcome = wait_elsewhere(client.requests);
@@ -301,7 +353,7 @@ TEST_F(Waking, UnsignalledCompletionIsQueuedAndWakesNobody) {
     EXPECT_EQ(expect_success(client.requests).user_cookie.as_64, 2U);
 }
 
-TEST_F(Waking, OnlyASolicitedMessageWakesAReceiverThatAsksForThat) {
+TEST_F(FilteredWaking, OnlyASolicitedMessageWakesAReceiverThatAsksForThat) {
     connect_with(plain, DAT_COMPLETION_SOLICITED_WAIT_FLAG);
     const bool can_tell = (server.provider.completion_flags_supported & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0;
     EXPECT_DAT(wait(server.receives, 0, 2), DAT_TIMEOUT_EXPIRED);

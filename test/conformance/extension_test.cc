@@ -158,6 +158,16 @@ TEST_F(Datagrams, OneExchangeGivesBothSidesAWay) {
     expect_delivery(server, far, extension_of(passive).remote_ah, client, near);
 }
 
+TEST_F(Datagrams, PrivateDataOfAnEventOutlivesItsExchange) {
+    const DAT_EVENT event = resolve(client, near, server, far).first;
+    must(dat_ib_ud_cm_free(near, extension_of(event).context));
+    client.start_connect(near, server);
+    std::vector<uint8_t> other = pattern(7, 3);
+    must(dat_cr_accept(server.next_request(), far, 7, other.data()));
+    expect_event(client.connections, DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED);
+    EXPECT_EQ(std::memcmp(event.event_data.connect_event_data.private_data, pattern(7, 2).data(), 7), 0);
+}
+
 TEST_F(Datagrams, AddressHandleIsSharedAndGoesWithItsLastUser) {
     DAT_IB_ADDR_HANDLE first = extension_of(resolve(client, near, server, far).first).remote_ah;
     DAT_IB_ADDR_HANDLE second = extension_of(resolve(client, near, server, far).first).remote_ah;

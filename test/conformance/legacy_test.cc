@@ -26,6 +26,17 @@ TEST_F(TwoNodes, RequestsPostedStraightAfterAnAcceptGoOutInOrder) {
     }
 }
 
+TEST_F(TwoNodes, NegativeCountsOfReadsAllowReads) {
+    DAT_EP_ATTR attributes = client.defaults();
+    attributes.max_rdma_read_in = attributes.max_rdma_read_out = -1;
+    DAT_EP_HANDLE active = client.make_ep(&attributes);
+    connect(client, active, server, server.make_ep(&attributes));
+    Buffer& copy = client.buffer(300);
+    must(read(active, copy.local(), server.buffer(pattern(300)).remote()));
+    expect_success(client.requests);
+    EXPECT_EQ(copy.bytes, pattern(300));
+}
+
 TEST_F(TwoNodes, RequestPostedAfterAnAcceptThatFailsStillCompletes) {
     client.start_connect(nullptr, server);
     DAT_CR_HANDLE request = server.next_request();

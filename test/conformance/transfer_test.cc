@@ -160,15 +160,18 @@ TEST_F(Transfer, LaterCompletionStandsForSuppressedOnes) {
 }
 
 TEST_F(Transfer, FenceHoldsASendUntilEarlierReadsHaveLanded) {
-    Buffer& copy = client.buffer(20'000);
-    Buffer& inbox = server.buffer(20'000);
-    must(receive(server.ep, server.buffer(1).local()));
-    must(receive(server.ep, inbox.local()));
-    must(send(client.ep, copy.local(0, 1)));
-    must(read(client.ep, copy.local(), server.buffer(pattern(20'000)).remote()));
-    must(send(client.ep, copy.local(), 0, DAT_COMPLETION_BARRIER_FENCE_FLAG));
-    for (int count = 0; count < 2; ++count) expect_success(server.receives);
-    EXPECT_TRUE(inbox.bytes == pattern(20'000));
+    for (const size_t size : {8, 64, 200, 201, 20'000}) {  // The small ones would fit inline.
+        Buffer& copy = client.buffer(size);
+        Buffer& inbox = server.buffer(size);
+        const DAT_RMR_TRIPLET original = server.buffer(pattern(size)).remote();
+        must(receive(server.ep, server.buffer(1).local()));
+        must(receive(server.ep, inbox.local()));
+        must(send(client.ep, copy.local(0, 1)));
+        must(read(client.ep, copy.local(), original));
+        must(send(client.ep, copy.local(), 0, DAT_COMPLETION_BARRIER_FENCE_FLAG));
+        for (int count = 0; count < 2; ++count) expect_success(server.receives);
+        EXPECT_TRUE(inbox.bytes == pattern(size)) << size;
+    }
 }
 
 TEST_F(Transfer, DataLandsLastByteLastWhileNeitherSideMakesACall) {
@@ -247,6 +250,30 @@ TEST_F(Transfer, SuppressedSuccessIsNotFlushedLater) {
     expect_success(server.receives);
     EXPECT_TRUE(stays_empty(client.requests));
     must(dat_ep_disconnect(client.ep, DAT_CLOSE_ABRUPT_FLAG));
+    EXPECT_TRUE(stays_empty(client.requests));
+}
+
+TEST_F(Transfer, SuppressedRequestsAreFlushedBeforeTheConnectionEvent) {
+    SKIP_WITHOUT_RNR_RETRY(client);
+    const DAT_LMR_TRIPLET source = client.buffer(1000).local();
+    for (const int count : {3, client.defaults().max_request_dtos}) {
+        for (const bool frees : {false, true}) {
+            DAT_EP_HANDLE ep = client.make_ep();
+            connect(client, ep, server, server.make_ep());
+            for (int index = 0; index < count; ++index) must(send(ep, source, index, DAT_COMPLETION_SUPPRESS_FLAG));
+            must(frees ? dat_ep_free(ep) : dat_ep_disconnect(ep, DAT_CLOSE_ABRUPT_FLAG));
+            for (const Node* node : {&client, &server}) {
+                expect_event(node->connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+                int flushed = 0;
+                for (DAT_EVENT event{}; dat_evd_dequeue(node->requests, &event) == DAT_SUCCESS; ++flushed) {
+                    const auto& completion = event.event_data.dto_completion_event_data;
+                    EXPECT_EQ(completion.status, DAT_DTO_ERR_FLUSHED);
+                    EXPECT_EQ(completion.user_cookie.as_64, static_cast<uint64_t>(flushed));
+                }
+                EXPECT_EQ(flushed, node == &client ? count : 0);
+            }
+        }
+    }
     EXPECT_TRUE(stays_empty(client.requests));
 }
 

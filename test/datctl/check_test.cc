@@ -27,7 +27,7 @@ struct Check : Datctl {
 
 TEST_F(Check, SoundMachineHasNoProblem) {
     const TemporaryConf conf{shm_line};
-    const Outcome outcome = run("check");
+    const Outcome outcome = run("check", "DAPL_SHM_SINGLE_COPY=0");  // This machine may have Yama.
     EXPECT_EQ(outcome.status, 0);
     const std::regex report{"reads: " + conf.path() + "\n(passes over: .*\n)?opens: ofa-v2-shm\n"};
     EXPECT_TRUE(std::regex_match(outcome.output, report)) << outcome.output;
@@ -106,6 +106,20 @@ TEST_F(Check, LowLockedMemoryLimitMattersOnlyWithACard) {
     expect_advice(card_line + shm_line, "absent-device", "mlx9_0", "datctl conf", 0, "ulimit -l 64;");
     add_port("mlx9_0", "4: ACTIVE");
     expect_advice(card_line + shm_line, "locked-memory", "limit is 64 KiB", "memlock unlimited", 1, "ulimit -l 64;");
+}
+
+TEST_F(Check, YamaSlowsShmUnlessPeersMayTrace) {
+    // It runs the command that follows where /proc/sys/kernel is the folder "kernel".
+    const std::string under_yama = R"(unshare -m sh -c 'mount --bind kernel /proc/sys/kernel && exec env "$@"' sh)";
+    put("kernel/yama/ptrace_scope", "1\n");
+    if (run("--version", under_yama).status != 0) GTEST_SKIP() << "this run cannot make a mount namespace";
+    expect_advice(shm_line, "no-single-copy", "ptrace_scope is 1", "DAPL_SHM_PTRACER=1", 0, under_yama);
+    const TemporaryConf conf{shm_line};
+    EXPECT_FALSE(contains(run("check", under_yama + " DAPL_SHM_PTRACER=1").output, "Yama"));
+    put("kernel/yama/ptrace_scope", "2\n");
+    EXPECT_TRUE(contains(run("check", under_yama + " DAPL_SHM_PTRACER=1").output, "ptrace_scope is 2"));
+    put("kernel/yama/ptrace_scope", "0\n");
+    EXPECT_FALSE(contains(run("check", under_yama).output, "Yama"));
 }
 
 TEST_F(Check, MisspeltVariableOrBadValue) {

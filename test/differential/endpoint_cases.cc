@@ -35,6 +35,8 @@ CASE(odd_attributes) {
     };
     create("no sizes", [](auto& each) { each.max_message_size = each.max_rdma_size = 0; });
     create("no reads", [](auto& each) { each.max_rdma_read_in = each.max_rdma_read_out = 0; });
+    create("negative reads", [](auto& each) { each.max_rdma_read_in = each.max_rdma_read_out = -1; });
+    create("very negative reads", [](auto& each) { each.max_rdma_read_in = each.max_rdma_read_out = INT32_MIN; });
     create("no request segments", [](auto& each) { each.max_request_iov = 0; });
     create("no receive segments", [](auto& each) { each.max_recv_iov = 0; });
     create("no receives", [](auto& each) { each.max_recv_dtos = 0; });
@@ -49,6 +51,47 @@ CASE(odd_attributes) {
         each.srq_soft_hw = each.max_rdma_read_iov = each.ep_transport_specific_count = -77;
         each.max_rdma_write_iov = each.ep_provider_specific_count = 1 << 30;
         each.ep_transport_specific = each.ep_provider_specific = reinterpret_cast<DAT_NAMED_ATTR*>(77);
+    });
+}
+
+CASE(handles_after_failed_creates) {
+    const Side& side = one_side();
+    const auto try_it = [](const char* what, auto create) {
+        step(what);
+        DAT_HANDLE made = &made;
+        SEE(create(&made) != DAT_SUCCESS);
+        see("handle", std::string{made == nullptr ? "null" : "untouched"});
+    };
+    DAT_EP_ATTR too_deep = Side::attributes();
+    too_deep.max_request_dtos = side.limits.max_dto_per_ep + 1;
+    DAT_SRQ_ATTR shared{4, 1, DAT_SRQ_LW_DEFAULT};
+    DAT_SRQ_HANDLE srq = nullptr;
+    must(dat_srq_create(side.ia, side.pz, &shared, &srq));
+    DAT_EVD_HANDLE async_events = nullptr;
+    DAT_CONN_QUAL qualifier = 0;
+
+    try_it("IA", [&](auto* made) { return dat_ia_open("nonesuch", 8, &async_events, made); });
+    try_it("EVD of no length", [&](auto* made) { return dat_evd_create(side.ia, 0, nullptr, DAT_EVD_DTO_FLAG, made); });
+    try_it("EVD with a bad CNO",
+           [&](auto* made) { return dat_evd_create(side.ia, 8, side.pz, DAT_EVD_DTO_FLAG, made); });
+    try_it("EP", [&](auto* made) {
+        return dat_ep_create(side.ia, side.pz, side.receives, side.requests, side.connections, &too_deep, made);
+    });
+    try_it("EP on an SRQ", [&](auto* made) {
+        return dat_ep_create_with_srq(side.ia, side.pz, side.receives, side.requests, side.connections, srq, &too_deep,
+                                      made);
+    });
+    try_it("SRQ", [&](auto* made) { return dat_srq_create(side.ia, side.receives, &shared, made); });
+    try_it("RMR", [&](auto* made) { return dat_rmr_create(side.receives, made); });
+    try_it("PSP", [&](auto* made) {
+        return dat_psp_create(side.ia, fresh_qualifier(), side.pz, DAT_PSP_CONSUMER_FLAG, made);
+    });
+    try_it("any PSP",
+           [&](auto* made) { return dat_psp_create_any(side.ia, &qualifier, side.pz, DAT_PSP_CONSUMER_FLAG, made); });
+    try_it("RSP", [&](auto* made) { return dat_rsp_create(side.ia, fresh_qualifier(), side.pz, side.arrivals, made); });
+    try_it("LMR", [&](auto* made) {
+        return dat_lmr_create(side.ia, DAT_MEM_TYPE_VIRTUAL, {&shared}, sizeof shared, side.receives,
+                              DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, made, nullptr, nullptr, nullptr, nullptr);
     });
 }
 

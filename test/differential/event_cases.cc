@@ -285,8 +285,8 @@ CASE(unsignalled_receive) {
     wait_for_a_quiet_completion(DAT_COMPLETION_UNSIGNALLED_FLAG, DAT_COMPLETION_UNSIGNALLED_FLAG);
 }
 
-CASE(quiet_receives_with_legacy_events) {
-    setenv("DAPL_LEGACY_EVENTS", "1", 1);
+CASE(quiet_receives_as_specified) {
+    setenv("DAPL_LEGACY_EVENTS", "0", 1);
     unsolicited_receive();
     unsignalled_receive();
 }

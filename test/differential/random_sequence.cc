@@ -10,7 +10,6 @@ namespace {
 
 constexpr size_t memory_size = 64 * 1024;
 constexpr size_t slice_size = 2048;
-constexpr uint32_t quiet_flags = DAT_COMPLETION_SOLICITED_WAIT_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG;
 
 /// One end of the connection, and what it is owed.
 struct End {
@@ -27,9 +26,7 @@ struct End {
 
 class Program {
 public:
-    explicit Program(unsigned seed) : random_{seed}, has_legacy_events_{seed % 2 == 0} {
-        if (has_legacy_events_) setenv("DAPL_LEGACY_EVENTS", "1", 1);
-    }
+    explicit Program(unsigned seed) : random_{seed} {}
 
     void run() {
         Sides& sides = lasting<Sides>(one_in(3) ? client_line : server_line);
@@ -72,10 +69,8 @@ private:
         return bits<Flags>(known | (garbage<uint64_t>() & ~read));
     }
 
-    /// Without DAPL_LEGACY_EVENTS, two flags of an EP mean something to dapl-ng.
     DAT_COMPLETION_FLAGS endpoint_flags() {
-        return among_garbage<DAT_COMPLETION_FLAGS>(
-            0, DAT_COMPLETION_SUPPRESS_FLAG | (has_legacy_events_ ? 0 : quiet_flags));
+        return among_garbage<DAT_COMPLETION_FLAGS>(0, DAT_COMPLETION_SUPPRESS_FLAG);
     }
 
     DAT_EVD_HANDLE make_evd(const End& end, const std::string& evd_name) {
@@ -299,7 +294,6 @@ private:
     }
 
     std::mt19937_64 random_;
-    bool has_legacy_events_;
     bool modifies_ = std::getenv("WITHOUT_MODIFY") == nullptr;
     std::array<End, 2> ends_;
 };

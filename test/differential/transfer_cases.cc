@@ -220,6 +220,8 @@ CASE(datagrams) {
     must(receive(server.ep, inbox.local(), 1));
     CALL(send(client.ep, source));
     CALL(dat_ib_ud_cm_free(client.ep, peer.context));
+    see_bytes("private data after the free",
+              {static_cast<const uint8_t*>(active.event_data.connect_event_data.private_data), 5});
     CALL(dat_ib_post_send_ud(client.ep, 1, &source, &peer.remote_ah, cookie(2), plain));
     EVENT(client.requests);
     EVENT(server.receives);

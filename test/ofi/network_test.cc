@@ -48,6 +48,15 @@ struct TwoHosts : testing::Test {
     std::optional<Node> client;
 };
 
+TEST_F(TwoHosts, GracefulDisconnectWaitsForAWriteThatASlowLinkIsMoving) {
+    if (!runs("tc qdisc add dev near root tbf rate 2500kbit burst 32k latency 200ms"))
+        GTEST_SKIP() << "this kernel cannot slow a link down";
+    must(write(client->ep, client->buffer(pattern(size)).local(), card.memory));  // It takes 7 s.
+    must(dat_ep_disconnect(client->ep, DAT_CLOSE_GRACEFUL_FLAG));
+    expect_success(client->requests);
+    expect_event(client->connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
 /// Drops one packet in a hundred, in both directions.
 bool lose_packets(const FarHost& far) {
     const std::string rule =

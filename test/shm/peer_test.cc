@@ -1,8 +1,4 @@
 // What shm does about peers that die, stop, misbehave or belong to someone else.
-#include <fcntl.h>
-#include <linux/userfaultfd.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -14,8 +10,9 @@
 #include <thread>
 
 #include "providers/shm/hello.h"
-#include "providers/shm/key_table.h"
+#include "providers/shm/shared_keys.h"
 #include "test/shm/deny_copies.h"
+#include "test/shm/peers.h"
 #include "test/support/fixtures.h"
 #include "test/support/remote.h"
 
@@ -77,7 +74,7 @@ TEST(ShmPeer, DeathIsSeenThoughItsChildHoldsTheSockets) {
     Pipe release;
     Remote remote{[&](Node& node, Buffer&) {
         accept_next(node);
-        if (fork() != 0) return forked.put(true);
+        if (fork_without_handlers() != 0) return forked.put(true);
         _exit(release.take<int>());
     }};
     Node client;
@@ -86,75 +83,6 @@ TEST(ShmPeer, DeathIsSeenThoughItsChildHoldsTheSockets) {
     remote.child.signal(SIGKILL);
     EXPECT_EQ(next_event(client.connections).event_number, DAT_CONNECTION_EVENT_BROKEN);
     release.put(0);
-}
-
-TEST(ShmPeer, StoppedInTheMiddleOfWritesNeverTouchesAFreedRegion) {
-    for (int round = 0; round < 10; ++round) {
-        Pipe cards;
-        Child writer{[&] { write_without_pause(cards.take<Card>()); }};
-        Node target;
-        Buffer& memory = target.buffer(round % 2 == 0 ? 64 : 1 << 20);
-        cards.put(card_of(target, memory.remote()));
-        accept_next(target);
-        std::this_thread::sleep_for(std::chrono::milliseconds{5 + round});
-        writer.signal(SIGSTOP);
-
-        const auto start = Clock::now();
-        must(dat_lmr_free(memory.lmr));
-        EXPECT_LT(Clock::now() - start, 1s);
-        std::fill(memory.bytes.begin(), memory.bytes.end(), 0);
-        writer.signal(SIGCONT);
-        EXPECT_EQ(writer.wait(), 0);
-        EXPECT_TRUE(memory.is_untouched());
-    }
-}
-
-/// The parameter says whether the target has run out of descriptors, and so cannot read /proc.
-struct ShmPeerHeldUpInsideItsCopy : testing::TestWithParam<bool> {};
-INSTANTIATE_TEST_SUITE_P(WithDescriptorsOrNone, ShmPeerHeldUpInsideItsCopy, testing::Bool());
-
-TEST_P(ShmPeerHeldUpInsideItsCopy, NeverTouchesAFreedRegion) {
-    constexpr size_t size = 1 << 20;
-    const auto open_faults = [] { return static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC)); };
-    if (close(open_faults()) != 0) GTEST_SKIP() << "this run may not use userfaultfd";
-    Pipe cards;
-    Pipe held;
-    Child writer{[&] {
-        const auto card = cards.take<Card>();
-        Node node;
-        start_connect(node.ep, card);
-        expect_event(node.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
-        Buffer& source = node.buffer(pattern(size));
-        // The kernel's copy stops at this page until the descriptor is closed.
-        const uintptr_t page = getpagesize();
-        const uintptr_t middle = reinterpret_cast<uintptr_t>(&source.bytes[size / 2]) / page * page;
-        const int faults = open_faults();
-        uffdio_api api{.api = UFFD_API, .features = 0, .ioctls = 0};
-        uffdio_register range{.range = {middle, page}, .mode = UFFDIO_REGISTER_MODE_MISSING, .ioctls = 0};
-        require(ioctl(faults, UFFDIO_API, &api) == 0 && ioctl(faults, UFFDIO_REGISTER, &range) == 0 &&
-                    madvise(reinterpret_cast<void*>(middle), page, MADV_DONTNEED) == 0,
-                "the page is missing");
-        const std::jthread holder{[&] {
-            uffd_msg fault{};
-            held.put(::read(faults, &fault, sizeof fault) > 0);
-            std::this_thread::sleep_for(700ms);
-            close(faults);
-        }};
-        must(write(node.ep, source.local(), card.memory));
-    }};
-    Node target;
-    Buffer& memory = target.buffer(size);
-    cards.put(card_of(target, memory.remote()));
-    accept_next(target);
-    ASSERT_TRUE(held.take<bool>());
-    {
-        std::optional<NoFreeDescriptors> starved;
-        if (GetParam()) starved.emplace();
-        must(dat_lmr_free(memory.lmr));
-    }
-    std::fill(memory.bytes.begin(), memory.bytes.end(), 0);
-    EXPECT_EQ(writer.wait(), 0);
-    EXPECT_TRUE(memory.is_untouched());
 }
 
 TEST(ShmPeer, CopiesThatAreDeniedMidwayGoThroughTheRing) {
@@ -204,8 +132,8 @@ bool is_hung_up(int raw) {
 /// A peer that maps memory of another size can say only that it is wrong, and not that the releases differ.
 TEST(ShmPeer, SharesTheLayoutThatItsVersionNames) {
     using namespace dapl::shm;
-    EXPECT_EQ(std::tuple(protocol_version & 0xFF, sizeof(Hello), sizeof(Side), sizeof(Rings), sizeof(Keys)),
-              std::tuple(3U, size_t{280}, size_t{1536}, size_t{299'008}, size_t{16'777'280}));
+    EXPECT_EQ(std::tuple(protocol_version & 0xFF, sizeof(Hello), sizeof(Side), sizeof(Rings), SharedKeys::bytes_for(1)),
+              std::tuple(4U, size_t{288}, size_t{1536}, size_t{299'008}, size_t{16'512}));
 }
 
 TEST(ShmPeer, OfAnotherVersionIsRefusedWithAMessageThatSaysSo) {
@@ -218,7 +146,7 @@ TEST(ShmPeer, OfAnotherVersionIsRefusedWithAMessageThatSaysSo) {
         EXPECT_EQ(packet[0], dapl::shm::protocol_version);
         EXPECT_TRUE(is_hung_up(raw));
     });
-    EXPECT_TRUE(contains(said, "it speaks version 2 of the shm protocol, and we speak version 3")) << said;
+    EXPECT_TRUE(contains(said, "it speaks version 3 of the shm protocol, and we speak version 4")) << said;
     EXPECT_TRUE(stays_empty(server.arrivals));
 }
 
@@ -242,28 +170,36 @@ TEST(ShmPeer, OfAnotherUserIsRefused) {
     EXPECT_TRUE(stays_empty(server.arrivals));
 }
 
+TEST(ShmPeer, InARootlessContainerReachesItsUserOutside) {
+    constexpr int has_no_namespace = 77;
+    Remote remote{accept_one};
+    Child contained{[&] {
+        const std::string map = "4242 " + std::to_string(geteuid()) + " 1";
+        if (unshare(CLONE_NEWUSER) != 0 || !(std::ofstream{"/proc/self/uid_map"} << map << std::flush))
+            _exit(has_no_namespace);
+        Node node;
+        remote.connect(node);
+        Buffer& copy = node.buffer(pattern(1 << 20));
+        must(read(node.ep, copy.local(), remote.card.memory));
+        expect_success(node.requests);
+        require(geteuid() == 4242 && copy.is_untouched(), "the data is right");
+    }};
+    const int status = contained.wait();
+    if (status == has_no_namespace) GTEST_SKIP() << "this run cannot make a user namespace";
+    EXPECT_EQ(status, 0);
+}
+
 TEST(ShmPeer, GarbageOrSilenceOnASocketHoldsUpNobody) {
     Node server;
     Node client;
     const int silent = dial(geteuid(), server.listen());
-    for (const size_t size : {1, 2, 280, 5000}) {
+    for (const size_t size : {1, 2, 288, 5000}) {
         const int raw = dial(geteuid(), server.listen());
         ASSERT_GT(::send(raw, pattern(size).data(), size, 0), 0);
         EXPECT_TRUE(is_hung_up(raw));
     }
     connect(client, client.ep, server, server.ep);
     close(silent);
-}
-
-/// The first ring that this process has mapped.
-std::span<uint8_t> find_rings() {
-    std::ifstream maps{"/proc/self/maps"};
-    for (std::string line; std::getline(maps, line);) {
-        if (!contains(line, "dapl-rings")) continue;
-        const uintptr_t start = std::stoul(line, nullptr, 16);
-        return {reinterpret_cast<uint8_t*>(start), std::stoul(line.substr(line.find('-') + 1), nullptr, 16) - start};
-    }
-    throw std::runtime_error{"no rings are mapped"};
 }
 
 TEST(ShmPeer, GarbageInARingBreaksThatConnectionAndNoOther) {
@@ -274,9 +210,10 @@ TEST(ShmPeer, GarbageInARingBreaksThatConnectionAndNoOther) {
             expect_success(node.receives);
             // Small values pass more of the checks than wild ones do.
             std::mt19937 random{seed};
-            for (uint8_t& byte : find_rings()) byte = static_cast<uint8_t>(seed % 2 == 0 ? random() : random() % 8 / 6);
+            for (uint8_t& byte : mappings_of("dapl-rings").at(0))
+                byte = static_cast<uint8_t>(seed % 2 == 0 ? random() : random() % 8 / 6);
             // Without its number, a slot would only look empty.
-            auto& slots = reinterpret_cast<dapl::shm::Rings*>(find_rings().data())->lanes[1].slots;
+            auto& slots = reinterpret_cast<dapl::shm::Rings*>(mappings_of("dapl-rings").at(0).data())->lanes[1].slots;
             for (uint32_t index = 0; index < slots.size(); ++index) slots[index].sequence = index + 1;
             raise(SIGSTOP);
         }};
@@ -301,23 +238,6 @@ TEST(ShmPeer, GarbageInARingBreaksThatConnectionAndNoOther) {
         must(send(other, buffer.local()));
         expect_success(bystander.receives);
     }
-}
-
-TEST(ShmPeer, ThatOnlyClaimsToBeCopyingHoldsUpNoFree) {
-    Pipe claimed;
-    Remote remote{[&](Node& node, Buffer&) {
-        accept_next(node);
-        auto& access = reinterpret_cast<dapl::shm::Rings*>(find_rings().data())->sides[1].access;
-        access.thread = gettid();
-        access.sequence = 1;
-        claimed.put(true);
-        while (access.sequence != 0) {}
-    }};
-    Node client;
-    const Buffer& memory = client.buffer(100);
-    remote.connect(client);
-    ASSERT_TRUE(claimed.take<bool>());
-    EXPECT_DAT(dat_lmr_free(memory.lmr), DAT_SUCCESS);
 }
 
 /// Both sides poll, so each copies half of a large message, whatever its segments are.

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "test/support/fixtures.h"
+#include "test/support/live_log.h"
 #include "test/support/remote.h"
 
 namespace test {
@@ -116,6 +117,39 @@ TEST(ShmResources, NeedsNoLockedMemory) {
         require(memory_figure("VmLck") + memory_figure("VmPin") == 0, "nothing is locked");
     }};
     EXPECT_EQ(child.wait(), 0);
+}
+
+void limit_files_to(rlim_t bytes) {
+    const rlimit limit{bytes, bytes};
+    require(setrlimit(RLIMIT_FSIZE, &limit) == 0, "the limit applies");
+}
+
+TEST(ShmResources, WorksUnderALimitOnFilesAndNamesItWhereItCannot) {
+    const LiveLog log;
+    Child child{[] {
+        limit_files_to(512 << 10);
+        Node client;
+        Node server;
+        connect(client, client.ep, server, server.ep);
+        Buffer& copy = client.buffer(1 << 20);
+        must(read(client.ep, copy.local(), server.buffer(pattern(1 << 20)).remote()));
+        expect_success(client.requests);
+        require(copy.bytes == pattern(1 << 20), "the data is right");
+
+        for (DAT_COUNT count = 1; count < client.limits.max_lmrs; ++count) client.buffer(1);
+        DAT_RMR_HANDLE rmr = nullptr;
+        require(DAT_GET_TYPE(dat_rmr_create(client.pz, &rmr)) == DAT_INSUFFICIENT_RESOURCES, "one more is refused");
+        limit_files_to(64 << 10);
+        DAT_EVD_HANDLE async_events = nullptr;
+        DAT_IA_HANDLE ia = nullptr;
+        require(DAT_GET_TYPE(dat_ia_open("ofa-v2-shm", 8, &async_events, &ia)) == DAT_INSUFFICIENT_RESOURCES,
+                "an open is refused");
+    }};
+    const pid_t process = child.pid();
+    EXPECT_EQ(child.wait(), 0);
+    const std::vector<std::string> lines = log.lines(process);
+    ASSERT_EQ(lines.size(), 2U) << testing::PrintToString(lines);
+    for (const std::string& line : lines) EXPECT_TRUE(contains(line, "raise ulimit -f")) << line;
 }
 
 TEST(ShmResources, IdleConnectionCostsUnder64KiBAndNoThread) {

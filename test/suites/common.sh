@@ -156,6 +156,13 @@ stuck_jobs() { # adapter, settings...
   gtest "stuck jobs on $1" DAPL_TEST_ADAPTER="$1" "${@:2}" test/diagnosis-test --gtest_filter='*StuckJob*'
 }
 
+# Each run begins at other seeds, and a failure prints its own.
+long_mix() { # adapter, seconds, settings...
+  step judge_gtest "long mix on $1" timeout -k 5 $(($2 + 300)) env DAPL_TEST_ADAPTER="$1" MIX_SECONDS="$2" \
+    MIX_SEED="$(date +%s)000" "${@:3}" "$BUILD/test/mix-test"
+  grep -h '^the mix played' "$OUT/long-mix-on-$1.log"
+}
+
 # What runs on each version of libfabric, besides conformance.
 ofi_tests() { # name for that version
   local cases
