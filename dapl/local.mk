@@ -69,6 +69,7 @@ libcore_la_SOURCES = \
 	dapl/support/fifo.h \
 	dapl/support/interfaces.cc \
 	dapl/support/interfaces.h \
+	dapl/support/key_map.h \
 	dapl/support/list.h \
 	dapl/support/lock.cc \
 	dapl/support/lock.h \

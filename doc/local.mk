@@ -1,4 +1,5 @@
 dist_doc_DATA = \
+	doc/NEWS.md \
 	doc/architecture.md \
 	doc/cards.md \
 	doc/compatibility.md \

@@ -59,6 +59,7 @@ libsupport_la_SOURCES = \
 check_PROGRAMS += test/unit-test test/conformance-test test/shm-test
 test_unit_test_SOURCES = \
 	test/unit/conf_test.cc \
+	test/unit/key_map_test.cc \
 	test/unit/log_test.cc \
 	test/unit/registry_test.cc \
 	test/unit/segment_list_test.cc \

@@ -45,6 +45,7 @@ Status RemoteRegion::check(const Target& target, const ProtectionZone* pz) const
 
 Status RemoteRegion::bind(Target target, const ProtectionZone* pz, const Post& post, DAT_RMR_CONTEXT& context) {
     DAPL_TRY(check(target, pz));
+    hca().keys().by_rkey.make_room(anchor().objects_lock);
     std::unique_lock lock{anchor().objects_lock};
     if (has_last_bind_failed_) {
         lock.unlock();
@@ -80,7 +81,7 @@ Status RemoteRegion::bind(Target target, const ProtectionZone* pz, const Post& p
 }
 
 void RemoteRegion::forget_binding() {
-    by_rkey_.unlink();
+    hca().keys().by_rkey.remove(by_rkey_);
     lmr_ = {};
     param_.lmr_triplet = {};
     param_.mem_priv = DAT_MEM_PRIV_NONE_FLAG;

@@ -3,10 +3,10 @@
 // for it.
 #pragma once
 
-#include <boost/intrusive/set.hpp>
 #include <mutex>
 
 #include "dapl/support/biased_lock.h"
+#include "dapl/support/key_map.h"
 #include "providers/software/keys.h"
 
 namespace dapl::ofi {
@@ -25,19 +25,15 @@ public:
     bool invalidate(uint32_t key, Scope scope);
 
 private:
-    struct Entry : boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+    struct Entry : ListHook<> {
         uint32_t key{};
         Grant grant;
-    };
-    struct ByKey {
-        using type = uint32_t;
-        uint32_t operator()(const Entry& entry) const { return entry.key; }
     };
     class OwnKey;
 
     BiasedLock lock_{BiasedLock::key_table_rank};
-    boost::intrusive::set<Entry, boost::intrusive::key_of_value<ByKey>, boost::intrusive::constant_time_size<false>>
-        entries_;
+    KeyMap<Entry> entries_;
+    std::atomic<size_t> key_count_{};  ///< With those that grant nothing yet.
 };
 
 }  // namespace dapl::ofi

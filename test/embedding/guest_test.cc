@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include <csignal>
-#include <future>
+#include <thread>
 
 #include "test/support/fixtures.h"
 
@@ -38,21 +38,16 @@ TEST_F(TwoNodes, ForkedHelperKeepsNoFreedServicePointAlive) {
 TEST(Guest, FirstErrorOfAThreadNeedsNoMemory) {
     Child child{[] {
         const Node node;
-        std::atomic<bool> is_used_up{};
-        DAT_RETURN result = DAT_SUCCESS;
-        std::thread caller{[&] {
-            is_used_up.wait(false);
+        std::thread{[&] {
+            limit(RLIMIT_AS, 0);
+            for (size_t size = 4096; size >= 8; size -= 8) {
+                for (void* volatile block = &size; block != nullptr;) block = std::malloc(size);
+            }
             DAT_EP_HANDLE ep = nullptr;
-            result = dat_ep_create(node.ia, node.pz, node.receives, node.requests, node.connections, nullptr, &ep);
+            const DAT_RETURN result =
+                dat_ep_create(node.ia, node.pz, node.receives, node.requests, node.connections, nullptr, &ep);
             _exit(DAT_GET_TYPE(result) == DAT_INSUFFICIENT_RESOURCES ? 0 : 1);
-        }};
-        limit(RLIMIT_AS, memory_figure("VmSize") * 1024);
-        for (size_t size = 4096; size >= 8; size -= 8) {
-            for (void* volatile block = &size; block != nullptr;) block = std::malloc(size);
-        }
-        is_used_up = true;
-        is_used_up.notify_one();
-        caller.join();
+        }}.join();
     }};
     EXPECT_EQ(child.wait(), 0);
 }
