@@ -19,7 +19,7 @@ constexpr auto flush_patience = 50ms;
 /// A device that is lost, or whose CQ has overrun, reports none. The next EPs to end are likely to share
 /// that fate, so none of them waits for this long.
 constexpr auto flush_doubt = 1s;
-/// A stopped iWARP QP may refuse the marker. Suppressed requests that it has not flushed after this long had succeeded.
+/// A stopped iWARP QP takes no marker. Suppressed requests that it has not flushed after this long had succeeded.
 constexpr auto unmarked_patience = 1ms;
 
 using Input = Endpoint::Input;

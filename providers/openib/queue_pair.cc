@@ -140,6 +140,8 @@ Status Qp::connect(const Path& path) {
 }
 
 Status Qp::post_marker(transport::WorkId id) {
+    // Once an iWARP QP has stopped, cards refuse work, and siw takes it and never flushes it.
+    if (was_started_ && stopped_at_ != Clock::time_point{}) return error(DAT_INVALID_STATE);
     ibv_send_wr work{};
     work.wr_id = id;
     work.opcode = IBV_WR_RDMA_WRITE;

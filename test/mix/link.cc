@@ -192,11 +192,15 @@ bool Link::has_ended() {
 std::string Link::describe() {
     using std::to_string;
     const std::scoped_lock lock{lock_};
+    std::string outstanding;
+    for (size_t index = settled_; index < std::min<size_t>(posted_, settled_ + 4); ++index)
+        outstanding += "\n    waiting for " + name_of(own_.requests[index], true);
     return "link " + to_string(number_) + " (ending " + to_string(static_cast<int>(plan_.ending)) + " by side " +
            to_string(plan_.ender) + " after " + to_string(plan_.ends_after) + "): of " +
            to_string(own_.requests.size()) + " requests, " + to_string(posted_) + " posted and " + to_string(settled_) +
            " complete; of " + to_string(peer_sends_.size()) + " receives, " + to_string(posted_receives_) +
-           " posted and " + to_string(received_.size()) + " complete" + (has_connection_event_ ? "; ended" : "");
+           " posted and " + to_string(received_.size()) + " complete" + (has_connection_event_ ? "; ended" : "") +
+           outstanding;
 }
 
 std::string Link::name_of(const Request& request, bool is_own) const {
