@@ -54,6 +54,8 @@ bool Link::post_request() {
     if (abilities_.is_iwarp && side_ == 1 && arrived_ == 0) return false;
 
     const Request& request = own_.requests[posted_];
+    if (abilities_.reads_wait_for_fences && request.kind == Kind::read && settled_ < fenced_) return false;
+    if ((request.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0) fenced_ = posted_ + 1;
     auto segments = memory_.segments(request.local);
     const auto count = static_cast<DAT_COUNT>(segments.size());
     const DAT_DTO_COOKIE cookie = Tag{Tag::Kind::request, number_, posted_++}.as_cookie();

@@ -71,6 +71,7 @@ private:
     bool have_receives_ended_{};
 
     uint32_t posted_{};
+    size_t fenced_{};  ///< No request after the first so many has a fence.
     size_t settled_{};
     size_t succeeded_{};
     size_t must_succeed_{};

@@ -64,7 +64,8 @@ private:
         size_t suppressed_run = 0;
         while (own.requests.size() < count && bytes < Plan::max_size) {
             Request request = plan_request(link, side, most_bytes);
-            const bool is_suppressed = random_.between(0, 99) < suppressed_percent;
+            const bool is_awaited = abilities_.reads_wait_for_fences && (request.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0;
+            const bool is_suppressed = random_.between(0, 99) < suppressed_percent && !is_awaited;
             suppressed_run = is_suppressed && suppressed_run + 1 < own.request_depth ? suppressed_run + 1 : 0;
             if (suppressed_run > 0) request.flags |= DAT_COMPLETION_SUPPRESS_FLAG;
             const bool takes_shared = request.kind == Request::Kind::send && link.ends[1 - side].uses_srq;

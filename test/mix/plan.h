@@ -87,6 +87,8 @@ struct Abilities {
     bool has_srq;
     bool is_iwarp;  ///< A send cannot wait for its receive, and the active side must send first.
     bool frees_busy_lmrs;
+    /// Soft-RoCE hangs if it has to send a fenced request again while a later read is outstanding.
+    bool reads_wait_for_fences;
 };
 
 struct Plan {
