@@ -23,7 +23,7 @@ Abilities abilities_of(const Node& node) {
             .is_iwarp = node.is_iwarp(),
             // libfabric goes on reading what it has been lent, and mlx5 copies a small message when it is polled for.
             .frees_busy_lmrs = !node.is_ofi() && !node.is_mellanox(),
-.reads_wait_for_fences = std::string_view{node.limits.adapter_name}.starts_with("rxe")};
+            .reads_wait_for_fences = std::string_view{node.limits.adapter_name}.starts_with("rxe")};
 }
 
 void be_side(size_t side, const Channel& channel) {

@@ -64,7 +64,8 @@ private:
         size_t suppressed_run = 0;
         while (own.requests.size() < count && bytes < Plan::max_size) {
             Request request = plan_request(link, side, most_bytes);
-            const bool is_awaited = abilities_.reads_wait_for_fences && (request.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0;
+            const bool is_awaited =
+                abilities_.reads_wait_for_fences && (request.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0;
             const bool is_suppressed = random_.between(0, 99) < suppressed_percent && !is_awaited;
             suppressed_run = is_suppressed && suppressed_run + 1 < own.request_depth ? suppressed_run + 1 : 0;
             if (suppressed_run > 0) request.flags |= DAT_COMPLETION_SUPPRESS_FLAG;
@@ -81,7 +82,8 @@ private:
         EndPlan& peer = link.ends[1 - side];
         Request request{};
         request.kind = abilities_.is_iwarp && own.requests.empty() ? send : Request::Kind(random_.between(0, 2));
-        if (random_.one_in(8)) request.flags |= DAT_COMPLETION_BARRIER_FENCE_FLAG;
+        const bool takes_fence = request.kind != read || !abilities_.reads_wait_for_fences;
+        if (random_.one_in(8) && takes_fence) request.flags |= DAT_COMPLETION_BARRIER_FENCE_FLAG;
         if (random_.one_in(8)) request.flags |= DAT_COMPLETION_UNSIGNALLED_FLAG;
         if (request.kind == send && random_.one_in(8)) request.flags |= DAT_COMPLETION_SOLICITED_WAIT_FLAG;
         const bool takes_shared = request.kind == send && peer.uses_srq;

@@ -87,7 +87,7 @@ struct Abilities {
     bool has_srq;
     bool is_iwarp;  ///< A send cannot wait for its receive, and the active side must send first.
     bool frees_busy_lmrs;
-    /// Soft-RoCE hangs if it has to send a fenced request again while a later read is outstanding.
+    /// Soft-RoCE hangs if it has to send a fenced request again that is a read, or that a read has followed.
     bool reads_wait_for_fences;
 };
 
