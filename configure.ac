@@ -31,7 +31,6 @@ AC_DEFUN([DAPL_OPTIONAL], [
   AM_CONDITIONAL([WITH_$2], [test "$with_$1" = yes])])
 
 DAPL_OPTIONAL([verbs], [VERBS], [libibverbs >= 1.8 librdmacm], [the openib providers])
-DAPL_OPTIONAL([ofi], [OFI], [libfabric >= 1.10], [the ofi provider])
 DAPL_OPTIONAL([datctl], [DATCTL], [CLI11 nlohmann_json], [the datctl tool])
 DAPL_OPTIONAL([tests], [TESTS], [gtest], [the test programs])
 DAPL_OPTIONAL([benchmarks], [BENCHMARKS], [benchmark], [the benchmarks])
@@ -51,4 +50,4 @@ AC_SUBST([SITE_CONFS], ["/etc/dat.conf /etc/rdma/dat.conf /etc/rdma/compat-dapl/
 
 AC_CONFIG_FILES([Makefile dat/dat2.pc dat/dat.pc dapl-ng.spec:build-aux/dapl-ng.spec.in])
 AC_OUTPUT
-AC_MSG_NOTICE([openib providers: $with_verbs, ofi: $with_ofi, datctl: $with_datctl, tests: $with_tests, benchmarks: $with_benchmarks])
+AC_MSG_NOTICE([openib providers: $with_verbs, datctl: $with_datctl, tests: $with_tests, benchmarks: $with_benchmarks])

@@ -6,22 +6,28 @@ provider_libs = libcore.la libdat2.la
 noinst_LTLIBRARIES += libstream.la
 libstream_la_SOURCES = \
 	providers/common/pending_requests.h \
+	providers/common/port_range.cc \
 	providers/common/port_range.h \
 	providers/common/socket_service.cc \
 	providers/common/socket_service.h \
 	providers/common/stream_connection.cc \
-	providers/common/stream_connection.h
+	providers/common/stream_connection.h \
+	providers/common/tcp_connection.cc \
+	providers/common/tcp_connection.h
 
 noinst_LTLIBRARIES += libsoftware.la
 libsoftware_la_SOURCES = \
 	providers/software/completion_queue.h \
+	providers/software/datagram_queue_pair.h \
 	providers/software/device.cc \
 	providers/software/device.h \
+	providers/software/iov.h \
 	providers/software/keys.h \
 	providers/software/memory.cc \
 	providers/software/memory.h \
 	providers/software/message.h \
-	providers/software/iov.h \
+	providers/software/pins.cc \
+	providers/software/pins.h \
 	providers/software/progress.cc \
 	providers/software/progress.h \
 	providers/software/queue_pair.cc \
@@ -30,6 +36,7 @@ libsoftware_la_SOURCES = \
 	providers/software/responder.h \
 	providers/software/shared_receive_queue.cc \
 	providers/software/shared_receive_queue.h \
+	providers/software/visit_list.h \
 	providers/software/work_ring.h
 
 lib_LTLIBRARIES += libdaplshm.la
@@ -70,42 +77,40 @@ libdaplshm_la_SOURCES = \
 libdaplshm_la_LIBADD = libsoftware.la libstream.la $(provider_libs)
 libdaplshm_la_LDFLAGS = $(provider_ldflags) -Wl,--version-script=$(srcdir)/providers/shm/exports.map
 
-if WITH_OFI
 lib_LTLIBRARIES += libdaplofi.la
 libdaplofi_la_SOURCES = \
+	providers/ofi/carrier.h \
+	providers/ofi/channel.cc \
+	providers/ofi/channel.h \
 	providers/ofi/connection.cc \
 	providers/ofi/connection.h \
 	providers/ofi/data_calls.cc \
+	providers/ofi/datagram_queue_pair.cc \
+	providers/ofi/datagram_queue_pair.h \
 	providers/ofi/device.cc \
-	providers/ofi/domain.cc \
-	providers/ofi/domain.h \
-	providers/ofi/engine.cc \
-	providers/ofi/engine.h \
 	providers/ofi/frame.h \
+	providers/ofi/frame_writer.cc \
+	providers/ofi/frame_writer.h \
+	providers/ofi/hello.h \
 	providers/ofi/key_table.cc \
 	providers/ofi/key_table.h \
-	providers/ofi/library.cc \
-	providers/ofi/library.h \
-	providers/ofi/lingering_wires.h \
-	providers/ofi/listener.cc \
-	providers/ofi/listener.h \
-	providers/ofi/packet.h \
+	providers/ofi/lingering_sockets.cc \
+	providers/ofi/lingering_sockets.h \
+	providers/ofi/peer_hosts.cc \
+	providers/ofi/peer_hosts.h \
+	providers/ofi/poller.cc \
+	providers/ofi/poller.h \
+	providers/ofi/queue_pair.cc \
 	providers/ofi/queue_pair.h \
 	providers/ofi/random.h \
 	providers/ofi/receiver.cc \
 	providers/ofi/receiver.h \
-	providers/ofi/send_scheduler.cc \
-	providers/ofi/send_scheduler.h \
 	providers/ofi/sender.cc \
 	providers/ofi/sender.h \
-	providers/ofi/tx_queue.cc \
-	providers/ofi/tx_queue.h \
-	providers/ofi/wire.cc \
-	providers/ofi/wire.h
-libdaplofi_la_LIBADD = libsoftware.la libstream.la $(provider_libs) -ldl
+	providers/ofi/socket_carrier.cc \
+	providers/ofi/socket_carrier.h
+libdaplofi_la_LIBADD = libsoftware.la libstream.la $(provider_libs)
 libdaplofi_la_LDFLAGS = $(provider_ldflags) -Wl,--version-script=$(srcdir)/providers/ofi/exports.map
-AM_CPPFLAGS += $(OFI_CFLAGS)
-endif
 
 noinst_LTLIBRARIES += libwire.la
 libwire_la_SOURCES = \

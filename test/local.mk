@@ -135,13 +135,15 @@ test_shm_test_SOURCES = \
 test_shm_test_LDFLAGS = $(test_ldflags)
 test_shm_test_LDADD = $(test_libs)
 
-if WITH_OFI
 check_PROGRAMS += test/ofi-test
-test_ofi_test_SOURCES = test/faults/fabric_injection.cc test/ofi/library_test.cc test/ofi/network_test.cc \
-	test/ofi/provider_test.cc
-test_ofi_test_LDFLAGS = $(test_ldflags) -Wl,--export-dynamic-symbol=dlvsym
+test_ofi_test_SOURCES = \
+	test/ofi/data_path_test.cc \
+	test/ofi/freed_memory_test.cc \
+	test/ofi/handshake_test.cc \
+	test/ofi/network_test.cc \
+	test/ofi/raw_client.h
+test_ofi_test_LDFLAGS = $(test_ldflags)
 test_ofi_test_LDADD = $(test_libs) -ldl
-endif
 
 if WITH_DATCTL
 check_PROGRAMS += test/datctl-test
@@ -226,11 +228,7 @@ test_differential_test_LDFLAGS = $(test_ldflags)
 test_differential_test_LDADD = $(test_libs)
 
 # The libraries must find the functions that these two replace.
-sweep_sources = test/faults/fabric_injection.h test/faults/injection.cc test/faults/injection.h \
-	test/faults/sweep.cc test/faults/sweep.h
-if WITH_OFI
-sweep_sources += test/faults/fabric_injection.cc
-endif
+sweep_sources = test/faults/injection.cc test/faults/injection.h test/faults/sweep.cc test/faults/sweep.h
 test_sweep_test_SOURCES = test/faults/sweep_test.cc $(sweep_sources)
 test_sweep_test_LDFLAGS = $(test_ldflags) -export-dynamic
 test_sweep_test_LDADD = libtest-device.la $(test_libs) -ldl
@@ -262,9 +260,13 @@ endif
 
 # libFuzzer comes with Clang, whichever compiler builds the rest.
 FUZZ_SECONDS = 600
-fuzzers = test/conf-fuzzer test/message-fuzzer
+fuzzers = test/channel-fuzzer test/conf-fuzzer test/message-fuzzer
 fuzz_compile = clang++ -std=c++20 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(AM_CPPFLAGS)
 CLEANFILES += $(fuzzers)
+# Only the code that its script drives is compiled for it.
+test/channel-fuzzer: test/fuzz/channel_fuzzer.cc providers/ofi/channel.cc providers/ofi/frame_writer.cc \
+	providers/ofi/key_table.cc providers/ofi/receiver.cc providers/ofi/sender.cc libsoftware.la libcore.la libdat2.la
+	$(AM_V_GEN)$(MKDIR_P) test && $(fuzz_compile) -fno-sanitize=vptr -o $@ $(filter %.cc,$^) .libs/libsoftware.a .libs/libcore.a -L.libs -ldat2
 test/conf-fuzzer: test/fuzz/conf_fuzzer.cc dat/registry/conf_parser.cc dat/registry/conf_text.cc
 	$(AM_V_GEN)$(MKDIR_P) test && $(fuzz_compile) -o $@ $^
 test/message-fuzzer: test/fuzz/message_fuzzer.cc providers/openib/wire/message.cc

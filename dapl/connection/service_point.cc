@@ -37,9 +37,8 @@ Status ServicePoint::listen_anywhere() {
         if (!status.is(DAT_CONN_QUAL_IN_USE)) return status;
     }
     return fail(error(DAT_CONN_QUAL_UNAVAILABLE),
-                "cannot listen on %s: all %" PRIu64 " qualifiers from %" PRIu64
-                " on are in use (if DAPL_PORT_RANGE is set, widen it)",
-                adapter().name(), count, first);
+                "cannot listen on %s: all %" PRIu64 " qualifiers from %" PRIu64 " on are in use", adapter().name(),
+                count, first);
 }
 
 Status ServicePoint::listen_for(Endpoint& endpoint, uint64_t qualifier) {

@@ -1,7 +1,7 @@
 // An EVD. It owns its queued events and, if it takes completions, a CQ.
 //
-// Its own lock guards it. dequeue() and wait() are called with that lock. The other public calls take it, and need
-// the adapter's lock unless they say otherwise.
+// Its own lock guards it. dequeue(), wait() and poll_links() are called with that lock. The other public calls take it,
+// and need the adapter's lock unless they say otherwise.
 #pragma once
 
 #include "dapl/events/notifier.h"
@@ -28,6 +28,8 @@ public:
     template <class Cq>
     Status dequeue(DAT_EVENT& event);
     Status wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT& event, DAT_COUNT& remaining);
+    /// For a thread that sleeps on its CNO, and has found its links ready.
+    void poll_links();
 
     // An EP may call these two with its own lock alone.
     /// Takes in all that the CQ has.
@@ -42,7 +44,7 @@ public:
     Status resize(DAT_COUNT length);
     /// `cno` may be null, or a CNO of another HCA.
     Status set_notifier(DAT_CNO_HANDLE cno);
-    /// Arms its CQ afresh, if it has a CNO. That must follow a change in what the queues of its EPs wake for.
+    /// Arms its CQ afresh, if it has a CNO. That must follow each new EP, and a change in what one wakes for.
     void keep_armed();
     void set_enabled(bool is_enabled);
     void set_waitable(bool is_waitable);
@@ -68,6 +70,7 @@ private:
     void rearm();
     void acknowledge();
     Status block(DAT_TIMEOUT timeout);
+    int prepare_to_sleep();
     void spin(const Deadline& deadline);
     /// Consumers take one event for each wait on the CNO, so that stays triggered for as long as any are left.
     void update_notifier();

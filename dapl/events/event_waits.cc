@@ -35,12 +35,26 @@ Status EventDispatcher::block(DAT_TIMEOUT timeout) {
         if (deadline.has_passed()) return nothing(DAT_TIMEOUT_EXPIRED);
 
         ++counters_[DCNT_EVD_WAIT_BLOCKED];
-        const Status slept = waiters_.sleep(deadline, cq_ ? cq_->descriptor() : -1, no_cancellation);
+        const Status slept = waiters_.sleep(deadline, prepare_to_sleep(), no_cancellation);
         // As with the reference, a signal interrupts only a wait for completions.
         if (slept.is(DAT_INTERRUPTED_CALL) && cq_) return nothing(DAT_INTERRUPTED_CALL);
         if (!slept && !slept.is(DAT_INTERRUPTED_CALL)) return slept;
         acknowledge();
     }
+}
+
+/// Returns the descriptor to sleep on, or -1.
+int EventDispatcher::prepare_to_sleep() {
+    if (!cq_) return -1;
+    if (cq_->links_descriptor() < 0) return cq_->descriptor();
+    cq_->note_sleeper();
+    return cq_->links_descriptor();
+}
+
+void EventDispatcher::poll_links() {
+    if (!cq_) return;
+    cq_->note_sleeper();
+    drain_cq();
 }
 
 void EventDispatcher::spin(const Deadline& deadline) {
@@ -109,7 +123,9 @@ void EventDispatcher::on_cq_readable() {
 
 void EventDispatcher::keep_armed() {
     const std::scoped_lock held{lock()};
-    if (notifier_) rearm();
+    if (!notifier_) return;
+    rearm();
+    if (cq_) notifier_->watch_links(*this, cq_->links_descriptor());
 }
 
 void EventDispatcher::update_notifier() {
@@ -141,6 +157,7 @@ Status EventDispatcher::set_notifier(DAT_CNO_HANDLE cno) {
         notifier_ = Use{notifier, handle_kind};
         relay_.swap(relay);
         if (notifier_) notifier_->attach(*this);
+        if (notifier_ && cq_) notifier_->watch_links(*this, cq_->links_descriptor());
     }
     set_enabled(is_enabled_);
     return Status::ok();

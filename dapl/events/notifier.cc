@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "dapl/events/event_dispatcher.h"
+
 namespace dapl {
 
 Notifier::Notifier(Adapter& adapter, DAT_CNO_HANDLE target)
@@ -38,10 +40,27 @@ void Notifier::attach(Source& source) {
     attached_.push_back(source);
 }
 
+void Notifier::watch_links(Source& source, int descriptor) {
+    if (descriptor < 0 || source.links >= 0 || target_ != nullptr) return;
+    const std::scoped_lock held{lock()};
+    if (!links_) {
+        links_ = Descriptor{epoll_create1(EPOLL_CLOEXEC)};
+        waiters_.wake();
+    }
+    epoll_event event{.events = EPOLLIN, .data = {.ptr = source.evd}};
+    if (links_ && epoll_ctl(links_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0) {
+        source.links = descriptor;
+    } else {
+        log(Level::info, "a CNO on %s is woken by way of the service thread: epoll: %s", adapter().name(),
+            describe_errno(errno));
+    }
+}
+
 void Notifier::detach(Source& source) {
     withdraw(source);
     const std::scoped_lock held{lock()};
     source.ListHook<Attached>::unlink();
+    if (source.links >= 0) epoll_ctl(links_.get(), EPOLL_CTL_DEL, std::exchange(source.links, -1), nullptr);
     if (agent_evd_ == source.evd) agent_evd_ = nullptr;
     waiters_.wake();
 }
@@ -130,21 +149,42 @@ Status Notifier::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd) {
     const Deadline deadline{timeout};
     const bool had_sources = !attached_.empty();
     evd = nullptr;
-    for (bool has_ended_polling = false;;) {
+    const auto is_over = [&] {
         // DAT ends the wait with a null EVD when nothing is left that could trigger it.
-        if (waiters_.is_dismissed() || (had_sources && attached_.empty())) return Status::ok();
+        if (waiters_.is_dismissed() || (had_sources && attached_.empty())) return true;
         evd = take();
-        if (evd != nullptr) return Status::ok();
-        if (!std::exchange(has_ended_polling, true)) {
-            const auto unlocked = let_go_of(lock());
-            const std::scoped_lock adapter_lock{hca().reactor()};
-            hca().device().end_polling();
-            continue;
-        }
+        return evd != nullptr;
+    };
+    while (!is_over()) {
+        poll_links();
+        if (is_over()) break;
+        end_polling();
+        if (is_over()) break;
         if (deadline.has_passed()) return DAT_QUEUE_EMPTY;  // With no error class, as from the reference.
-        const Status slept = waiters_.sleep(deadline, -1, no_cancellation);
+        const Status slept = waiters_.sleep(deadline, links_.get(), no_cancellation);
         if (!slept && !slept.is(DAT_INTERRUPTED_CALL)) return slept;
     }
+    return Status::ok();
+}
+
+void Notifier::poll_links() {
+    if (!links_) return;
+    const auto unlocked = let_go_of(lock());
+    // One link may complete work on two EVDs, and the second is then seen to under the adapter's lock.
+    const AdapterLock::Promise promise{anchor().lock};
+    std::array<epoll_event, 16> ready;
+    const int count = epoll_wait(links_.get(), ready.data(), ready.size(), 0);
+    for (const epoll_event& each : std::span{ready}.first(std::max(count, 0))) {
+        Handle& evd = *static_cast<Handle*>(each.data.ptr);
+        const std::scoped_lock held{evd.lock};
+        if (evd.is(DAT_HANDLE_TYPE_EVD, anchor())) static_cast<EventDispatcher*>(evd.object)->poll_links();
+    }
+}
+
+void Notifier::end_polling() {
+    const auto unlocked = let_go_of(lock());
+    const std::scoped_lock adapter_lock{hca().reactor()};
+    hca().device().end_polling();
 }
 
 bool Notifier::has_waiters() const {

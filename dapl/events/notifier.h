@@ -20,6 +20,7 @@ public:
         explicit Source(DAT_EVD_HANDLE evd) : evd{evd} {}
 
         DAT_EVD_HANDLE evd;
+        int links = -1;  ///< The descriptor that is watched for it.
     };
 
     /// With `target`, a CNO of another HCA, it only relays each trigger to that one.
@@ -32,6 +33,8 @@ public:
     DAT_CNO_PARAM describe();
 
     void attach(Source& source);
+    /// Has its waiters sleep on a Cq::links_descriptor() too. Without that, the service thread wakes them.
+    void watch_links(Source& source, int descriptor);
     void detach(Source& source);
     void trigger(Source& source);
     void withdraw(Source& source);
@@ -47,6 +50,8 @@ public:
 private:
     /// Returns null if none is triggered.
     DAT_EVD_HANDLE take();
+    void poll_links();
+    void end_polling();
     void quieten_if_idle();
     void schedule_agent(DAT_EVD_HANDLE evd);
     void announce();
@@ -58,6 +63,7 @@ private:
     DAT_CNO_HANDLE target_;
     WaitQueue waiters_{lock(), hca().wakeups()};
     EventFd descriptor_;
+    Descriptor links_;  ///< An epoll set of those of its EVDs, if any has one.
     DAT_OS_WAIT_PROXY_AGENT agent_{};
     DAT_EVD_HANDLE agent_evd_{};  ///< Null unless the agent is due.
     Timer agent_timer_;

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 
 #include <array>
+#include <span>
 #include <string>
 
 #include "dapl/support/status.h"
@@ -30,6 +31,11 @@ union Address {
     [[nodiscard]] socklen_t size() const { return family() == AF_INET6 ? sizeof v6 : sizeof v4; }
     [[nodiscard]] uint16_t port() const { return ntohs(v4.sin_port); }
     [[nodiscard]] Address with_port(uint16_t port) const;
+    /// The IPv4 or IPv6 address itself.
+    std::span<uint8_t> host_bytes() {
+        if (family() == AF_INET6) return v6.sin6_addr.s6_addr;
+        return {reinterpret_cast<uint8_t*>(&v4.sin_addr), sizeof v4.sin_addr};
+    }
     [[nodiscard]] bool is_same_host(const Address& other) const;
     [[nodiscard]] bool is_loopback() const;
     /// It allocates nothing.

@@ -23,7 +23,7 @@ public:
     static constexpr uint8_t qp_rank = 12;
     static constexpr uint8_t srq_rank = 13;
     static constexpr uint8_t cq_rank = 14;
-    static constexpr uint8_t key_table_rank = 15;
+    static constexpr uint8_t poller_rank = 15;
     static constexpr uint8_t rank_count = 16;
 
     /// Where one thread says which lock of one rank it is inside. A thread that has just lost the favour may

@@ -65,8 +65,8 @@ public:
         start_.any.sa_family = start.find(':') != std::string::npos ? AF_INET6 : AF_INET;
         const char* const end = text.data() + text.size();
         const auto length = std::from_chars(&text[slash + 1], end, length_);
-        if (inet_pton(start_.family(), start.c_str(), bytes_of(start_).data()) == 1 && length.ec == std::errc{} &&
-            length.ptr == end && length_ <= 8 * bytes_of(start_).size())
+        if (inet_pton(start_.family(), start.c_str(), start_.host_bytes().data()) == 1 && length.ec == std::errc{} &&
+            length.ptr == end && length_ <= 8 * start_.host_bytes().size())
             return Status::ok();
         return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED),
                     "\"%s\" is not a subnet: expected one like 10.1.0.0/16", text.c_str());
@@ -76,17 +76,12 @@ public:
         if (address.family() != start_.family()) return false;
         Address start = start_;
         for (size_t bit = 0; bit < length_; ++bit) {
-            if (((bytes_of(address)[bit / 8] ^ bytes_of(start)[bit / 8]) & 0x80 >> bit % 8) != 0) return false;
+            if (((address.host_bytes()[bit / 8] ^ start.host_bytes()[bit / 8]) & 0x80 >> bit % 8) != 0) return false;
         }
         return true;
     }
 
 private:
-    static std::span<uint8_t> bytes_of(Address& address) {
-        if (address.family() == AF_INET6) return address.v6.sin6_addr.s6_addr;
-        return {reinterpret_cast<uint8_t*>(&address.v4.sin_addr), sizeof address.v4.sin_addr};
-    }
-
     Address start_;
     size_t length_{};
 };

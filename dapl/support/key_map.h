@@ -2,7 +2,6 @@
 // lock, so unlike a standard one it never allocates under it.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -15,12 +14,12 @@ namespace dapl {
 template <class Entry>
 class KeyMap {
 public:
-    /// Grows it if it is full, or would be with `expected` entries. Call it without the lock, which it takes.
+    /// Grows it if it is full, so that its chains stay short. Call it without the lock, which it takes.
     template <class AnyLock>
-    void make_room(AnyLock& lock, size_t expected = 0) {
+    void make_room(AnyLock& lock) {
         std::unique_lock held{lock};
         const size_t count = buckets_.size();
-        if (std::max(size_, expected) < count) return;
+        if (size_ < count) return;
         held.unlock();
         // Cards count their keys in steps of 256, which an odd number spreads.
         std::vector<List<Entry>> other(2 * count + 1);

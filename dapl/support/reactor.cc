@@ -11,6 +11,8 @@
 namespace dapl {
 namespace {
 
+thread_local const AdapterLock* promised_lock;
+
 Status add_to_epoll(const Descriptor& epoll, int descriptor, uint32_t events) {
     epoll_event event{.events = events, .data = {.fd = descriptor}};
     if (epoll_ctl(epoll.get(), EPOLL_CTL_ADD, descriptor, &event) == 0) return Status::ok();
@@ -78,12 +80,20 @@ void Deferred::start() {
         adapter_lock.deferred_.push_back(*this);
         adapter_lock.has_deferred_ = true;
     }
-    if (!adapter_lock.is_held_here()) reactor_.wakeup_.signal();
+    if (!adapter_lock.is_held_here() && promised_lock != &adapter_lock) reactor_.wakeup_.signal();
 }
 
 void Deferred::stop() {
     const std::scoped_lock lock{reactor_.lock_.deferred_lock_};
     unlink();
+}
+
+AdapterLock::Promise::Promise(AdapterLock& lock) : lock_{lock} { promised_lock = &lock; }
+
+AdapterLock::Promise::~Promise() {
+    promised_lock = nullptr;
+    if (!lock_.has_deferred_) return;
+    const std::scoped_lock running{lock_};
 }
 
 void AdapterLock::run_deferred() noexcept {

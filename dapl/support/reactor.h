@@ -91,6 +91,16 @@ private:
 /// Runs what has been deferred before it lets go.
 class AdapterLock {
 public:
+    /// While it lives, what this thread defers does not wake the service thread. This thread runs that at its end.
+    class Promise : boost::noncopyable {
+    public:
+        explicit Promise(AdapterLock& lock);
+        ~Promise();
+
+    private:
+        AdapterLock& lock_;
+    };
+
     void lock() {
         mutex_.lock();
         holder_.store(thread_identity(), std::memory_order_relaxed);

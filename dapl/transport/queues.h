@@ -10,8 +10,7 @@ namespace dapl::transport {
 
 class Qp;
 
-/// poll(), arm(), acknowledge() and detach() are called under the lock of the CQ's EVD, and the rest under the
-/// adapter's.
+/// resize() is called under the adapter's lock, and the rest under the lock of the CQ's EVD.
 class Cq : public Resource {
 public:
     /// Returns how many it has filled in. That is fewer than were asked for only if the CQ is then empty.
@@ -21,7 +20,7 @@ public:
     virtual Status resize(uint32_t length) = 0;
 
     /// Says that nobody may poll for a while. The next completion must then make descriptor() readable, or
-    /// call the CQ's `on_notify`.
+    /// call the CQ's `on_notify`, unless a poll for several brings it about. The caller of that empties the CQ.
     virtual Status arm(bool solicited_only) = 0;
     /// Where nobody can be told that arm() has failed, it is tried again after this.
     static constexpr std::chrono::milliseconds arm_retry_delay{20};
@@ -29,6 +28,11 @@ public:
     [[nodiscard]] virtual int descriptor() const { return -1; }
     /// Makes the descriptor quiet again. Returns whether it had fired.
     virtual bool acknowledge() { return false; }
+    /// Where polls move the data along, this may be a descriptor that is readable while a poll would have work. A
+    /// thread that sleeps on it needs no other thread to wake it. It may begin with any new QP, and then stays.
+    [[nodiscard]] virtual int links_descriptor() const { return -1; }
+    /// The calling thread sleeps on that, and makes the next poll.
+    virtual void note_sleeper() {}
     /// The QP takes no more posts, and is about to be destroyed.
     virtual void detach(Qp& /*qp*/) {}
 };

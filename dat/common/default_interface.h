@@ -5,8 +5,9 @@
 
 namespace dat {
 
-/// That of the IPv4 default route. Without one, the first that is up and has an address, where a carrier counts
-/// before IPv4. Empty if there is only loopback.
+/// That of the IPv4 default route, or else of the IPv6 one. Without those, the first that is up and has an address, and
+/// is not for containers or virtual machines. A carrier counts most there, then being no bridge, and then IPv4. Empty
+/// if there is none.
 std::string default_interface();
 
 }  // namespace dat

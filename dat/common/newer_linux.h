@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <linux/memfd.h>
+#include <netinet/in.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,6 +15,9 @@
 #define F_SEAL_SEAL 0x1
 #define F_SEAL_SHRINK 0x2
 #define F_SEAL_GROW 0x4
+#endif
+#ifndef IP_BIND_ADDRESS_NO_PORT
+#define IP_BIND_ADDRESS_NO_PORT 24
 #endif
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22

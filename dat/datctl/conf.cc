@@ -11,6 +11,7 @@
 #include "dat/datctl/output.h"
 #include "dat/datctl/survey.h"
 #include "dat/registry/conf_text.h"
+#include "providers/ofi/settings.h"
 
 namespace datctl {
 namespace {
@@ -30,7 +31,8 @@ std::string candidates(const Machine& machine) {
             text += line_of("ofa-v2-" + interface, "libdaplofa.so.2", interface + " 0");
         if (port.link != "iWARP") text += line_of(name + 'u', "libdaploucm.so.2", parameters);
     }
-    if (const std::string interface = dat::default_interface(); !interface.empty())
+    const char* chosen = dat::text_setting(dapl::ofi::SettingName{"DAPL_OFI_INTERFACE"});
+    if (const std::string interface = chosen != nullptr ? chosen : dat::default_interface(); !interface.empty())
         text += line_of("ofa-v2-tcp", "libdaplofi.so.2", interface + " 0 tcp");
     return text + line_of("ofa-v2-shm", "libdaplshm.so.2", "lo 0");
 }

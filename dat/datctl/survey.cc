@@ -137,7 +137,7 @@ void locate(Adapter& adapter, const Machine& machine) {
 std::string Adapter::link() const {
     if (port != nullptr) return port->link;
     if (names != Names::interface) return "";
-    return line.library.find("libdaplshm") != std::string::npos ? "memory" : "libfabric";
+    return line.library.find("libdaplshm") != std::string::npos ? "memory" : "TCP";
 }
 
 bool are_rivals(const dat::ConfEntry& one, const dat::ConfEntry& other) {

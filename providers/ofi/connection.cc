@@ -1,134 +1,200 @@
 #include "providers/ofi/connection.h"
 
+#include <cinttypes>
+
+#include "providers/ofi/datagram_queue_pair.h"
+
 namespace dapl::ofi {
 
 using transport::Ending;
 
-Connection::Connection(Engine& engine)
-    : StreamConnection{engine.host()},
-      engine_{engine},
-      wire_{std::make_shared<Wire>(engine, static_cast<WireObserver&>(*this))},
-      handling_{engine.host().reactor(), call<&Connection::handle_next_event>(this)} {}
-
-Connection::~Connection() {
-    close();
-    const std::scoped_lock held{engine_.lock()};
-    wire_.reset();
-}
+Connection::Connection(Local& local, uint64_t qualifier)
+    : TcpConnection{local.host},
+      local_{local},
+      qualifier_{qualifier},
+      liveness_{call<&Connection::on_silence>(this)},
+      ending_{local.host.reactor(), call<&Connection::on_channel_end>(this)} {}
 
 Status Connection::open(const Address& address, const transport::Offer& offer) {
-    peer().address = address;
+    peer().address = target_ = address;
     peer().port = address.port();
     return connect(offer);
 }
 
-Status Connection::open(fi_info& request, transport::PendingRequests& pending) {
-    if (request.dest_addr != nullptr) peer().address = Address::from(*static_cast<sockaddr*>(request.dest_addr));
-    peer().port = peer().address.port();
-    const std::scoped_lock held{engine_.lock()};
-    DAPL_TRY(wire_->accept(request));
-    await_req(pending);
-    return Status::ok();
-}
-
-void Connection::prepare(const transport::Offer& offer) {
-    const std::scoped_lock held{engine_.lock()};
-    qp_ = &static_cast<RcQp&>(offer.qp);
-    qp_->sender().attach(wire_.get());
-    qp_->receiver().attach(wire_.get());
+Status Connection::open(Descriptor socket, transport::PendingRequests& pending) {
+    DAPL_TRY(adopt(std::move(socket), pending));
+    return watch_host();
 }
 
 Status Connection::dial() {
-    const std::scoped_lock held{engine_.lock()};
-    last_event_ = -1;
-    return wire_->connect(peer().address);
+    const Address& own = local_.address;
+    Address target = target_;
+    if (target.is_loopback() && !own.is_loopback()) {
+        // A loopback address stands for this host, as its name does on Debian. Nothing may listen there, but on an
+        // adapter like ours, so the tries take turns.
+        if (dials_++ % 2 == 1 || target.family() != own.family()) target = own.with_port(target.port());
+    } else if (target.is_loopback() && !target.is_same_host(own)) {
+        explanation().set("nothing listens there (is the peer running? This adapter listens only on %s)",
+                          own.name().data());
+    }
+    // From loopback, no other host can be reached.
+    return dial_to(target, own.is_loopback() && !target.is_loopback() ? nullptr : &own);
+}
+
+Status Connection::watch_host() {
+    DAPL_TRY(local_.peer_hosts.keep_alive(socket_.get(), {}));
+    peer().address = Address::of_peer(socket_.get());
+    peer().route = route_to(peer().address);
+    return dat::without_exceptions([&] {
+        local_.peer_hosts.add(liveness_, socket_.get(), peer().route);
+        return DAT_SUCCESS;
+    });
+}
+
+bool Connection::say(Hello::Kind kind) {
+    Hello hello{.kind = kind,
+                .timeout_ms = static_cast<uint32_t>(local_.peer_hosts.timeout().count()),
+                .qualifier = qualifier_};
+    if (qp_ != nullptr) {
+        hello.is_datagram = qp_->attr().is_datagram ? 1 : 0;
+        hello.qp_num = qp_->number();
+    }
+    if (kind <= Hello::Kind::rej) {
+        hello.private_size = static_cast<uint16_t>(private_data().size());
+        std::ranges::copy(private_data().bytes(), hello.private_data.begin());
+    }
+    return write({reinterpret_cast<const uint8_t*>(&hello), sizeof hello});
 }
 
 bool Connection::send(CmMessage message) {
-    if (message == CmMessage::provider_rej) return true;  // The end of the wire says that.
-    const Kind kind = message == CmMessage::dreq ? Kind::dreq : static_cast<Kind>(static_cast<int>(message) + 1);
-    const transport::Bytes bytes = kind <= Kind::rej ? private_data().bytes() : transport::Bytes{};
-    const std::scoped_lock held{engine_.lock()};
-    wire_->send({.kind = kind, .address = engine_.id()}, std::as_bytes(bytes));
-    has_said_farewell_ = kind == Kind::dreq || kind == Kind::rej;
-    return true;
-}
-
-void Connection::read() {
-    if (const std::scoped_lock held{engine_.lock()}; unhandled_events_ == 0) engine_.drain();
-    handle_next_event();
-}
-
-void Connection::hang_up() {
-    const std::scoped_lock held{engine_.lock()};
-    has_said_farewell_ ? engine_.lingering().add(wire_) : wire_->close();
-    unhandled_events_ = 0;
-}
-
-/// One at a time, since any may destroy the connection.
-void Connection::handle_next_event() {
-    std::unique_lock held{engine_.lock()};
-    if (unhandled_events_ == 0 || state() == State::closed) return;
-    const int event = std::countr_zero(unhandled_events_);
-    unhandled_events_ &= unhandled_events_ - 1;
-    if (unhandled_events_ != 0) handling_.start();
-    if (event == connected) peer().local_port = wire_->local_address().port();
-    if (state() == State::awaiting_req || state() == State::req_sent) peer().private_data = peer_data_;
-    const int number = error_number_;
-    if (event == lost && wire_->other_version() != 0) explain_version(wire_->other_version(), explanation());
-    held.unlock();
-
-    if (event == lost) return handle_loss(number);
-    if (event == connected) return state() == State::dialling ? on_dialled(0) : void();
-    on_message(event == static_cast<int>(Kind::dreq) ? CmMessage::dreq : static_cast<CmMessage>(event - 1));
-}
-
-void Connection::handle_loss(int number) {
-    if (state() == State::dialling) return on_dialled(number);
-    if (number == ETIMEDOUT && state() != State::awaiting_req) {
-        explanation().set(
-            "it has been silent for DAPL_OFI_TIMEOUT_MS (is its host down or cut off, or is its process stopped?)");
+    switch (message) {
+        case CmMessage::req:
+            explanation().clear();
+            return explanation().take_from([&] { return watch_host(); }) &&
+                   (say(Hello::Kind::req) || redials_after(errno));
+        case CmMessage::rep: return say(Hello::Kind::rep);
+        case CmMessage::rej: return say(Hello::Kind::rej);
+        case CmMessage::provider_rej: return say(Hello::Kind::provider_rej);
+        case CmMessage::rtu: return say(Hello::Kind::rtu) && attach_qp();
+        case CmMessage::dreq: return true;  // It is the last frame, which hang_up() sends.
     }
+    return false;
+}
+
+/// It reads no further than the hello, since frames may follow that.
+void Connection::on_readable() {
+    auto* bytes = reinterpret_cast<uint8_t*>(&received_);
+    const ssize_t count = recv(socket_.get(), bytes + received_size_, sizeof received_ - received_size_, 0);
+    if (count < 0 && errno == EAGAIN) return;
+    if (count <= 0) return on_hang_up(count < 0 ? errno : 0);
+    received_size_ += count;
+    if (received_size_ >= Hello::greeting_size && !check_greeting()) {
+        if (state() == State::awaiting_req) say(Hello::Kind::provider_rej);  // So the peer can say the same.
+        return end(Ending::broken);
+    }
+    if (received_size_ < sizeof received_) return;
+    received_size_ = 0;
+    on_hello();
+}
+
+void Connection::on_hang_up(int number) {
+    if (state() == State::req_sent) {
+        if (redials_after(number)) return;
+        explanation().set(
+            "the peer hung up without an answer (has its process ended, or does it run an older dapl-ng?)");
+    }
+    end(Ending::broken);
+}
+
+bool Connection::check_greeting() {
+    if (received_.name != Hello::our_name) {
+        explanation().set(
+            "it does not speak version %d of the ofi protocol (is it another program, or an older dapl-ng?)",
+            protocol_version);
+        return false;
+    }
+    if (received_.version == protocol_version) return true;
+    explanation().set(
+        "it speaks version %d of the ofi protocol, and we speak version %d (run both on the same dapl-ng)",
+        received_.version, protocol_version);
+    return false;
+}
+
+void Connection::on_hello() {
+    if ((state() == State::awaiting_req || state() == State::req_sent) && !note_peer()) {
+        if (state() == State::awaiting_req) say(Hello::Kind::provider_rej);
+        return end(Ending::refused);
+    }
+    switch (received_.kind) {
+        case Hello::Kind::req: return on_message(CmMessage::req);
+        case Hello::Kind::rep: return on_message(CmMessage::rep);
+        case Hello::Kind::rej: return on_message(CmMessage::rej);
+        case Hello::Kind::rtu:
+            return state() == State::rep_sent && attach_qp() ? on_message(CmMessage::rtu) : end(Ending::broken);
+        default: return on_message(CmMessage::provider_rej);
+    }
+}
+
+bool Connection::note_peer() {
+    if (received_.qualifier != qualifier_) {
+        // Several qualifiers have the same port.
+        const char* text = state() == State::req_sent ? "nothing listens there (its port is taken by qualifier %" PRIu64
+                                                        ")"
+                                                      : "it is for qualifier %" PRIu64 ", on which nothing listens";
+        explanation().set(text, received_.qualifier.value());
+        return false;
+    }
+    peer().is_datagram = received_.is_datagram != 0;
+    peer().qp_num = received_.qp_num;
+    const size_t size = std::min<size_t>(received_.private_size, received_.private_data.size());
+    peer().private_data = transport::PrivateData{{received_.private_data.data(), size}};
+    if (received_.kind == Hello::Kind::rep && qp_ != nullptr && peer().is_datagram != qp_->attr().is_datagram)
+        return false;
+
+    const PeerHosts::Milliseconds timeout{received_.timeout_ms.value()};
+    return timeout == local_.peer_hosts.timeout() ||
+           explanation().take_from([&] { return local_.peer_hosts.keep_alive(socket_.get(), timeout); });
+}
+
+bool Connection::attach_qp() {
+    if (qp_->attr().is_datagram) return true;
+    TcpConnection::stop_reading();
+    auto& qp = static_cast<RcQp&>(*qp_);
+    if (explanation().take_from([&] { return qp.attach(socket_.get(), ending_); })) attached_ = &qp;
+    return attached_ != nullptr;
+}
+
+void Connection::on_channel_end() {
+    if (state() != State::established) return;
+    const auto [is_disconnect, number] = attached_->end();
+    if (is_disconnect) return on_message(CmMessage::dreq);
     if (number == EPROTO) explanation().set("the peer sent a frame that makes no sense");
     if (number == ENOMEM) explanation().set("this process is out of memory");
+    if (number == EFAULT) explanation().set("an LMR was freed, or its memory unmapped, while its data was being sent");
     explain_hang_up(number);
     end(Ending::broken);
 }
 
-void Connection::note(int event) {
-    if (event >= static_cast<int>(Kind::dreq) && qp_ != nullptr) qp_->receiver().stop();
-    last_event_ = event;
-    unhandled_events_ |= 1U << event;
-    handling_.start();
+void Connection::on_silence() {
+    if (state() != State::awaiting_req)
+        explanation().set("the peer has been silent for DAPL_OFI_TIMEOUT_MS (is its host down, or cut off?)");
+    end(Ending::broken);
 }
 
-void Connection::on_frame(const Header& header, const std::byte* payload) {
-    const auto last = static_cast<Kind>(last_event_);
-    if (header.kind >= Kind::dreq) {
-        // Keepalives go both ways from the start, and may cross a DREQ.
-        const bool carries_data = qp_ != nullptr && (last == Kind::rep || last == Kind::rtu);
-        if (!carries_data && (header.kind == Kind::ack || last == Kind::dreq)) return;
-        const bool is_sound = carries_data && qp_->sender().on_frame(header, payload) &&
-                              (header.kind != Kind::request || qp_->receiver().on_request(header, payload));
-        if (!is_sound) return wire_->on_lost(EPROTO);
+void Connection::stop_reading() {
+    TcpConnection::stop_reading();
+    liveness_.unlink();
+}
+
+void Connection::hang_up() {
+    liveness_.unlink();
+    received_size_ = 0;
+    if (RcQp* qp = std::exchange(attached_, nullptr)) {
+        qp->stop();
+        if (ByteVector unsent = qp->detach(); !unsent.empty())
+            local_.lingering.add(std::move(socket_), std::move(unsent));
     }
-    if (header.kind > Kind::dreq || last_event_ == lost) return;
-    if (header.kind <= last) return wire_->on_lost(EPROTO);
-    if (header.kind <= Kind::rej)
-        peer_data_ = transport::PrivateData{{reinterpret_cast<const uint8_t*>(payload), header.payload}};
-    engine_.name_peer(*wire_, header.address);
-    note(static_cast<int>(header.kind));
-}
-
-void Connection::on_room() {
-    if (qp_ == nullptr) return;
-    qp_->receiver().respond();
-    qp_->sender().on_room();
-}
-
-void Connection::on_lost(int number) {
-    error_number_ = number;
-    note(lost);
+    TcpConnection::hang_up();
 }
 
 }  // namespace dapl::ofi

@@ -1,62 +1,63 @@
-// One DAT connection. It owns the wire. The adapter's lock guards the handshake, and the engine's the wire. So
-// whichever thread reads a frame of the handshake only notes it, and the holder of the adapter's lock acts on it.
-//
-// libfabric's connection is accepted at once, and DAT's REQ and REP are frames on it. So a request outlives its
-// listener, and its sender's death is seen.
+// One DAT connection. Its TCP socket carries the hellos, and then, between reliable QPs, the frames. The adapter's lock
+// guards it. From the RTU on, only the QP reads and writes the socket.
 #pragma once
 
-#include "providers/common/stream_connection.h"
+#include "providers/common/tcp_connection.h"
+#include "providers/ofi/hello.h"
+#include "providers/ofi/lingering_sockets.h"
+#include "providers/ofi/peer_hosts.h"
 #include "providers/ofi/queue_pair.h"
 
 namespace dapl::ofi {
 
-class Connection final : public transport::StreamConnection, private WireObserver {
-public:
-    explicit Connection(Engine& engine);
-    ~Connection() override;
+/// What the connections of one adapter share.
+struct Local {
+    transport::Host& host;
+    const Address& address;
+    PeerHosts peer_hosts;
+    LingeringSockets lingering;
+};
 
-    /// The active side.
+class Connection final : public transport::TcpConnection {
+public:
+    Connection(Local& local, uint64_t qualifier);
+    ~Connection() override { close(); }
+
+    /// The active side. `address` has the qualifier's port.
     Status open(const Address& address, const transport::Offer& offer);
     /// The passive side.
-    Status open(fi_info& request, transport::PendingRequests& pending);
-
-    /// libfabric may read the consumer's buffers until the hang-up, so that comes first.
-    void disconnect(transport::Qp& qp) override {
-        close();
-        qp.stop();
-    }
+    Status open(Descriptor socket, transport::PendingRequests& pending);
 
 private:
-    // What can happen on the wire, in the order in which it can. The Kinds up to dreq lie between these two.
-    static constexpr int connected = 0;
-    static constexpr int lost = static_cast<int>(Kind::dreq) + 1;
-
-    void prepare(const transport::Offer& offer) override;
+    void prepare(const transport::Offer& offer) override { qp_ = &static_cast<Qp&>(offer.qp); }
     Status dial() override;
     bool send(CmMessage message) override;
-    void read() override;
-    void stop_reading() override {}
+    void on_readable() override;
+    void stop_reading() override;
     void hang_up() override;
-    void handle_next_event();
-    void handle_loss(int number);
 
-    // These come under the engine's lock.
-    void note(int event);
-    void on_connected() override { note(connected); }
-    void on_frame(const Header& header, const std::byte* payload) override;
-    void on_room() override;
-    void on_lost(int number) override;
-    [[nodiscard]] uint32_t acked() const override { return qp_ != nullptr ? qp_->receiver().acked() : 0; }
+    Status watch_host();
+    bool say(Hello::Kind kind);
+    void on_hang_up(int number);
+    /// Returns false, with an explanation, if the peer speaks another language.
+    bool check_greeting();
+    void on_hello();
+    /// Takes in a REQ or its answer. Returns false, with an explanation, if there can be no connection.
+    bool note_peer();
+    bool attach_qp();
+    void on_channel_end();
+    void on_silence();
 
-    Engine& engine_;
-    std::shared_ptr<Wire> wire_;
-    RcQp* qp_{};
-    bool has_said_farewell_{};  ///< A DREQ or a REJ has been sent.
-    int last_event_ = -1;
-    uint32_t unhandled_events_{};  ///< A bit for each.
-    int error_number_{};
-    transport::PrivateData peer_data_;
-    Deferred handling_;
+    Local& local_;
+    uint64_t qualifier_;
+    Address target_;
+    int dials_{};
+    Qp* qp_{};
+    RcQp* attached_{};
+    Hello received_;
+    size_t received_size_{};
+    PeerHosts::Socket liveness_;
+    Deferred ending_;
 };
 
 }  // namespace dapl::ofi

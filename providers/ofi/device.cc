@@ -1,72 +1,87 @@
-// libdaplofi: DAT between hosts that have no verbs card, on libfabric's connected endpoints.
+// libdaplofi: DAT between hosts that have no verbs card, over TCP and UDP.
 #include "providers/software/device.h"
 #include "dapl/support/interfaces.h"
-#include "providers/common/port_range.h"
 #include "providers/ofi/connection.h"
-#include "providers/ofi/listener.h"
+#include "providers/ofi/datagram_queue_pair.h"
+#include "providers/ofi/settings.h"
 
 namespace dapl::ofi {
 namespace {
 
-class FabricDevice final : public software::Device {
+class OfiDevice final : public software::Device {
 public:
-    explicit FabricDevice(transport::Host& host) : software::Device{host}, engine_{host} {}
+    explicit OfiDevice(transport::Host& host)
+        : software::Device{host},
+          local_{.host = host,
+                 .address = capabilities_.address,
+                 .peer_hosts{host.reactor(), PeerHosts::Milliseconds{setting("DAPL_OFI_TIMEOUT_MS", 30'000)}},
+                 .lingering = LingeringSockets{host.reactor()}} {}
 
     Status open(const std::vector<std::string>& parameters) {
-        const std::string provider = parameters.size() > 2 ? parameters[2] : "tcp";
-        DAPL_TRY(find_local_address(parameters[0], capabilities_.address));
-        DAPL_TRY(engine_.open(capabilities_.address, provider));
+        if (parameters.size() > 2 && parameters[2] != "tcp") {
+            return fail(error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE),
+                        "ofi has no provider \"%s\" (the third word of its line must be tcp, or absent)",
+                        parameters[2].c_str());
+        }
+        DAPL_TRY(find_address(parameters[0]));
         parameters[0].copy(capabilities_.limits.adapter_name, sizeof capabilities_.limits.adapter_name - 1);
         ports_.describe(capabilities_);
-        capabilities_.mtu = 4096;  // As on a card. It limits nothing, since there are no datagrams.
-        const uint32_t version = library().version();
-        capabilities_.named = {
-            {"DAT_IB_PROVIDER_NAME", "OFI"},
-            {"DAT_OFI_PROVIDER", provider},
-            {"DAT_OFI_VERSION", std::to_string(FI_MAJOR(version)) + '.' + std::to_string(FI_MINOR(version))}};
+        capabilities_.named = {{"DAT_IB_PROVIDER_NAME", "OFI"}, {"DAT_OFI_PROVIDER", "tcp"}};
         return Status::ok();
     }
 
     Status create_cq(void* owner, Callback on_notify, uint32_t length, std::unique_ptr<transport::Cq>& queue) override {
-        return transport::make<Cq>(queue, std::tie(host_, owner, on_notify, engine_), length);
+        return transport::make<Cq>(queue, std::tie(host_, owner, on_notify, host_.reactor(), polled_), length);
     }
 
     Status create_qp(const transport::QpAttr& attr, std::unique_ptr<transport::Qp>& qp) override {
-        qp = std::make_unique<RcQp>(engine_, attr, next_qp_num());
-        return Status::ok();
+        if (attr.is_datagram) return transport::make<UdQp>(qp, std::tie(host_, attr, keys_), local_.address, ports_);
+        const uint32_t number = next_qp_num();
+        return transport::make<RcQp>(qp, std::tie(host_, keys_, attr, number));
     }
-
-    void end_polling() override { engine_.rest(); }
 
 private:
-    /// A qualifier that is no port for an ordinary user goes to one below Linux's ephemeral ports.
-    [[nodiscard]] uint16_t port_for(uint64_t qualifier) const {
-        return ports_.confine(qualifier >= 1024 && qualifier <= UINT16_MAX ? qualifier : 1024 + qualifier % 31744);
+    Status find_address(const std::string& interface) {
+        const char* chosen = interface == "default" ? dat::text_setting(SettingName{"DAPL_OFI_INTERFACE"}) : nullptr;
+        if (chosen == nullptr) return find_local_address(interface, capabilities_.address);
+        Explanation why;
+        const Status status = why.take_from([&] { return find_local_address(chosen, capabilities_.address); });
+        return status ? status : fail(status.code(), "DAPL_OFI_INTERFACE=%s: %s", chosen, why.text());
     }
 
-    KeySource& keys() override { return engine_.keys(); }
+    /// A qualifier that is no port for an ordinary user goes to one below Linux's ephemeral ports.
+    [[nodiscard]] uint16_t port_for(uint64_t qualifier) const {
+        if (ports_.count() > 0) return ports_.confine(qualifier);
+        return qualifier >= 1024 && qualifier <= UINT16_MAX ? qualifier : 1024 + qualifier % 31744;
+    }
+
+    KeySource& keys() override { return keys_; }
 
     Status listen(uint64_t qualifier, transport::ListenerObserver& observer,
                   std::unique_ptr<transport::Listener>& listener) override {
-        return transport::make<Listener>(listener, std::tie(engine_, observer),
-                                         capabilities_.address.with_port(port_for(qualifier)));
+        const auto adopt = [this, qualifier](Descriptor socket, auto& pending, auto& connection) {
+            return transport::make<Connection>(connection, std::tie(local_, qualifier), std::move(socket), pending);
+        };
+        return ports_.listen(host_, local_.address.with_port(port_for(qualifier)), observer, adopt, listener);
     }
 
     Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
                    std::unique_ptr<transport::Connection>& connection) override {
         DAPL_TRY(address.check_ip());
-        if (address.family() != capabilities_.address.family()) {
+        const Address& own = local_.address;
+        if (address.family() != own.family() && (!address.is_loopback() || own.is_loopback())) {
             return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
                         "the adapter has the address %s, and IPv4 and IPv6 cannot be joined (in dat.conf, name an "
                         "address of one family on every host)",
-                        capabilities_.address.name().data());
+                        own.name().data());
         }
-        return transport::make<Connection>(connection, std::tie(engine_), address.with_port(port_for(qualifier)),
-                                           offer);
+        return transport::make<Connection>(connection, std::tie(local_, qualifier),
+                                           address.with_port(port_for(qualifier)), offer);
     }
 
-    Engine engine_;
+    KeyTable keys_;
     transport::PortRange ports_;
+    Local local_;
 };
 
 }  // namespace
@@ -74,5 +89,5 @@ private:
 
 dapl::Status dapl::transport::open_device(Host& host, const std::vector<std::string>& parameters,
                                           std::unique_ptr<Device>& device) {
-    return make<ofi::FabricDevice>(device, std::tie(host), parameters);
+    return make<ofi::OfiDevice>(device, std::tie(host), parameters);
 }

@@ -1,47 +1,73 @@
-// A reliable QP. It owns the two halves of the data path, which its connection gives a wire. The engine's lock
-// guards it.
+// A reliable QP. It owns a channel on its connection's socket, and decides when what that has put off is sent. Its
+// own lock guards it.
+//
+// Two things are put off, since each write is a system call and a packet. Posts that are part of a stream wait for
+// each other, until a frame arrives or a poll follows no post. An ACK waits for a frame to ride on, but for somebody
+// who awaits it only while a poller is there to send it soon.
 #pragma once
 
-#include "providers/ofi/receiver.h"
-#include "providers/ofi/sender.h"
+#include "providers/ofi/channel.h"
+#include "providers/ofi/poller.h"
+#include "providers/ofi/socket_carrier.h"
 
 namespace dapl::ofi {
 
 class RcQp final : public Qp {
 public:
-    RcQp(Engine& engine, const transport::QpAttr& attr, uint32_t number)
-        : Qp{engine.host(), attr, engine.lock()},
-          engine_{engine},
-          sender_{*this, engine.keys()},
-          receiver_{*this, engine} {
-        set_number(number);
-    }
+    RcQp(transport::Host& host, KeyTable& keys, const transport::QpAttr& attr, uint32_t number);
+    Status open();
 
-    Status post(const transport::Request& request) override {
-        const std::scoped_lock held{lock()};
-        if (is_stopped()) [[unlikely]] {
-            complete_request(request.id, DAT_DTO_ERR_FLUSHED);
-        } else {
-            engine_.note_activity();
-            sender_.post(request);
-        }
-        return Status::ok();
-    }
+    Status post(const transport::Request& request) override;
+    std::optional<uint64_t> progress() override;
 
-    Sender& sender() { return sender_; }
-    Receiver& receiver() { return receiver_; }
+    // These are for its connection, and take the lock.
+    /// It starts `ending` once the channel has ended.
+    Status attach(int socket, Deferred& ending);
+    Channel::End end();
+    /// Follows stop(). Gives the bytes that have yet to go.
+    ByteVector detach();
+
+    // These are for its pollers, and need the lock.
+    Poller::Member& member_of(const Poller& poller) { return members_[members_[0].poller == &poller ? 0 : 1]; }
+    [[nodiscard]] bool is_connected() const { return carrier_.is_open(); }
+    /// Returns whether there is cause for transmit().
+    bool receive() { return channel_.receive() || channel_.writer().is_blocked(); }
+    void transmit(bool with_ack = false);
+    /// Whether the service thread has had to move it along since the last call.
+    bool take_news() { return std::exchange(has_been_served_, false); }
+    /// For a visit. `is_last` says that no poll follows soon. Returns whether it needs another.
+    bool send_what_is_due(bool is_last);
+    [[nodiscard]] bool is_polled() const { return is_polled_; }
+    void set_polled(bool is_polled);
+    /// Hands it to the service thread. Returns whether anybody had been kept waiting.
+    bool give_back();
 
 private:
-    void stop_link() override {
-        sender_.stop();
-        receiver_.stop();
-    }
-    void resume() override { receiver_.resume(); }
-    [[nodiscard]] bool peer_lacks_receive() const override { return sender_.is_paused(); }
+    [[nodiscard]] bool holds_posts() const { return channel_.writer().has_unsent() && !channel_.writer().is_blocked(); }
+    /// Follows every call of the channel that may write.
+    void settle();
+    void ask_for_visits();
+    void close_carrier();
 
-    Engine& engine_;
-    Sender sender_;
-    Receiver receiver_;
+    // The service thread's calls.
+    void on_ready();
+    void on_ack_timer();
+
+    void stop_link() override;
+    void resume() override;
+    [[nodiscard]] bool peer_lacks_receive() const override { return channel_.sender().is_paused(); }
+
+    BiasedLock lock_{BiasedLock::qp_rank};
+    SocketCarrier carrier_;
+    Channel channel_;
+    std::array<Poller::Member, 2> members_;
+    Deferred* ending_{};
+    bool is_polled_{};
+    bool has_been_served_{};
+    bool has_new_posts_{};  ///< Since the last visit.
+    bool is_ack_timer_running_{};
+    Clock::time_point ack_due_ = Clock::time_point::max();  ///< While it is polled.
+    Timer ack_timer_;                                       ///< While it is not.
 };
 
 }  // namespace dapl::ofi

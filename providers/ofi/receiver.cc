@@ -1,121 +1,120 @@
 #include "providers/ofi/receiver.h"
 
 namespace dapl::ofi {
-namespace {
 
-/// Closing the wire would drop what is still on its way. So the peer, which disconnects when it gets a NAK, has
-/// this long to do that.
-constexpr std::chrono::seconds nak_patience{1};
-
-}  // namespace
-
-Receiver::Receiver(Qp& qp, Engine& engine)
-    : qp_{qp},
-      keys_{engine.keys()},
-      responder_{qp, keys_},
-      nak_timer_{engine.host().reactor(), call<&Receiver::on_nak_timeout>(this)} {}
-
-bool Receiver::on_request(const Header& header, const std::byte* payload) {
+bool Receiver::on_header(const Header& header, const std::byte* operands) {
+    is_landing_ = false;
     if (header.has(Header::again)) is_dropping_ = false;
     if (is_stopped_ || is_dropping_) return true;
-    const Message message = header.message();
-    switch (responder_.admit(message, message.has_response() ? message.length : header.payload.value())) {
+    message_ = header.message();
+    asks_for_ack_ = header.has(Header::ack_request);
+    switch (responder_.admit(message_, message_.has_response() ? message_.length : header.payload.value())) {
         case Admission::garbage: return false;
-        case Admission::rnr:
-            is_dropping_ = true;
-            wire_->send({.kind = Kind::rnr_nak, .key = finished_});
-            return true;
-        case Admission::admitted:
-            if (!message.has_response()) {
-                land(header, message, payload);
-                return true;
-            }
-            if (responses_.size() == max_outstanding_reads) return false;
-            queue_response(message, payload);
-            break;
-        case Admission::refused: break;
+        case Admission::refused: return true;
+        case Admission::rnr: is_dropping_ = owes_rnr_nak_ = true; return true;
+        case Admission::admitted: break;
     }
-    respond();
+    if (message_.has_response()) {
+        if (responses_.size() == max_outstanding_reads) return false;
+        queue_response(operands);
+    } else {
+        is_landing_ = true;
+        if (header.payload == 0) on_data(0, is_accessible(keys_, responder_.target(message_)));
+    }
     return true;
 }
 
-void Receiver::land(const Header& header, const Message& message, const std::byte* payload) {
-    const bool is_allowed = scatter(keys_, responder_.target(message), payload, header.payload);
-    if (!responder_.finish(message, header.payload, is_allowed)) return respond();
-    if (responder_.offset() > 0) return;
-    ++finished_;
-    wire_->schedule_ack(header.has(Header::ack_request));
+std::optional<Range> Receiver::target() {
+    return is_landing_ ? std::optional{responder_.target(message_)} : std::nullopt;
 }
 
-void Receiver::queue_response(const Message& message, const std::byte* payload) {
+void Receiver::on_data(uint32_t size, bool is_placed) {
+    is_landing_ = responder_.finish(message_, size, is_placed);
+    if (!is_landing_ || responder_.offset() > 0) return;
+    is_ack_awaited_ = asks_for_ack_ || (is_ack_awaited_ && (writer_.owes_ack() || !responses_.empty()));
+    ++finished_;
+    update_acked();
+}
+
+void Receiver::queue_response(const std::byte* operands) {
     Response response{.number = finished_,
-                      .length = message.length,
-                      .rest = {message.address, message.length, message.key},
+                      .length = message_.length,
+                      .rest = {message_.address, message_.length, message_.key},
                       .word = {}};
     bool is_allowed = false;
-    if (message.is_atomic()) {
+    if (message_.is_atomic()) {
         AtomicPayload received{};
-        std::memcpy(&received, payload, sizeof received);
-        Operands operands{received.operand, received.swap};
-        is_allowed = responder_.apply(message, operands);
-        response.word = operands.operand;
+        std::memcpy(&received, operands, sizeof received);
+        Operands values{received.operand, received.swap};
+        is_allowed = responder_.apply(message_, values);
+        response.word = values.operand;
     } else {
-        is_allowed = is_accessible(keys_, responder_.target(message));
+        is_allowed = is_accessible(keys_, responder_.target(message_));
     }
-    if (!responder_.finish(message, message.length, is_allowed)) return;
+    if (!responder_.finish(message_, message_.length, is_allowed)) return;
     responses_.push({}) = response;
     ++finished_;
 }
 
-bool Receiver::send(Response& response) {
+Range Receiver::source_of(const Response& response) const {
+    return {{&response.rest, 1}, DAT_MEM_PRIV_REMOTE_READ_FLAG, qp_.scope(), 0};
+}
+
+void Receiver::send_response() {
+    Response& response = responses_.at(0);
     const Header header{.kind = Kind::response, .length = response.length};
     if (response.word) {
-        if (!wire_->has_room()) return false;
-        wire_->add(header, std::as_bytes(std::span{&*response.word, 1}));
-        return true;
+        writer_.add(header, std::as_bytes(std::span{&*response.word, 1}));
+    } else if (const auto taken = writer_.add_data(source, header, source_of(response), response.rest.segment_length)) {
+        response.rest.virtual_address += *taken;
+        response.rest.segment_length -= *taken;
+        if (response.rest.segment_length > 0) return;
+    } else if (writer_.is_in_frame()) {
+        return writer_.fail(EFAULT);
+    } else {
+        // Its key has been revoked meanwhile, so the NAK is for this request.
+        responder_.refuse_access();
+        is_landing_ = owes_rnr_nak_ = owes_resume_ = false;
+        finished_ = response.number;
+        while (!responses_.empty()) responses_.pop();
+        return;
     }
-    while (response.rest.segment_length > 0) {
-        if (!wire_->has_room()) return false;
-        const Range source{{&response.rest, 1}, DAT_MEM_PRIV_REMOTE_READ_FLAG, qp_.scope(), 0};
-        const auto sent = wire_->add_data(header, source, response.rest.segment_length, Wire::Source::may_go);
-        if (!sent) {
-            // Its key has been revoked meanwhile, so the NAK is for this request.
-            responder_.refuse_access();
-            finished_ = response.number;
-            while (!responses_.empty()) responses_.pop();
-            return false;
-        }
-        response.rest.virtual_address += *sent;
-        response.rest.segment_length -= *sent;
-    }
-    return true;
+    writer_.imply_ack(response.number + 1);
+    responses_.pop();
+    update_acked();
 }
 
 void Receiver::respond() {
-    if (is_stopped_) return;
-    while (!responses_.empty() && send(responses_.at(0))) {
-        const uint32_t next = responses_.at(0).number + 1;
-        responses_.pop();
-        if (acked() != next) wire_->schedule_ack(true);
+    while (!is_stopped_ && writer_.has_room(source)) {
+        const bool is_free = !writer_.is_in_frame();
+        if (is_free && std::exchange(owes_rnr_nak_, false)) {
+            writer_.add({.kind = Kind::rnr_nak, .key = finished_});
+        } else if (is_free && std::exchange(owes_resume_, false)) {
+            writer_.add({.kind = Kind::resume});
+        } else if (!responses_.empty()) {
+            send_response();
+        } else if (responder_.nak() != DAT_DTO_SUCCESS) {
+            writer_.add({.kind = Kind::nak, .key = static_cast<uint32_t>(responder_.nak())});
+            stop();
+        } else {
+            return;
+        }
     }
-    if (responder_.nak() == DAT_DTO_SUCCESS) return;
-    nak_timer_.start(nak_patience);
-    if (!responses_.empty()) return;
-    wire_->send({.kind = Kind::nak, .key = static_cast<uint32_t>(responder_.nak())});
-    is_stopped_ = true;
 }
 
 void Receiver::resume() {
-    if (!is_stopped_ && qp_.next_receive() != nullptr) wire_->send({.kind = Kind::resume});
-}
-
-void Receiver::on_nak_timeout() {
-    const std::scoped_lock held{qp_.lock()};
-    stop();
+    if (!is_stopped_ && is_dropping_ && qp_.next_receive() != nullptr) owes_resume_ = true;
 }
 
 void Receiver::stop() {
-    is_stopped_ = true;
+    if (std::exchange(is_stopped_, true)) return;
+    is_landing_ = false;
+    if (writer_.is_in_frame_of(source)) {
+        const Response& response = responses_.at(0);
+        // If that finishes the response, the next frame must not take back what it implies.
+        if (writer_.copy_rest_of_frame(source_of(response)) == response.rest.segment_length)
+            writer_.set_acked(response.number + 1);
+    }
     responder_.report_nak();
 }
 

@@ -2,18 +2,34 @@
 
 namespace dapl::ofi {
 
-void Sender::post(const transport::Request& request) {
-    // One or two posts leave at once. Behind two that have no ACK yet, a post is part of a stream, and may wait for
-    // company. The second of those has asked for an ACK, whose arrival ends the wait at the latest.
+bool Sender::post(const transport::Request& request) {
+    // One or two posts leave at once. Behind two that have no ACK yet, a post is part of a stream.
     const bool is_streaming = requester_.issued() >= 2;
-    if (!requester_.post(request)) requester_.issue();
-    is_streaming ? wire_->flush_soon() : wire_->flush();
+    if (!requester_.post(request)) issue();
+    return is_streaming;
+}
+
+void Sender::issue() {
+    requester_.issue();
+    if (!dropped_ || requester_.has_failed()) return;
+    const uint32_t place = *dropped_ - acked_;
+    if (!writer_.is_in_frame_of(source)) {
+        dropped_.reset();
+        requester_.go_back_to(place);
+        requester_.issue();
+    } else if (is_cut_off_ && place < requester_.issued()) {
+        writer_.fail(EFAULT);  // The requests before the one that is cut off cannot be sent again.
+    }
 }
 
 Transmit Sender::transmit(Work& work, const Message& message, const Range& local) {
-    if (is_paused_ || !wire_->has_room() ||
-        (message.has_response() && requester_.responses_due() == max_outstanding_reads))
+    if (is_cut_off_) return Transmit::bad_key;
+    if (!writer_.has_room(source)) return Transmit::blocked;
+    const bool is_new_frame = !writer_.is_in_frame();
+    if (is_new_frame &&
+        (is_paused_ || dropped_ || (message.has_response() && requester_.responses_due() == max_outstanding_reads)))
         return Transmit::blocked;
+
     Header header = Header::of(message);
     if (work.is_signalled() || requester_.issued() > 0 || 2 * requester_.size() >= depth_)
         header.flags |= Header::ack_request;
@@ -23,14 +39,23 @@ Transmit Sender::transmit(Work& work, const Message& message, const Range& local
         if (!is_accessible(keys_, local)) return Transmit::bad_key;
         AtomicPayload operands{};
         if (message.is_atomic()) operands = {work.operands.operand, work.operands.swap};
-        wire_->add(header, std::as_bytes(std::span{&operands, message.is_atomic() ? 1U : 0U}));
+        writer_.add(header, std::as_bytes(std::span{&operands, message.is_atomic() ? 1U : 0U}));
     } else {
-        const auto size = wire_->add_data(header, local, message.length - work.sent, Wire::Source::stays);
-        if (!size) return Transmit::bad_key;
-        work.sent += *size;
+        const std::optional<uint32_t> taken = writer_.add_data(source, header, local, message.length - work.sent);
+        is_cut_off_ = !taken && writer_.is_in_frame();
+        if (!taken) return Transmit::bad_key;
+        work.sent += *taken;
     }
-    is_resuming_ = false;
+    if (is_new_frame) is_resuming_ = false;
     return !message.has_response() && work.sent < message.length ? Transmit::partial : Transmit::sent;
+}
+
+void Sender::stop() {
+    if (writer_.is_in_frame_of(source) && !requester_.has_failed()) {
+        const uint32_t place = requester_.issued();
+        writer_.copy_rest_of_frame(requester_.local_range(place, requester_.at(place).sent));
+    }
+    requester_.flush();
 }
 
 bool Sender::retire(uint32_t acked) {
@@ -42,32 +67,34 @@ bool Sender::retire(uint32_t acked) {
     return true;
 }
 
-bool Sender::on_frame(const Header& header, const std::byte* payload) {
+bool Sender::on_header(const Header& header) {
     if (requester_.has_failed()) return true;
     if (!retire(header.acked)) return false;
     switch (header.kind) {
         case Kind::response:
-            if (!on_response(payload, header.payload)) return false;
-            break;
+            return awaits_response() &&
+                   header.payload <= requester_.at(0).message.length - requester_.response_range().offset;
         case Kind::nak: requester_.on_nak(header.key); return requester_.has_failed();
         case Kind::rnr_nak:
-            if (header.key - acked_ > requester_.issued()) return false;
-            requester_.go_back_to(header.key - acked_);
+            dropped_ = header.key;
             is_paused_ = true;
-            break;
-        case Kind::resume: is_resuming_ = std::exchange(is_paused_, false); break;
-        default: break;
+            return header.key - acked_ <= requester_.issued();
+        case Kind::resume: is_resuming_ = std::exchange(is_paused_, false); return true;
+        default: return true;
     }
-    requester_.issue();
-    return true;
 }
 
-bool Sender::on_response(const std::byte* payload, uint32_t size) {
-    if (requester_.issued() == 0 || !requester_.at(0).message.has_response()) return false;
-    const Range target = requester_.response_range();
-    if (size > requester_.at(0).message.length - target.offset) return false;
-    if (requester_.on_response(size, scatter(keys_, target, payload, size))) ++acked_;
-    return true;
+bool Sender::awaits_response() const {
+    return !requester_.has_failed() && requester_.issued() > 0 && requester_.at(0).message.has_response();
+}
+
+std::optional<Range> Sender::target() const {
+    return awaits_response() ? std::optional{requester_.response_range()} : std::nullopt;
+}
+
+void Sender::on_data(uint32_t size, bool is_placed) {
+    response_bytes_ += size;
+    if (requester_.on_response(size, is_placed)) ++acked_;
 }
 
 }  // namespace dapl::ofi

@@ -9,6 +9,7 @@ inline constexpr auto known_settings = [] {
     using enum dat::KnownSetting::Type;
     return std::to_array<dat::KnownSetting>({
         {"DAPL_OFI_TIMEOUT_MS", number, 0, INT32_MAX},
+        {"DAPL_OFI_INTERFACE", text},
     });
 }();
 using SettingName = dat::NameIn<known_settings>;

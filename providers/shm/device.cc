@@ -20,7 +20,9 @@ bool refuses_connections(const SocketName& name) {
 class ShmDevice final : public software::Device {
 public:
     explicit ShmDevice(transport::Host& host)
-        : software::Device{host}, local_{host}, starting_{host.reactor(), call<&KeyTable::show_life>(&local_.keys)} {}
+        : software::Device{host},
+          local_{host, polled_},
+          starting_{host.reactor(), call<&KeyTable::show_life>(&local_.keys)} {}
 
     Status open(const std::string& interface) {
         // This works even where loopback is down, as in a new network namespace.
@@ -35,8 +37,6 @@ public:
         std::strcpy(capabilities_.limits.adapter_name, "shm");
         capabilities_.limits.max_lmrs = capabilities_.limits.max_rmrs = static_cast<DAT_COUNT>(local_.keys.capacity());
         capabilities_.address = local_.address;
-        capabilities_.mtu = UdQp::mtu;
-        capabilities_.datagrams = true;
         capabilities_.spin_before_sleep = std::chrono::microseconds{setting("DAPL_SHM_SPIN_US", 20)};
         capabilities_.named = {{"DAT_IB_PROVIDER_NAME", "SHM"}};
         return Status::ok();
@@ -51,8 +51,6 @@ public:
         qp = std::make_unique<RcQp>(local_, attr, next_qp_num());
         return Status::ok();
     }
-
-    void end_polling() override { local_.polled.end_polling_by_this_thread(); }
 
 private:
     KeySource& keys() override { return local_.keys; }

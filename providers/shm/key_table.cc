@@ -1,7 +1,6 @@
 #include "providers/shm/key_table.h"
 
 #include <chrono>
-#include <thread>
 
 namespace dapl::shm {
 namespace {
@@ -91,13 +90,11 @@ uint32_t KeyTable::grant(const Grant& grant) {
 
 void KeyTable::revoke(uint32_t key) {
     keys_.entry_of(key).key = 0;
-    {
-        const std::scoped_lock lock{revocation_lock_};
-        await_own_copies();
-        // An MR's windows are freed or unbound before it is, and they wait in their turn.
-        if (keys_.copies_with(key) != 0) {
-            for (PeerCopies& each : peers_) each.await();
-        }
+    pins_.await_copies();
+    // An MR's windows are freed or unbound before it is, and they wait in their turn.
+    if (keys_.copies_with(key) != 0) {
+        const std::scoped_lock lock{peers_lock_};
+        for (PeerCopies& each : peers_) each.await();
     }
     const uint32_t index = key % SharedKeys::index_range;
     const std::scoped_lock lock{entries_lock_};
@@ -109,43 +106,17 @@ void KeyTable::revoke(uint32_t key) {
     vacant_.last = index;
 }
 
-void KeyTable::await_own_copies() {
-    const std::scoped_lock lock{active_lock_};
-    if (active_.empty()) return;
-    // One that becomes active again leaves this list. It has yet to read a key for its next copy.
-    List<Accessor> suspects;
-    suspects.swap(active_);
-    for (Accessor& each : suspects) each.is_active_ = false;
-    if (has_membarrier) {
-        const auto copies_go_on = let_go_of(active_lock_);
-        fence_every_thread();
-    }
-    while (!suspects.empty()) {
-        const Accessor& each = suspects.front();
-        suspects.pop_front();
-        const auto copies_go_on = let_go_of(active_lock_);
-        for (const uint32_t pins = each.pins_; pins % 2 != 0 && each.pins_ == pins;) std::this_thread::yield();
-    }
-}
-
-Accessor::Accessor(KeyTable& table, PeerCopies* peer) : table_{table}, keys_{table.keys()}, peer_{peer} {
+Accessor::Accessor(KeyTable& table, PeerCopies* peer)
+    : Pin{table.pins_}, table_{table}, keys_{table.keys()}, peer_{peer} {
     if (peer_ == nullptr) return;
-    const std::scoped_lock lock{table_.revocation_lock_};
+    const std::scoped_lock lock{table_.peers_lock_};
     table_.peers_.push_back(*peer_);
 }
 
 Accessor::~Accessor() {
-    const std::scoped_lock lock{table_.revocation_lock_};
-    if (peer_ != nullptr) peer_->unlink();
-    const std::scoped_lock active_lock{table_.active_lock_};
-    unlink();
-}
-
-void Accessor::become_active() {
-    const std::scoped_lock lock{table_.active_lock_};
-    unlink();
-    table_.active_.push_back(*this);
-    is_active_ = true;
+    if (peer_ == nullptr) return;
+    const std::scoped_lock lock{table_.peers_lock_};
+    peer_->unlink();
 }
 
 bool Accessor::invalidate(uint32_t key, Scope scope) {

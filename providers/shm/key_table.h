@@ -4,10 +4,9 @@
 
 #include <mutex>
 
-#include "dapl/support/biased_lock.h"
-#include "dapl/support/list.h"
 #include "providers/shm/peer_copies.h"
 #include "providers/shm/shared_keys.h"
+#include "providers/software/pins.h"
 
 namespace dapl::shm {
 
@@ -31,7 +30,6 @@ private:
 
     uint32_t grant(const Grant& grant);
     void revoke(uint32_t key);
-    void await_own_copies();
 
     SharedMemory memory_;
     SharedKeys keys_;
@@ -47,28 +45,20 @@ private:
         uint32_t count;
     } vacant_{};  ///< A queue of entries.
 
-    Lock revocation_lock_;  ///< One revocation waits at a time, and no accessor goes meanwhile.
+    Pins pins_;
+    Lock peers_lock_;
     List<PeerCopies> peers_;
-    Lock active_lock_;
-    /// Those that have copied since the last revocation, so that idle connections cost the next one nothing.
-    List<Accessor> active_;
 };
 
 /// One QP's use of the table, and its peer's. A revocation waits for the copies that either has under way, so the QP
 /// needs no lock that another QP takes. The QP's lock guards it.
-class Accessor : public ListHook<>, boost::noncopyable {
+class Accessor : public Pin {
 public:
     /// `peer` is null where the peer cannot copy by itself.
-    Accessor(KeyTable& table, PeerCopies* peer);
+    explicit Accessor(KeyTable& table, PeerCopies* peer = nullptr);
     ~Accessor();
 
-    // These four make it the `Keys` of for_each_iovec() and of a Responder.
-    void lock() {
-        pin();
-        if (!is_active_) [[unlikely]]
-            become_active();
-    }
-    void unlock() { pins_.store(pins_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
+    // These two make it the `Keys` of for_each_iovec() and of a Responder.
     [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags access, Scope scope) const {
         return keys_.resolve(range, access, scope);
     }
@@ -81,23 +71,8 @@ public:
     }
 
 private:
-    friend class KeyTable;
-
-    void pin() {
-        const uint32_t pins = pins_.load(std::memory_order_relaxed) + 1;
-        if (has_membarrier.load(std::memory_order_relaxed)) [[likely]] {
-            pins_.store(pins, std::memory_order_relaxed);  // A revocation supplies the fence.
-            std::atomic_signal_fence(std::memory_order_seq_cst);
-        } else {
-            pins_ = pins;
-        }
-    }
-    [[gnu::noinline]] void become_active();
-
     KeyTable& table_;
     SharedKeys keys_;
-    std::atomic<uint32_t> pins_{};  ///< Odd while the QP is copying.
-    std::atomic<bool> is_active_{};
     PeerCopies* peer_;
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "providers/software/completion_queue.h"
+#include "providers/software/visit_list.h"
 
 namespace dapl::shm {
 
@@ -21,38 +22,17 @@ public:
     };
 
     /// It needs only the QP's lock.
-    void join(Member& member);
+    void join(Member& member) { visits_.join(member); }
 
     /// queue_pair.h defines it, so that it is one function with the poll of a QP.
     inline uint32_t poll(software::Poll how);
     void rest();
+    static int descriptor() { return -1; }
+    void on_sleeper() {}
     void detach(transport::Qp& qp);
 
 private:
-    void admit_newcomers();
-
-    List<Member> members_;
-    std::atomic<bool> has_newcomers_{};
-    Lock newcomers_lock_;
-    List<Member> newcomers_;
-};
-
-/// An adapter's QPs that are in polled mode, whichever CQ's polls have taken them over. Its own lock guards it.
-class PolledQps {
-public:
-    struct Member : ListHook<> {
-        RcQp* qp{};
-        const void* poller{};
-    };
-
-    void add(Member& member);
-    void remove(Member& member);
-    /// It needs the adapter's lock.
-    void end_polling_by_this_thread();
-
-private:
-    Lock lock_;
-    List<Member> members_;
+    software::VisitList<Member> visits_;
 };
 
 using Cq = software::PolledCq<PollList>;

@@ -3,8 +3,9 @@
 namespace dapl::shm {
 
 RcQp::RcQp(Local& local, const transport::QpAttr& attr, uint32_t number)
-    : Qp{local.host, attr, lock_}, progress_{local.host.reactor(), lock_, *this}, local_{local} {
-    polled_.qp = this;
+    : Qp{local.host, attr, lock_},
+      progress_{local.host.reactor(), local.polled, lock_, *this, std::chrono::milliseconds{8}},
+      keys_{local.keys} {
     set_number(number);
     const std::array cqs{attr.send_cq, attr.recv_cq != attr.send_cq ? attr.recv_cq : nullptr};
     for (size_t index = 0; index < cqs.size(); ++index) {
@@ -13,10 +14,8 @@ RcQp::RcQp(Local& local, const transport::QpAttr& attr, uint32_t number)
     }
 }
 
-RcQp::~RcQp() { local_.polled.remove(polled_); }
-
 void RcQp::attach(const Rendezvous& rendezvous) {
-    auto channel = std::make_unique<Channel>(*this, local_.keys, rendezvous);
+    auto channel = std::make_unique<Channel>(*this, keys_, rendezvous);
     channel->link.own.reads_buffers = rendezvous.process->allows(Direction::read) ? 1 : 0;
     channel->link.own.allows_copies = rendezvous.process->threads().is_open() ? 1 : 0;
     channel->link.own.wants_wakeup = 1;
@@ -50,8 +49,7 @@ void RcQp::rest() {
     progress_.rest();
 }
 
-void RcQp::end_polling() {
-    const std::scoped_lock held{lock_};
+void RcQp::on_poller_sleeping() {
     progress_.rest();
     make_progress();
 }
@@ -72,11 +70,6 @@ void RcQp::set_polled(bool is_polled) {
     Side& own = channel_->link.own;
     own.is_polling = is_polled ? 1 : 0;
     own.wants_wakeup.exchange(is_polled ? 0 : 1);
-    if (is_polled) {
-        local_.polled.add(polled_);
-    } else {
-        local_.polled.remove(polled_);
-    }
 }
 
 void RcQp::stop_link() {

@@ -13,7 +13,6 @@ namespace dapl::shm {
 class RcQp final : public Qp, private Progress::Link {
 public:
     RcQp(Local& local, const transport::QpAttr& attr, uint32_t number);
-    ~RcQp() override;
 
     Status post(const transport::Request& request) override {
         const std::scoped_lock held{lock_};
@@ -36,7 +35,6 @@ public:
     // These are for its poll lists, and take the lock if they have to.
     void poll(PollList::Member& member, Poll how);
     void rest();
-    void end_polling();
     PollList::Member& member_of(const PollList& list) { return members_[members_[0].list == &list ? 0 : 1]; }
 
 private:
@@ -60,14 +58,14 @@ private:
     }
     bool make_progress() override;
     void set_polled(bool is_polled) override;
+    void on_poller_sleeping() override;
     void on_idle() override { channel_->sender.trim(); }
 
     BiasedLock lock_{BiasedLock::qp_rank};
     std::unique_ptr<Channel> channel_;
     Progress progress_;
     std::array<PollList::Member, 2> members_;
-    PolledQps::Member polled_;
-    Local& local_;
+    KeyTable& keys_;
 };
 
 inline void RcQp::poll(PollList::Member& member, Poll how) {
@@ -80,11 +78,8 @@ inline void RcQp::poll(PollList::Member& member, Poll how) {
     const bool had_messages = std::exchange(member.had_messages, has_messages);
     if (!(is_due || has_acks || has_messages) || !how.take(lock_)) return;
     const std::scoped_lock held{std::adopt_lock, lock_};
-    if (progress_.is_idle()) [[unlikely]] {
-        member.unlink();
-        member.is_listed = false;
-        return;
-    }
+    if (progress_.is_idle()) [[unlikely]]
+        return VisitList<PollList::Member>::leave(member);
     // Looking for ACKs that nobody is waiting for would take the peer's cache line away from it.
     const bool is_full = is_due && progress_.take_full_poll();
     const bool has_sent = (is_full || has_acks) && sender.progress(polls_again && !is_full);
@@ -94,9 +89,9 @@ inline void RcQp::poll(PollList::Member& member, Poll how) {
 }
 
 inline uint32_t PollList::poll(Poll how) {
-    if (has_newcomers_.load(std::memory_order_relaxed)) admit_newcomers();
+    List<Member>& members = visits_.members();
     uint32_t looks = 0;
-    for (auto next = members_.begin(); next != members_.end(); ++looks) {
+    for (auto next = members.begin(); next != members.end(); ++looks) {
         Member& member = *next++;
         member.qp->poll(member, how);
     }

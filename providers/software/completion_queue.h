@@ -49,8 +49,8 @@ protected:
             if (ready_begin_ == ready_end_) {
                 ready_begin_ = ready_end_ = 0;
                 if (queued() == 0 && !std::exchange(has_made_progress, true)) {
-                    // An armed CQ must notify for what this poll leaves behind, which enqueue() sees to.
-                    if (!is_armed_.load(std::memory_order_relaxed))
+                    // An armed CQ must notify for what a poll for one leaves behind, which enqueue() sees to.
+                    if (!is_armed_.load(std::memory_order_relaxed) || completions.size() > 1)
                         poller_.store(thread_identity(), std::memory_order_relaxed);
                     make_progress();
                     poller_.store(nullptr, std::memory_order_relaxed);
@@ -109,8 +109,8 @@ private:
     Deferred reporting_;
 };
 
-/// A CQ whose polls move its links along. `Links` has `looks_before_yield`, rest(), detach(qp), and poll(Poll), which
-/// returns how many links it has looked at.
+/// A CQ whose polls move its links along. `Links` has `looks_before_yield`, rest(), descriptor(), on_sleeper(),
+/// detach(qp), and poll(Poll), which returns how many links it has looked at.
 template <class Links>
 class PolledCq final : public Cq {
 public:
@@ -125,8 +125,8 @@ public:
         const size_t count = pop(completions, [&] {
             // A thread that sleeps between its events polls a few times around each sleep.
             constexpr uint64_t polls_of_a_sleeper = 8;
-            looks = links_.poll(
-                {.may_take_over = ++polls_since_arm_ > polls_of_a_sleeper, .may_wait = completions.size() > 1});
+            const bool may_take_over = std::exchange(has_sleeper_, false) || ++polls_since_arm_ > polls_of_a_sleeper;
+            looks = links_.poll({.may_take_over = may_take_over, .may_wait = completions.size() > 1});
         });
         if (count > 0) {
             vain_looks_ = 0;
@@ -146,12 +146,18 @@ public:
         links_.rest();
         return Status::ok();
     }
+    [[nodiscard]] int links_descriptor() const override { return links_.descriptor(); }
+    void note_sleeper() override {
+        has_sleeper_ = true;
+        links_.on_sleeper();
+    }
     void detach(transport::Qp& qp) override { links_.detach(qp); }
 
 private:
     Links links_;
     uint64_t polls_since_arm_{};
     uint32_t vain_looks_{};
+    bool has_sleeper_{};  ///< The next poll is by a thread that watches the links while it sleeps.
 };
 
 }  // namespace dapl::software

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "providers/software/datagram_queue_pair.h"
+
 namespace dapl::software {
 
 Device::Device(transport::Host& host) : host_{host} {
@@ -24,7 +26,8 @@ Device::Device(transport::Host& host) : host_{host} {
     capabilities_.max_srq_sge = max_segments;
     capabilities_.request_private_data = capabilities_.reply_private_data = capabilities_.reject_private_data =
         transport::PrivateData::capacity;
-    capabilities_.atomics = capabilities_.immediate_data = true;
+    capabilities_.mtu = datagram_mtu;
+    capabilities_.atomics = capabilities_.immediate_data = capabilities_.datagrams = true;
     capabilities_.type1_mws = capabilities_.type2_mws = true;
 }
 

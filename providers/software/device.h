@@ -13,6 +13,7 @@ public:
     [[nodiscard]] const transport::Capabilities& capabilities() const final { return capabilities_; }
     transport::ConnectionManager& connections() final { return *this; }
     Status alloc_pd(std::unique_ptr<transport::Pd>& pd) final;
+    void end_polling() final { polled_.on_thread_sleeping(); }
 
 protected:
     virtual KeySource& keys() = 0;
@@ -20,6 +21,7 @@ protected:
     uint32_t next_qp_num() { return last_qp_num_ = last_qp_num_ % INT32_MAX + 1; }
 
     transport::Host& host_;
+    PolledLinks polled_;
     transport::Capabilities capabilities_;  ///< A subclass adds its name, its address and its own limits.
 
 private:

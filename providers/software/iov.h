@@ -56,7 +56,7 @@ bool for_each_iovec(const Keys& keys, const Range& range, uint32_t length, Visit
     return true;
 }
 
-/// Those stretches as an iovec list, for the kernel or libfabric to copy.
+/// Those stretches as an iovec list, for the kernel to copy.
 class Iov {
 public:
     Iov() = default;
@@ -80,6 +80,9 @@ public:
             entries_[count_++] = {start, size};
         });
     }
+
+    /// There is room for two besides those of a range.
+    void append(std::span<std::byte> bytes) { entries_[count_++] = {bytes.data(), bytes.size()}; }
 
     [[nodiscard]] std::span<const iovec> entries() const { return {entries_.data(), count_}; }
 

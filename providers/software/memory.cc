@@ -80,12 +80,6 @@ private:
     bool is_type2_;
 };
 
-/// Datagrams stay on one host, so the queue number says it all.
-class AddressHandle final : public transport::AddressHandle {
-public:
-    void* token() override { return this; }
-};
-
 }  // namespace
 
 Status Pd::reg_mr(const transport::MrAttr& attr, std::unique_ptr<transport::Mr>& mr) {
@@ -96,8 +90,8 @@ Status Pd::alloc_mw(bool is_type2, std::unique_ptr<transport::Mw>& mw) {
     return transport::make<Mw>(mw, std::tie(is_type2), keys_);
 }
 
-Status Pd::create_address_handle(const transport::Route& /*route*/, std::unique_ptr<transport::AddressHandle>& handle) {
-    handle = std::make_unique<AddressHandle>();
+Status Pd::create_address_handle(const transport::Route& route, std::unique_ptr<transport::AddressHandle>& handle) {
+    handle = std::make_unique<AddressHandle>(route);
     return Status::ok();
 }
 

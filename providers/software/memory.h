@@ -27,6 +27,13 @@ private:
     uint32_t number_;
 };
 
+struct AddressHandle final : transport::AddressHandle {
+    explicit AddressHandle(const transport::Route& route) : route{route} {}
+    void* token() override { return this; }
+
+    transport::Route route;
+};
+
 /// Carries out a bind that was posted on the queue pair of `scope`.
 void bind_mw(const transport::Binding& binding, Scope scope);
 

@@ -8,10 +8,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Data lands up to two ticks late when a consumer stops polling without a word. A tick takes a processor from
-/// a poller, so they grow rarer while it goes on.
 constexpr Clock::duration min_interval = 1ms;
-constexpr Clock::duration max_interval = 8ms;
 constexpr Clock::duration idle_time = 250ms;
 
 /// A consumer that polls for a moment and then watches its memory would wait two ticks for every message. So each
@@ -24,6 +21,20 @@ constexpr uint32_t many_events = 8;
 
 }  // namespace
 
+void PolledLinks::on_thread_sleeping() {
+    const std::scoped_lock lock{lock_};
+    List<Progress> own;
+    links_.remove_and_dispose_if([](const Progress& each) { return each.poller_ == thread_identity(); },
+                                 [&](Progress* each) { own.push_back(*each); });
+    while (!own.empty()) {
+        Progress& each = own.front();
+        links_.splice(links_.end(), own, own.begin());
+        const auto unlocked = let_go_of(lock_);
+        const std::scoped_lock link_lock{each.lock_};
+        each.link_.on_poller_sleeping();
+    }
+}
+
 void Progress::wake() {
     mode_ = Mode::interrupt;
     is_backing_off_ = false;
@@ -34,12 +45,20 @@ void Progress::take_over() {
     mode_ = Mode::polled;
     link_.set_polled(true);
     tick_soon();
+    const std::scoped_lock lock{polled_.lock_};
+    polled_.links_.push_back(*this);
+}
+
+void Progress::leave_polled_links() {
+    const std::scoped_lock lock{polled_.lock_};
+    unlink();
 }
 
 void Progress::rest() {
     if (!is_polled()) return;
     mode_ = Mode::interrupt;
     link_.set_polled(false);
+    leave_polled_links();
 }
 
 void Progress::tick_soon() {
@@ -52,11 +71,11 @@ void Progress::tick() {
     const uint32_t events_before = std::exchange(events_at_tick_, events_);
     const uint32_t events = events_at_tick_ - events_before;
     if (was_active_.exchange(false) || events > 0) idle_at_ = now + idle_time;
-    if (events >= many_events) back_off_periods_ = 0;
+    if (is_polled() && events >= many_events) back_off_periods_ = 0;
     if (!is_polled() || !was_polled || now >= idle_at_) return serve(now);
 
     wants_full_poll_ = true;
-    interval_ = std::clamp(2 * interval_, min_interval, max_interval);
+    interval_ = std::clamp(2 * interval_, min_interval, max_interval_);
     timer_.start(interval_ - now.time_since_epoch() % interval_);  // So the ticks of all links fall together.
 }
 

@@ -21,7 +21,21 @@ struct Poll {
     bool take(BiasedLock& lock) const { return lock.enter() || (may_wait ? (lock.lock(), true) : lock.try_lock()); }
 };
 
-class Progress {
+class Progress;
+
+/// Those of an adapter's links that are in polled mode. Its own lock guards it.
+class PolledLinks {
+public:
+    /// Tells those that this thread has polled last. It needs the adapter's lock.
+    void on_thread_sleeping();
+
+private:
+    friend class Progress;
+    Lock lock_;
+    List<Progress> links_;
+};
+
+class Progress : public ListHook<> {
 public:
     /// Its calls come under its lock.
     class Link {
@@ -30,6 +44,8 @@ public:
         virtual bool make_progress() = 0;
         /// A call of make_progress() follows each change to false within milliseconds.
         virtual void set_polled(bool is_polled) = 0;
+        /// The thread that has been polling it may now sleep on a CNO.
+        virtual void on_poller_sleeping() = 0;
         /// Nothing has happened for a while.
         virtual void on_idle() {}
 
@@ -37,8 +53,15 @@ public:
         ~Link() = default;
     };
 
-    Progress(Reactor& reactor, BiasedLock& lock, Link& link)
-        : lock_{lock}, link_{link}, timer_{reactor, call<&Progress::tick>(this)} {}
+    /// A tick takes a processor from a poller, so they grow rarer while it goes on, up to `max_interval`. Work is done
+    /// up to two of those late when a consumer stops polling without a word.
+    Progress(Reactor& reactor, PolledLinks& polled, BiasedLock& lock, Link& link, Clock::duration max_interval)
+        : lock_{lock},
+          link_{link},
+          polled_{polled},
+          timer_{reactor, call<&Progress::tick>(this)},
+          max_interval_{max_interval} {}
+    ~Progress() { leave_polled_links(); }
 
     /// Begins each poll, and needs no lock. Returns whether to go on to end_poll() even if nothing has arrived.
     bool begin_poll(Poll how) {
@@ -55,6 +78,7 @@ public:
     }
     void end_poll(uint32_t events, Poll how) {
         add(events_, events);
+        poller_.store(thread_identity(), std::memory_order_relaxed);
         if (!is_polled() && how.may_take_over && !is_backing_off_ && !is_idle()) take_over();
     }
 
@@ -69,13 +93,13 @@ public:
     }
     /// Nobody may poll for a while.
     void rest();
-    /// Unless a consumer polls, the service thread calls make_progress() within milliseconds.
-    void tick_soon();
 
     [[nodiscard]] bool is_polled() const { return mode_.load(std::memory_order_relaxed) == Mode::polled; }
     [[nodiscard]] bool is_idle() const { return mode_.load(std::memory_order_relaxed) == Mode::idle; }
 
 private:
+    friend class PolledLinks;
+
     /// An idle link is in interrupt mode, with no timer.
     enum class Mode : uint8_t { idle, interrupt, polled };
 
@@ -87,6 +111,8 @@ private:
     }
     void wake();
     void take_over();
+    void leave_polled_links();
+    void tick_soon();
     void tick();
     void serve(Clock::time_point now);
 
@@ -97,10 +123,13 @@ private:
     std::atomic<uint32_t> polls_{};
     std::atomic<uint32_t> polls_at_activity_{};
     std::atomic<uint32_t> events_{};
+    std::atomic<const void*> poller_{};
     bool is_tick_near_{};
     BiasedLock& lock_;
     Link& link_;
+    PolledLinks& polled_;
     Timer timer_;
+    Clock::duration max_interval_;
 
     // The service thread's own.
     uint32_t polls_at_tick_{};

@@ -1,4 +1,8 @@
 // What the machine can do with no library.
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -38,7 +42,53 @@ double ping_pong(const Side& side, const std::atomic<uint64_t>& watched, Put put
     }) / 2;
 }
 
+/// A non-blocking TCP connection between the two sides, on loopback.
+int join_by_socket(const Side& side) {
+    sockaddr_in own{.sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
+    socklen_t size = sizeof own;
+    auto* address = reinterpret_cast<sockaddr*>(&own);
+    int made = socket(AF_INET, SOCK_STREAM, 0);
+    require(side.is_first ||
+                (bind(made, address, size) == 0 && listen(made, 1) == 0 && getsockname(made, address, &size) == 0),
+            "it listens");
+    own = side.swap(own);
+    if (!side.is_first) made = accept(made, nullptr, nullptr);
+    const int on = 1;
+    require((!side.is_first || connect(made, address, size) == 0) && fcntl(made, F_SETFL, O_NONBLOCK) == 0 &&
+                setsockopt(made, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0,
+            "it connects");
+    return made;
+}
+
 }  // namespace
+
+double pass_by_socket(size_t size, bool sleeps) {
+    return on_two_processors([&](const Side& side) {
+        const int socket = join_by_socket(side);
+        const int epoll = sleeps ? epoll_create1(0) : -1;
+        epoll_event event{.events = EPOLLIN, .data = {}};
+        require(!sleeps || epoll_ctl(epoll, EPOLL_CTL_ADD, socket, &event) == 0, "it is watched");
+        const std::vector<char> outbox(size, 1);
+        std::vector<char> inbox(size);
+        const auto put = [&] {
+            for (size_t done = 0; done < size;)
+                done += std::max<ssize_t>(send(socket, &outbox[done], size - done, 0), 0);
+        };
+        const auto take = [&] {
+            for (size_t done = 0; done < size;) {
+                if (sleeps) epoll_wait(epoll, &event, 1, -1);
+                done += std::max<ssize_t>(recv(socket, &inbox[done], size - done, 0), 0);
+            }
+        };
+        return side.time([&](uint64_t count) {
+            for (; count > 0; --count) {
+                if (side.is_first) put();
+                take();
+                if (!side.is_first) put();
+            }
+        }) / 2;
+    });
+}
 
 double pass_cache_line() {
     auto* words = static_cast<std::atomic<uint64_t>*>(

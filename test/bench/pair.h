@@ -75,5 +75,6 @@ double pass_cache_line();
 double copy_memory(size_t size);
 double copy_between_processes(size_t size);
 double pass_word_by_system_call();
+double pass_by_socket(size_t size, bool sleeps);
 
 }  // namespace test

@@ -14,15 +14,13 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export LD_LIBRARY_PATH=$build/.libs DAT_OVERRIDE=$here/../lab/host.dat.conf DAPL_SCM_NETDEV=lo
 
-libfabric_version() { "$build/.libs/datctl" info ofa-v2-tcp | grep -oP 'DAT_OFI_VERSION\W+\K[0-9.]+'; }
 ucx_name="UCX $("$ucx_programs/ucx_info" -v | grep -oP -m 1 'version: \K\d+\.\d+')"
-fabric_name="libfabric $(LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$libfabric2 libfabric_version)"
-echo "The peers are $ucx_name and $fabric_name. ofi runs on that libfabric, and \"old ofi\" on $(libfabric_version)." >&2
+fabric_name="libfabric $(LD_LIBRARY_PATH=$libfabric2 fi_info --version | grep -oP -m 1 'libfabric: \K\d+\.\d+')"
+echo "The peers are $ucx_name and $fabric_name." >&2
 
-# Each of these prints the microseconds for one message. The first three take the arguments of transport-bench.
+# Each of these prints the microseconds for one message. The first two take the arguments of transport-bench.
 shm() { timeout 120 "$build/test/transport-bench" "$@"; }
-old_ofi() { DAPL_TEST_ADAPTER=ofa-v2-tcp shm "$@"; }
-ofi() { LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$libfabric2 old_ofi "$@"; }
+tcp() { DAPL_TEST_ADAPTER=ofa-v2-tcp shm "$@"; }
 wait_for_port() {
   # shellcheck disable=SC2016 # The inner shell expands it.
   timeout 20 sh -c 'until grep -q ":$1 [0-9A-F:]* 0A" /proc/net/tcp; do sleep 0.01; done' sh "$(printf %04X "$1")"

@@ -45,7 +45,7 @@ function draw_panel(transport, kind, title,   step, place, count, point, points)
 END {
   width = 260
   height = 230
-  split("shm ofi", transports, " ")
+  split("shm tcp", transports, " ")
   split("send-latency write-to-poller send-stream", kinds, " ")
   split("send ping-pong, one way|write ping-pong, one way|stream, for each send", titles, "|")
   print "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 1010 620\" font-family=\"sans-serif\" font-size=\"11\">"

@@ -101,6 +101,8 @@ const std::map<std::string, double (*)(Shape)>& works() {
         {"worker-thread", [](Shape shape) { return loop_in_one_thread(shape.size, true); }},
         {"two-threads-one-ia", [](Shape shape) { return loop_in_two_threads(shape.size, true); }},
         {"two-threads-two-ias", [](Shape shape) { return loop_in_two_threads(shape.size, false); }},
+        {"bare-socket", [](Shape shape) { return pass_by_socket(shape.size, false); }},
+        {"bare-socket-waiting", [](Shape shape) { return pass_by_socket(shape.size, true); }},
         {"bare-cache-line", [](Shape) { return pass_cache_line(); }},
         {"bare-memcpy", [](Shape shape) { return copy_memory(shape.size); }},
         {"bare-writev", [](Shape shape) { return copy_between_processes(shape.size); }},

@@ -51,7 +51,6 @@ TEST_F(Places, DebiansDtestRunsOnRedHatsCardLineWithOnlyTheFallbackSet) {
     if (std::filesystem::exists("/sys/class/net/ib0")) GTEST_SKIP() << "this machine has an ib0";
     put("etc/rdma/dat.conf", conf_line("ofa-v2-mlx4_0-1", "libdaploscm.so.2", "mlx4_0 1") +
                                  conf_line("ofa-v2-ib0", "libdaplofa.so.2", "ib0 0"));
-    shell("cp -a /etc/alternatives /etc/ld.so.cache " + (folder / "etc").string());  // libfabric needs them to load.
     const std::string dtest =
         " OUT=" + folder.string() + " $SOURCE/test/acceptance/stock-tools ofa-v2-ib0 127.0.0.1 dtest";
     EXPECT_NE(with_own_etc(dtest).status, 0);

@@ -1,5 +1,4 @@
 // The test device's part of libibverbs that lists, opens and describes devices, and their events.
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <bit>
@@ -16,11 +15,6 @@ void raise_on(Object* object, ibv_event_type type) {
 }
 
 }  // namespace
-
-bool is_in_libfabric(const void* code) {
-    Dl_info found{};
-    return dladdr(code, &found) != 0 && std::strstr(found.dli_fname, "libfabric") != nullptr;
-}
 
 Context::Context(Card& card) : ibv_context{} {
     device = &card;
@@ -62,9 +56,7 @@ using namespace test::device;
 
 ibv_device** ibv_get_device_list(int* num_devices) {
     const Call call;
-    // libfabric would hand these devices to their makers' libraries.
-    errno = ENOSYS;
-    if (is_in_libfabric(__builtin_return_address(0)) || Call::fails()) return nullptr;
+    if (Call::fails()) return nullptr;
     auto& cards = fabric().cards;
     if (num_devices != nullptr) *num_devices = static_cast<int>(cards.size());
     Entry::count("device list", 1);

@@ -23,7 +23,6 @@ int live(const std::string& kind);
 extern std::atomic<int (*)(const char* call)> failure;
 /// Whether this thread is in the device's own code.
 bool is_inside();
-bool is_in_libfabric(const void* code);
 /// Called as a thread enters that code, and as it leaves.
 extern std::atomic<void (*)()> on_crossing;
 /// Called at the end of each call that takes `control_time`, without the device's lock.

@@ -141,13 +141,6 @@ void raise(rdma_cm_event_type type, int status) {
 
 using namespace test::device;
 
-/// libfabric asks, and is to keep away.
-ibv_context** rdma_get_devices(int* num_devices) {
-    if (num_devices != nullptr) *num_devices = 0;
-    errno = ENODEV;
-    return nullptr;
-}
-
 rdma_event_channel* rdma_create_event_channel() {
     const Call call;
     if (Call::fails()) return nullptr;

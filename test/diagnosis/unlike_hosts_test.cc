@@ -5,6 +5,7 @@
 
 #include "test/datctl/command.h"
 #include "test/support/far_host.h"
+#include "test/support/live_log.h"
 
 namespace test {
 namespace {
@@ -52,6 +53,32 @@ TEST_F(UnlikeHosts, DefaultAndTheBuiltInTcpAdapterFollowTheDefaultRoute) {
     EXPECT_EQ(address_of("default"), "127.0.0.1");
 }
 
+TEST_F(UnlikeHosts, DefaultPassesOverBridgesForContainersAndHeedsAnIpv6Route) {
+    const TemporaryConf none{""};
+    const auto expect_chosen = [](const std::string& interface, const std::string& address) {
+        EXPECT_EQ(address_of(Node{"ofa-v2-tcp"}), address);
+        EXPECT_TRUE(matches(shell("$DATCTL conf").output, "ofa-v2-tcp .*\"" + interface + " 0 tcp\"")) << interface;
+    };
+    ASSERT_TRUE(runs("ip link set idle0 up"));  // So docker0 has a carrier.
+    expect_chosen("ens2", "192.0.2.135");
+    if (!runs("ip -6 route add default dev eno1")) GTEST_SKIP() << "this kernel has no IPv6";
+    expect_chosen("eno1", "192.0.2.7");
+}
+
+TEST_F(UnlikeHosts, VariableNamesTheInterfaceOfTheBuiltInTcpAdapter) {
+    const TemporaryConf none{""};
+    for (const auto& [value, address] :
+         {std::pair{"docker0", "203.0.113.1"}, {"eno*", "192.0.2.7"}, {"192.0.2.128/25", "192.0.2.135"}}) {
+        const Setting chosen{"DAPL_OFI_INTERFACE", value};
+        EXPECT_EQ(address_of(Node{"ofa-v2-tcp"}), address);
+        EXPECT_EQ(address_of("eno1"), "192.0.2.7") << "a line that names its interface keeps it";
+    }
+    const Setting chosen{"DAPL_OFI_INTERFACE", "absent0"};
+    EXPECT_TRUE(
+        contains(log_of([] { EXPECT_DAT(try_open("ofa-v2-tcp"), DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE); }),
+                 "DAPL_OFI_INTERFACE=absent0: this host has no network interface"));
+}
+
 TEST_F(UnlikeHosts, FallbackServesAHostOutsideTheSubnetButNotAnInterfaceThatIsDown) {
     const Setting fallback{"DAPL_FALLBACK", "ofa-v2-shm"};
     EXPECT_EQ(address_of("198.51.100.0/24"), "127.0.0.1");
@@ -93,7 +120,20 @@ TEST(PortRange, ThatIsUsedUpSaysSo) {
     };
     for (int count = 0; count < 3; ++count) EXPECT_DAT(listen(), DAT_SUCCESS);
     EXPECT_TRUE(contains(log_of([&] { EXPECT_DAT(listen(), DAT_CONN_QUAL_UNAVAILABLE); }),
-                         "if DAPL_PORT_RANGE is set, widen it"));
+                         "all 3 ports of DAPL_PORT_RANGE are in use (widen it"));
+}
+
+TEST(PortRange, ThatIsUsedUpSaysSoOnceToAProgramThatTriesOneQualifierAfterAnother) {
+    const Setting range{"DAPL_PORT_RANGE", "50020:50021"};
+    const Node node;
+    const LiveLog log;
+    int made = 0;
+    for (DAT_CONN_QUAL qualifier = 100'000; qualifier < 100'050; ++qualifier) {
+        DAT_PSP_HANDLE psp = nullptr;
+        made += dat_psp_create(node.ia, qualifier, node.arrivals, DAT_PSP_CONSUMER_FLAG, &psp) == DAT_SUCCESS ? 1 : 0;
+    }
+    EXPECT_EQ(made, 2);
+    EXPECT_TRUE(is_one_line_with(log.lines(), {"all 2 ports of DAPL_PORT_RANGE are in use"}));
 }
 
 }  // namespace

@@ -24,7 +24,6 @@ void pass_a_message() {
 }
 
 TEST_F(TwoNodes, ForkedHelperKeepsNoFreedServicePointAlive) {
-    if (server.is_ofi()) GTEST_SKIP() << "libfabric's listening socket is out of our reach";
     server.listen();
     const Child helper{[] { pause(); }};
     const DAT_CONN_QUAL qualifier = server.free_qualifier();
@@ -69,7 +68,6 @@ TEST(Guest, ThreadsDoNotTakeTheStackSizeOfTheProgram) {
 }
 
 TEST(Guest, ClosedStandardStreamsStayClosed) {
-    if (Node{}.is_ofi()) GTEST_SKIP() << "libfabric's sockets are out of our reach";
     Child child{[] {
         for (const int number : {0, 1, 2}) close(number);
         Node client;

@@ -87,22 +87,13 @@ TEST_F(TwoNodes, AllocatorMayFreeRegionsFromInsideAnyCall) {
     EXPECT_TRUE(eventually([&] { return regions_freed == std::ssize(regions); }));
 }
 
-/// libfabric offers no way to reach its TCP connections, or the socket pairs with which it wakes itself.
-bool is_libfabrics_socket(int descriptor) {
-    sockaddr_storage peer{};
-    socklen_t size = sizeof peer;
-    return adapter_name() == "ofa-v2-tcp" && getpeername(descriptor, reinterpret_cast<sockaddr*>(&peer), &size) == 0 &&
-           (peer.ss_family != AF_UNIX || size == sizeof peer.ss_family);
-}
-
-/// What a program would inherit, such as "7 socket:[1234]". It leaves out epoll sets, which have a test of their own.
+/// What a program would inherit, such as "7 socket:[1234]".
 std::set<std::string> inheritable_descriptors() {
     std::set<std::string> found;
     for (const auto& entry : std::filesystem::directory_iterator{"/proc/self/fd"}) {
         const int descriptor = std::stoi(entry.path().filename());
-        if (fcntl(descriptor, F_GETFD) != 0 || is_libfabrics_socket(descriptor)) continue;
-        const std::string target = std::filesystem::read_symlink(entry);
-        if (!contains(target, "eventpoll")) found.insert(std::to_string(descriptor) + ' ' + target);
+        if (fcntl(descriptor, F_GETFD) == 0)
+            found.insert(std::to_string(descriptor) + ' ' + read_symlink(entry).string());
     }
     return found;
 }
@@ -131,11 +122,6 @@ TEST_F(Connected, OtherProgramsRunBesideIt) {
     source.bytes[0] ^= 1;
     EXPECT_EQ(child.wait(), 0);
     exchange(client, client.ep, server, server.ep, source);
-}
-
-TEST_F(Connected, OtherProgramsInheritNoEpollSet) {
-    if (client.has_new_libfabric()) GTEST_SKIP() << "libfabric 1.18 and later keep epoll sets that we cannot reach";
-    EXPECT_EQ(std::system("! ls -l /proc/self/fd | grep eventpoll"), 0);
 }
 
 TEST_F(OneNode, EndlessPollingGivesWayOnlyWherePeersShareTheProcessors) {

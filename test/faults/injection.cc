@@ -20,8 +20,6 @@
 
 #include "test/device/device.h"
 
-#include "test/faults/fabric_injection.h"
-
 namespace test::faults {
 namespace {
 
@@ -33,10 +31,8 @@ std::atomic<long> blocks;
 thread_local bool is_exempt = false;
 thread_local long allocations = 0;
 
-/// Inlined, so that the return address is that of the replaced function.
-[[gnu::always_inline]] inline bool fails(const char* call = __builtin_FUNCTION()) {
-    if (!is_failing || is_exempt || device::is_inside() || device::is_in_libfabric(__builtin_return_address(0)))
-        return false;
+bool fails(const char* call = __builtin_FUNCTION()) {
+    if (!is_failing || is_exempt || device::is_inside()) return false;
     const int number = failure_of(call);
     if (number != 0) errno = number;
     return number != 0;
@@ -70,8 +66,6 @@ int failure_of(const char* call) {
     first_failure.compare_exchange_strong(none, call);
     return ENOMEM;
 }
-
-int fabric_failure_of(FabricCall call) { return call == FabricCall::read_completions ? 0 : failure_of("libfabric"); }
 
 void start_failing(uint64_t first, bool stays) {
     calls_left = static_cast<int64_t>(first);

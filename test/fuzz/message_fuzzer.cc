@@ -1,7 +1,6 @@
 // The decoders of connection messages. Whatever they accept must survive being encoded again.
 #include <cstdlib>
 
-#include "providers/ofi/frame.h"
 #include "providers/openib/wire/message.h"
 #include "providers/shm/hello.h"
 
@@ -19,9 +18,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     }
     if (const auto hello = dapl::shm::Hello::decode({data, size});
         hello && hello->private_bytes().size() > hello->private_data.size())
-        std::abort();
-    if (const auto header = dapl::ofi::decode(std::as_bytes(std::span{data, size}));
-        header && header->payload > size - sizeof *header)
         std::abort();
     return 0;
 }

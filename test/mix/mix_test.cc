@@ -21,8 +21,8 @@ Abilities abilities_of(const Node& node) {
             .read_segments = std::min<size_t>(segments, node.limits.max_iov_segments_per_rdma_read),
             .has_srq = node.provider.srq_supported == DAT_TRUE,
             .is_iwarp = node.is_iwarp(),
-            // libfabric goes on reading what it has been lent, and mlx5 copies a small message when it is polled for.
-            .frees_busy_lmrs = !node.is_ofi() && !node.is_mellanox(),
+            // mlx5 copies a small message when it is polled for.
+            .frees_busy_lmrs = !node.is_mellanox(),
             .reads_wait_for_fences = std::string_view{node.limits.adapter_name}.starts_with("rxe")};
 }
 

@@ -65,15 +65,6 @@ bool lose_packets(const FarHost& far) {
     return runs(rule) && far.runs_there(rule);
 }
 
-long retransmissions() {
-    std::ifstream counters{"/proc/net/snmp"};
-    std::string word;
-    for (int seen = 0; seen < 2 && counters >> word;) seen += word == "Tcp:" ? 1 : 0;
-    constexpr int column = 12;
-    for (int skipped = 0; skipped < column; ++skipped) counters >> word;
-    return std::stol(word);
-}
-
 TEST_F(TwoHosts, DataStaysIntactThoughOnePacketInAHundredIsLost) {
     if (!lose_packets(*far)) GTEST_SKIP() << "nft cannot drop packets here";
     std::mt19937 random{5};
@@ -90,7 +81,7 @@ TEST_F(TwoHosts, DataStaysIntactThoughOnePacketInAHundredIsLost) {
         expect_success(client->receives);
         ASSERT_TRUE(echo.bytes == source.bytes && copy.bytes == source.bytes) << length;
     }
-    EXPECT_GT(retransmissions(), 0);
+    EXPECT_GT(tcp_counter("RetransSegs"), 0);
 }
 
 struct ImpatientHosts : TwoHosts {
@@ -107,6 +98,55 @@ TEST_F(ImpatientHosts, PartitionBreaksTheConnectionWithinTheTimeout) {
     for (DAT_EVD_HANDLE evd : {client->requests, client->receives})
         EXPECT_EQ(next_completion(evd).status, DAT_DTO_ERR_FLUSHED);
     EXPECT_EQ(far->child.wait(), 0);  // It was idle, and has noticed too.
+}
+
+/// The parameter says whether more is waiting for it than its kernel takes, so that its window is closed.
+struct StoppedPeer : ImpatientHosts, testing::WithParamInterface<bool> {
+    /// Returns how many writes it has posted. Then the peer stays stopped for two timeouts, and that breaks nothing.
+    int stop_peer() {
+        far->child.stop();
+        const int count = GetParam() ? 8 : 0;
+        const DAT_LMR_TRIPLET source = client->buffer(pattern(size)).local();
+        for (int posted = 0; posted < count; ++posted) must(write(client->ep, source, card.memory));
+        DAT_EVENT event{};
+        DAT_COUNT more = 0;
+        EXPECT_DAT(dat_evd_wait(client->connections, 4'000'000, 1, &event, &more), DAT_TIMEOUT_EXPIRED);
+        return count;
+    }
+};
+INSTANTIATE_TEST_SUITE_P(IdleOrFull, StoppedPeer, testing::Bool());
+
+TEST_P(StoppedPeer, KeepsItsConnectionAndGoesOnWhenItIsResumed) {
+    const int count = stop_peer();
+    far->child.signal(SIGCONT);
+    for (int done = 0; done < count; ++done) expect_success(client->requests);
+    Buffer& echo = client->buffer(100);
+    must(receive(client->ep, echo.local()));
+    must(send(client->ep, client->buffer(pattern(100)).local()));
+    expect_success(client->receives);
+    EXPECT_EQ(echo.bytes, pattern(100));
+}
+
+TEST_P(StoppedPeer, LosesItWithinTheTimeoutWhenItsHostIsCutOff) {
+    stop_peer();
+    ASSERT_TRUE(far->runs_there("ip address flush dev far"));
+    const auto start = Clock::now();
+    expect_event(client->connections, DAT_CONNECTION_EVENT_BROKEN);
+    EXPECT_LT(Clock::now() - start, 2500ms);
+}
+
+TEST_F(TwoHosts, ConnectToALoopbackAddressReachesAnAdapterOfThisHost) {
+    Node server{"near"};
+    for (const uint32_t address : {0x7F000001, 0x7F000101}) {
+        Card card = card_of(server);
+        reinterpret_cast<sockaddr_in&>(card.address).sin_addr.s_addr = htonl(address);
+        DAT_EP_HANDLE from = client->make_ep();
+        server.ep = server.make_ep();
+        start_connect(from, card);
+        accept_next(server);
+        expect_event(client->connections, DAT_CONNECTION_EVENT_ESTABLISHED);
+        expect_message_passes(*client, from, server, server.ep);
+    }
 }
 
 /// Loopback at 10 Mbit/s.

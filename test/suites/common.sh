@@ -2,6 +2,7 @@
 # What the suites share. Each result is one line of $OUT/results: pass, FAIL or skip, a name, a reason.
 
 export LD_LIBRARY_PATH=$BUILD/.libs DAT_OVERRIDE=$SOURCE/test/lab/host.dat.conf DATCTL=$BUILD/.libs/datctl
+export HOST_ADAPTERS="ofa-v2-shm ofa-v2-tcp"
 export TEST_DEVICE_ADAPTERS="test-cma test-scm test-ucm"
 export PROFILE_ADAPTERS="test-roce test-iwarp mlx4 mlx4-cma mlx4-ucm mlx5 mlx5-cma mlx5-ucm mlx5-vf mlx5-vf-cma
   mlx5-vf-ucm cxgb4 bnxt_re bnxt_re-cma"
@@ -20,11 +21,6 @@ isolated() {
     fi
   done
   "$@" # Without a namespace, the tests still use only loopback.
-}
-
-host_adapters() {
-  echo ofa-v2-shm
-  [ ! -e "$BUILD/.libs/libdaplofi.so.2" ] || echo ofa-v2-tcp
 }
 
 guest_address() { # adapter of lab/guest.dat.conf
@@ -165,16 +161,6 @@ long_mix() { # adapter, seconds, settings...
   step judge_gtest "long mix on $1" timeout -k 5 $(($2 + 300)) env DAPL_TEST_ADAPTER="$1" MIX_SECONDS="$2" \
     MIX_SEED="$(date +%s)000" "${@:3}" "$BUILD/test/mix-test"
   grep -h '^the mix played' "$OUT/long-mix-on-$1.log"
-}
-
-# What runs on each version of libfabric, besides conformance.
-ofi_tests() { # name for that version
-  local cases
-  gtest "DAT 1.2 on $1" test/conformance1-test
-  gtest "embedding on $1" test/embedding-test
-  gtest "provider on $1" test/ofi-test
-  mapfile -t cases < <(stock_cases ofa-v2-tcp)
-  stock "stock tools on $1" "$SOURCE/test/acceptance/stock-tools" ofa-v2-tcp 127.0.0.1 "${cases[@]}"
 }
 
 # Runs a GoogleTest program on the libraries that ./bootstrap built with a sanitizer.

@@ -81,9 +81,6 @@ struct Node {
     [[nodiscard]] std::string named(const std::string& name) const;
     [[nodiscard]] bool is_iwarp() const { return named("DAT_IB_TRANSPORT_TYPE") == "IWARP"; }
     [[nodiscard]] bool is_mellanox() const { return std::string{limits.vendor_name} == "0x0002c9"; }
-    [[nodiscard]] bool is_ofi() const { return named("DAT_IB_PROVIDER_NAME") == "OFI"; }
-    /// Whether it is an ofi adapter on the tcp provider that came with libfabric 1.18.
-    [[nodiscard]] bool has_new_libfabric() const { return strverscmp(named("DAT_OFI_VERSION").c_str(), "1.18") >= 0; }
     /// `wanted`, or as many as a post can have on this device.
     [[nodiscard]] DAT_COUNT segments_up_to(DAT_COUNT wanted) const {
         return std::min(wanted, limits.max_iov_segments_per_dto);

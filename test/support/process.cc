@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <sstream>
 #include <thread>
 #include <utility>
 
@@ -133,6 +134,17 @@ long memory_figure(const std::string& name) {
         if (line.starts_with(name + ':')) return std::stol(line.substr(name.size() + 1));
     }
     throw std::runtime_error{"no " + name};
+}
+
+long tcp_counter(const std::string& name) {
+    std::ifstream counters{"/proc/net/snmp"};
+    std::string line;
+    while (std::getline(counters, line) && !line.starts_with("Tcp:")) {}
+    std::istringstream names{line};
+    for (std::string each, value; names >> each && counters >> value;) {
+        if (each == name) return std::stol(value);
+    }
+    throw std::runtime_error{"TCP has no counter " + name};
 }
 
 bool eventually(const std::function<bool()>& is_true) {

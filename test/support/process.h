@@ -91,6 +91,8 @@ size_t running_threads();
 size_t service_threads();
 /// A figure of /proc/self/status, such as VmRSS, in KiB.
 long memory_figure(const std::string& name);
+/// A count of this network namespace, from the Tcp lines of /proc/net/snmp, such as RetransSegs.
+long tcp_counter(const std::string& name);
 
 /// Returns once `is_true()` is, or false after the tests' patience.
 bool eventually(const std::function<bool()>& is_true);

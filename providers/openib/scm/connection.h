@@ -1,16 +1,16 @@
-// One connection made over TCP. It owns the socket, which stays open to tell of the peer's end.
+// One connection made over TCP. The socket stays open to tell of the peer's end.
 // Used under the adapter's lock.
 //
 // The active side sends a REQ and the passive side a REP or a REJ. The active side then
 // sends the first four bytes of an RTU. Four more bytes from either side disconnect.
 #pragma once
 
-#include "providers/common/stream_connection.h"
+#include "providers/common/tcp_connection.h"
 #include "providers/openib/wire/handshake.h"
 
 namespace dapl::openib::scm {
 
-class Connection final : public transport::StreamConnection {
+class Connection final : public transport::TcpConnection {
 public:
     Connection(Device& device, const Address& local_address);
     ~Connection() override { close(); }
@@ -18,37 +18,29 @@ public:
     /// The active side.
     Status open(const Address& address, const transport::Offer& offer);
     /// The passive side.
-    Status open(Descriptor socket, transport::PendingRequests& pending);
+    Status open(Descriptor socket, transport::PendingRequests& pending) { return adopt(std::move(socket), pending); }
 
 private:
     void prepare(const transport::Offer& offer) override;
     Status dial() override;
     bool send(CmMessage message) override;
-    void read() override;
-    void stop_reading() override { watch_.stop(); }
+    void on_readable() override;
     void hang_up() override;
 
-    /// Returns whether the error is one of an overloaded peer, and so leads to another try.
-    bool redials_after(int number);
-    void on_connect_result(int number);
     void on_bytes();
     /// `number` is an errno, or 0 for an orderly close.
     void on_hangup(int number);
     bool send_req();
-    bool write(const wire::Message& message);
-    bool write(wire::Bytes bytes);
+    bool write_message(const wire::Message& message);
 
     Device& device_;
     Address local_address_;
     Address target_;
     std::optional<Handshake> handshake_;
     wire::Message received_;  ///< The peer's REQ or REP.
-    int overloads_{};
     bool speaks_old_version_{};
     std::array<uint8_t, wire::max_message_size + 8> input_{};
     size_t input_size_{};
-    Descriptor socket_;
-    Watch watch_;
 };
 
 }  // namespace dapl::openib::scm

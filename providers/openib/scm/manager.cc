@@ -1,7 +1,6 @@
 // libdaploscm: connections are made over TCP sockets.
 #include "dapl/support/interfaces.h"
 #include "providers/common/port_range.h"
-#include "providers/common/socket_service.h"
 #include "providers/openib/scm/connection.h"
 #include "providers/openib/settings.h"
 
@@ -56,9 +55,7 @@ public:
         auto adopt = [this](Descriptor socket, auto& pending, auto& connection) {
             return transport::make<Connection>(connection, std::tie(device_, address_), std::move(socket), pending);
         };
-        const Address address = address_.with_port(port_for(qualifier));
-        return transport::make<transport::SocketService>(listener, std::tie(device_.host().reactor(), observer, adopt),
-                                                         SOCK_STREAM, address.any, address.size());
+        return ports_.listen(device_.host(), address_.with_port(port_for(qualifier)), observer, adopt, listener);
     }
 
     Status connect(const Address& address, uint64_t qualifier, const transport::Offer& offer,
@@ -71,7 +68,8 @@ public:
 private:
     /// A qualifier that is too big wraps round.
     [[nodiscard]] uint16_t port_for(uint64_t qualifier) const {
-        return ports_.confine(static_cast<uint16_t>(qualifier + port_offset));
+        const auto port = static_cast<uint16_t>(qualifier + port_offset);
+        return ports_.count() > 0 ? ports_.confine(port) : port;
     }
 
     transport::PortRange ports_;

@@ -1,52 +1,16 @@
-// What ofi promises beyond the conformance suite. DAPL_TEST_ADAPTER names an adapter on it.
+// What the data path of ofi promises beyond the conformance suite. DAPL_TEST_ADAPTER names an adapter on it.
+#include <malloc.h>
+
 #include <csignal>
-#include <fstream>
-#include <set>
-#include <thread>
 
 #include "providers/ofi/frame.h"
 #include "test/support/fixtures.h"
 #include "test/support/remote.h"
-#include "test/support/temporary_conf.h"
 
 namespace test {
 namespace {
 
-using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 using Ofi = Connected;
-using dapl::ofi::greeting;
-
-/// A plain TCP client of the node's service point.
-class RawClient {
-public:
-    explicit RawClient(Node& server) {
-        sockaddr_in address = *reinterpret_cast<sockaddr_in*>(server.limits.ia_address_ptr);
-        address.sin_port = htons(server.listen());
-        require(::connect(socket_, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0, "it listens");
-    }
-    ~RawClient() { close(socket_); }
-    RawClient(const RawClient&) = delete;
-    RawClient& operator=(const RawClient&) = delete;
-
-    void say(const std::vector<uint8_t>& bytes) const { ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL); }
-    void wait_until_hung_up() const {
-        for (char byte = 0; recv(socket_, &byte, 1, 0) > 0;) {}
-    }
-
-private:
-    int socket_ = socket(AF_INET, SOCK_STREAM, 0);
-};
-
-/// How libfabric's tcp provider starts a connection, announcing so many bytes.
-std::vector<uint8_t> opening(uint8_t announced, const std::string& bytes) {
-    std::vector<uint8_t> message(32);
-    message[0] = 3;
-    message[3] = announced;
-    message[24] = 1;
-    message.insert(message.end(), bytes.begin(), bytes.end());
-    return message;
-}
 
 void exchange(Node& client, DAT_EP_HANDLE from, Node& server, DAT_EP_HANDLE to) {
     Buffer& inbox = server.buffer(5000);
@@ -55,62 +19,6 @@ void exchange(Node& client, DAT_EP_HANDLE from, Node& server, DAT_EP_HANDLE to) 
     expect_success(server.receives);
     expect_success(client.requests);
     EXPECT_TRUE(inbox.bytes == pattern(5000));
-}
-
-TEST_F(Ofi, GarbageOrSilenceOnAListeningPortAffectsNoConnectionAndLeavesNothing) {
-    const size_t descriptors = open_descriptors();
-    {
-        const RawClient silent{server};
-        for (const auto& garbage :
-             {pattern(1), pattern(31), pattern(32), pattern(100'000), opening(8, "half"), opening(8, "somebody")}) {
-            const RawClient raw{server};
-            raw.say(garbage);
-            exchange(client, client.ep, server, server.ep);
-            raw.wait_until_hung_up();
-        }
-        // This one gets as far as the frames.
-        const RawClient raw{server};
-        raw.say(opening(greeting.size(), {greeting.begin(), greeting.end()}));
-        std::vector<uint8_t> message{3, 0, 0, 0, 0, 0, 16, 0, 16 + 32, 0, 0, 0, 0, 0, 0, 0};
-        message.resize(16 + 32, 0xEE);
-        raw.say(message);
-        raw.wait_until_hung_up();
-    }
-    EXPECT_TRUE(eventually([&] { return open_descriptors() == descriptors; }));
-    EXPECT_TRUE(stays_empty(server.arrivals));
-    exchange(client, client.ep, server, server.ep);
-    connect(client, client.make_ep(), server, server.make_ep());
-}
-
-TEST_F(Ofi, OpeningThatEndsAfterItsHeaderAffectsNoConnection) {
-    const RawClient raw{server};
-    raw.say(opening(8, ""));
-    exchange(client, client.ep, server, server.ep);
-    connect(client, client.make_ep(), server, server.make_ep());
-}
-
-TEST_F(Ofi, OpeningThatEndsAfterItsHeaderLeavesNothing) {
-    if (server.has_new_libfabric()) GTEST_SKIP() << "libfabric 1.18 and later forget its socket without closing it";
-    const size_t descriptors = open_descriptors();
-    {
-        const RawClient raw{server};
-        raw.say(opening(8, ""));
-        raw.wait_until_hung_up();
-    }
-    EXPECT_TRUE(eventually([&] { return open_descriptors() == descriptors; }));
-}
-
-TEST_F(Ofi, PeerOfAnotherVersionIsRefusedWithAMessageThatSaysSo) {
-    for (const auto& [hello, version] : {std::pair{"daplofi1", "version 1 "}, {"daplofi1\7", "version 7 "}}) {
-        const std::string said = log_of([&, hello = std::string{hello}] {
-            const RawClient raw{server};
-            raw.say(opening(hello.size(), hello));
-            raw.wait_until_hung_up();
-        });
-        EXPECT_TRUE(contains(said, "cannot accept the connection from 127.0.0.1 port ")) << said;
-        EXPECT_TRUE(contains(said, version)) << said;
-    }
-    EXPECT_TRUE(stays_empty(server.arrivals));
 }
 
 TEST_F(Ofi, MessageOfEverySmallSizeArrivesWholeAfterALongerOne) {
@@ -124,27 +32,6 @@ TEST_F(Ofi, MessageOfEverySmallSizeArrivesWholeAfterALongerOne) {
         ASSERT_TRUE(std::ranges::equal(std::span{inbox.bytes}.first(size), std::span{outbox.bytes}.first(size)));
         expect_success(client.requests);
     }
-}
-
-TEST_F(Ofi, ListensOnlyAtItsOwnAddress) {
-    Card card = card_of(server);
-    reinterpret_cast<sockaddr_in&>(card.address).sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1);
-    start_connect(client.make_ep(), card);
-    expect_event(client.connections, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
-}
-
-TEST_F(Ofi, KeysFollowNoPattern) {
-    std::set<uint32_t> steps;
-    uint32_t last = 0;
-    std::array<int, 32> ones{};
-    for (int count = 0; count < 1000; ++count) {
-        Buffer& buffer = server.buffer(8);
-        steps.insert(buffer.remote_key - std::exchange(last, buffer.remote_key));
-        for (size_t bit = 0; bit < ones.size(); ++bit) ones[bit] += static_cast<int>(last >> bit & 1);
-        must(dat_lmr_free(buffer.lmr));
-    }
-    EXPECT_GT(steps.size(), 990U);
-    for (const int count : ones) EXPECT_NEAR(count, 500, 150);
 }
 
 TEST_F(Ofi, SendThatWaitsForAReceiveHoldsUpNothingInTheOtherDirection) {
@@ -187,50 +74,6 @@ TEST_F(Ofi, MoreReadsThanMayBeOutstandingAllComplete) {
     for (int index = 0; index < count; ++index) must(read(ep, copy.local(), source.remote()));
     for (int index = 0; index < count; ++index) expect_success(client.requests);
     EXPECT_TRUE(copy.bytes == source.bytes);
-}
-
-TEST(OfiPeer, WritingWithoutPauseNeverTouchesAFreedRegion) {
-    for (int round = 0; round < 10; ++round) {
-        Pipe cards;
-        Child writer{[&] { write_without_pause(cards.take<Card>()); }};
-        Node target;
-        Buffer& memory = target.buffer(8 << 20);
-        cards.put(card_of(target, memory.remote()));
-        accept_next(target);
-        ASSERT_TRUE(eventually([&] { return std::atomic_ref{memory.bytes[round * 800'000]} != 0; }));
-        must(dat_lmr_free(memory.lmr));
-        std::fill(memory.bytes.begin(), memory.bytes.end(), 0);
-        EXPECT_EQ(writer.wait(), 0);
-        EXPECT_TRUE(memory.is_untouched());
-    }
-}
-
-TEST(OfiPeer, HalfArrivedMessageNeverTouchesAFreedRegionWhateverTheTargetDoesNext) {
-    constexpr size_t size = 4 << 20;
-    for (int round = 0; round < 12; ++round) {
-        Pipe cards;
-        Child writer{[&] { write_without_pause(cards.take<Card>()); }};
-        Node target;
-        Node bystander;
-        DAT_EP_HANDLE other = target.make_ep();
-        connect(bystander, bystander.ep, target, other);
-        const DAT_LMR_TRIPLET note = target.buffer(8).local();
-        Buffer& memory = target.buffer(size);
-        cards.put(card_of(target, memory.remote()));
-        accept_next(target);
-        // A target that polls has the link to itself, so the rest of the message waits for its next call.
-        const auto deadline = Clock::now() + 20s;
-        for (DAT_EVENT event; std::atomic_ref{memory.bytes[size / 8]} == 0 && Clock::now() < deadline;)
-            dat_evd_dequeue(target.requests, &event);
-        ASSERT_NE(std::atomic_ref{memory.bytes[size / 8]}, 0);
-        must(dat_lmr_free(memory.lmr));
-        std::fill(memory.bytes.begin(), memory.bytes.end(), 0);
-        if (round % 4 == 1) must(send(other, note));
-        if (round % 4 == 2) target.start_connect(target.make_ep(), bystander);
-        if (round % 4 == 3) must(dat_ep_free(other));
-        EXPECT_EQ(writer.wait(), 0);
-        EXPECT_TRUE(memory.is_untouched());
-    }
 }
 
 TEST(OfiPeer, SmallPostsToAStoppedPeerTakeLittleMemoryAndAllComplete) {
@@ -298,18 +141,6 @@ TEST_F(Ofi, SendCompletesThoughItsReceiverStopsPollingAtOnce) {
     }
 }
 
-TEST(OfiPeer, LargeMessagesArriveWholeAfterTheBuffersHaveShrunk) {
-    const Setting timeout{"DAPL_OFI_TIMEOUT_MS", "1000"};
-    Node client;
-    Node server;
-    connect(client, client.ep, server, server.ep);
-    for (int round = 0; round < 2; ++round) {
-        exchange(client, client.ep, server, server.ep);
-        expect_idle_wait(client.connections, 500'000);
-    }
-    exchange(client, client.ep, server, server.ep);
-}
-
 TEST_F(Ofi, ManyConnectionsAllCarryDataAndLeaveNothing) {
     const size_t descriptors = open_descriptors();
     std::vector<std::pair<DAT_EP_HANDLE, DAT_EP_HANDLE>> pairs;
@@ -359,30 +190,86 @@ TEST_F(Ofi, DataLandsUnaskedOnEveryConnectionAsOthersComeAndGo) {
     }
 }
 
-TEST(OfiPeer, IdleUsesNoProcessorAndSilentBreaksWithinTheTimeout) {
-    const Setting timeout{"DAPL_OFI_TIMEOUT_MS", "1000"};
+TEST(OfiPeer, BurstOfSmallPostsTakesFewPackets) {
+    constexpr int count = 200;
     Remote remote{[](Node& node, Buffer&) { accept_next(node); }};
     Node client;
+    DAT_EP_ATTR attributes = client.defaults();
+    attributes.max_request_dtos = count;
+    client.ep = client.make_ep(&attributes);
     remote.connect(client);
-    expect_idle_wait(client.connections, 1'500'000);
-
-    remote.child.stop();
-    const auto start = Clock::now();
-    expect_event(client.connections, DAT_CONNECTION_EVENT_BROKEN);
-    EXPECT_LT(Clock::now() - start, 1500ms);
+    remote.child.stop();  // So the posts outrun their ACKs on any machine.
+    const DAT_LMR_TRIPLET source = client.buffer(8).local();
+    const long before = tcp_counter("OutSegs");
+    for (int index = 0; index < count; ++index) must(write(client.ep, source, remote.card.memory));
+    EXPECT_LT(tcp_counter("OutSegs") - before, count / 10);
 }
 
-TEST(OfiLibrary, LeavesSignalHandlersAloneAndNamesAProviderThatItLacks) {
-    const TemporaryConf conf{conf_line("plain", "libdaplofi.so.2", "lo 0") +
-                             conf_line("odd", "libdaplofi.so.2", "lo 0 nonesuch")};
-    EXPECT_DAT(try_open("plain"), DAT_SUCCESS);
-    for (const int number : {SIGTERM, SIGSEGV, SIGABRT}) {
-        struct sigaction action {};
-        sigaction(number, nullptr, &action);
-        EXPECT_EQ(action.sa_handler, SIG_DFL);
+/// How often the threads of this process, other than this one, have gone to sleep.
+long sleeps_of_other_threads() {
+    rusage all{};
+    rusage own{};
+    getrusage(RUSAGE_SELF, &all);
+    getrusage(RUSAGE_THREAD, &own);
+    return all.ru_nvcsw - own.ru_nvcsw;
+}
+
+/// The parameter says whether it sleeps on a CNO.
+struct OfiSleeper : testing::TestWithParam<bool> {};
+INSTANTIATE_TEST_SUITE_P(OnEvdOrCno, OfiSleeper, testing::Bool());
+
+TEST_P(OfiSleeper, IsWokenByItsSocketAndNotByTheServiceThread) {
+    Remote remote{[](Node& node, Buffer& memory) {
+        accept_next(node);
+        for (;;) {
+            must(receive(node.ep, memory.local()));
+            if (next_completion(node.receives).status != DAT_DTO_SUCCESS) return;
+            must(send(node.ep, memory.local(0, 8), 0, DAT_COMPLETION_SUPPRESS_FLAG));
+        }
+    }};
+    Node client;
+    DAT_CNO_HANDLE cno = nullptr;
+    if (GetParam()) must(dat_cno_create(client.ia, DAT_OS_WAIT_PROXY_AGENT_NULL, &cno));
+    client.receives = client.make_evd(DAT_EVD_DTO_FLAG, 64, cno);
+    client.ep = client.make_ep();
+    remote.connect(client);
+    const DAT_LMR_TRIPLET message = client.buffer(8).local();
+    // The service thread still has its ticks, and takes over for a while from a sleeper that has lost its processor.
+    EXPECT_TRUE(eventually([&] {
+        constexpr int rounds = 500;
+        const long before = sleeps_of_other_threads();
+        for (int round = 0; round < rounds; ++round) {
+            must(receive(client.ep, message));
+            must(send(client.ep, message, 0, DAT_COMPLETION_SUPPRESS_FLAG));
+            DAT_EVD_HANDLE evd = nullptr;
+            if (cno != nullptr) must(dat_cno_wait(cno, patience, &evd));
+            expect_success(client.receives);
+        }
+        return sleeps_of_other_threads() - before < rounds / 10;
+    }));
+}
+
+TEST_F(Ofi, IdleConnectionUsesNoProcessor) {
+    exchange(client, client.ep, server, server.ep);
+    expect_idle_wait(client.receives, 1'000'000);
+}
+
+TEST_F(Ofi, ConnectionThatHasCarriedLongMessagesKeepsLittleMemory) {
+    constexpr long count = 100;
+    const Buffer& source = client.buffer(pattern(1 << 20));
+    const Buffer& target = server.buffer(1 << 20);
+    const auto heap = [] { return static_cast<long>(mallinfo2().uordblks + mallinfo2().hblkhd); };
+    DAT_EP_ATTR attributes = client.defaults();
+    attributes.max_request_dtos = attributes.max_recv_dtos = 16;
+    const long before = heap();
+    for (int made = 0; made < count; ++made) {
+        DAT_EP_HANDLE ep = client.make_ep(&attributes);
+        connect(client, ep, server, server.make_ep(&attributes));
+        for (const size_t size : {8000, 1 << 20}) must(write(ep, source.local(0, size), target.remote()));
+        must(read(ep, source.local(), target.remote()));
+        for (int done = 0; done < 3; ++done) expect_success(client.requests);
     }
-    EXPECT_TRUE(contains(log_of([] { EXPECT_DAT(try_open("odd"), DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE); }),
-                         "no provider \"nonesuch\""));
+    EXPECT_LT((heap() - before) / (2 * count), 20 * 1024);
 }
 
 }  // namespace

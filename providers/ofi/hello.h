@@ -1,0 +1,34 @@
+// What two ofi peers say on a new TCP connection, before any frame. Numbers are little-endian.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <boost/endian/arithmetic.hpp>
+#include <cstddef>
+
+namespace dapl::ofi {
+
+/// Of the hellos, the frames and the datagrams.
+inline constexpr uint8_t protocol_version = 4;
+
+/// The active side sends a REQ, the passive side answers it, and the active side confirms a REP with an RTU.
+struct Hello {
+    enum class Kind : uint8_t { req = 1, rep, rej, rtu, provider_rej };
+    using Name = std::array<char, 7>;
+    static constexpr Name our_name{'d', 'a', 'p', 'l', 'o', 'f', 'i'};
+    /// Every version begins with the name and its number.
+    static constexpr size_t greeting_size = 8;
+
+    Name name = our_name;
+    uint8_t version = protocol_version;
+    Kind kind{};
+    uint8_t is_datagram{};
+    boost::endian::little_uint16_t private_size{};
+    boost::endian::little_uint32_t qp_num{};
+    boost::endian::little_uint32_t timeout_ms{};  ///< The sender's. It must hear from the other's kernel within that.
+    boost::endian::little_uint64_t qualifier{};   ///< That a REQ is for, or that the passive side listens on.
+    std::array<uint8_t, 256> private_data{};
+};
+static_assert(sizeof(Hello) == 284);
+
+}  // namespace dapl::ofi
