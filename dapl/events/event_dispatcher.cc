@@ -91,11 +91,11 @@ void EventDispatcher::take(DAT_EVENT& event) {
     if (events_.empty()) has_overflowed_ = false;
 }
 
-void EventDispatcher::drain_cq() {
+void EventDispatcher::drain_cq(bool moves_data) {
     if (!cq_) return;
     std::array<transport::Completion, 16> completions;
     for (size_t count = completions.size(); count == completions.size();) {
-        count = cq_->poll(completions);
+        count = moves_data ? cq_->poll(completions) : cq_->poll_completed(completions);
         for (const transport::Completion& each : std::span{completions}.first(count)) queue(each);
     }
 }

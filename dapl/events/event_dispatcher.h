@@ -65,7 +65,7 @@ private:
     [[gnu::noinline]] void take(DAT_EVENT& event);
     bool make_room();
     void notify();
-    void drain_cq();
+    void drain_cq(bool moves_data = true);
     Status arm();
     void rearm();
     void acknowledge();

@@ -11,7 +11,7 @@ Status EventDispatcher::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT
     threshold_ = threshold;
     // The events that come for a waiter trigger no CNO. Those that it leaves behind must, however it leaves.
     const AtExit leaving{[this] { update_notifier(); }};
-    drain_cq();
+    drain_cq(events_.size() < threshold_);
 
     Status status;
     if (events_.size() < threshold_) status = timeout == 0 ? nothing(DAT_TIMEOUT_EXPIRED) : block(timeout);
@@ -40,6 +40,7 @@ Status EventDispatcher::block(DAT_TIMEOUT timeout) {
         if (slept.is(DAT_INTERRUPTED_CALL) && cq_) return nothing(DAT_INTERRUPTED_CALL);
         if (!slept && !slept.is(DAT_INTERRUPTED_CALL)) return slept;
         acknowledge();
+        if (cq_ && cq_->links_descriptor() >= 0) drain_cq();
     }
 }
 
@@ -90,7 +91,7 @@ Status EventDispatcher::arm() {
     ++counters_[DCNT_EVD_WAIT_NOTIFY];
     const int others = work_.count(Wakes::always) + work_.count(Wakes::unless_unsignalled);
     DAPL_TRY(cq_->arm(work_.count(Wakes::if_solicited) > 0 && others == 0));
-    drain_cq();
+    drain_cq(cq_->links_descriptor() < 0);  // Data that has come keeps that descriptor readable.
     return Status::ok();
 }
 

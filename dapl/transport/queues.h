@@ -15,6 +15,8 @@ class Cq : public Resource {
 public:
     /// Returns how many it has filled in. That is fewer than were asked for only if the CQ is then empty.
     virtual size_t poll(std::span<Completion> completions) = 0;
+    /// As poll(), but it need not move any data along, and so may give only what has completed already.
+    virtual size_t poll_completed(std::span<Completion> completions) { return poll(completions); }
     /// A new queue may be longer than was asked for, since cards round that up.
     [[nodiscard]] virtual uint32_t length() const = 0;
     virtual Status resize(uint32_t length) = 0;

@@ -5,7 +5,7 @@ namespace {
 
 /// Up to here, copying from the stack is cheaper than a second read.
 constexpr size_t stack_buffer_size = 8 * 1024;
-/// A long frame is likely to be followed by another, so the read that ends it takes only this much more.
+/// A long frame is likely to be followed by another, whose payload is not to go by way of the stack.
 constexpr size_t read_ahead_of_long_frame = 256;
 /// So a busy peer does not hold this thread for ever.
 constexpr int max_reads = 16;
@@ -62,9 +62,9 @@ Channel::Read Channel::read_once() {
     // The tail goes by way of the stack, since the kernel's copy need not store it last.
     const std::optional<Range> range = payload_left_ > tail_size ? target() : std::nullopt;
     const uint32_t direct = range ? payload_left_ - tail_size : 0;
+    if (is_long_ && (range || payload_left_ == 0)) room = room.first(read_ahead_of_long_frame);
     ssize_t count = -EFAULT;
     if (Iov buffers; range) {
-        if (is_long_) room = room.first(read_ahead_of_long_frame);
         const std::scoped_lock pin{keys_};
         if (buffers.resolve(keys_, *range, direct)) {
             buffers.append(room);

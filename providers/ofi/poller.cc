@@ -46,9 +46,11 @@ uint32_t Poller::visit(Poll how, bool is_last) {
 }
 
 uint32_t Poller::read(Poll how) {
-    // To read a socket that has had traffic saves asking epoll first. Among several, every other dequeue does so.
-    if (newest_ != nullptr && (sockets_ == 1 || (!how.may_wait && !std::exchange(asks_epoll_next_, true))))
-        return read(*newest_, how) ? 1 : 0;
+    // To read a socket that has had traffic saves asking epoll first. Among several, every other poll does so.
+    if (newest_ != nullptr && (sockets_ == 1 || !std::exchange(asks_epoll_next_, true))) {
+        if (read(*newest_, how)) return 1;
+        if (sockets_ == 1 || !how.may_wait) return 0;
+    }
     asks_epoll_next_ = false;
 
     std::array<epoll_event, 16> ready;

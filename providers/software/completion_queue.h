@@ -29,6 +29,10 @@ public:
         return Status::ok();
     }
 
+    size_t poll_completed(std::span<transport::Completion> completions) final {
+        return pop(completions, [] {});
+    }
+
     /// Any thread may call it. `make()` returns the completion.
     template <class Make>
     void push(Make make, bool notifies = true) {

@@ -1,6 +1,9 @@
 // The cost of calls within one process, on the adapter that DAPL_TEST_ADAPTER names.
 #include <benchmark/benchmark.h>
 #include <malloc.h>
+#include <unistd.h>
+
+#include <ctime>
 
 #include "test/support/node.h"
 #include "test/support/process.h"
@@ -86,6 +89,41 @@ void read_to_rmr(benchmark::State& state) {
     state.counters["seconds_each"] = {1, benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
 }
 
+/// The first open of a process, which loads the provider.
+void first_open(benchmark::State& state) {
+    for ([[maybe_unused]] auto round : state) const Node node;
+}
+
+/// So many connected EPs on one adapter, each of which has passed a message. It gives the resident memory of each, and
+/// the share of a processor that the process uses while they idle.
+void idle_connections(benchmark::State& state) {
+    rlimit files{};
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    Node client;
+    Node server;
+    const DAT_LMR_TRIPLET outbox = client.buffer(8).local();
+    const DAT_LMR_TRIPLET inbox = server.buffer(8).local();
+    const long before = memory_figure("VmRSS");
+    for (int64_t count = 0; count < state.range(0); count += 2) {
+        const std::array eps{client.make_ep(), server.make_ep()};
+        connect(client, eps[0], server, eps[1]);
+        must(receive(eps[1], inbox));
+        must(send(eps[0], outbox));
+        for (DAT_EVD_HANDLE evd : {server.receives, client.requests}) expect_success(evd);
+    }
+    state.counters["KiB_each"] =
+        static_cast<double>(memory_figure("VmRSS") - before) / static_cast<double>(state.range(0));
+
+    constexpr unsigned seconds = 30;  // So it takes in several rounds of keepalives.
+    const std::clock_t start = std::clock();
+    for ([[maybe_unused]] auto round : state) sleep(seconds);
+    state.counters["percent_busy"] = 100.0 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC / seconds;
+}
+
+BENCHMARK(first_open)->Iterations(1)->Unit(benchmark::kMillisecond);
+BENCHMARK(idle_connections)->Arg(10'000)->Iterations(1)->Unit(benchmark::kSecond);
 BENCHMARK(read_to_rmr)->Arg(100)->Arg(100'000);
 BENCHMARK(empty_dequeue);
 BENCHMARK(message)->Arg(1)->Arg(8)->Arg(16);

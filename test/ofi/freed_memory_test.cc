@@ -100,8 +100,7 @@ struct Mapping {
 
 enum class Loss { freed_and_overwritten, freed_and_unmapped, only_unmapped };
 
-/// The number is that of the first send whose memory goes. With 0, that is also the memory of the one that is half
-/// sent.
+/// The number is that of the send whose memory goes. With 0, that of all goes, even of the one that is half sent.
 struct OfiSendsBehindAStoppedPeer : testing::TestWithParam<std::tuple<Loss, size_t>> {
     static constexpr size_t count = 64;
     static constexpr size_t size = 500'000;
