@@ -13,14 +13,16 @@ struct Shape {
     size_t segments = 1;            ///< Of each local buffer.
     size_t connections = 1;         ///< The last is timed. The others share its EVD, and are idle.
     uint64_t signal_interval = 64;  ///< 1 signals every post, as most MPI stacks do.
+    bool has_two_evds = false;      ///< One for requests, and one for receives.
 };
 
-/// As in the peers' benchmarks, it sends from one buffer and receives into another, with one queue for all completions.
+/// As in the peers' benchmarks, it sends from one buffer and receives into another.
 class Talker {
 public:
     explicit Talker(const Shape& shape)
         : shape_{shape}, outbox_{node_.buffer(shape.size)}, inbox_{node_.buffer(shape.size)} {
         node_.receives = node_.requests = node_.make_evd(DAT_EVD_DTO_FLAG, 4 * depth);
+        if (shape.has_two_evds) node_.requests = node_.make_evd(DAT_EVD_DTO_FLAG, 4 * depth);
         DAT_EP_ATTR attributes = node_.defaults();
         attributes.max_recv_dtos = attributes.max_request_dtos = depth;
         attributes.max_recv_iov = attributes.max_request_iov = attributes.max_rdma_read_iov =
@@ -44,19 +46,23 @@ public:
     void write() { check(dat_ep_post_rdma_write(node_.ep, segments_, outgoing_.data(), {}, &target_, next_flags())); }
     void read() { check(dat_ep_post_rdma_read(node_.ep, segments_, outgoing_.data(), {}, &target_, next_flags())); }
 
-    /// Returns whether a receive had completed.
-    bool poll() { return dat_evd_dequeue(node_.receives, &event_) == DAT_SUCCESS && note_event(); }
+    void poll() { poll(node_.receives); }
     void await_receive(bool sleeps = false) {
         while (received_ == 0) {
-            if (sleeps) event_ = next_event(node_.receives);
-            sleeps ? note_event() : poll();
+            if (sleeps) {
+                event_ = next_event(node_.receives);
+                note_event();
+                continue;
+            }
+            if (shape_.has_two_evds && completed_ != signalled_) poll(node_.requests);
+            poll();
         }
         --received_;
     }
     /// Polls until the next post leaves at most 64 in flight, or three that are signalled.
     void await_room() { await_completions(most_outstanding_); }
     void await_completions(uint64_t most_outstanding = 0) {
-        while (signalled_ - completed_ > most_outstanding) poll();
+        while (signalled_ - completed_ > most_outstanding) poll(node_.requests);
     }
 
     uint8_t& last_byte_out() { return outbox_.bytes.back(); }
@@ -74,11 +80,13 @@ private:
         ++signalled_;
         return plain;
     }
-    bool note_event() {
+    void poll(DAT_EVD_HANDLE evd) {
+        if (dat_evd_dequeue(evd, &event_) == DAT_SUCCESS) note_event();
+    }
+    void note_event() {
         const auto& completion = event_.event_data.dto_completion_event_data;
         if (completion.status != DAT_DTO_SUCCESS) require(false, "every transfer succeeds");
         ++(completion.user_cookie.as_64 == 1 ? received_ : completed_);
-        return completion.user_cookie.as_64 == 1;
     }
 
     Shape shape_;

@@ -22,20 +22,26 @@ double talk(Shape shape, Rounds rounds) {
     });
 }
 
-/// The side that begins replaces each receive while its next message travels.
-void exchange(Talker& talker, const Side& side, uint64_t count, bool sleeps) {
-    for (uint64_t round = 0; round < count; ++round) {
-        if (!side.is_first) talker.await_receive(sleeps);
-        talker.send();
-        if (!side.is_first || round > 0) talker.post_receive();
-        if (side.is_first) talker.await_receive(sleeps);
-    }
-    if (side.is_first) talker.post_receive();
+enum class Pace { polls, polls_for_each_send, sleeps };
+
+/// Half of a round trip. The side that begins replaces each receive while its next message travels.
+double latency(Shape shape, Pace pace) {
+    const auto exchange = [&](Talker& talker, const Side& side, uint64_t count) {
+        for (uint64_t round = 0; round < count; ++round) {
+            if (!side.is_first) talker.await_receive(pace == Pace::sleeps);
+            talker.send();
+            if (!side.is_first || round > 0) talker.post_receive();
+            if (pace == Pace::polls_for_each_send) talker.await_completions();
+            if (side.is_first) talker.await_receive(pace == Pace::sleeps);
+        }
+        if (side.is_first) talker.post_receive();
+    };
+    return talk(shape, exchange) / 2;
 }
 
-double latency(Shape shape) {
-    return talk(shape, [](Talker& talker, const Side& side, uint64_t count) { exchange(talker, side, count, false); }) /
-           2;
+Shape with_two_evds(Shape shape) {
+    shape.has_two_evds = true;
+    return shape;
 }
 
 double stream(Shape shape, void (Talker::*post)()) {
@@ -74,14 +80,9 @@ double write_ping_pong(Shape shape, bool polls) {
 
 /// Pairs that sleep in dat_evd_wait, all on the same two processors. The time is for one message of any.
 double crowded(Shape shape, int pairs) {
-    const auto one_pair = [&] {
-        return talk(shape,
-                    [](Talker& talker, const Side& side, uint64_t count) { exchange(talker, side, count, true); }) /
-               2;
-    };
     const Pipe results;
     std::list<Child> children;
-    for (int pair = 0; pair < pairs; ++pair) children.emplace_back([&] { results.put(one_pair()); });
+    for (int pair = 0; pair < pairs; ++pair) children.emplace_back([&] { results.put(latency(shape, Pace::sleeps)); });
     double rate = 0;
     for (int pair = 0; pair < pairs; ++pair) rate += 1 / results.take<double>();
     return 1 / rate;
@@ -89,7 +90,9 @@ double crowded(Shape shape, int pairs) {
 
 const std::map<std::string, double (*)(Shape)>& works() {
     static const std::map<std::string, double (*)(Shape)> all{
-        {"send-latency", latency},
+        {"send-latency", [](Shape shape) { return latency(shape, Pace::polls); }},
+        {"send-latency-two-evds", [](Shape shape) { return latency(with_two_evds(shape), Pace::polls); }},
+        {"send-latency-awaited", [](Shape shape) { return latency(with_two_evds(shape), Pace::polls_for_each_send); }},
         {"send-stream", [](Shape shape) { return stream(shape, &Talker::send); }},
         {"write-stream", [](Shape shape) { return stream(shape, &Talker::write); }},
         {"read-stream", [](Shape shape) { return stream(shape, &Talker::read); }},
