@@ -3,6 +3,8 @@ AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/dat/include -DDAT_SYSCONFDIR='"$(sysconfdi
 AM_CFLAGS = $(WARNINGS)
 # Any other TLS model allocates at a thread's first use, and ends the process if that fails (dat/common/run_time.cc).
 AM_CXXFLAGS = $(WARNINGS) -pthread -fvisibility-inlines-hidden -fno-semantic-interposition -ftls-model=initial-exec
+# Vectors that are packed from a few fields only make the data path longer.
+AM_CXXFLAGS += -fno-tree-slp-vectorize
 AM_LDFLAGS = -pthread
 # Everything is built once, as position-independent code.
 AM_LIBTOOLFLAGS = --tag=disable-static

@@ -94,6 +94,7 @@ libcore_la_SOURCES = \
 	dapl/transport/memory.h \
 	dapl/transport/peer_name.h \
 	dapl/transport/queues.h \
-	dapl/transport/work.h
+	dapl/transport/work.h \
+	dapl/transport/work_ring.h
 libcore_la_LIBADD = libcommon.la
 dapl/entry/extension_calls.lo: enum_names.h

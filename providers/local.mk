@@ -17,6 +17,7 @@ libstream_la_SOURCES = \
 
 noinst_LTLIBRARIES += libsoftware.la
 libsoftware_la_SOURCES = \
+	providers/software/completion_queue.cc \
 	providers/software/completion_queue.h \
 	providers/software/datagram_queue_pair.h \
 	providers/software/device.cc \
@@ -36,8 +37,7 @@ libsoftware_la_SOURCES = \
 	providers/software/responder.h \
 	providers/software/shared_receive_queue.cc \
 	providers/software/shared_receive_queue.h \
-	providers/software/visit_list.h \
-	providers/software/work_ring.h
+	providers/software/work_queue.h
 
 lib_LTLIBRARIES += libdaplshm.la
 libdaplshm_la_SOURCES = \
@@ -61,8 +61,6 @@ libdaplshm_la_SOURCES = \
 	providers/shm/peer_process.h \
 	providers/shm/peer_threads.cc \
 	providers/shm/peer_threads.h \
-	providers/shm/poll_list.cc \
-	providers/shm/poll_list.h \
 	providers/shm/queue_pair.cc \
 	providers/shm/queue_pair.h \
 	providers/shm/receiver.cc \

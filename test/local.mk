@@ -58,14 +58,21 @@ libsupport_la_SOURCES = \
 
 check_PROGRAMS += test/unit-test test/conformance-test test/shm-test
 test_unit_test_SOURCES = \
+	test/unit/biased_lock_test.cc \
 	test/unit/conf_test.cc \
 	test/unit/key_map_test.cc \
 	test/unit/log_test.cc \
+	test/unit/progress_test.cc \
+	test/unit/reactor_test.cc \
 	test/unit/registry_test.cc \
+	test/unit/requester_test.cc \
+	test/unit/running_reactor.h \
 	test/unit/segment_list_test.cc \
-	test/unit/wire_test.cc
+	test/unit/software_rig.h \
+	test/unit/wire_test.cc \
+	test/unit/work_ring_test.cc
 test_unit_test_LDFLAGS = $(test_ldflags)
-test_unit_test_LDADD = libconf.la libcommon.la libwire.la $(test_libs)
+test_unit_test_LDADD = libconf.la libsoftware.la libcore.la libwire.la $(test_libs)
 
 test_conformance_test_SOURCES = \
 	test/conformance/adapter_test.cc \
@@ -288,7 +295,7 @@ interop: test-programs
 	$(run_tests) guest interop
 soak: test-programs
 	GUEST_SECONDS=3600 RACES=10000 $(run_tests) soak sanitizers guest-soak
-bench: test-programs
+bench: all $(check_LTLIBRARIES) $(filter %-bench test/call-counts,$(check_PROGRAMS))
 	$(srcdir)/test/bench/compare $(abs_builddir)
 	$(srcdir)/test/bench/sweep $(abs_builddir)
 cross:

@@ -74,16 +74,19 @@ Status Endpoint::make_queues(const EndpointSetup& setup, Queues& queues) {
                                  .watermark = lowest_watermark_,
                                  .is_datagram = wanted.is_datagram,
                                  .log = log_};
+    const transport::Qp::WqeSizes sizes = queues.qp->wqe_sizes();
     if (setup.request_events != nullptr) {
-        queues.requests =
-            std::make_unique<WorkQueue>(owner, setup.request_events->work(), setup.attributes.max_request_dtos);
+        queues.requests = std::make_unique<WorkQueue>(owner, setup.request_events->work(),
+                                                      setup.attributes.max_request_dtos, sizes.request);
         queues.requests->set_wakes(request_wakes(setup));
     }
     if (setup.receive_events != nullptr) {
-        queues.receives = std::make_unique<WorkQueue>(owner, setup.receive_events->work(), wanted.receives.depth);
+        queues.receives =
+            std::make_unique<WorkQueue>(owner, setup.receive_events->work(), wanted.receives.depth, sizes.receive);
         queues.receives->set_wakes(receive_wakes(setup, adapter()));
         if (setup.srq != nullptr) queues.receives->draw_on(setup.srq->records(), queues.qp->number());
     }
+    queues.qp->use_rings(queues.requests.get(), queues.receives.get());
     return Status::ok();
 }
 

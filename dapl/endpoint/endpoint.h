@@ -1,4 +1,4 @@
-// An EP. It owns a QP, the records of its work, and its connection.
+// An EP. It owns a QP, the rings of its work, and its connection.
 //
 // A post holds the EP's own lock, and any other call the adapter's. What a post reads changes only under both.
 // endpoint.cc makes and changes an EP, endpoint_states.cc connects it, endpoint_posts.h moves its data, and
@@ -94,7 +94,7 @@ public:
     template <class Qp>
     Status post_receive(Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags);
     /// This one takes the EP's lock. `number` names the bind to its RMR.
-    Status post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, uint32_t number, Cookie cookie,
+    Status post_bind(transport::Binding binding, DAT_RMR_HANDLE rmr, uint32_t number, Cookie cookie,
                      DAT_COMPLETION_FLAGS flags);
 
 private:
@@ -149,15 +149,15 @@ private:
     /// Works out what posts may do, from the state and the queues.
     void route_posts();
     [[gnu::cold]] static Status make_room(EventDispatcher& events, const WorkQueue& queue, int64_t more = 0);
-    /// `subject` is what the event is to name.
-    template <class Qp>
-    Status submit(transport::Request& request, DAT_HANDLE subject, Cookie cookie);
+    /// Finds a place for a request that cannot go straight to the QP. `subject` is what its event is to name.
+    [[gnu::cold]] Status divert(transport::Request&& request, DAT_HANDLE subject, Cookie cookie);
+    [[gnu::cold]] Status divert_receive(transport::Segments segments, uint32_t length, Cookie cookie, uint8_t flags);
     template <class Qp>
     Status issue(transport::Request& request, DAT_HANDLE subject, Cookie cookie);
-    [[gnu::cold]] Status divert(transport::Request&& request, DAT_HANDLE subject, Cookie cookie);
     template <class Qp>
-    Status issue_receive(transport::Segments segments, Cookie cookie, uint8_t flags);
-    [[gnu::cold]] Status divert_receive(transport::Segments segments, Cookie cookie, uint8_t flags);
+    Status issue_receive(CheckedSegments local, Cookie cookie, uint8_t flags);
+    /// Makes room for a request, or fails.
+    Status make_room_for_request();
     void release_held_requests();
     /// Follows suppressed requests at the end of the queue, if that is possible now, with an empty write that nobody
     /// hears of. Its completion stands for all before it.
@@ -167,6 +167,7 @@ private:
     Queues queues_;
     uint32_t operations_{};  ///< A bit for each that it accepts now.
     Route route_{};
+    bool is_binding_{};  ///< A bind that is being prepared has a place reserved.
     /// A post goes straight to the QP while fewer than so many are outstanding, and is diverted otherwise.
     uint32_t direct_requests_{};
     uint32_t direct_receives_{};

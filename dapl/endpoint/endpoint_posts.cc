@@ -33,7 +33,7 @@ void Endpoint::route_posts() {
     if (queues_.receives)
         direct_receives_ = route_ != Route::flushed ? std::min(queues_.receives->depth(), lowest_watermark_.load()) : 0;
     if (!queues_.requests) return;
-    direct_requests_ = route_ == Route::to_qp ? std::max(queues_.requests->depth(), 1U) - 1 : 0;
+    direct_requests_ = route_ == Route::to_qp && !is_binding_ ? std::max(queues_.requests->depth(), 1U) - 1 : 0;
     if (is_datagram()) {
         operations_ |= bit(Operation::send_datagram);  // To any peer that the PZ has an address handle for.
     } else if (state_ == DAT_EP_STATE_CONNECTED || route_ != Route::to_qp) {
@@ -64,32 +64,38 @@ Status Endpoint::make_room(EventDispatcher& events, const WorkQueue& queue, int6
     return queue.room() > more ? Status::ok() : out_of(DAT_RESOURCE_MEMORY);
 }
 
+Status Endpoint::make_room_for_request() {
+    const WorkQueue& queue = *queues_.requests;
+    const auto held = route_ == Route::held ? std::ssize(held_requests_) : 0;
+    return make_room(*setup_.request_events, queue, held + (is_binding_ ? 1 : 0) - (queue.ends_with_marker() ? 1 : 0));
+}
+
 Status Endpoint::divert(Request&& request, DAT_HANDLE subject, Cookie cookie) {
     WorkQueue& queue = *queues_.requests;
     if (route_ == Route::flushed) {
         setup_.request_events->flush(queue, {{subject, cookie, request.length, request.operation, request.flags}});
         return Status::ok();
     }
-    const auto held = route_ == Route::held ? std::ssize(held_requests_) : 0;
-    DAPL_TRY(make_room(*setup_.request_events, queue, held - (queue.ends_with_marker() ? 1 : 0)));
+    DAPL_TRY(make_room_for_request());
     if (route_ == Route::held) {
+        request.flags |= Wqe::held;
         held_requests_.push_back({request, cookie, {request.segments.begin(), request.segments.end()}});
         return Status::ok();
     }
     // A device frees slots only by a completion, so a queue full of unsignalled requests would never drain.
-    if (queue.room() == 1 && (request.flags & WorkRecord::suppressed) != 0 && !queue.awaits(queue.last_signalled()))
-        request.flags ^= WorkRecord::suppressed | WorkRecord::hidden;
+    if (queue.room() == 1 && (request.flags & Wqe::suppressed) != 0 && !queue.awaits(queue.last_signalled()))
+        request.flags ^= Wqe::suppressed | Wqe::hidden;
     return issue<transport::Qp>(request, subject, cookie);
 }
 
-Status Endpoint::divert_receive(transport::Segments segments, Cookie cookie, uint8_t flags) {
+Status Endpoint::divert_receive(transport::Segments segments, uint32_t length, Cookie cookie, uint8_t flags) {
     WorkQueue& queue = *queues_.receives;
     if (route_ == Route::flushed) {
         setup_.receive_events->flush(queue, {{handle(), cookie, 0, Operation::receive, flags}});
         return Status::ok();
     }
     DAPL_TRY(make_room(*setup_.receive_events, queue));
-    DAPL_TRY(issue_receive<transport::Qp>(segments, cookie, flags));
+    DAPL_TRY(issue_receive<transport::Qp>({segments, length}, cookie, flags));
     if (queue.size() > lowest_watermark_) collect();
     note_buffers(queue.size());
     return Status::ok();
@@ -99,7 +105,7 @@ void Endpoint::release_held_requests() {
     for (; !held_requests_.empty(); held_requests_.pop_front()) {
         HeldRequest& held = held_requests_.front();
         held.request.segments = held.segments;
-        const auto post_it = [&] { return submit<transport::Qp>(held.request, handle(), held.cookie).code(); };
+        const auto post_it = [&] { return divert(Request{held.request}, handle(), held.cookie).code(); };
         if (dat::without_exceptions(post_it) != DAT_SUCCESS) {
             // Its post has returned, so the consumer can learn of the refusal only by a flush.
             route_ = Route::held;
@@ -109,23 +115,35 @@ void Endpoint::release_held_requests() {
     }
 }
 
-Status Endpoint::post_bind(const transport::Binding& binding, DAT_RMR_HANDLE rmr, uint32_t number, Cookie cookie,
+Status Endpoint::post_bind(transport::Binding binding, DAT_RMR_HANDLE rmr, uint32_t number, Cookie cookie,
                            DAT_COMPLETION_FLAGS flags) {
+    std::unique_ptr<transport::Mw> spare;  // It is freed after the lock.
     const std::scoped_lock held{lock()};
     if (!accepts(Operation::bind)) return refuse(Operation::bind);
     if (route_ == Route::held) return wrong_state();
-    const uint8_t fenced =
-        (flags & (WorkRecord::suppressed | WorkRecord::unsignalled)) | DAT_COMPLETION_BARRIER_FENCE_FLAG;
-    Request request{.operation = Operation::bind, .flags = fenced, .length = number, .binding = &binding};
-    return submit<transport::Qp>(request, rmr, cookie);
+    if (route_ == Route::to_qp) {
+        // The preparation may revoke the window's earlier key, so the post must then find room.
+        DAPL_TRY(make_room_for_request());
+        const auto set_binding = [this](bool is_binding) {
+            is_binding_ = is_binding;
+            route_posts();
+        };
+        set_binding(true);
+        const AtExit prepared{[&] { set_binding(false); }};
+        const auto posts_go_on = let_go_of(lock());
+        DAPL_TRY(queues_.qp->prepare_bind(binding, spare));
+    }
+    binding.spare = spare.get();
+    const uint8_t fenced = (flags & (Wqe::suppressed | Wqe::unsignalled)) | Wqe::fenced;
+    return divert({.operation = Operation::bind, .flags = fenced, .length = number, .binding = &binding}, rmr, cookie);
 }
 
 void Endpoint::post_marker() {
     WorkQueue* requests = queues_.requests.get();
     if (requests == nullptr || is_datagram() || requests->ends_signalled() || requests->room() == 0) return;
     assert(route_ == Route::held);
-    const WorkRecord marker{handle(), 0, 0, Operation::write, WorkRecord::hidden | WorkRecord::marker};
-    std::ignore = requests->add(marker, [&](transport::WorkId id) { return queues_.qp->post_marker(id); });
+    requests->back() = {handle(), 0, 0, Operation::write, Wqe::hidden | Wqe::marker};
+    std::ignore = requests->add([&](transport::WorkId id) { return queues_.qp->post_marker(id); });
 }
 
 bool Endpoint::has_no_requests() const {

@@ -25,56 +25,55 @@ inline constexpr std::array<PostCounters, 8> post_counters{{
 template <class Qp>
 Status Endpoint::post(transport::Request& request, Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags) {
     assert(accepts(request.operation));
-    if (const Status checked = check_segments(buffers, request_limits_, request.length); !checked) {
-        return retry_without_empty_segments(checked, buffers,
-                                            [=, this, copy = request.fields()](Buffers fewer) mutable {
-                                                return post<transport::Qp>(copy, fewer, cookie, flags);
-                                            });
-    }
-    request.segments = buffers.segments();
-    request.flags = flags & WorkRecord::request_flags;
-    DAPL_TRY(submit<Qp>(request, handle(), cookie));
-
+    dat::SegmentList spare;
+    CheckedSegments local;
+    DAPL_TRY(check_segments(buffers, request_limits_, spare, local));
+    request.segments = local.segments;
+    request.length = local.length;
+    request.flags = flags & Wqe::request_flags;
     const PostCounters& counted = post_counters[static_cast<size_t>(request.operation)];
-    counted.counts_bytes ? count_work(&counters_[counted.posts], request.length) : void(++counters_[counted.posts]);
+    if (queues_.requests->size() < direct_requests_) [[likely]] {
+        DAPL_TRY(issue<Qp>(request, handle(), cookie));
+    } else {
+        DAPL_TRY(divert(transport::Request{request}, handle(), cookie));
+    }
+    counters_[counted.posts] += 1;
+    if (counted.counts_bytes) counters_[counted.posts + 1] += request.length;
     return Status::ok();
 }
 
 template <class Qp>
-Status Endpoint::submit(transport::Request& request, DAT_HANDLE subject, Cookie cookie) {
-    return queues_.requests->size() < direct_requests_ ? issue<Qp>(request, subject, cookie)
-                                                       : divert(request.fields(), subject, cookie);
-}
-
-template <class Qp>
 Status Endpoint::issue(transport::Request& request, DAT_HANDLE subject, Cookie cookie) {
-    return queues_.requests->add({subject, cookie, request.length, request.operation, request.flags},
-                                 [&](transport::WorkId id) {
-                                     request.id = id;
-                                     return static_cast<Qp&>(*queues_.qp).post(request);
-                                 });
+    WorkQueue& queue = *queues_.requests;
+    queue.back() = {subject, cookie, request.length, request.operation, request.flags};
+    return queue.add([&](transport::WorkId id) {
+        request.id = id;
+        return static_cast<Qp&>(*queues_.qp).post(request);
+    });
 }
 
 template <class Qp>
 Status Endpoint::post_receive(Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags) {
     if (!accepts(transport::Operation::receive)) return refuse(transport::Operation::receive);
-    uint32_t length = 0;
-    if (const Status checked = check_segments(buffers, receive_limits_, length); !checked) {
-        return retry_without_empty_segments(
-            checked, buffers, [=, this](Buffers fewer) { return post_receive<transport::Qp>(fewer, cookie, flags); });
+    dat::SegmentList spare;
+    CheckedSegments local;
+    DAPL_TRY(check_segments(buffers, receive_limits_, spare, local));
+    const uint8_t kept = flags & Wqe::unsignalled;
+    if (queues_.receives->size() < direct_receives_) [[likely]] {
+        DAPL_TRY(issue_receive<Qp>(local, cookie, kept));
+    } else {
+        DAPL_TRY(divert_receive(local.segments, local.length, cookie, kept));
     }
-    const uint8_t kept = flags & WorkRecord::unsignalled;
-    DAPL_TRY(queues_.receives->size() < direct_receives_ ? issue_receive<Qp>(buffers.segments(), cookie, kept)
-                                                         : divert_receive(buffers.segments(), cookie, kept));
-    count_work(&counters_[DCNT_EP_POST_RECV], length);
+    count_work(&counters_[DCNT_EP_POST_RECV], local.length);
     return Status::ok();
 }
 
 template <class Qp>
-Status Endpoint::issue_receive(transport::Segments segments, Cookie cookie, uint8_t flags) {
-    return queues_.receives->add(
-        {handle(), cookie, 0, transport::Operation::receive, flags},
-        [&](transport::WorkId id) { return static_cast<Qp&>(*queues_.qp).post_receive(id, segments); });
+Status Endpoint::issue_receive(CheckedSegments local, Cookie cookie, uint8_t flags) {
+    WorkQueue& queue = *queues_.receives;
+    queue.back() = {handle(), cookie, local.length, transport::Operation::receive, flags};
+    return queue.add(
+        [&](transport::WorkId id) { return static_cast<Qp&>(*queues_.qp).post_receive(id, local.segments); });
 }
 
 }  // namespace dapl

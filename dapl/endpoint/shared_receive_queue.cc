@@ -34,11 +34,11 @@ Status SharedReceiveQueue::resize(DAT_COUNT depth) {
     const bool has_watermark = attributes_.low_watermark <= attributes_.max_recv_dtos;
     if (depth < posted() || (has_watermark && depth < attributes_.low_watermark))
         return invalid_state(DAT_INVALID_STATE_SRQ_IN_USE);
-    records_.grow(depth);
     if (depth > attributes_.max_recv_dtos) {
         const auto posts_go_on = let_go_of(lock());
         DAPL_TRY(queue_->resize(depth));
     }
+    records_.grow(depth);
     attributes_.max_recv_dtos = depth;
     if (state_ != DAT_SRQ_STATE_ERROR) usable_depth_ = depth;
     return Status::ok();

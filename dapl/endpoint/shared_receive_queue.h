@@ -14,18 +14,18 @@ public:
     Status open(const DAT_SRQ_ATTR& attributes);
 
     [[nodiscard]] bool has_room() const { return records_.size() < usable_depth_; }
-    /// `Srq` is the transport's interface, or the provider's own class, whose post is then inlined.
+    /// `Srq` is the transport's interface, or the provider's own class, whose post is then inlined. There must be room.
     template <class Srq>
     Status post(Buffers buffers, Cookie cookie) {
-        if (!has_room() && state_ == DAT_SRQ_STATE_ERROR) return invalid_state(DAT_INVALID_STATE_SRQ_ERROR);
-        uint32_t length = 0;
-        if (const Status checked = check_segments(buffers, limits_, length); !checked) {
-            return retry_without_empty_segments(
-                checked, buffers, [=, this](Buffers fewer) { return post<transport::Srq>(fewer, cookie); });
-        }
-        if (!has_room()) return out_of(DAT_RESOURCE_MEMORY);
-        return records_.add(
-            cookie, [&](transport::WorkId id) { return static_cast<Srq&>(*queue_).post(id, buffers.segments()); });
+        dat::SegmentList spare;
+        CheckedSegments local;
+        DAPL_TRY(check_segments(buffers, limits_, spare, local));
+        return records_.add(cookie,
+                            [&](transport::WorkId id) { return static_cast<Srq&>(*queue_).post(id, local.segments); });
+    }
+    /// The error for a post that finds no room.
+    [[nodiscard]] DAT_RETURN refuse() const {
+        return state_ == DAT_SRQ_STATE_ERROR ? invalid_state(DAT_INVALID_STATE_SRQ_ERROR) : out_of(DAT_RESOURCE_MEMORY);
     }
     /// Takes in the completions of its EPs, and returns how many receives are left.
     DAT_COUNT collect();

@@ -22,25 +22,24 @@ inline transport::Request rdma_request(transport::Operation operation, const DAT
 
 /// A peer's data can arrive while a control call is still taking the EP to its next state. So a post that the
 /// state does not allow is judged after that call. The EP's lock is free meanwhile.
-[[gnu::cold]] Status post_after_control_call(Endpoint& endpoint, const transport::Request& request, Buffers buffers,
+[[gnu::cold]] Status post_after_control_call(Endpoint& endpoint, transport::Request&& request, Buffers buffers,
                                              Cookie cookie, DAT_COMPLETION_FLAGS flags);
 
-template <class Qp>
-Status post_request(Endpoint& endpoint, transport::Request&& request, Buffers buffers, Cookie cookie,
-                    DAT_COMPLETION_FLAGS flags) {
-    return endpoint.accepts(request.operation)
-               ? endpoint.post<Qp>(request, buffers, cookie, flags)
-               : post_after_control_call(endpoint, request.fields(), buffers, cookie, flags);
+/// Every request but a bind and a datagram begins here. The rarer ones have the transport's interface for `Qp`.
+template <class Qp = transport::Qp>
+DAT_RETURN post(DAT_EP_HANDLE ep, transport::Request&& request, Buffers buffers, DAT_DTO_COOKIE cookie,
+                DAT_COMPLETION_FLAGS flags) {
+    return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) {
+        if (!endpoint.accepts(request.operation)) [[unlikely]]
+            return post_after_control_call(endpoint, transport::Request{request}, buffers, cookie.as_64, flags);
+        return endpoint.post<Qp>(request, buffers, cookie.as_64, flags);
+    });
 }
 
-/// For the rarer posts.
-DAT_RETURN post(DAT_EP_HANDLE ep, const transport::Request& request, Buffers buffers, DAT_DTO_COOKIE cookie,
-                DAT_COMPLETION_FLAGS flags);
 /// Each provider library defines it as DataCalls::write_immediate().
 DAT_RETURN post_immediate(DAT_EP_HANDLE ep, va_list arguments);
 
-/// `RcQp` is the class of a provider's reliable QPs, and `AnyQp` a base of all of its QPs. The arguments are passed on
-/// one by one, and not captured, so that they stay in registers.
+/// `RcQp` is the class of a provider's reliable QPs, and `AnyQp` a base of all of its QPs.
 template <class RcQp, class AnyQp, class Cq, class Srq>
 class DataCalls {
 public:
@@ -59,59 +58,53 @@ public:
         const auto* remote = va_arg(arguments, const DAT_RMR_TRIPLET*);
         const auto immediate = va_arg(arguments, uint32_t);
         const auto flags = static_cast<DAT_COMPLETION_FLAGS>(va_arg(arguments, int));
-        return on_data_path<Endpoint>(ep, post_rdma<Operation::write_immediate>, buffers, cookie.as_64, remote, flags,
-                                      immediate);
+        return post_rdma(Operation::write_immediate, ep, buffers, cookie, remote, flags, immediate);
     }
 
 private:
     using Operation = transport::Operation;
-    static constexpr DAT_RMR_TRIPLET nowhere{};
 
     [[gnu::flatten]] static DAT_RETURN send(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets,
                                             DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
-        const auto body = [](Endpoint& endpoint, auto... rest) {
-            return post_request<RcQp>(endpoint, {.operation = Operation::send}, rest...);
-        };
-        return on_data_path<Endpoint>(ep, body, Buffers{count, triplets}, cookie.as_64, flags);
+        return post<RcQp>(ep, {.operation = Operation::send}, {count, triplets}, cookie, flags);
     }
-
-    template <Operation operation>
-    static constexpr auto post_rdma = [](Endpoint& endpoint, Buffers buffers, Cookie cookie,
-                                         const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags,
-                                         uint32_t immediate) -> Status {
-        // With no local segments the remote side is not read, and may be anything.
-        if (buffers.count == 0) remote = &nowhere;
-        if (remote == nullptr) return invalid_argument(5);
-        return post_request<RcQp>(endpoint, rdma_request(operation, *remote, immediate), buffers, cookie, flags);
-    };
 
     template <Operation operation>
     [[gnu::flatten]] static DAT_RETURN rdma(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets,
                                             DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
                                             DAT_COMPLETION_FLAGS flags) {
-        return on_data_path<Endpoint>(ep, post_rdma<operation>, Buffers{count, triplets}, cookie.as_64, remote, flags,
-                                      0U);
+        return post_rdma(operation, ep, {count, triplets}, cookie, remote, flags, 0);
+    }
+
+    static DAT_RETURN post_rdma(Operation operation, DAT_EP_HANDLE ep, Buffers buffers, DAT_DTO_COOKIE cookie,
+                                const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags, uint32_t immediate) {
+        // With no local segments the remote side is not read, and may be anything.
+        static constexpr DAT_RMR_TRIPLET nowhere{};
+        if (buffers.count == 0) remote = &nowhere;
+        if (remote == nullptr) return on_data_path<Endpoint>(ep, [](Endpoint&) { return invalid_argument(5); });
+        return post<RcQp>(ep, rdma_request(operation, *remote, immediate), buffers, cookie, flags);
     }
 
     [[gnu::flatten]] static DAT_RETURN receive(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets,
                                                DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
-        const auto body = [](Endpoint& endpoint, auto... rest) { return endpoint.post_receive<AnyQp>(rest...); };
-        return on_data_path<Endpoint>(ep, body, Buffers{count, triplets}, cookie.as_64, flags);
+        return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) {
+            return endpoint.post_receive<AnyQp>({count, triplets}, cookie.as_64, flags);
+        });
     }
 
     [[gnu::flatten]] static DAT_RETURN shared_receive(DAT_SRQ_HANDLE srq, DAT_COUNT count, DAT_LMR_TRIPLET* triplets,
                                                       DAT_DTO_COOKIE cookie) {
-        const auto body = [](SharedReceiveQueue& queue, auto... rest) {
-            return queue.has_room() ? queue.post<Srq>(rest...) : post_to_full_queue(queue, rest...);
-        };
-        return on_data_path<SharedReceiveQueue>(srq, body, Buffers{count, triplets}, cookie.as_64);
+        return on_data_path<SharedReceiveQueue>(srq, [&](SharedReceiveQueue& queue) {
+            const Buffers buffers{count, triplets};
+            return queue.has_room() ? queue.post<Srq>(buffers, cookie.as_64)
+                                    : post_to_full_queue(queue, buffers, cookie.as_64);
+        });
     }
 
     [[gnu::flatten]] static DAT_RETURN dequeue(DAT_EVD_HANDLE evd, DAT_EVENT* event) {
-        const auto body = [](EventDispatcher& events, DAT_EVENT* next) {
-            return next != nullptr ? events.dequeue<Cq>(*next) : invalid_argument(2);
-        };
-        return on_data_path<EventDispatcher>(evd, body, event);
+        return on_data_path<EventDispatcher>(evd, [&](EventDispatcher& events) {
+            return event != nullptr ? events.dequeue<Cq>(*event) : invalid_argument(2);
+        });
     }
 };
 

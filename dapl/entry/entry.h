@@ -27,29 +27,15 @@ const char* open_failure();
 /// The line that the registry initialised under this name, or null.
 AdapterLine* find_line(const char* name);
 
-template <class T, class Body, class... Arguments>
-DAT_RETURN call_and_unlock(Handle& handle, Body body, Arguments... arguments) {
-    const std::scoped_lock lock{std::adopt_lock, handle.lock};
-    if (handle.kind != T::handle_kind) [[unlikely]]
-        return bad_handle(T::handle_kind);
-    return dat::without_exceptions([&] { return Status{body(static_cast<T&>(*handle.object), arguments...)}.code(); });
-}
-
-/// It stands apart so that a caller which has the lock's favour need not save its arguments for a wait.
-template <class T, class Body, class... Arguments>
-[[gnu::noinline, gnu::flatten]] DAT_RETURN wait_and_call(Handle& handle, Body body, Arguments... arguments) {
-    handle.lock.lock();
-    return call_and_unlock<T>(handle, body, arguments...);
-}
-
-/// Runs `body(object, arguments...)` under the object's own lock. This is for the data path and the waits, which take
-/// care of thread cancellation themselves. `handle` is ours, since the caller has found our table through it.
-template <class T, class Body, class... Arguments>
-DAT_RETURN on_data_path(DAT_HANDLE handle, Body body, Arguments... arguments) {
+/// Runs `body(object)` under the object's own lock. This is for the data path and the waits, which take care of thread
+/// cancellation themselves. `handle` is ours, since the caller has found our table through it.
+template <class T, class Body>
+DAT_RETURN on_data_path(DAT_HANDLE handle, Body body) {
     Handle& own = *static_cast<Handle*>(handle);
-    if (!own.lock.enter()) [[unlikely]]
-        return wait_and_call<T>(own, body, arguments...);
-    return call_and_unlock<T>(own, body, arguments...);
+    const std::scoped_lock lock{own.lock};
+    if (own.kind != T::handle_kind) [[unlikely]]
+        return bad_handle(T::handle_kind);
+    return dat::without_exceptions([&] { return Status{body(static_cast<T&>(*own.object))}.code(); });
 }
 
 /// Runs `body(handle)` without a lock. The adapter stays open meanwhile.

@@ -27,7 +27,7 @@ DAT_RETURN post_atomic(DAT_EP_HANDLE ep, Operation operation, va_list arguments)
     request.operand = operand;
     request.swap = swap;
     const DAT_LMR_TRIPLET result{local->virtual_address, sizeof(uint64_t), local->lmr_context};
-    return post(ep, request, {1, &result}, cookie, next_flags(arguments));
+    return post(ep, Request{request}, {1, &result}, cookie, next_flags(arguments));
 }
 
 Status post_datagram(Endpoint& endpoint, va_list arguments) {

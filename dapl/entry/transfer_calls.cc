@@ -59,19 +59,11 @@ void add_shared_queue_calls(DAT_PROVIDER& table) {
 
 }  // namespace
 
-DAT_RETURN post(DAT_EP_HANDLE ep, const transport::Request& request, Buffers buffers, DAT_DTO_COOKIE cookie,
-                DAT_COMPLETION_FLAGS flags) {
-    return on_data_path<Endpoint>(ep, [&](Endpoint& each) {
-        return post_request<transport::Qp>(each, request.fields(), buffers, cookie.as_64, flags);
-    });
-}
-
-Status post_after_control_call(Endpoint& endpoint, const transport::Request& request, Buffers buffers, Cookie cookie,
+Status post_after_control_call(Endpoint& endpoint, transport::Request&& request, Buffers buffers, Cookie cookie,
                                DAT_COMPLETION_FLAGS flags) {
     return as_control_call(endpoint, [&](Endpoint& same) {
-        transport::Request copy = request;
         const std::scoped_lock lock{same.lock()};
-        return same.accepts(request.operation) ? same.post<transport::Qp>(copy, buffers, cookie, flags)
+        return same.accepts(request.operation) ? same.post<transport::Qp>(request, buffers, cookie, flags)
                                                : same.refuse(request.operation);
     });
 }
@@ -80,7 +72,7 @@ Status post_to_full_queue(SharedReceiveQueue& queue, Buffers buffers, Cookie coo
     return as_control_call(queue, [&](SharedReceiveQueue& same) {
         same.collect();
         const std::scoped_lock lock{same.lock()};
-        return same.post<transport::Srq>(buffers, cookie);
+        return same.has_room() ? same.post<transport::Srq>(buffers, cookie) : same.refuse();
     });
 }
 

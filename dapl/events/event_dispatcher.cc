@@ -105,14 +105,15 @@ void EventDispatcher::collect() {
     drain_cq();
 }
 
-void EventDispatcher::flush(WorkQueue& work, std::optional<WorkRecord> last) {
+void EventDispatcher::flush(WorkQueue& work, std::optional<Wqe> last) {
     const std::scoped_lock held{lock()};
     drain_cq();
     if (last) {
         work.clear();
-        std::ignore = work.add(*last, [](transport::WorkId) { return Status::ok(); });
+        work.back() = *last;
+        std::ignore = work.add([](transport::WorkId) { return Status::ok(); });
     }
-    while (work.size() > 0) queue(work.flush_of_oldest());
+    while (work.size() > 0) queue(transport::Completion::of(work.id_of(work.oldest()), DAT_DTO_ERR_FLUSHED));
 }
 
 void EventDispatcher::deliver(const DAT_EVENT& event) {

@@ -35,7 +35,7 @@ public:
     /// Takes in all that the CQ has.
     void collect();
     /// Reports the queue's work as flushed. With `last`, only that is reported, and the earlier work is forgotten.
-    void flush(WorkQueue& queue, std::optional<WorkRecord> last = {});
+    void flush(WorkQueue& queue, std::optional<Wqe> last = {});
 
     void deliver(const DAT_EVENT& event) override;
     Status post_software(const DAT_EVENT& event);

@@ -59,6 +59,7 @@ Status RemoteRegion::bind(Target target, const ProtectionZone* pz, const Post& p
 
     const bool is_unbind = target.range.segment_length == 0;
     DAPL_TRY(post({.mw = mw_.get(),
+                   .spare = nullptr,
                    .mr = is_unbind ? nullptr : &target.lmr->mr(),
                    .address = target.range.virtual_address,
                    .length = target.range.segment_length,

@@ -69,7 +69,7 @@ BiasedLock::Seat* BiasedLock::take_favour() {
     return seat;
 }
 
-void BiasedLock::lock_slowly() {
+void BiasedLock::lock_slowly() noexcept {
     mutex_.lock();
     const Seat* seat = take_favour();
     // The favoured thread may be waiting for this very processor. It is let on without a sleep at first: both
@@ -79,14 +79,16 @@ void BiasedLock::lock_slowly() {
     for (int look = 0; seat->inside == this; ++look) {
         if (look >= looks_before_sleeping) {
             pause_for(std::chrono::microseconds{20});
+        } else if (look >= looks_before_yielding) {
+            std::this_thread::yield();
         } else {
-            look < looks_before_yielding ? relax_cpu() : std::this_thread::yield();
+            relax_cpu();
         }
     }
     holder_ = nullptr;
 }
 
-bool BiasedLock::try_lock_slowly() {
+bool BiasedLock::try_lock_slowly() noexcept {
     if (favoured_.load()->inside == this || !mutex_.try_lock()) return false;
     if (Seat* seat = take_favour(); seat->inside == this) {
         favoured_ = seat;
@@ -97,7 +99,7 @@ bool BiasedLock::try_lock_slowly() {
     return true;
 }
 
-void BiasedLock::unlock_slowly() {
+void BiasedLock::unlock_slowly() noexcept {
     const void* self = thread_identity();
     streak_ = last_thread_ == self ? (streak_ + 1) % streak_for_favour : 1;
     last_thread_ = self;

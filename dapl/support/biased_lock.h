@@ -40,7 +40,8 @@ public:
     void set_rank(uint8_t rank);
 
     void lock() {
-        if (!enter()) lock_slowly();
+        if (!enter()) [[unlikely]]
+            lock_slowly();
     }
     bool try_lock() { return enter() || try_lock_slowly(); }
     void unlock() {
@@ -66,9 +67,9 @@ public:
     }
 
 private:
-    [[gnu::noinline]] void lock_slowly();
-    [[gnu::noinline]] bool try_lock_slowly();
-    [[gnu::noinline]] void unlock_slowly();
+    [[gnu::cold]] void lock_slowly() noexcept;
+    [[gnu::cold]] bool try_lock_slowly() noexcept;
+    [[gnu::cold]] void unlock_slowly() noexcept;
     /// Returns the seat that had the favour. Its thread may still be inside.
     Seat* take_favour();
 

@@ -10,11 +10,13 @@ namespace dapl {
 
 inline constexpr size_t cache_line = 64;
 
+constexpr size_t round_up_to_lines(size_t size) { return (size + cache_line - 1) & ~(cache_line - 1); }
+
 /// Returns null where there is no memory. Old allocators replace posix_memalign, and not the aligned_alloc that
 /// an aligned `new` would call.
 inline void* try_allocate_lines(size_t size) {
     void* block = nullptr;
-    return posix_memalign(&block, cache_line, (size + cache_line - 1) & ~(cache_line - 1)) == 0 ? block : nullptr;
+    return posix_memalign(&block, cache_line, round_up_to_lines(size)) == 0 ? block : nullptr;
 }
 
 inline void* allocate_lines(size_t size) {

@@ -1,6 +1,5 @@
 #include "dapl/transfer/work_queue.h"
 
-#include <bit>
 #include <cstring>
 
 #include "dapl/memory/remote_region.h"
@@ -30,54 +29,55 @@ constexpr std::array causes{"success",
 
 }  // namespace
 
-WorkQueue::WorkQueue(const Owner& owner, WorkTable& table, uint32_t depth)
-    : depth_{depth},
-      mask_{std::bit_ceil(depth) - 1},
-      records_{make_lines<WorkRecord>(mask_ + 1)},
-      ep_{owner.endpoint.handle()},
-      owner_{owner},
-      table_{table} {
+const std::array<WorkQueue::Appearance, 10> WorkQueue::by_operation{{
+    {DAT_DTO_SEND},
+    {DAT_DTO_SEND},
+    {DAT_IB_DTO_SEND_UD, DAT_IB_UD_SEND},
+    {DAT_DTO_RDMA_WRITE},
+    {DAT_IB_DTO_RDMA_WRITE_IMMED, DAT_IB_RDMA_WRITE_IMMED},
+    {DAT_DTO_RDMA_READ},
+    {DAT_IB_DTO_FETCH_ADD, DAT_IB_FETCH_AND_ADD},
+    {DAT_IB_DTO_CMP_SWAP, DAT_IB_CMP_AND_SWAP},
+    {DAT_DTO_BIND_MW, bind},
+    {DAT_DTO_RECEIVE},
+}};
+
+const std::array<WorkQueue::Appearance, 5> WorkQueue::by_arrival{{
+    {DAT_DTO_RECEIVE, no_extension, DCNT_EP_RECV},
+    {DAT_IB_DTO_RECV_MSG_IMMED, DAT_IB_RECV_IMMED_DATA, DCNT_EP_RECV_IMM},
+    {DAT_DTO_RECEIVE_WITH_INVALIDATE, invalidation, DCNT_EP_RECV},
+    {DAT_IB_DTO_RECV_IMMED, DAT_IB_RDMA_WRITE_IMMED_DATA, DCNT_EP_RECV_RDMA_IMM},
+    {DAT_IB_DTO_RECV_UD, DAT_IB_UD_RECV, DCNT_EP_RECV_UD},
+}};
+
+WorkQueue::WorkQueue(const Owner& owner, WorkTable& table, uint32_t depth, size_t wqe_size)
+    : WorkRing{depth, wqe_size}, ep_{owner.endpoint.handle()}, owner_{owner}, table_{table} {
     const std::scoped_lock lock{table.lock_};
     if (table.first_vacant_ == UINT32_MAX) {
         table.slots_.emplace_back();
-        table.first_vacant_ = table.size_++;
+        table.first_vacant_ = table.slots_.size() - 1;
     }
-    first_id_ = uint64_t{table.first_vacant_} << 32;
     WorkTable::Slot& slot = table.slots_[table.first_vacant_];
+    start_at(uint64_t{table.first_vacant_} << 32 | slot.next_sequence);
     table.first_vacant_ = slot.next_vacant;
     slot.queue = this;
-    oldest_ = next_ = slot.next_sequence;
-    ages_.start_at(next_);
+    ages_.start_at(next());
     ++table.counts_[static_cast<size_t>(wakes_)];
 }
 
 WorkQueue::~WorkQueue() {
     const std::scoped_lock lock{table_.lock_};
-    const auto index = static_cast<uint32_t>(first_id_ >> 32);
-    table_.slots_[index] = {nullptr, next_, std::exchange(table_.first_vacant_, index)};
+    const auto index = static_cast<uint32_t>(id_of(0) >> 32);
+    table_.slots_[index] = {nullptr, next(), std::exchange(table_.first_vacant_, index)};
     --table_.counts_[static_cast<size_t>(wakes_)];
-    if (shared_ == nullptr) return;
-    WorkQueue** link = &table_.buckets_[qp_num_ & table_.bucket_mask_];
-    while (*link != this) link = &(*link)->next_in_bucket_;
-    *link = next_in_bucket_;
+    if (shared_ != nullptr) table_.by_qp_num_.erase(qp_num_);
 }
 
 void WorkQueue::draw_on(SharedRecords& shared, uint32_t qp_num) {
     const std::scoped_lock lock{table_.lock_};
-    if (table_.buckets_.size() < table_.size_) {
-        table_.buckets_ = std::vector<WorkQueue*>(std::bit_ceil(table_.size_));
-        table_.bucket_mask_ = table_.buckets_.size() - 1;
-        for (const WorkTable::Slot& slot : table_.slots_) {
-            if (slot.queue != nullptr && slot.queue->shared_ != nullptr) table_.hash(*slot.queue);
-        }
-    }
+    table_.by_qp_num_[qp_num] = this;
     shared_ = &shared;
     qp_num_ = qp_num;
-    table_.hash(*this);
-}
-
-void WorkTable::hash(WorkQueue& queue) {
-    queue.next_in_bucket_ = std::exchange(buckets_[queue.qp_num_ & bucket_mask_], &queue);
 }
 
 void WorkQueue::set_wakes(Wakes wakes) {
@@ -87,41 +87,40 @@ void WorkQueue::set_wakes(Wakes wakes) {
 }
 
 uint32_t WorkQueue::last_signalled() const {
-    uint32_t mark = next_;
-    while (awaits(mark) && at(mark - 1).has(WorkRecord::suppressed)) --mark;
+    uint32_t mark = next();
+    while (awaits(mark) && at(mark - 1).has(Wqe::suppressed)) --mark;
     return mark;
 }
 
 uint64_t WorkQueue::bytes_to_next_completion() const {
     uint64_t bytes = 0;
-    for (uint32_t sequence = oldest_; sequence != next_; ++sequence) {
-        const WorkRecord& record = at(sequence);
-        if (record.operation != transport::Operation::bind) bytes += record.length;
-        if (!record.has(WorkRecord::suppressed)) break;
+    for (uint32_t sequence = oldest(); sequence != next(); ++sequence) {
+        const Wqe& wqe = at(sequence);
+        if (wqe.operation != transport::Operation::bind) bytes += wqe.length;
+        if (!wqe.has(Wqe::suppressed)) break;
     }
     return bytes;
 }
 
 WorkQueue::Backlog WorkQueue::backlog(Clock::time_point now) {
     using enum transport::Operation;
-    const uint32_t oldest = oldest_;
-    const uint32_t next = next_;
+    const uint32_t oldest = this->oldest();
+    const uint32_t next = this->next();
     ages_.sample(oldest, next, now);
     Backlog backlog{.size = next - oldest,
-                    .depth = depth_,
+                    .depth = depth(),
                     .oldest_post = oldest != next ? ages_.posted_by(oldest) : now,
                     .last_post = ages_.last_post(),
                     .awaited_post = now};
-    const WorkRecord* first_send = nullptr;
+    const Wqe* first_send = nullptr;
     for (uint32_t sequence = oldest; sequence != next; ++sequence) {
-        const WorkRecord& record = at(sequence);
-        const transport::Operation operation = record.operation;
+        const Wqe& wqe = at(sequence);
+        const transport::Operation operation = wqe.operation;
         if (first_send == nullptr &&
             (operation == send || operation == send_invalidate || operation == write_immediate))
-            first_send = &record;
-        if (record.has(WorkRecord::suppressed)) continue;
-        backlog.awaited =
-            operation_names[static_cast<size_t>((first_send != nullptr ? *first_send : record).operation)];
+            first_send = &wqe;
+        if (wqe.has(Wqe::suppressed)) continue;
+        backlog.awaited = operation_names[static_cast<size_t>((first_send != nullptr ? *first_send : wqe).operation)];
         backlog.awaited_post = ages_.posted_by(sequence);
         backlog.awaited_needs_receive = first_send != nullptr;
         break;
@@ -150,10 +149,11 @@ void WorkQueue::add_extension(DAT_EVENT& event, int type, uint32_t immediate) co
 
 void WorkQueue::note_failure(DAT_EVENT& event, transport::Operation operation, uint32_t vendor_error) const {
     Hca& hca = owner_.endpoint.hca();
+    if (operation == transport::Operation::receive) event.event_data.dto_completion_event_data.transfered_length = 0;
     const DAT_DTO_COMPLETION_EVENT_DATA data = event.event_data.dto_completion_event_data;
     const auto kind = static_cast<size_t>(operation);
-    if (appearances[kind].extension == bind) RemoteRegion::on_failed_bind(hca, data.ep_handle, data.transfered_length);
-    if (appearances[kind].extension != no_extension) add_extension(event, appearances[kind].extension, 0);
+    if (by_operation[kind].extension == bind) RemoteRegion::on_failed_bind(hca, data.ep_handle, data.transfered_length);
+    if (by_operation[kind].extension != no_extension) add_extension(event, by_operation[kind].extension, 0);
     if (data.status == DAT_DTO_ERR_FLUSHED) return;
     Explanation what;
     what.set("%s failed", operation_names[kind]);

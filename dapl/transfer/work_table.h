@@ -4,6 +4,7 @@
 // queues that are gone, and those must find nothing. The receives of an SRQ are found by their QP's number.
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include "dapl/support/biased_lock.h"
@@ -39,16 +40,12 @@ private:
         uint32_t next_vacant = UINT32_MAX;
     };
 
-    void hash(WorkQueue& queue);
     Outcome retire_shared(const transport::Completion& completion, DAT_EVENT& event) const;
 
     BiasedLock& lock_;
     std::vector<Slot> slots_;
-    uint64_t size_{};  ///< Of `slots_`.
     uint32_t first_vacant_ = UINT32_MAX;
-    /// A hash table of the queues that draw on an SRQ. The standard one would divide for each completion.
-    std::vector<WorkQueue*> buckets_{nullptr};
-    uint32_t bucket_mask_{};
+    std::unordered_map<uint32_t, WorkQueue*> by_qp_num_;  ///< Those that draw on an SRQ.
     std::array<int, 3> counts_{};
 };
 

@@ -54,6 +54,7 @@ public:
 /// Posts come under the lock of the core's SRQ.
 class Srq : public Resource {
 public:
+    /// The lower half of the id is less than the greatest depth so far, and is its own until its completion is polled.
     virtual Status post(WorkId id, Segments segments) = 0;
     virtual Status resize(uint32_t depth) = 0;
     /// Asks for one Fault::srq_limit, when fewer than `limit` receives are left. 0 withdraws it.

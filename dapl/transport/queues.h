@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "dapl/transport/memory.h"
+#include "dapl/transport/work_ring.h"
 
 namespace dapl::transport {
 
@@ -22,7 +23,7 @@ public:
     virtual Status resize(uint32_t length) = 0;
 
     /// Says that nobody may poll for a while. The next completion must then make descriptor() readable, or
-    /// call the CQ's `on_notify`, unless a poll for several brings it about. The caller of that empties the CQ.
+    /// call the CQ's `on_notify`.
     virtual Status arm(bool solicited_only) = 0;
     /// Where nobody can be told that arm() has failed, it is tried again after this.
     static constexpr std::chrono::milliseconds arm_retry_delay{20};
@@ -66,6 +67,18 @@ struct QpAttr {
 /// the other calls under the adapter's.
 class Qp : public Resource {
 public:
+    /// Those of the WQEs in its two rings, with their tails.
+    struct WqeSizes {
+        size_t request = sizeof(Wqe);
+        size_t receive = sizeof(Wqe);
+    };
+    [[nodiscard]] virtual WqeSizes wqe_sizes() const { return {}; }
+    /// Comes before any post. The rings outlive it, and either is null where its queue is not used.
+    virtual void use_rings(const WorkRing* /*requests*/, const WorkRing* /*receives*/) {}
+
+    /// Comes just before the post of a bind, and does all of that which may be slow. It may make a `spare` window for
+    /// the post, which the core frees afterwards.
+    virtual Status prepare_bind(const Binding& binding, std::unique_ptr<Mw>& spare) = 0;
     virtual Status post(const Request& request) = 0;
     virtual Status post_receive(WorkId id, Segments segments) = 0;
     /// Posts a signalled write of no bytes. A refusal has no message, and no other effect.

@@ -13,8 +13,10 @@ class AddressHandle;
 class Mr;
 class Mw;
 
-/// Opaque to the transport.
+/// What a completion names its work by.
 using WorkId = uint64_t;
+/// The bits of a DAT_DTO_COOKIE.
+using Cookie = uint64_t;
 
 /// Never empty.
 using Segment = DAT_LMR_TRIPLET;
@@ -38,6 +40,7 @@ enum class Operation : uint8_t {
 
 struct Binding {
     Mw* mw;
+    Mw* spare;  ///< From Qp::prepare_bind().
     Mr* mr;
     uint64_t address;
     uint64_t length;  ///< 0 unbinds.
@@ -45,10 +48,11 @@ struct Binding {
     bool zero_based;
 };
 
-/// Everything but a receive. The segments are valid only during the post.
+/// Everything but a receive. The segments are valid only during the post. A call that is not inlined gets a copy,
+/// `Request{request}`, so that the original can stay in registers.
 struct Request {
     Operation operation{};
-    uint8_t flags{};    ///< The low four are DAT_COMPLETION_FLAGS. A suppressed success may be left out.
+    uint8_t flags{};    ///< Those of its WQE. A suppressed success may be left out.
     uint32_t length{};  ///< It means nothing for a bind.
     WorkId id{};
     Segments segments{};
@@ -59,12 +63,6 @@ struct Request {
     uint64_t swap{};
     AddressHandle* destination{};
     const Binding* binding{};
-
-    /// Unlike a copy of the whole, this lets the original stay in registers.
-    [[nodiscard]] Request fields() const {
-        return {operation, flags,     length,  id,   segments,    remote_address,
-                rkey,      immediate, operand, swap, destination, binding};
-    }
 };
 
 /// What completed a receive. A transport need not tell a datagram from a message.
@@ -87,7 +85,15 @@ struct Completion {
     std::array<uint32_t, 4> for_verbs;
 
     static Completion of(WorkId id, DAT_DTO_COMPLETION_STATUS status) {
-        return {id, status, {}, false, 0, 0, 0, 0, {}};
+        return {.id = id,
+                .status = status,
+                .arrival = {},
+                .solicited = false,
+                .vendor_error = 0,
+                .length = 0,
+                .immediate = 0,
+                .qp_num = 0,
+                .for_verbs = {}};
     }
 };
 

@@ -17,13 +17,20 @@ class SegmentList : boost::noncopyable {
 public:
     static constexpr size_t stack_capacity = 8;
 
+    SegmentList() = default;
     /// `Triplet` is the DAT_LMR_TRIPLET of DAT 1.2 or 2.0.
     template <class Triplet>
     explicit SegmentList(std::span<const Triplet> triplets) {
-        if (triplets.size() > stack_capacity) {
+        fill(triplets);
+    }
+
+    /// For one that was made empty. The calls below need it.
+    template <class Triplet>
+    [[gnu::noinline]] void fill(std::span<const Triplet> triplets) {
+        if (triplets.size() > stack_capacity)
             heap_ = std::make_unique_for_overwrite<DAT_LMR_TRIPLET[]>(triplets.size());
-            first_ = heap_.get();
-        }
+        first_ = heap_ ? heap_.get() : stack_.data();
+        count_ = length_bits_ = 0;
         for (const Triplet& triplet : triplets) {
             if (triplet.segment_length == 0) continue;
             first_[count_++] = {triplet.virtual_address, static_cast<DAT_SEG_LENGTH>(triplet.segment_length),
@@ -39,9 +46,9 @@ public:
 private:
     std::array<DAT_LMR_TRIPLET, stack_capacity> stack_;
     std::unique_ptr<DAT_LMR_TRIPLET[]> heap_;
-    DAT_LMR_TRIPLET* first_ = stack_.data();
-    size_t count_{};
-    uint64_t length_bits_{};
+    DAT_LMR_TRIPLET* first_;
+    size_t count_;
+    uint64_t length_bits_;
 };
 
 }  // namespace dat

@@ -30,8 +30,9 @@ public:
         return Status::ok();
     }
 
-    Status create_cq(void* owner, Callback on_notify, uint32_t length, std::unique_ptr<transport::Cq>& queue) override {
-        return transport::make<Cq>(queue, std::tie(host_, owner, on_notify, host_.reactor(), polled_), length);
+    Status create_cq(void* /*owner*/, Callback on_notify, uint32_t length,
+                     std::unique_ptr<transport::Cq>& queue) override {
+        return transport::make<Poller>(queue, std::tie(on_notify, host_.reactor(), polled_), length);
     }
 
     Status create_qp(const transport::QpAttr& attr, std::unique_ptr<transport::Qp>& qp) override {

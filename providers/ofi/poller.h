@@ -1,4 +1,4 @@
-// What a poll of one CQ does: it reads the sockets of that CQ's QPs, and sends what they have put off. It owns an
+// A CQ whose polls read the sockets of its QPs, and send what they have put off. It owns an
 // epoll set of those sockets, on which a thread can also sleep. Its own lock guards it, and comes before those of QPs.
 //
 // In polled mode it takes each QP that has traffic away from the service thread, which is then not woken for that.
@@ -6,63 +6,58 @@
 #pragma once
 
 #include "providers/software/completion_queue.h"
-#include "providers/software/visit_list.h"
 
 namespace dapl::ofi {
 
+using namespace software;
+
 class RcQp;
 
-class Poller final : private software::Progress::Link {
-    struct Taken;
-
+class Poller final : public Cq, private Progress::Link {
 public:
-    static constexpr uint32_t looks_before_yield = 16;  ///< Each is a system call.
-
-    /// A QP's place with the poller of one of its CQs.
-    struct Member : ListHook<>, ListHook<Taken> {
-        RcQp* qp{};
-        Poller* poller{};
-        bool is_listed{};
-    };
-
-    Poller(Reactor& reactor, software::PolledLinks& polled);
+    Poller(Callback on_notify, Reactor& reactor, PolledLinks& polled);
+    ~Poller() override;
 
     /// Each QP that is made calls it, under the adapter's lock.
-    Status open();
-    /// Any thread may call these three.
-    [[nodiscard]] int descriptor() const { return descriptor_; }
+    Status open_epoll();
+    /// Any thread may call these two.
+    [[nodiscard]] int links_descriptor() const override { return descriptor_; }
     void count_socket(int change) { sockets_ += change; }
-    void ask_for_visit(Member& member) { visits_.join(member); }
 
-    // These are for its CQ.
-    uint32_t poll(software::Poll how);
-    void rest() {}
-    void on_sleeper();
-    void detach(transport::Qp& qp);
+    size_t poll(std::span<transport::Completion> completions) override {
+        constexpr uint32_t looks_before_yield = 16;  // Each is a system call.
+        return poll_links(completions, looks_before_yield, [this](Poll how) {
+            move_links(how);
+            return 1;
+        });
+    }
+    Status arm(bool solicited_only) override;
+    void note_sleeper() override;
+    void detach(transport::Qp& qp) override;
 
 private:
+    void move_links(Poll how);
     /// Each returns how many QPs have had traffic.
-    uint32_t visit(software::Poll how, bool is_last);
-    uint32_t read(software::Poll how);
+    uint32_t visit(Poll how, bool is_last);
+    uint32_t read(Poll how);
     /// Reads one, and sends what that allows. The caller has not its lock.
-    bool read(Member& member, software::Poll how);
-    void take(Member& member);
+    bool read(RcQp& qp, Poll how);
+    void take(RcQp& qp);
 
+    void lock() override { lock_.lock(); }
+    void unlock() override { lock_.unlock(); }
     bool make_progress() override;
     void set_polled(bool /*is_polled*/) override {}
     void on_poller_sleeping() override;
 
     BiasedLock lock_{BiasedLock::poller_rank};
-    software::Progress progress_;
+    Progress progress_;
     Descriptor epoll_;
     std::atomic<int> descriptor_ = -1;
     std::atomic<int> sockets_{};
-    software::VisitList<Member> visits_;
-    List<Member, Taken> taken_;
-    Member* newest_{};  ///< The one that had traffic last.
+    List<RcQp> taken_;
+    RcQp* newest_{};  ///< The one that had traffic last.
     bool asks_epoll_next_{};
 };
-
-using Cq = software::PolledCq<Poller>;
 
 }  // namespace dapl::ofi

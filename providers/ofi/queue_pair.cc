@@ -10,7 +10,7 @@ constexpr std::chrono::microseconds other_ack_delay{1000};
 }  // namespace
 
 RcQp::RcQp(transport::Host& host, KeyTable& keys, const transport::QpAttr& attr, uint32_t number)
-    : Qp{host, attr, lock_},
+    : Qp{host, attr},
       carrier_{host.reactor(), call<&RcQp::on_ready>(this)},
       channel_{*this, keys, carrier_},
       ack_timer_{host.reactor(), call<&RcQp::on_ack_timer>(this)} {
@@ -18,40 +18,37 @@ RcQp::RcQp(transport::Host& host, KeyTable& keys, const transport::QpAttr& attr,
 }
 
 Status RcQp::open() {
-    const std::array cqs{attr().send_cq, attr().recv_cq != attr().send_cq ? attr().recv_cq : nullptr};
-    for (size_t index = 0; index < cqs.size(); ++index) {
-        if (cqs[index] == nullptr) continue;
-        members_[index].qp = this;
-        members_[index].poller = &static_cast<Cq*>(cqs[index])->links();
-        DAPL_TRY(members_[index].poller->open());
+    for (const Cq::Member& each : members()) {
+        if (each.cq != nullptr) DAPL_TRY(static_cast<Poller*>(each.cq)->open_epoll());
     }
     return Status::ok();
 }
 
 Status RcQp::attach(int socket, Deferred& ending) {
-    const std::scoped_lock held{lock_};
-    std::array<SocketCarrier::Interest, 2> interests;
-    for (size_t index = 0; index < members_.size(); ++index) {
-        if (const Poller* poller = members_[index].poller) interests[index] = {poller->descriptor(), &members_[index]};
-    }
-    DAPL_TRY(carrier_.open(socket, interests));
+    const std::scoped_lock held{*this};
+    const auto epoll_of = [](const Cq::Member& member) {
+        return member.cq != nullptr ? member.cq->links_descriptor() : -1;
+    };
+    DAPL_TRY(carrier_.open(socket, {epoll_of(members()[0]), epoll_of(members()[1])}, this));
     ending_ = &ending;
-    for (const Poller::Member& member : members_) {
-        if (member.poller != nullptr) member.poller->count_socket(1);
-    }
+    count_socket(1);
     return Status::ok();
 }
 
 void RcQp::close_carrier() {
     if (!is_connected()) return;
     carrier_.close();
-    for (const Poller::Member& member : members_) {
-        if (member.poller != nullptr) member.poller->count_socket(-1);
+    count_socket(-1);
+}
+
+void RcQp::count_socket(int change) {
+    for (const Cq::Member& each : members()) {
+        if (each.cq != nullptr) static_cast<Poller*>(each.cq)->count_socket(change);
     }
 }
 
 Channel::End RcQp::end() {
-    const std::scoped_lock held{lock_};
+    const std::scoped_lock held{*this};
     return *channel_.end();
 }
 
@@ -61,17 +58,15 @@ void RcQp::stop_link() {
 }
 
 ByteVector RcQp::detach() {
-    const std::scoped_lock held{lock_};
+    const std::scoped_lock held{*this};
     assert(is_stopped());
     return channel_.say_farewell();
 }
 
 Status RcQp::post(const transport::Request& request) {
-    const std::scoped_lock held{lock_};
-    if (is_stopped()) [[unlikely]] {
-        complete_request(request.id, DAT_DTO_ERR_FLUSHED);
-        return Status::ok();
-    }
+    const std::scoped_lock held{*this};
+    if (is_stopped()) [[unlikely]]
+        return flush_new_request();
     channel_.post(request);
     has_new_posts_ = true;
     settle();
@@ -85,7 +80,7 @@ void RcQp::resume() {
 
 void RcQp::transmit(bool with_ack) {
     if (!is_connected()) return;
-    channel_.transmit(with_ack || (!is_polled_ && channel_.is_ack_awaited()));
+    channel_.transmit(with_ack || (poller_ == nullptr && channel_.is_ack_awaited()));
     settle();
 }
 
@@ -99,17 +94,11 @@ void RcQp::settle() {
     if (holds_posts()) ask_for_visits();
     if (!channel_.writer().owes_ack() || channel_.writer().is_blocked()) {
         ack_due_ = Clock::time_point::max();
-    } else if (is_polled_) {
+    } else if (poller_ != nullptr) {
         ack_due_ = std::min(ack_due_, Clock::now() + (channel_.is_ack_awaited() ? awaited_ack_delay : other_ack_delay));
         ask_for_visits();
     } else if (!std::exchange(is_ack_timer_running_, true)) {
         ack_timer_.start(other_ack_delay);
-    }
-}
-
-void RcQp::ask_for_visits() {
-    for (Poller::Member& member : members_) {
-        if (member.poller != nullptr) member.poller->ask_for_visit(member);
     }
 }
 
@@ -123,13 +112,13 @@ bool RcQp::send_what_is_due(bool is_last) {
     return holds_posts() || has_due_time();
 }
 
-void RcQp::set_polled(bool is_polled) {
-    is_polled_ = is_polled;
-    carrier_.set_polled(is_polled);
+void RcQp::set_poller(const Poller* poller) {
+    poller_ = poller;
+    carrier_.set_polled(poller != nullptr);
 }
 
 bool RcQp::give_back() {
-    set_polled(false);
+    set_poller(nullptr);
     if (!is_connected()) return false;
     const bool had_work = channel_.receive() || channel_.is_ack_awaited() || holds_posts();
     transmit(true);
@@ -137,7 +126,7 @@ bool RcQp::give_back() {
 }
 
 void RcQp::on_ready() {
-    const std::scoped_lock held{lock_};
+    const std::scoped_lock held{*this};
     if (!is_connected() || !receive()) return;
     // Its pollers may never be the first to find its data, so they are told.
     has_been_served_ = true;
@@ -146,14 +135,14 @@ void RcQp::on_ready() {
 }
 
 void RcQp::on_ack_timer() {
-    const std::scoped_lock held{lock_};
+    const std::scoped_lock held{*this};
     is_ack_timer_running_ = false;
     // No ACK can follow a frame that has been cut off, so the timer must not go on for ever.
     if (!channel_.writer().is_in_frame()) transmit(true);
 }
 
 std::optional<uint64_t> RcQp::progress() {
-    const std::scoped_lock held{lock_};
+    const std::scoped_lock held{*this};
     const Sender& sender = channel_.sender();
     // While it is paused, what goes out is only for the peer's own requests.
     return sender.acked() + sender.response_bytes() + (sender.is_paused() ? 0 : carrier_.delivered());

@@ -12,7 +12,7 @@
 
 namespace dapl::ofi {
 
-class RcQp final : public Qp {
+class RcQp final : public Qp, public ListHook<> {
 public:
     RcQp(transport::Host& host, KeyTable& keys, const transport::QpAttr& attr, uint32_t number);
     Status open();
@@ -28,17 +28,17 @@ public:
     ByteVector detach();
 
     // These are for its pollers, and need the lock.
-    Poller::Member& member_of(const Poller& poller) { return members_[members_[0].poller == &poller ? 0 : 1]; }
     [[nodiscard]] bool is_connected() const { return carrier_.is_open(); }
     /// Returns whether there is cause for transmit().
     bool receive() { return channel_.receive() || channel_.writer().is_blocked(); }
     void transmit(bool with_ack = false);
     /// Whether the service thread has had to move it along since the last call.
-    bool take_news() { return std::exchange(has_been_served_, false); }
+    bool take_served() { return std::exchange(has_been_served_, false); }
     /// For a visit. `is_last` says that no poll follows soon. Returns whether it needs another.
     bool send_what_is_due(bool is_last);
-    [[nodiscard]] bool is_polled() const { return is_polled_; }
-    void set_polled(bool is_polled);
+    /// The one that has taken it from the service thread, or null.
+    [[nodiscard]] const Poller* poller() const { return poller_; }
+    void set_poller(const Poller* poller);
     /// Hands it to the service thread. Returns whether anybody had been kept waiting.
     bool give_back();
 
@@ -46,7 +46,7 @@ private:
     [[nodiscard]] bool holds_posts() const { return channel_.writer().has_unsent() && !channel_.writer().is_blocked(); }
     /// Follows every call of the channel that may write.
     void settle();
-    void ask_for_visits();
+    void count_socket(int change);
     void close_carrier();
 
     // The service thread's calls.
@@ -57,12 +57,10 @@ private:
     void resume() override;
     [[nodiscard]] bool peer_lacks_receive() const override { return channel_.sender().is_paused(); }
 
-    BiasedLock lock_{BiasedLock::qp_rank};
     SocketCarrier carrier_;
     Channel channel_;
-    std::array<Poller::Member, 2> members_;
     Deferred* ending_{};
-    bool is_polled_{};
+    const Poller* poller_{};
     bool has_been_served_{};
     bool has_new_posts_{};  ///< Since the last visit.
     bool is_ack_timer_running_{};

@@ -52,7 +52,7 @@ void Receiver::queue_response(const std::byte* operands) {
         is_allowed = is_accessible(keys_, responder_.target(message_));
     }
     if (!responder_.finish(message_, message_.length, is_allowed)) return;
-    responses_.push({}) = response;
+    responses_.push_back(response);
     ++finished_;
 }
 
@@ -61,7 +61,7 @@ Range Receiver::source_of(const Response& response) const {
 }
 
 void Receiver::send_response() {
-    Response& response = responses_.at(0);
+    Response& response = responses_.front();
     const Header header{.kind = Kind::response, .length = response.length};
     if (response.word) {
         writer_.add(header, std::as_bytes(std::span{&*response.word, 1}));
@@ -76,11 +76,11 @@ void Receiver::send_response() {
         responder_.refuse_access();
         is_landing_ = owes_rnr_nak_ = owes_resume_ = false;
         finished_ = response.number;
-        while (!responses_.empty()) responses_.pop();
+        responses_.clear();
         return;
     }
     writer_.imply_ack(response.number + 1);
-    responses_.pop();
+    responses_.pop_front();
     update_acked();
 }
 
@@ -110,7 +110,7 @@ void Receiver::stop() {
     if (std::exchange(is_stopped_, true)) return;
     is_landing_ = false;
     if (writer_.is_in_frame_of(source)) {
-        const Response& response = responses_.at(0);
+        const Response& response = responses_.front();
         // If that finishes the response, the next frame must not take back what it implies.
         if (writer_.copy_rest_of_frame(source_of(response)) == response.rest.segment_length)
             writer_.set_acked(response.number + 1);

@@ -5,6 +5,8 @@
 // So, as on a card, it and all after it are dropped, and the peer sends them again.
 #pragma once
 
+#include <boost/circular_buffer.hpp>
+
 #include "providers/ofi/frame_writer.h"
 #include "providers/software/responder.h"
 
@@ -45,13 +47,13 @@ private:
     /// Adds one frame of the oldest response, or goes on with that.
     void send_response();
     /// A request is complete once its response, and all earlier ones, have been sent.
-    void update_acked() { writer_.set_acked(responses_.empty() ? finished_ : responses_.at(0).number); }
+    void update_acked() { writer_.set_acked(responses_.empty() ? finished_ : responses_.front().number); }
 
     Qp& qp_;
     Accessor& keys_;
     FrameWriter& writer_;
     Responder<Accessor> responder_;
-    WorkRing<Response> responses_{{max_outstanding_reads, 0}};
+    boost::circular_buffer<Response> responses_{max_outstanding_reads};
     Message message_{};  ///< Of the newest frame, as are the next two.
     bool asks_for_ack_{};
     bool is_landing_{};

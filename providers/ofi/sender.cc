@@ -22,7 +22,7 @@ void Sender::issue() {
     }
 }
 
-Transmit Sender::transmit(Work& work, const Message& message, const Range& local) {
+Transmit Sender::transmit(Send& work, const Message& message, const Range& local) {
     if (is_cut_off_) return Transmit::bad_key;
     if (!writer_.has_room(source)) return Transmit::blocked;
     const bool is_new_frame = !writer_.is_in_frame();
@@ -31,14 +31,14 @@ Transmit Sender::transmit(Work& work, const Message& message, const Range& local
         return Transmit::blocked;
 
     Header header = Header::of(message);
-    if (work.is_signalled() || requester_.issued() > 0 || 2 * requester_.size() >= depth_)
+    if (!work.has(Send::suppressed) || requester_.issued() > 0 || 2 * requester_.size() >= depth_)
         header.flags |= Header::ack_request;
     if (is_resuming_) header.flags |= Header::again;
 
     if (message.has_response()) {
         if (!is_accessible(keys_, local)) return Transmit::bad_key;
         AtomicPayload operands{};
-        if (message.is_atomic()) operands = {work.operands.operand, work.operands.swap};
+        if (message.is_atomic()) operands = {message.operands.operand, message.operands.swap};
         writer_.add(header, std::as_bytes(std::span{&operands, message.is_atomic() ? 1U : 0U}));
     } else {
         const std::optional<uint32_t> taken = writer_.add_data(source, header, local, message.length - work.sent);
@@ -60,11 +60,12 @@ void Sender::stop() {
 
 bool Sender::retire(uint32_t acked) {
     if (acked - acked_ > requester_.issued()) return false;
-    for (; acked_ != acked; ++acked_) {
-        if (requester_.at(0).message.has_response()) return false;
-        requester_.complete_oldest();
-    }
-    return true;
+    requester_.on_ack([&](const Send& /*work*/) {
+        if (acked_ == acked) return false;
+        ++acked_;
+        return true;
+    });
+    return acked_ == acked;
 }
 
 bool Sender::on_header(const Header& header) {
@@ -85,7 +86,7 @@ bool Sender::on_header(const Header& header) {
 }
 
 bool Sender::awaits_response() const {
-    return !requester_.has_failed() && requester_.issued() > 0 && requester_.at(0).message.has_response();
+    return !requester_.has_failed() && requester_.issued() > 0 && requester_.at(0).has_response;
 }
 
 std::optional<Range> Sender::target() const {

@@ -29,7 +29,7 @@ public:
     [[nodiscard]] uint64_t response_bytes() const { return response_bytes_; }
 
     /// For the requester.
-    Transmit transmit(Work& work, const Message& message, const Range& local);
+    Transmit transmit(Send& work, const Message& message, const Range& local);
 
 private:
     static constexpr FrameWriter::Source source = FrameWriter::Source::sender;

@@ -23,9 +23,10 @@ ssize_t transfer(long plain_call, long message_call, int socket, std::span<const
 
 }  // namespace
 
-Status SocketCarrier::open(int socket, const std::array<Interest, 2>& interests) {
+Status SocketCarrier::open(int socket, const std::array<int, 2>& epolls, void* data) {
     socket_ = socket;
-    interests_ = interests;
+    epolls_ = epolls;
+    data_ = data;
     const Status status =
         control(EPOLL_CTL_ADD) ? watch_.start(socket_) : fail_errno(errno, "epoll_ctl", "this process");
     if (!status) close();
@@ -62,9 +63,9 @@ void SocketCarrier::set_polled(bool is_polled) {
 
 bool SocketCarrier::control(int operation) {
     bool has_succeeded = true;
-    for (const Interest& each : interests_) {
-        epoll_event event{.events = events(), .data = {.ptr = each.data}};
-        if (each.epoll >= 0 && epoll_ctl(each.epoll, operation, socket_, &event) != 0) has_succeeded = false;
+    for (const int each : epolls_) {
+        epoll_event event{.events = events(), .data = {.ptr = data_}};
+        if (each >= 0 && epoll_ctl(each, operation, socket_, &event) != 0) has_succeeded = false;
     }
     return has_succeeded;
 }

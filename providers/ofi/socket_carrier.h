@@ -9,17 +9,12 @@ namespace dapl::ofi {
 
 class SocketCarrier final : public Carrier {
 public:
-    /// An epoll set, and what its events are to carry.
-    struct Interest {
-        int epoll = -1;
-        void* data{};
-    };
-
     /// The service thread calls `on_ready`.
     SocketCarrier(Reactor& reactor, Callback on_ready) : watch_{reactor, on_ready} {}
 
-    /// The socket stays its connection's, and open until close().
-    Status open(int socket, const std::array<Interest, 2>& interests);
+    /// The socket stays its connection's, and open until close(). It joins those epoll sets that are not -1, with
+    /// `data`.
+    Status open(int socket, const std::array<int, 2>& epolls, void* data);
     void close();
     [[nodiscard]] bool is_open() const { return socket_ >= 0; }
 
@@ -45,7 +40,8 @@ private:
     bool wants_room_{};
     bool is_polled_{};
     uint64_t written_{};
-    std::array<Interest, 2> interests_;
+    std::array<int, 2> epolls_{};
+    void* data_{};
     Watch watch_;
 };
 

@@ -42,18 +42,14 @@ Status Pd::reg_mr(const transport::MrAttr& setup, std::unique_ptr<transport::Mr>
     return transport::make<Mr>(mr, std::tie(*this), setup);
 }
 
-Status Pd::placeholder_mr(ibv_mr*& mr) {
+Status Pd::make_placeholder_mr() {
+    if (placeholder_) return Status::ok();
     // It has a page to itself, since registered pages may be withheld from a forked child. It is never touched.
     constexpr size_t largest_page = 65536;
     static std::array<char, 2 * largest_page> room;
     const unsigned access = IBV_ACCESS_LOCAL_WRITE | (device_.capabilities().type1_mws ? IBV_ACCESS_MW_BIND : 0);
-    const std::scoped_lock lock{placeholder_lock_};
-    if (!placeholder_) {
-        DAPL_TRY(port().create(placeholder_, "ibv_reg_mr", DAT_RESOURCE_MEMORY_REGION,
-                               [&] { return (ibv_reg_mr)(handle(), &room[largest_page], 1, access); }));
-    }
-    mr = placeholder_.get();
-    return Status::ok();
+    return port().create(placeholder_, "ibv_reg_mr", DAT_RESOURCE_MEMORY_REGION,
+                         [&] { return (ibv_reg_mr)(handle(), &room[largest_page], 1, access); });
 }
 
 Status Pd::alloc_mw(bool is_type2, std::unique_ptr<transport::Mw>& mw) {

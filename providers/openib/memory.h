@@ -22,7 +22,7 @@ struct PostCall {
     Queue* queue{};
     bool may_be_cancelled{};
 
-    int operator()(Work& work) const {
+    int operator()(Work& work) const noexcept {
         Work* refused;
         if (!may_be_cancelled) return post(queue, &work, &refused);
         const dat::NoCancellation no_cancellation;
@@ -70,7 +70,8 @@ public:
     [[nodiscard]] ibv_pd* handle() const { return handle_.get(); }
     [[nodiscard]] std::shared_ptr<ibv_pd> share() const { return handle_; }
     /// A region of one byte, for work that moves no data and that a driver takes only with a real MR.
-    Status placeholder_mr(ibv_mr*& mr);
+    Status make_placeholder_mr();
+    [[nodiscard]] ibv_mr* placeholder_mr() const { return placeholder_.get(); }
     [[nodiscard]] Device& device() const { return device_; }
     [[nodiscard]] const Port& port() const { return device_.port(); }
 
@@ -83,7 +84,6 @@ public:
 private:
     Device& device_;
     std::shared_ptr<ibv_pd> handle_;
-    Lock placeholder_lock_;
     OwnedMr placeholder_;
 };
 

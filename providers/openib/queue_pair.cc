@@ -31,6 +31,11 @@ Status Qp::open(const transport::QpAttr& setup) {
     DAPL_TRY(create(setup));
     if (handles_->srq) device_.before_last_wqe().insert(handle_);
     max_read_segments_ = device_.capabilities().limits.max_iov_segments_per_rdma_read;
+    if (device_.port().is_iwarp()) {
+        DAPL_TRY(pd_->make_placeholder_mr());
+        empty_read_segment_ = {reinterpret_cast<uintptr_t>(pd_->placeholder_mr()->addr), 0,
+                               pd_->placeholder_mr()->lkey};
+    }
     post_send_ = {handle_->context->ops.post_send, handle_, device_.port().requests_may_be_cancelled()};
     post_receive_ = {handle_->context->ops.post_recv, handle_, device_.port().receives_may_be_cancelled()};
     return initialise();
@@ -185,15 +190,11 @@ Status Qp::on_post_error(const char* operation, int result) {
     return has_dropped_work_ ? Status::ok() : device_.port().refused(operation, result);
 }
 
-/// siw checks the key of a read's one segment even if nothing is read.
-Status Qp::add_empty_segment(ibv_send_wr& work, ibv_sge& segment) {
-    const dat::NoCancellation no_cancellation;
-    ibv_mr* mr = nullptr;
-    DAPL_TRY(pd_->placeholder_mr(mr));
-    segment = {reinterpret_cast<uintptr_t>(mr->addr), 0, mr->lkey};
-    work.sg_list = &segment;
-    work.num_sge = 1;
-    return Status::ok();
+Status Qp::prepare_bind(const transport::Binding& binding, std::unique_ptr<transport::Mw>& spare) {
+    // A type 2 window is bound only once, and then replaced. Invalidating it instead would race
+    // with the peer's doing so, and soft-RoCE in Linux 6.1 panics on a second invalidation.
+    if (static_cast<Mw&>(*binding.mw).mw()->type == IBV_MW_TYPE_2) return pd_->alloc_mw(true, spare);
+    return binding.mr == nullptr ? pd_->make_placeholder_mr() : Status::ok();
 }
 
 Status Qp::post_bind(const transport::Binding& binding, ibv_send_wr& work) {
@@ -205,7 +206,7 @@ Status Qp::post_bind(const transport::Binding& binding, ibv_send_wr& work) {
                 remote_access(binding.access) | (binding.zero_based ? IBV_ACCESS_ZERO_BASED : 0)};
     } else if (mw.mw()->type == IBV_MW_TYPE_1) {
         // An unbind needs no region, but drivers read its key, or their own fields behind the ibv_mr.
-        DAPL_TRY(pd_->placeholder_mr(info.mr));
+        info.mr = pd_->placeholder_mr();
     }
     if (mw.mw()->type == IBV_MW_TYPE_1) {
         ibv_mw_bind bind{work.wr_id, work.send_flags, info};
@@ -213,10 +214,7 @@ Status Qp::post_bind(const transport::Binding& binding, ibv_send_wr& work) {
         return result == 0 ? Status::ok() : on_post_error("ibv_bind_mw", result);
     }
 
-    // A type 2 window is bound only once, and then replaced. Invalidating it instead would race
-    // with the peer's doing so, and soft-RoCE in Linux 6.1 panics on a second invalidation.
-    Mw fresh;
-    DAPL_TRY(fresh.open(device_.port(), mw.mw()->pd, IBV_MW_TYPE_2));
+    auto& fresh = static_cast<Mw&>(*binding.spare);
     work.imm_data = 0;  // Soft-RoCE refuses a bind that has any.
     work.bind_mw = {fresh.mw(), ibv_inc_rkey(fresh.key()), info};
     if (binding.mr == nullptr) {

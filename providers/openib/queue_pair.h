@@ -71,6 +71,7 @@ public:
     /// Makes a stopped datagram QP work again, with its number and without its work.
     Status restart();
 
+    Status prepare_bind(const transport::Binding& binding, std::unique_ptr<transport::Mw>& spare) override;
     Status post(const transport::Request& request) override;
     Status post_receive(transport::WorkId id, transport::Segments segments) override {
         const int result = submit_receive(device_, id, segments, post_receive_);
@@ -86,7 +87,6 @@ private:
     Status create(const transport::QpAttr& setup);
     Status initialise();
     Status post_bind(const transport::Binding& binding, ibv_send_wr& work);
-    Status add_empty_segment(ibv_send_wr& work, ibv_sge& segment);
     [[gnu::cold, gnu::noinline]] Status on_post_error(const char* operation, int result);
 
     Device& device_;
@@ -97,6 +97,7 @@ private:
     PostCall<ibv_qp, ibv_recv_wr> post_receive_;
     uint32_t inline_limit_{};
     uint32_t max_read_segments_{};
+    ibv_sge empty_read_segment_{};  ///< On iWARP. siw checks the key of a read even if nothing is read.
     uint16_t pkey_index_{};
     std::atomic<bool> was_started_{};
     std::atomic<bool> has_dropped_work_{};
@@ -107,7 +108,6 @@ inline Status Qp::post(const transport::Request& request) {
     using enum transport::Operation;
     const Opcode& opcode = opcodes[static_cast<size_t>(request.operation)];
     ibv_send_wr work;  // Only the fields that its opcode uses are set.
-    ibv_sge empty;
     work.wr_id = request.id;
     work.next = nullptr;
     work.sg_list = verbs_segments(request.segments);
@@ -133,7 +133,10 @@ inline Status Qp::post(const transport::Request& request) {
         case read:
             // A read has its own limit, which is 1 on iWARP. siw would end the connection over it.
             if (request.segments.size() > max_read_segments_) return invalid_argument(2);
-            if (request.segments.empty() && device_.port().is_iwarp()) DAPL_TRY(add_empty_segment(work, empty));
+            if (request.segments.empty() && empty_read_segment_.addr != 0) {
+                work.sg_list = &empty_read_segment_;
+                work.num_sge = 1;
+            }
             [[fallthrough]];
         default: work.wr.rdma = {request.remote_address, request.rkey}; work.imm_data = request.immediate;
     }

@@ -5,7 +5,7 @@
 
 namespace dapl::entry {
 
-using Calls = DataCalls<shm::RcQp, software::Qp, shm::Cq, software::Srq>;
+using Calls = DataCalls<shm::RcQp, software::Qp, shm::PolledCq, software::Srq>;
 
 void add_data_calls(DAT_PROVIDER& table) { Calls::add_to(table); }
 DAT_RETURN post_immediate(DAT_EP_HANDLE ep, va_list arguments) { return Calls::write_immediate(ep, arguments); }

@@ -42,8 +42,9 @@ public:
         return Status::ok();
     }
 
-    Status create_cq(void* owner, Callback on_notify, uint32_t length, std::unique_ptr<transport::Cq>& queue) override {
-        return transport::make<Cq>(queue, std::tie(host_, owner, on_notify), length);
+    Status create_cq(void* /*owner*/, Callback on_notify, uint32_t length,
+                     std::unique_ptr<transport::Cq>& queue) override {
+        return transport::make<PolledCq>(queue, std::tie(on_notify), length);
     }
 
     Status create_qp(const transport::QpAttr& attr, std::unique_ptr<transport::Qp>& qp) override {

@@ -20,40 +20,47 @@ using namespace software;
 /// needs no change.
 inline constexpr uint32_t protocol_version = 0x64736804;
 
-inline constexpr uint32_t slot_count = 256;
-inline constexpr uint32_t data_size = 128 * 1024;
+inline constexpr uint32_t lane_size = 128 * 1024;
 inline constexpr uint32_t max_fragment = 8 * 1024;
 /// The most that one system call copies for a peer, which bounds how long that waits for it.
 inline constexpr uint32_t copy_limit = 4 * 1024 * 1024;
 
-/// A message is one slot, or a run of them that each carry a fragment.
-struct Header {
+/// A lane is a ring of records. A message is one record, or a run of them that each carry a fragment. A record is this
+/// header, and then any payload that does not fit into it.
+struct alignas(cache_line) Header {
     /// The lower bits are those of a Message.
     enum Flag : uint8_t {
         by_reference = 8,  ///< A send or a write whose payload is a Reference, for the receiver to read.
         placed = 16,       ///< A write whose data is there already.
         will_help = 32,    ///< With by_reference: the sender takes a Share.
+        starts_over = 64,  ///< The next record is at the start of the lane.
+        alone = 128,       ///< It ends a message, and has found the lane empty.
     };
 
-    Opcode opcode;
+    /// Its writer's `consumed`. The header that has yet to be filled gets that too, so a poller watches one cache line
+    /// for both messages and ACKs.
+    std::atomic<uint64_t> acked;
+    std::atomic<Opcode> opcode;  ///< Written last. It is cleared before the record ahead of it is published.
     uint8_t flags;
-    uint16_t payload;  ///< Bytes with this slot. For a read, the room that the response goes into.
+    uint16_t payload;  ///< Bytes with this record. For a read, the room that the response goes into.
     uint32_t length;   ///< Of the whole message.
     uint32_t key;
     uint32_t immediate;
-    uint32_t acked;  ///< What its sender's `consumed` was, which saves the peer a look at that cache line.
-};
-
-struct alignas(cache_line) Slot {
-    std::atomic<uint32_t> sequence;  ///< Written last. The first slot has 1.
-    Header header;
     uint64_t address;
-    std::array<std::byte, 32> data;  ///< A payload that fits. Others are in the data ring.
-};
-static_assert(sizeof(Slot) == cache_line);
+    std::array<std::byte, 32> data;
 
-/// The sender prefetches the slot this far ahead, so that a stream does not wait for one cache line at a time.
-inline constexpr uint32_t lookahead = 8;
+    static constexpr bool holds(uint32_t payload) { return payload <= sizeof data; }
+    std::byte* payload_of(uint32_t size) { return holds(size) ? data.data() : reinterpret_cast<std::byte*>(this + 1); }
+};
+static_assert(sizeof(Header) == cache_line);
+
+/// A position counts the bytes of a lane since its connection began. Both sides work out where each record ends, so no
+/// offset has to be trusted. One that reaches the end of the lane runs on past it, and the next begins a new lap.
+inline uint64_t end_of_record(uint64_t start, uint32_t payload, bool starts_over) {
+    const uint64_t next_lap = start - start % lane_size + lane_size;
+    const uint64_t end = start + sizeof(Header) + (Header::holds(payload) ? 0 : round_up_to_lines(payload));
+    return starts_over ? next_lap : std::min(end, next_lap);
+}
 
 inline void prepare_to_write(void* line) {
 #if defined(__x86_64__)
@@ -63,27 +70,9 @@ inline void prepare_to_write(void* line) {
 #endif
 }
 
-/// Where in the data ring the payloads go. Both sides work it out, so no offset has to be trusted.
-class DataCursor {
-public:
-    [[nodiscard]] uint32_t position() const { return position_; }
-
-    /// Returns the offset of a payload of up to max_fragment bytes, which never wraps.
-    uint32_t advance(uint32_t payload) {
-        const uint32_t size = (payload + cache_line - 1) & ~(cache_line - 1);
-        if (position_ % data_size + size > data_size) position_ += data_size - position_ % data_size;
-        const uint32_t offset = position_ % data_size;
-        position_ += size;
-        return offset;
-    }
-
-private:
-    uint32_t position_{};
-};
-
 using Ranges = std::array<iovec, max_segments>;
 
-/// Where a message lies, by its sender's keys. A slot has only as many segments as are used.
+/// Where a message lies, by its sender's keys. A record has only as many segments as are used.
 struct Reference {
     std::array<std::byte, tail_size> tail;  ///< A copy of its end, which the receiver places last.
     std::array<transport::Segment, max_segments> segments;
@@ -98,10 +87,10 @@ struct Access {
 
 /// The start of a large message's target, which its sender may copy into while this side copies the rest.
 struct Share {
-    std::atomic<uint32_t> offered;  ///< The sequence of the message. Whichever side clears it does the copy.
+    std::atomic<uint64_t> offered;  ///< The end of the message's record. Whichever side clears it does the copy.
     std::atomic<uint32_t> length;
     std::atomic<uint32_t> count;
-    std::atomic<uint32_t> done;  ///< The last of the peer's offers that this side has copied.
+    std::atomic<uint64_t> done;  ///< The last of the peer's offers that this side has copied.
     Ranges ranges;
 };
 
@@ -109,14 +98,14 @@ enum SideState : uint32_t { is_open, is_closed, is_broken };
 
 /// What one side tells the other. Processors fetch cache lines in pairs, so each part has a pair to itself.
 struct Side {
-    alignas(2 * cache_line) std::atomic<uint32_t> consumed;  ///< How many of the peer's slots are done.
-    std::atomic<uint32_t> lacks_receive;  ///< The next slot is waiting for one. Only `datctl show` asks.
+    alignas(2 * cache_line) std::atomic<uint64_t> consumed;  ///< The position up to which the peer's lane is done.
+    std::atomic<uint32_t> lacks_receive;  ///< The next record is waiting for one. Only `datctl show` asks.
 
     alignas(2 * cache_line) std::atomic<uint32_t> wants_wakeup;  ///< The peer clears it, and writes to the socket.
     std::atomic<uint32_t> state;
-    std::atomic<uint32_t> nak;            ///< Once broken, the DAT status of the slot that it stopped at.
+    std::atomic<uint32_t> nak;            ///< Once broken, the DAT status of the record that it stopped at.
     std::atomic<uint32_t> reads_buffers;  ///< Whether it takes messages by reference.
-    std::atomic<uint32_t> declined;       ///< The sequence of one that it could not read after all.
+    std::atomic<uint64_t> declined;       ///< The end of one that it could not read after all.
     std::atomic<uint32_t> is_polling;     ///< While it is set, this side will look at the rings unasked.
     std::atomic<uint32_t> allows_copies;  ///< It can tell when the peer is outside a copy, so the peer may make any.
 
@@ -125,14 +114,10 @@ struct Side {
 };
 
 /// One side's requests.
-struct Lane {
-    alignas(4096) std::array<Slot, slot_count> slots;
-    alignas(4096) std::array<std::byte, data_size> data;
+struct alignas(4096) Lane {
+    std::array<Header, (lane_size + max_fragment) / sizeof(Header)> lines;
 
-    /// `slot` is this lane's.
-    std::byte* payload_of(Slot& slot, uint32_t payload, DataCursor& cursor) {
-        return payload <= slot.data.size() ? slot.data.data() : &data[cursor.advance(payload)];
-    }
+    Header& at(uint64_t position) { return lines[position % lane_size / sizeof(Header)]; }
 };
 
 /// Index 0 is the active side's.

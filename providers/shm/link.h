@@ -45,6 +45,17 @@ struct Link : Rendezvous {
     /// Copies up to copy_limit bytes, if the peer's keys allow that. Returns whether it has copied them all.
     [[nodiscard]] bool copy(Direction direction, const Iov& local, const Range& remote, uint32_t size) const;
 
+    /// Says how far the peer's lane is done. A peer that polls looks here only once an ACK is overdue.
+    void report_consumed() const {
+        own.consumed.store(consumed, std::memory_order_release);
+        alert_peer();
+    }
+    /// Says it in the cache line that the peer polls, too.
+    void acknowledge() {
+        outgoing.at(produced.load(std::memory_order_relaxed)).acked.store(consumed, std::memory_order_release);
+        owes_ack.store(false, std::memory_order_relaxed);
+        report_consumed();
+    }
     /// Follows a store of something that the peer should see. A peer that stops polling looks once more a
     /// little later, so no fence is needed to find that it polls.
     void alert_peer() const {
@@ -79,8 +90,10 @@ struct Link : Rendezvous {
     Lane& incoming;
     PeerCopies peer_copies;
     Accessor keys;
-    uint32_t consumed{};            ///< How many of the peer's slots are done.
-    std::atomic<uint32_t> acked{};  ///< What the newest of them said of ours.
+    std::atomic<uint64_t> produced{};  ///< The end of the newest record in the outgoing lane.
+    uint64_t consumed{};               ///< The start of the next one in the incoming lane.
+    std::atomic<uint64_t> acked{};     ///< What the record before that said of our lane.
+    std::atomic<bool> owes_ack{};      ///< The outgoing lane does not yet say `consumed`.
 };
 
 }  // namespace dapl::shm

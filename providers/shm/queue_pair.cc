@@ -3,15 +3,10 @@
 namespace dapl::shm {
 
 RcQp::RcQp(Local& local, const transport::QpAttr& attr, uint32_t number)
-    : Qp{local.host, attr, lock_},
-      progress_{local.host.reactor(), local.polled, lock_, *this, std::chrono::milliseconds{8}},
+    : Qp{local.host, attr},
+      progress_{local.host.reactor(), local.polled, *this, std::chrono::milliseconds{8}},
       keys_{local.keys} {
     set_number(number);
-    const std::array cqs{attr.send_cq, attr.recv_cq != attr.send_cq ? attr.recv_cq : nullptr};
-    for (size_t index = 0; index < cqs.size(); ++index) {
-        members_[index].qp = this;
-        if (cqs[index] != nullptr) members_[index].list = &static_cast<Cq*>(cqs[index])->links();
-    }
 }
 
 void RcQp::attach(const Rendezvous& rendezvous) {
@@ -19,33 +14,55 @@ void RcQp::attach(const Rendezvous& rendezvous) {
     channel->link.own.reads_buffers = rendezvous.process->allows(Direction::read) ? 1 : 0;
     channel->link.own.allows_copies = rendezvous.process->threads().is_open() ? 1 : 0;
     channel->link.own.wants_wakeup = 1;
-    const std::scoped_lock held{lock_};
+    const std::scoped_lock held{*this};
     assert(!channel_);
     channel_ = std::move(channel);
 }
 
-void RcQp::join_poll_lists() {
-    for (PollList::Member& member : members_) {
-        if (member.list != nullptr) member.list->join(member);
+[[gnu::flatten]] uint32_t RcQp::read_lane() {
+    auto& [link, receiver, sender] = *channel_;
+    const uint64_t start = link.consumed;
+    uint64_t acknowledged = start;
+    uint32_t events = 0;
+    for (; receiver.has_work() && link.consumed - start < lane_size && receiver.consume(); ++events) {
+        // One ACK covers a whole run, unless the peer may be waiting for room.
+        if (link.consumed - acknowledged < lane_size / 8) continue;
+        acknowledged = link.consumed;
+        link.acknowledge();
     }
+    if (link.consumed != acknowledged || link.owes_ack.load(std::memory_order_relaxed)) link.acknowledge();
+    return sender.progress(receiver.acked()) ? events + 1 : events;
+}
+
+[[gnu::flatten]] uint32_t RcQp::hand_over() {
+    if (!channel_->receiver.consume()) return 0;
+    channel_->link.owes_ack.store(true, std::memory_order_relaxed);
+    channel_->link.report_consumed();
+    return 1;
+}
+
+void RcQp::resume() {
+    channel_->receiver.resume();
+    read_lane();
 }
 
 void RcQp::on_doorbell() {
-    const std::scoped_lock held{lock_};
+    const std::scoped_lock held{*this};
     note_activity();
     if (!progress_.is_polled()) set_polled(false);
     make_progress();
 }
 
 uint32_t RcQp::on_hang_up() {
-    const std::scoped_lock held{lock_};
-    if (channel_->receiver.has_work()) channel_->receiver.progress();
+    const std::scoped_lock held{*this};
+    read_lane();
     return channel_->link.peer.state;
 }
 
-void RcQp::rest() {
+void RcQp::on_arm() {
+    progress_.on_arm();
     if (!progress_.is_polled()) return;
-    const std::scoped_lock held{lock_};
+    const std::scoped_lock held{*this};
     progress_.rest();
 }
 
@@ -55,14 +72,13 @@ void RcQp::on_poller_sleeping() {
 }
 
 std::optional<uint64_t> RcQp::progress() {
-    const std::scoped_lock held{lock_};
+    const std::scoped_lock held{*this};
     return channel_->sender.position();
 }
 
 bool RcQp::make_progress() {
-    const bool was_awaited = channel_->sender.has_work();
-    channel_->sender.progress();
-    return (channel_->receiver.has_work() && channel_->receiver.progress() > 0) || was_awaited;
+    const uint32_t events = read_lane();
+    return channel_->sender.progress(channel_->link.peer.consumed) || events > 0;
 }
 
 /// What the peer published before it could see a change to false must be looked for afterwards.
@@ -79,6 +95,13 @@ void RcQp::stop_link() {
     channel_->link.keys.await_peer();  // It may be reading a buffer that the flush gives back.
     channel_->sender.stop();
     channel_->receiver.stop();
+    channel_->link.owes_ack = false;  // The socket is about to be closed.
+}
+
+Status PolledCq::arm(bool solicited_only) {
+    DAPL_TRY(Cq::arm(solicited_only));
+    for (const Member& member : members_to_visit()) static_cast<RcQp*>(member.qp)->on_arm();
+    return Status::ok();
 }
 
 }  // namespace dapl::shm

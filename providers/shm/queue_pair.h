@@ -1,27 +1,27 @@
-// A reliable QP. From its connection's handshake on, it owns the link to its peer. Its own lock guards it.
+// A reliable QP, and the CQ that polls such. From its connection's handshake on, the QP owns the link to its peer. Its
+// own lock guards it.
 //
 // In interrupt mode the peer wakes the service thread by writing to the connection's socket.
 #pragma once
 
-#include "providers/shm/poll_list.h"
 #include "providers/shm/receiver.h"
 #include "providers/shm/sender.h"
-#include "providers/software/progress.h"
 
 namespace dapl::shm {
 
-class RcQp final : public Qp, private Progress::Link {
+class RcQp final : public Qp, public Progress::Link {
 public:
     RcQp(Local& local, const transport::QpAttr& attr, uint32_t number);
 
-    Status post(const transport::Request& request) override {
-        const std::scoped_lock held{lock_};
-        if (is_stopped()) [[unlikely]] {
-            complete_request(request.id, DAT_DTO_ERR_FLUSHED);
-        } else {
-            note_activity();
-            channel_->sender.post(request);
-        }
+    void lock() override { Qp::lock(); }
+    void unlock() override { Qp::unlock(); }
+
+    Status post(const transport::Request& request) noexcept override {
+        const std::scoped_lock held{*this};
+        if (is_stopped()) [[unlikely]]
+            return flush_new_request();
+        note_activity();
+        channel_->sender.post(request);
         return Status::ok();
     }
     std::optional<uint64_t> progress() override;
@@ -32,10 +32,9 @@ public:
     /// Takes in what a peer that has gone had sent. Returns the state that it left.
     uint32_t on_hang_up();
 
-    // These are for its poll lists, and take the lock if they have to.
-    void poll(PollList::Member& member, Poll how);
-    void rest();
-    PollList::Member& member_of(const PollList& list) { return members_[members_[0].list == &list ? 0 : 1]; }
+    // These are for its CQs, and take the lock if they have to.
+    void poll(Cq::Member& member, Poll how);
+    void on_arm();
 
 private:
     struct Channel : CacheAligned {
@@ -47,12 +46,16 @@ private:
     };
 
     void note_activity() {
-        if (progress_.note_activity()) join_poll_lists();
+        if (progress_.note_activity()) ask_for_visits();
     }
-    [[gnu::noinline]] void join_poll_lists();
+    /// Takes in the peer's records, up to one lap, and its ACKs. Returns how many there were.
+    uint32_t read_lane();
+    /// Takes in a message that came alone, and leaves the rest to later calls: the ACK that it brings, a look at the
+    /// next header, and a store to the line that the peer polls. Those two are cache misses.
+    uint32_t hand_over();
 
     void stop_link() override;
-    void resume() override { channel_->receiver.resume(); }
+    void resume() override;
     [[nodiscard]] bool peer_lacks_receive() const override {
         return channel_ && channel_->link.peer.lacks_receive != 0;
     }
@@ -61,41 +64,53 @@ private:
     void on_poller_sleeping() override;
     void on_idle() override { channel_->sender.trim(); }
 
-    BiasedLock lock_{BiasedLock::qp_rank};
     std::unique_ptr<Channel> channel_;
     Progress progress_;
-    std::array<PollList::Member, 2> members_;
     KeyTable& keys_;
 };
 
-inline void RcQp::poll(PollList::Member& member, Poll how) {
+inline void RcQp::poll(Cq::Member& member, Poll how) {
     auto& [link, receiver, sender] = *channel_;
-    const bool is_due = progress_.begin_poll(how);
-    const bool polls_again = progress_.is_polled() && !how.may_wait;
-    const bool has_acks = polls_again ? sender.poll() : sender.has_work();
-    receiver.prefetch_payload();
-    const bool has_messages = receiver.has_work();
-    const bool had_messages = std::exchange(member.had_messages, has_messages);
-    if (!(is_due || has_acks || has_messages) || !how.take(lock_)) return;
-    const std::scoped_lock held{std::adopt_lock, lock_};
+    bool is_due = progress_.begin_poll();
+    if (link.owes_ack.load(std::memory_order_relaxed) && progress_.is_ack_due(how)) is_due = true;
+    // A look at the peer's own count takes that cache line away from it.
+    const bool looks_at_count = !sender.is_lane_empty() && (progress_.is_ack_overdue(how) || !receiver.is_running());
+    const auto acked = [&channel = *channel_, looks_at_count] {
+        return looks_at_count ? channel.link.peer.consumed.load(std::memory_order_acquire) : channel.receiver.acked();
+    };
+    // Without the lock, another thread may have left that header behind. So these are only hints.
+    if (!(is_due || receiver.has_work() || sender.has_work(acked())) || !Qp::lock(how)) return;
+    const std::scoped_lock held{std::adopt_lock, *this};
     if (progress_.is_idle()) [[unlikely]]
-        return VisitList<PollList::Member>::leave(member);
-    // Looking for ACKs that nobody is waiting for would take the peer's cache line away from it.
-    const bool is_full = is_due && progress_.take_full_poll();
-    const bool has_sent = (is_full || has_acks) && sender.progress(polls_again && !is_full);
-    // A message that was waited for is handed over at once, since a look at the next slot would miss the cache.
-    const uint32_t max_count = polls_again && !had_messages ? 1 : slot_count;
-    progress_.end_poll((receiver.has_work() ? receiver.progress(max_count) : 0) + (has_sent ? 1 : 0), how);
+        return Cq::end_visits(member);
+
+    // ACKs come first for a CQ that has no receives, and none is put off twice.
+    const bool acks_come_first = looks_at_count || member.receives.ring == nullptr ||
+                                 sender.has_work(link.acked.load(std::memory_order_relaxed));
+    const uint32_t acks = acks_come_first && sender.progress(acked()) ? 1 : 0;
+    const bool hands_over = progress_.polls_again(how) && receiver.has_work() && receiver.is_next_alone();
+    progress_.end_poll(acks + (hands_over ? hand_over() : read_lane()));
+    member.cq->take_news(member);
 }
 
-inline uint32_t PollList::poll(Poll how) {
-    List<Member>& members = visits_.members();
-    uint32_t looks = 0;
-    for (auto next = members.begin(); next != members.end(); ++looks) {
-        Member& member = *next++;
-        member.qp->poll(member, how);
+/// A poll visits only those QPs that were busy lately, so idle ones cost nothing.
+class PolledCq final : public Cq {
+public:
+    using Cq::Cq;
+
+    size_t poll(std::span<transport::Completion> completions) override {
+        constexpr uint32_t looks_before_yield = 256;
+        return poll_links(completions, looks_before_yield, [this](Poll how) {
+            List<Member>& members = members_to_visit();
+            uint32_t looks = 0;
+            for (auto next = members.begin(); next != members.end(); ++looks) {
+                Member& member = *next++;
+                static_cast<RcQp*>(member.qp)->poll(member, how);
+            }
+            return looks;
+        });
     }
-    return looks;
-}
+    Status arm(bool solicited_only) override;
+};
 
 }  // namespace dapl::shm

@@ -1,76 +1,21 @@
 #include "providers/shm/receiver.h"
 
 namespace dapl::shm {
-namespace {
 
-/// Checks a slot that is no fragment, but stands for a whole message.
-bool is_sound_whole(const Message& message, uint32_t payload) {
+bool Receiver::is_sound_whole(const Message& message, uint32_t payload) {
     if (message.opcode == Opcode::fetch_add || message.opcode == Opcode::compare_swap)
-        return message.flags <= Message::solicited && message.length == sizeof(uint64_t) && payload == sizeof(Operands);
+        return !message.has(Header::by_reference | Header::placed | Message::with_invalidate) &&
+               message.length == sizeof(uint64_t) && payload == sizeof(Operands);
     if (message.has(Header::by_reference))
         return (message.opcode == Opcode::send || message.opcode == Opcode::write) && message.length >= tail_size &&
                payload >= tail_size && payload <= sizeof(Reference);
     return message.opcode == Opcode::write && payload == 0;
 }
 
-}  // namespace
-
-[[gnu::flatten]] uint32_t Receiver::progress(uint32_t max_count) {
-    uint32_t count = 0;
-    uint32_t reported = cursor_.position();
-    for (bool has_more = true; has_more;) {
-        if (!consume(*next_.load(std::memory_order_relaxed))) [[unlikely]] {
-            has_more = false;
-        } else {
-            const uint64_t consumed = ++consumed_;
-            next_.store(&link_.incoming.slots[consumed % slot_count], std::memory_order_relaxed);
-            stale_sequence_.store(consumed < slot_count ? 0 : consumed + 1 - slot_count, std::memory_order_relaxed);
-            has_more = ++count < max_count && has_work();
-        }
-        // One ACK covers the whole run, unless the sender may be waiting for room in the data ring.
-        if (count == 0 || (has_more && cursor_.position() - reported < data_size / 8)) continue;
-        const bool was_long = std::exchange(reported, cursor_.position()) != cursor_.position();
-        next_payload_.store(was_long ? &link_.incoming.data[reported % data_size] : nullptr, std::memory_order_relaxed);
-        link_.consumed = static_cast<uint32_t>(consumed_);
-        link_.own.consumed.store(link_.consumed, std::memory_order_release);
-        link_.alert_peer();
-    }
-    return count;
-}
-
 void Receiver::resume() {
     if (state_ != State::rnr) return;
     state_ = State::running;
     link_.own.lacks_receive.store(0, std::memory_order_relaxed);
-    if (has_work()) progress();
-}
-
-bool Receiver::consume(Slot& slot) {
-    const uint32_t payload = slot.header.payload;
-    const Message message{.opcode = slot.header.opcode,
-                          .flags = slot.header.flags,
-                          .length = slot.header.length,
-                          .key = slot.header.key,
-                          .immediate = slot.header.immediate,
-                          .address = slot.address};
-    link_.acked.store(slot.header.acked, std::memory_order_relaxed);
-    std::atomic_signal_fence(std::memory_order_seq_cst);  // From here on, only the copy is read.
-    const bool is_fragment = !message.has(Header::by_reference | Header::placed) && message.opcode >= Opcode::send &&
-                             message.opcode <= Opcode::read;
-    const bool is_sound = is_fragment ? payload == std::min(message.length - responder_.offset(), max_fragment)
-                                      : is_sound_whole(message, payload);
-    if (slot.sequence != sequence() || !is_sound) return refuse(Admission::garbage);
-
-    const uint32_t size = is_fragment ? payload : message.length;
-    if (const Admission admission = responder_.admit(message, size); admission != Admission::admitted)
-        return refuse(admission);
-
-    std::byte* bytes = link_.incoming.payload_of(slot, payload, cursor_);
-    if (message.has(Header::by_reference)) return fetch(message.fields(), {bytes, payload});
-    const bool is_allowed = message.has_response() ? respond(message.fields(), bytes, size)
-                                                   : message.has(Header::placed) ||
-                                                         scatter(link_.keys, responder_.target(message), bytes, size);
-    return responder_.finish(message, size, is_allowed) || refuse(Admission::refused);
 }
 
 /// Returns whether the keys allowed it. The response takes the place of the payload.
@@ -89,7 +34,7 @@ bool Receiver::refuse(Admission admission) {
         link_.own.lacks_receive.store(1, std::memory_order_relaxed);
         return false;
     }
-    link_.own.consumed = static_cast<uint32_t>(consumed_);
+    link_.own.consumed = link_.consumed;
     if (admission == Admission::garbage) {
         link_.break_on_garbage();
     } else {
@@ -122,9 +67,9 @@ bool Receiver::fetch(const Message& message, std::span<const std::byte> payload)
         stop();  // Its hang-up follows.
         return false;
     }
-    // The peer sends it again through the ring, into the same receive, or finds that it has freed the key.
+    // The peer sends it again through the lane, into the same receive, or finds that it has freed the key.
     link_.own.reads_buffers = link_.process->allows(Direction::read) ? 1 : 0;
-    link_.own.declined = sequence();
+    link_.own.declined = end_;
     return true;
 }
 
@@ -149,14 +94,13 @@ bool Receiver::read_with_help(const Iov& targets, const Range& source, uint32_t 
     std::ranges::copy(offer.entries(), share.ranges.begin());
     share.count.store(offer.entries().size(), std::memory_order_relaxed);
     share.length.store(shared, std::memory_order_relaxed);
-    share.offered = sequence();
+    share.offered = end_;
     Range rest = source;
     rest.offset = shared;
     const bool is_copied = read(targets, rest, body);
-    const bool is_claimed = share.offered.exchange(0) == 0 && sequence() != 0;
+    const bool is_claimed = share.offered.exchange(0) == 0;
     if (is_claimed) link_.keys.await_peer();
-    if (!is_copied || ((!is_claimed || link_.peer.share.done != sequence()) && !read(targets, source, shared)))
-        return false;
+    if (!is_copied || ((!is_claimed || link_.peer.share.done != end_) && !read(targets, source, shared))) return false;
     const Iov end{targets.entries(), body, length};
     for (const iovec& each : end.entries())
         place(static_cast<std::byte*>(each.iov_base), std::exchange(tail, tail + each.iov_len), each.iov_len);

@@ -8,24 +8,22 @@ namespace dapl::shm {
 
 class Receiver {
 public:
-    explicit Receiver(Link& link) : link_{link}, next_{link.incoming.slots.data()}, responder_{link.qp, link.keys} {}
+    explicit Receiver(Link& link) : link_{link}, next_{&link.incoming.at(0)}, responder_{link.qp, link.keys} {}
 
-    /// Whether progress() would find anything. It needs no lock.
+    // Without the lock, these are hints.
+    /// Whether there is a record to consume.
     [[nodiscard]] bool has_work() const {
-        return next_.load(std::memory_order_relaxed)->sequence.load(std::memory_order_acquire) !=
-                   stale_sequence_.load(std::memory_order_relaxed) &&
-               state_.load(std::memory_order_relaxed) == State::running;
+        return next().opcode.load(std::memory_order_acquire) != Opcode{} && is_running();
     }
-    /// For a poll that waits. If the last payload was long, the start of the next then arrives along with its slot.
-    void prefetch_payload() const {
-        const std::byte* payload = next_payload_.load(std::memory_order_relaxed);
-        if (payload == nullptr) return;
-        __builtin_prefetch(payload);
-        __builtin_prefetch(payload + cache_line);
+    /// What the headers say of our lane. Later ACKs are hidden behind a record that stays.
+    [[nodiscard]] uint64_t acked() const {
+        return std::max(next().acked.load(std::memory_order_acquire), link_.acked.load(std::memory_order_relaxed));
     }
-    /// There must be work. Returns how many slots it has consumed. The bound keeps a busy peer from holding this
-    /// thread for ever.
-    uint32_t progress(uint32_t max_count = slot_count);
+    [[nodiscard]] bool is_next_alone() const { return (next().flags & Header::alone) != 0; }
+    [[nodiscard]] bool is_running() const { return state_.load(std::memory_order_relaxed) == State::running; }
+
+    /// Carries out the next record, and leaves its ACK to the caller. Returns false if that record stays.
+    bool consume();
     /// There is a receive for the message that found none.
     void resume();
     void stop() { state_ = State::stopped; }
@@ -33,24 +31,57 @@ public:
 private:
     enum class State : uint8_t { running, rnr, stopped };
 
-    /// What the next slot holds once the peer has filled it.
-    [[nodiscard]] uint32_t sequence() const { return static_cast<uint32_t>(consumed_ + 1); }
-    /// Returns whether the slot is done with. If not, the state says why.
-    bool consume(Slot& slot);
-    [[gnu::noinline]] bool respond(const Message& message, std::byte* payload, uint32_t size);
-    [[gnu::noinline]] bool fetch(const Message& message, std::span<const std::byte> payload);
+    [[nodiscard]] Header& next() const { return *next_.load(std::memory_order_relaxed); }
+    /// Checks a record that is no fragment, but stands for a whole message.
+    static bool is_sound_whole(const Message& message, uint32_t payload);
+    bool respond(const Message& message, std::byte* payload, uint32_t size);
+    bool fetch(const Message& message, std::span<const std::byte> payload);
     [[nodiscard]] bool read(const Iov& targets, Range source, uint32_t end) const;
     bool read_with_help(const Iov& targets, const Range& source, uint32_t length, const std::byte* tail);
     [[gnu::cold]] bool refuse(Admission admission);
 
     Link& link_;
-    uint64_t consumed_{};
-    std::atomic<Slot*> next_;
-    std::atomic<uint32_t> stale_sequence_{};  ///< What the next slot holds until the peer fills it.
+    std::atomic<Header*> next_;
     std::atomic<State> state_{};
-    std::atomic<const std::byte*> next_payload_{};
-    DataCursor cursor_;
+    uint64_t end_{};  ///< Of the record that is being consumed.
     Responder<Accessor> responder_;
 };
+
+inline bool Receiver::consume() {
+    Header& header = next();
+    const uint32_t payload = header.payload;
+    const Message message{.opcode = header.opcode.load(std::memory_order_relaxed),
+                          .flags = header.flags,
+                          .length = header.length,
+                          .key = header.key,
+                          .immediate = header.immediate,
+                          .address = header.address};
+    link_.acked.store(header.acked.load(std::memory_order_acquire), std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // From here on, only the copy is read.
+    const bool is_fragment = !message.has(Header::by_reference | Header::placed) && message.opcode >= Opcode::send &&
+                             message.opcode <= Opcode::read;
+    const bool is_sound = is_fragment ? payload == std::min(message.length - responder_.offset(), max_fragment)
+                                      : is_sound_whole(Message{message}, payload);
+    if (!is_sound) return refuse(Admission::garbage);
+
+    const uint32_t size = is_fragment ? payload : message.length;
+    if (const Admission admission = responder_.admit(message, size); admission != Admission::admitted)
+        return refuse(admission);
+
+    end_ = end_of_record(link_.consumed, payload, message.has(Header::starts_over));
+    std::byte* bytes = header.payload_of(payload);
+    if (message.has(Header::by_reference)) {
+        if (!fetch(Message{message}, {bytes, payload})) return false;
+    } else {
+        const bool is_allowed =
+            message.has_response()
+                ? respond(Message{message}, bytes, size)
+                : message.has(Header::placed) || scatter(link_.keys, responder_.target(message), bytes, size);
+        if (!responder_.finish(message, size, is_allowed)) return refuse(Admission::refused);
+    }
+    link_.consumed = end_;
+    next_.store(&link_.incoming.at(end_), std::memory_order_relaxed);
+    return true;
+}
 
 }  // namespace dapl::shm

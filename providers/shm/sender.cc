@@ -4,66 +4,66 @@
 
 namespace dapl::shm {
 
-[[gnu::flatten]] bool Sender::progress(bool polls_again) {
-    if (is_lane_empty() || requester_.has_failed()) return false;
+[[gnu::flatten]] bool Sender::take_ack(uint64_t acked) {
+    if (requester_.has_failed()) return false;
     if (awaits_fetch()) help();
-    const auto& acked = polls_again && has_riding_ack() ? link_.acked : link_.peer.consumed;
-    const bool has_retired = retire(acked.load(std::memory_order_acquire));
-    if (has_retired) requester_.issue();
-    return has_retired;
+    if (acked <= retired()) return false;
+    retire(acked);
+    requester_.issue();
+    return true;
 }
 
-bool Sender::retire(uint32_t until) {
-    uint32_t next = consumed();
-    if (until == next) return false;
-    if (until - next > produced_ - next) {
+void Sender::retire(uint64_t acked) {
+    if (acked > produced()) {
         requester_.halt();
-        link_.break_on_garbage();
-        return false;
+        return link_.break_on_garbage();
     }
-    // Nothing follows a message by reference, so only the newest slot can be one.
-    const bool is_fetched = until == produced_ && awaits_fetch();
-    const bool is_declined = is_fetched && link_.peer.declined == until;
+    // Nothing follows a message by reference, so only the newest record can be one.
+    const bool is_fetched = awaits_fetch() && acked == produced();
+    const bool is_declined = is_fetched && link_.peer.declined == acked;
     if (is_fetched) awaits_fetch_ = false;
-    for (const uint32_t end = until - (is_declined ? 1 : 0); next != end; ++next) {
-        const Sent& sent = sent_[next % slot_count];
-        if (sent.response_size > 0) {
-            if (!take_response(sent)) return true;
-        } else if (sent.is_last) {
-            requester_.complete_oldest();
-        }
+    const uint64_t done = is_declined ? acked - 1 : acked;
+
+    for (uint64_t position = retired();;) {
+        requester_.on_ack([&](const Send& work) {
+            if (work.link_end <= done) position = work.link_end;
+            return work.link_end <= done;
+        });
+        if (position == acked || requester_.size() == 0 || !requester_.at(0).has_response) break;
+        if (!take_response(position, done)) return retired_.store(position, std::memory_order_relaxed);
     }
     if (is_declined) {
         requester_.at(0).link_state = avoids_copy;
         requester_.go_back_to(0);
     }
-    data_consumed_ = sent_[(until - 1) % slot_count].data_end;
-    consumed_.store(until, std::memory_order_relaxed);
-    link_.acked.store(until, std::memory_order_relaxed);  // An old one would look new once the count has wrapped.
-    return true;
+    retired_.store(acked, std::memory_order_relaxed);
 }
 
-bool Sender::take_response(const Sent& sent) {
-    const bool is_placed = scatter(link_.keys, requester_.response_range(), sent.payload, sent.response_size);
-    requester_.on_response(sent.response_size, is_placed);
+bool Sender::take_response(uint64_t& position, uint64_t acked) {
+    const Message& message = requester_.at(0).message;
+    const Range target = requester_.response_range();
+    const uint32_t size = std::min(message.length - target.offset, max_fragment);
+    const uint32_t payload = message.is_atomic() ? sizeof message.operands : size;
+    const uint64_t end = end_of_record(position, payload, false);
+    if (end > acked) return false;
+    const bool is_placed = scatter(link_.keys, target, link_.outgoing.at(position).payload_of(payload), size);
+    requester_.on_response(size, is_placed);
+    position = end;
     return is_placed;
 }
 
-std::optional<Transmit> Sender::transmit_by_copy(Work& work) {
-    const Range local = requester_.local_range(requester_.issued(), 0);
+std::optional<Transmit> Sender::transmit_by_copy(Send& work, Message&& message, Range&& local) {
     if (work.link_state == is_new) {
-        if (!may_copy(work.message)) {
-            if (work.message.has_response() || work.message.length <= ring_limit || !link_.peer_fetches())
-                return std::nullopt;
-            return transmit_by_reference(work, local);
+        if (!may_copy(message)) {
+            if (message.has_response() || message.length <= ring_limit || !link_.peer_fetches()) return std::nullopt;
+            return transmit_by_reference(work, message, local);
         }
         // A large one waits its turn behind what the peer has yet to do.
-        if (!is_lane_empty()) return work.message.length > ring_limit ? std::optional{Transmit::blocked} : std::nullopt;
-        work.link_state = copy_directly(work.message, local) ? is_placed : avoids_copy;
+        if (!is_lane_empty()) return message.length > ring_limit ? std::optional{Transmit::blocked} : std::nullopt;
+        work.link_state = copy_directly(message, local) ? is_placed : avoids_copy;
     }
     if (work.link_state != is_placed) return std::nullopt;
-    if (!work.message.needs_receive()) return Transmit::done;
-    Message message = work.message;
+    if (!message.needs_receive()) return Transmit::done;
     message.flags |= Header::placed;
     return publish(work, message, 0, message.length, [](std::byte*) { return true; });
 }
@@ -85,8 +85,7 @@ bool Sender::copy_directly(const Message& message, Range local) {
     return true;
 }
 
-Transmit Sender::transmit_by_reference(Work& work, const Range& local) {
-    Message message = work.message;
+Transmit Sender::transmit_by_reference(Send& work, Message message, const Range& local) {
     message.flags |= Header::by_reference | (link_.may_copy(Direction::write) ? Header::will_help : 0);
     Range tail = local;
     tail.offset = message.length - tail_size;
@@ -95,16 +94,14 @@ Transmit Sender::transmit_by_reference(Work& work, const Range& local) {
         std::ranges::copy(std::as_bytes(local.segments), bytes + offsetof(Reference, segments));
         return gather(link_.keys, tail, bytes, tail_size);
     });
-    polls_to_skip_.store(0, std::memory_order_relaxed);  // The peer's offer comes next.
     awaits_fetch_ = result == Transmit::sent;
-    requester_.await(work);
     return result;
 }
 
 /// Copies the start of the message that the peer is fetching, if it has offered that.
 void Sender::help() {
     Share& share = link_.peer.share;
-    if (produced_ == 0 || share.offered.load(std::memory_order_acquire) != produced_) return;
+    if (share.offered.load(std::memory_order_acquire) != produced()) return;
     const uint32_t place = requester_.issued() - 1;
     const uint32_t length = std::min(share.length.load(), requester_.at(place).message.length);
     const std::scoped_lock pin{link_.keys};
@@ -115,28 +112,27 @@ void Sender::help() {
     const auto targets = std::span{link_.own.access.ranges}.first(std::min(share.count.load(), max_segments));
     std::copy_n(share.ranges.begin(), targets.size(), targets.begin());
     const auto accessing = link_.begin_access();
-    uint32_t offered = produced_;
+    uint64_t offered = produced();
     if (share.offered.compare_exchange_strong(offered, 0) &&
         link_.process->copy(Direction::write, buffers.entries(), targets, length))
-        link_.own.share.done = produced_;
+        link_.own.share.done = produced();
 }
 
 uint64_t Sender::position() const {
     const bool is_being_fetched = awaits_fetch() && link_.peer.lacks_receive == 0;
-    return uint64_t{link_.peer.consumed} + (is_being_fetched ? link_.peer.access.sequence.load() : 0);
+    return link_.peer.consumed + (is_being_fetched ? link_.peer.access.sequence.load() : 0);
 }
 
 void Sender::stop() {
     const bool was_refused = link_.peer.state == is_broken;
-    if (!requester_.has_failed()) retire(link_.peer.consumed);
+    if (const uint64_t acked = link_.peer.consumed; !requester_.has_failed() && acked > retired()) retire(acked);
     if (!requester_.has_failed() && was_refused && !is_lane_empty()) requester_.on_nak(link_.peer.nak);
     requester_.flush();
 }
 
 void Sender::trim() {
-    if (!is_lane_empty() || data_trimmed_ == cursor_.position()) return;
-    data_trimmed_ = cursor_.position();
-    madvise(link_.outgoing.data.data(), link_.outgoing.data.size(), MADV_REMOVE);
+    if (!is_lane_empty() || std::exchange(trimmed_, produced()) == produced()) return;
+    madvise(&link_.outgoing, sizeof link_.outgoing, MADV_REMOVE);
 }
 
 }  // namespace dapl::shm

@@ -17,99 +17,72 @@ public:
 
     void post(const transport::Request& request) {
         // A direct copy needs an empty lane, which a small message does not stop to look for.
-        if (may_copy(Message::of(request))) progress();
+        if (may_copy(Message::of(request))) progress(link_.peer.consumed);
         if (!requester_.post(request)) [[unlikely]] {
-            progress();
+            progress(link_.peer.consumed);
             requester_.issue();
         }
     }
 
     // These two need no lock.
-    /// Whether progress() would find something that is waited for.
-    [[nodiscard]] bool has_work() const {
-        return requester_.is_awaited() &&
-               (link_.peer.consumed.load(std::memory_order_relaxed) != consumed() ||
-                (awaits_fetch() && link_.peer.share.offered.load(std::memory_order_relaxed) != 0));
+    [[nodiscard]] bool is_lane_empty() const { return retired() == produced(); }
+    /// Whether progress() has anything to do, once the peer has consumed up to that position.
+    [[nodiscard]] bool has_work(uint64_t acked) const {
+        return acked > retired() || (awaits_fetch() && link_.peer.share.offered.load(std::memory_order_relaxed) != 0);
     }
-    /// The same for one of a consumer's many polls. A look at the peer's count takes that cache line away from the
-    /// peer, whose answer then waits for it. So while an answer is likely to bring the ACK, this does not look.
-    bool poll() {
-        if (!requester_.is_awaited()) return false;
-        const uint32_t polls = polls_to_skip_.load(std::memory_order_relaxed);
-        if (polls == 0) return has_work();
-        polls_to_skip_.store(polls - 1, std::memory_order_relaxed);
-        return has_riding_ack();
-    }
-
-    /// Returns whether the peer had consumed anything. A consumer that polls again may be content with the ACK that
-    /// came on a slot.
-    bool progress(bool polls_again = false);
+    /// Returns whether the peer had consumed anything.
+    bool progress(uint64_t acked) { return has_work(acked) && take_ack(acked); }
     /// It changes while the peer is working on our requests.
     [[nodiscard]] uint64_t position() const;
     /// Completes what the peer has done or refused, and flushes the rest.
     void stop();
-    /// Gives back the pages of the data ring, if they are not in use.
+    /// Gives back the pages of the lane, if they are not in use.
     void trim();
 
     /// For the requester.
-    Transmit transmit(Work& work, const Message& message, const Range& local);
+    Transmit transmit(Send& work, const Message& message, const Range& local);
 
 private:
-    /// Up to here, two copies through the ring beat a system call and a wait for the lane to empty.
+    /// Up to here, two copies through the lane beat a system call and a wait for the lane to empty.
     static constexpr uint32_t ring_limit = 64 * 1024;
+    /// A lane that its peer keeps empty stays within about this much memory.
+    static constexpr uint32_t short_lap = 16 * 1024;
+    /// The cache lines that the next records will use are taken this far ahead, while earlier ones travel.
+    static constexpr uint32_t lookahead = 2 * 1024;
 
-    /// About as many as fit into a round trip.
-    static constexpr uint32_t polls_for_an_answer = 48;
-
-    /// A Work's link_state.
+    /// A WQE's link_state.
     enum : uint8_t {
         is_new,
         is_placed,    ///< Its data has been copied directly.
-        avoids_copy,  ///< A direct copy has failed, so the data goes through the ring, and the peer judges it.
+        avoids_copy,  ///< A direct copy has failed, so the data goes through the lane, and the peer judges it.
     };
 
-    /// What is remembered of a slot, since the slot itself cannot be trusted.
-    struct Sent {
-        std::byte* payload;
-        uint32_t data_end;
-        uint16_t response_size;
-        bool is_last;  ///< Of its request.
-    };
-
-    [[nodiscard]] uint32_t consumed() const { return consumed_.load(std::memory_order_relaxed); }
-    [[nodiscard]] bool is_lane_empty() const { return consumed() == produced_; }
-    [[nodiscard]] bool has_riding_ack() const {
-        return static_cast<int32_t>(link_.acked.load(std::memory_order_relaxed) - consumed()) > 0;
-    }
+    [[nodiscard]] uint64_t retired() const { return retired_.load(std::memory_order_relaxed); }
+    [[nodiscard]] uint64_t produced() const { return link_.produced.load(std::memory_order_relaxed); }
     [[nodiscard]] bool may_copy(const Message& message) const;
     [[nodiscard]] bool awaits_fetch() const { return awaits_fetch_.load(std::memory_order_relaxed); }
 
-    /// Fills a slot that stands for the request up to byte `end`. `fill(payload)` returns false if a local key is
+    /// Adds a record that stands for the request up to byte `sent`. `fill(payload)` returns false if a local key is
     /// bad.
     template <class Fill>
-    Transmit publish(Work& work, const Message& message, uint32_t payload, uint32_t end, Fill fill);
-    /// Has the kernel copy it between the processes, once. Returns nothing where it is to go through the ring after
+    Transmit publish(Send& work, const Message& message, uint32_t payload, uint32_t sent, Fill fill);
+    /// Has the kernel copy it between the processes, once. Returns nothing where it is to go through the lane after
     /// all.
-    [[gnu::noinline]] std::optional<Transmit> transmit_by_copy(Work& work);
-    Transmit transmit_by_reference(Work& work, const Range& local);
-    /// Takes the cache lines that a next payload of this size would use, while this one travels.
-    void prepare_data_ring(uint32_t payload);
+    std::optional<Transmit> transmit_by_copy(Send& work, Message&& message, Range&& local);
+    Transmit transmit_by_reference(Send& work, Message message, const Range& local);
     bool copy_directly(const Message& message, Range local);
-    [[gnu::noinline]] void help();
-    bool retire(uint32_t until);
-    [[gnu::noinline]] bool take_response(const Sent& sent);
+    void help();
+    bool take_ack(uint64_t acked);
+    void retire(uint64_t acked);
+    /// Takes the response in the record at `position`, and moves that on. Returns false if it ends after `acked`.
+    bool take_response(uint64_t& position, uint64_t acked);
 
     Link& link_;
     Requester<Sender> requester_;
-    std::atomic<uint32_t> consumed_{};
-    uint32_t produced_{};
-    uint32_t last_acked_{};  ///< What the newest slot said.
-    std::atomic<uint32_t> polls_to_skip_{};
-    DataCursor cursor_;
-    uint32_t data_consumed_{};
-    uint32_t data_trimmed_{};
+    std::atomic<uint64_t> retired_{};  ///< The lane is free up to here.
+    uint64_t prepared_{};
+    uint64_t trimmed_{};
     std::atomic<bool> awaits_fetch_{};  ///< Nothing follows a message by reference, which the peer may decline.
-    std::array<Sent, slot_count> sent_;
 };
 
 inline bool Sender::may_copy(const Message& message) const {
@@ -119,69 +92,64 @@ inline bool Sender::may_copy(const Message& message) const {
     // Two sides that are both polling copy half of a large write each.
     if (message.length > ring_limit)
         return !is_set(link_.peer.is_polling) || !is_set(link_.own.is_polling) || !link_.peer_fetches();
-    // A polling peer places a small one sooner than a system call would, and immediate data needs a slot in any case.
+    // A polling peer places a small one sooner than a system call would, and immediate data needs a record in any case.
     return !is_set(link_.peer.is_polling) && !message.needs_receive();
 }
 
-inline Transmit Sender::transmit(Work& work, const Message& message, const Range& local) {
+inline Transmit Sender::transmit(Send& work, const Message& message, const Range& local) {
     if (awaits_fetch()) [[unlikely]]
         return Transmit::blocked;
     if (local.offset == 0 && (message.length > ring_limit || may_copy(message))) [[unlikely]] {
-        if (const std::optional<Transmit> result = transmit_by_copy(work)) return *result;
+        if (const std::optional<Transmit> result = transmit_by_copy(work, Message{message}, Range{local}))
+            return *result;
     }
     const uint32_t size = std::min(message.length - local.offset, max_fragment);
-    const uint32_t payload = message.is_atomic() ? sizeof work.operands : size;
+    const uint32_t payload = message.is_atomic() ? sizeof message.operands : size;
     return publish(work, message, payload, local.offset + size, [&](std::byte* bytes) {
-        if (message.is_atomic()) std::memcpy(bytes, &work.operands, sizeof work.operands);
+        if (message.is_atomic()) std::memcpy(bytes, &message.operands, sizeof message.operands);
         return gather(link_.keys, local, bytes, message.has_response() ? 0 : size);
     });
 }
 
-inline void Sender::prepare_data_ring(uint32_t payload) {
-    constexpr uint32_t max_size = 4096;
-    const uint32_t start = cursor_.position();
-    const uint32_t size = std::min({payload, max_size, data_size - (start - data_consumed_)});
-    for (uint32_t offset = 0; offset < size; offset += cache_line)
-        prepare_to_write(&link_.outgoing.data[(start + offset) % data_size]);
-}
-
 template <class Fill>
-Transmit Sender::publish(Work& work, const Message& message, uint32_t payload, uint32_t end, Fill fill) {
+Transmit Sender::publish(Send& work, const Message& message, uint32_t payload, uint32_t sent, Fill fill) {
     Link& link = link_;
-    const uint32_t place = produced_;
-    Slot& slot = link.outgoing.slots[place % slot_count];
-    DataCursor cursor = cursor_;
-    std::byte* bytes = link.outgoing.payload_of(slot, payload, cursor);
-    const uint32_t in_flight = place - consumed();
-    if (in_flight == slot_count || cursor.position() - data_consumed_ > data_size) [[unlikely]]
+    Lane& lane = link.outgoing;
+    const bool is_last = sent == message.length;
+    const uint64_t start = produced();
+    const bool is_alone = is_last && start == std::max(retired(), link.acked.load(std::memory_order_relaxed));
+    const bool starts_over = is_alone && !message.has_response() && start % lane_size >= short_lap;
+    const uint64_t end = end_of_record(start, payload, starts_over);
+    const uint64_t limit = retired() + lane_size;
+    if (end + sizeof(Header) > limit) [[unlikely]]
         return Transmit::blocked;
 
-    const bool is_last = end == message.length;
-    sent_[place % slot_count] = {.payload = bytes,
-                                 .data_end = cursor.position(),
-                                 .response_size = static_cast<uint16_t>(message.has_response() ? end - work.sent : 0),
-                                 .is_last = is_last};
-    if (!fill(bytes)) [[unlikely]]
+    Header& next = lane.at(end);
+    next.opcode.store({}, std::memory_order_relaxed);
+    next.acked.store(0, std::memory_order_relaxed);
+    Header& header = lane.at(start);
+    if (!fill(header.payload_of(payload))) [[unlikely]]
         return Transmit::bad_key;
-    slot.header = {.opcode = message.opcode,
-                   .flags = message.flags,
-                   .payload = static_cast<uint16_t>(payload),
-                   .length = message.length,
-                   .key = message.key,
-                   .immediate = message.immediate,
-                   .acked = link.consumed};
-    slot.address = message.address;
-    work.sent = end;
-    cursor_ = cursor;
-    slot.sequence.store(++produced_, std::memory_order_release);
+    header.acked.store(link.consumed, std::memory_order_release);
+    link.owes_ack.store(false, std::memory_order_relaxed);
+    header.flags = message.flags | (starts_over ? Header::starts_over : 0) | (is_alone ? Header::alone : 0);
+    header.payload = static_cast<uint16_t>(payload);
+    header.length = message.length;
+    header.key = message.key;
+    header.immediate = message.immediate;
+    header.address = message.address;
+    header.opcode.store(message.opcode, std::memory_order_release);
+    work.sent = sent;
+    work.link_end = end;
+    link.produced.store(end, std::memory_order_relaxed);
     link.alert_peer();
-    // A post that follows a message from the peer is likely to be answered in its turn.
-    const bool is_answer = std::exchange(last_acked_, link.consumed) != link.consumed;
-    polls_to_skip_.store(is_answer ? polls_for_an_answer : 0, std::memory_order_relaxed);
-    if (in_flight + 1 + lookahead < slot_count)
-        prepare_to_write(&link.outgoing.slots[(place + 1 + lookahead) % slot_count]);
-    if (payload > slot.data.size() && is_last) prepare_data_ring(payload);
-    return is_last ? Transmit::sent : Transmit::partial;
+
+    const uint64_t until = std::min(end + lookahead, limit);
+    uint64_t line = std::max(prepared_, end + sizeof(Header));
+    for (; line < until; line += cache_line) prepare_to_write(&lane.at(line));
+    prepared_ = line;
+    if (!is_last) return Transmit::partial;
+    return message.has_response() || message.has(Header::by_reference) ? Transmit::sent : Transmit::copied;
 }
 
 }  // namespace dapl::shm

@@ -1,167 +1,164 @@
-// A CQ. It owns the completions that QPs have pushed. Those that are ready for the next polls are guarded by the
-// EVD's lock, which a poller holds, and the rest by the CQ's own.
+// A CQ. It holds no completions: those stay in the WQEs. It has only two lists of its QPs: those whose work has
+// completed, and those that a poll is to visit. Its own lock guards the way into each. The rest belongs to whoever
+// polls, under the EVD's lock.
 #pragma once
 
 #include <mutex>
 #include <thread>
 
-#include "dapl/support/fifo.h"
 #include "dapl/transport/device.h"
 #include "providers/software/progress.h"
+#include "providers/software/work_queue.h"
 
 namespace dapl::software {
 
+class Qp;
+
 class Cq : public transport::Cq, public CacheAligned {
+    struct Completed;
+
 public:
-    Cq(transport::Host& host, void* owner, Callback on_notify)
-        : on_notify_{on_notify},
-          host_{host},
-          owner_{owner},
-          reporting_{host.reactor(), call<&Cq::report_overrun>(this)} {}
+    /// A QP's place with one of its CQs, and those of its queues that complete there.
+    struct Member : ListHook<>, ListHook<Completed> {
+        Qp* qp{};
+        Cq* cq{};
+        WorkQueue requests;
+        WorkQueue receives;
+        List<SharedReceive> shared_receives;  ///< That have completed.
+        uint32_t qp_num{};
+        // The QP's lock guards these.
+        bool is_visited{};
+        bool has_news{};  ///< Work has completed, and the CQ has yet to hear of it.
+        bool notifies{};  ///< Not all of that was suppressed.
+    };
+
+    explicit Cq(Callback on_notify) : on_notify_{on_notify} {}
 
     /// Programs were debugged on Mellanox's cards, so the length is rounded up as those do it.
     Status open(uint32_t length) { return resize(std::bit_ceil(length + 1) - 1); }
     [[nodiscard]] uint32_t length() const final { return length_; }
     Status resize(uint32_t length) final {
-        const std::scoped_lock lock{lock_};
-        if (!completions_.reserve(length)) return dat::out_of_memory;
         length_ = length;
         return Status::ok();
     }
+    size_t poll(std::span<transport::Completion> completions) override { return poll_completed(completions); }
+    size_t poll_completed(std::span<transport::Completion> completions) final;
+    Status arm(bool solicited_only) override;
+    void detach(transport::Qp& qp) override;
 
-    size_t poll_completed(std::span<transport::Completion> completions) final {
-        return pop(completions, [] {});
+    // These are for the holder of the QP's lock.
+    /// Tells it of the member's news.
+    void announce(Member& member) noexcept;
+    void add_shared_receive(Member& member, SharedReceive& receive);
+    void ask_for_visits(Member& member);
+
+    // These are for whoever polls, with the QP's lock too.
+    /// Takes the member's news for this poll, which spares them the way through the list.
+    void take_news(Member& member) {
+        if (!member.has_news || reporting_ != nullptr || is_armed_.load(std::memory_order_relaxed)) return;
+        member.has_news = member.notifies = false;
+        take_up(member);
     }
-
-    /// Any thread may call it. `make()` returns the completion.
-    template <class Make>
-    void push(Make make, bool notifies = true) {
-        if (poller_.load(std::memory_order_relaxed) == thread_identity() && queued() == 0 && ready_end_ < ready_.size())
-            [[likely]] {
-            new (&ready_[ready_end_++]) transport::Completion{make()};
-        } else {
-            enqueue(make(), notifies);
-        }
+    static void end_visits(Member& member) {
+        member.ListHook<>::unlink();
+        member.is_visited = false;
     }
 
 protected:
-    /// `make_progress()` may push more. It is called once at most, and only if too few are queued.
-    template <class MakeProgress>
-    size_t pop(std::span<transport::Completion> completions, MakeProgress make_progress) {
-        bool has_made_progress = false;
-        for (size_t count = 0; count < completions.size(); ++count) {
-            if (ready_begin_ == ready_end_) {
-                ready_begin_ = ready_end_ = 0;
-                if (queued() == 0 && !std::exchange(has_made_progress, true)) {
-                    // An armed CQ must notify for what a poll for one leaves behind, which enqueue() sees to.
-                    if (!is_armed_.load(std::memory_order_relaxed) || completions.size() > 1)
-                        poller_.store(thread_identity(), std::memory_order_relaxed);
-                    make_progress();
-                    poller_.store(nullptr, std::memory_order_relaxed);
-                }
-                if (ready_end_ == 0) {
-                    if (queued() == 0) return count;
-                    dequeue();
-                }
-            }
-            completions[count] = ready_[ready_begin_++];
-        }
-        return completions.size();
+    List<Member>& members_to_visit() {
+        if (has_newcomers_.load(std::memory_order_relaxed)) admit_newcomers();
+        return visited_;
     }
-    void request_notification() {
-        const std::scoped_lock lock{lock_};
-        is_armed_ = true;
-    }
+    /// A poll that calls `move_links(Poll)` if too little has completed. That returns how many links it has looked at.
+    template <class MoveLinks>
+    size_t poll_links(std::span<transport::Completion> completions, uint32_t looks_before_yield, MoveLinks move_links);
 
 private:
-    [[nodiscard]] uint32_t queued() const { return queued_.load(std::memory_order_relaxed); }
-    /// The CQ grows if it must.
-    [[gnu::noinline]] void enqueue(const transport::Completion& completion, bool notifies) {
-        std::unique_lock lock{lock_};
-        if (!completions_.reserve(completions_.size() + 1)) [[unlikely]]
-            return reporting_.start();
-        completions_.push() = completion;
-        queued_.store(completions_.size(), std::memory_order_relaxed);
-        if (!notifies || !is_armed_.load(std::memory_order_relaxed)) return;
-        is_armed_ = false;
-        lock.unlock();
-        on_notify_();
+    void admit_newcomers();
+    /// Begins to report what has completed by now. Requests come first, as an ACK comes before the answer on a fabric.
+    void take_up(Member& member) {
+        member.receives.seen = member.receives.done.load(std::memory_order_acquire);
+        member.requests.seen = member.requests.done.load(std::memory_order_acquire);
+        reporting_ = &member;
     }
-    [[gnu::noinline]] void dequeue() {
-        const std::scoped_lock lock{lock_};
-        while (ready_end_ < ready_.size() && !completions_.empty()) completions_.pop(ready_[ready_end_++]);
-        queued_.store(completions_.size(), std::memory_order_relaxed);
-    }
-    void report_overrun() {
-        log(Level::error, "a completion was lost: out of memory");
-        host_.fault(transport::Fault::cq_overrun, owner_);
-    }
+    /// Takes up the one that has had news for longest.
+    void take_up_oldest();
+    /// Returns false if it has reported all of that.
+    bool report(Member& member, transport::Completion& completion);
 
     BiasedLock lock_{BiasedLock::cq_rank};
-    Fifo<transport::Completion> completions_;
-    std::atomic<uint32_t> queued_{};
+    List<Member, Completed> completed_;
+    std::atomic<bool> has_completed_{};
+    std::atomic<bool> has_newcomers_{};
     std::atomic<bool> is_armed_{};
-    std::atomic<const void*> poller_{};
-    size_t ready_begin_{};
-    size_t ready_end_{};
-    /// They are older than any that are queued. One poll of a full link fits.
-    std::array<transport::Completion, 256> ready_;
+    List<Member> newcomers_;
+
+    Member* reporting_{};
+    List<SharedReceive> shared_receives_;  ///< Of that member.
+    List<Member> visited_;
+    uint32_t looks_{};  ///< Of the last poll.
+    uint32_t empty_looks_{};
     uint32_t length_{};
     Callback on_notify_;
-    transport::Host& host_;
-    void* owner_;
-    Deferred reporting_;
 };
 
-/// A CQ whose polls move its links along. `Links` has `looks_before_yield`, rest(), descriptor(), on_sleeper(),
-/// detach(qp), and poll(Poll), which returns how many links it has looked at.
-template <class Links>
-class PolledCq final : public Cq {
-public:
-    template <class... Arguments>
-    PolledCq(transport::Host& host, void* owner, Callback on_notify, Arguments&... arguments)
-        : Cq{host, owner, on_notify}, links_{arguments...} {}
+inline bool Cq::report(Member& member, transport::Completion& completion) {
+    for (WorkQueue& queue = member.requests; queue.reported != queue.seen;) {
+        const uint32_t number = queue.reported++;
+        const auto& work = static_cast<const Work&>(queue.ring->at(number));
+        // A card says nothing of a suppressed success. To report the last of a run frees their WQEs sooner.
+        if (work.status == DAT_DTO_SUCCESS && work.has(Work::suppressed) && queue.reported != queue.seen) continue;
+        completion = transport::Completion::of(queue.ring->id_of(number), work.status);
+        return true;
+    }
 
-    Links& links() { return links_; }
+    const auto describe = [&](transport::WorkId id, const Receive& receive) {
+        completion = transport::Completion::of(id, receive.status);
+        completion.arrival = receive.arrival;
+        completion.solicited = receive.solicited;
+        completion.length = receive.received;
+        completion.immediate = receive.immediate;
+        completion.qp_num = member.qp_num;
+        return true;
+    };
+    if (WorkQueue& queue = member.receives; queue.reported != queue.seen) {
+        const uint32_t number = queue.reported++;
+        return describe(queue.ring->id_of(number), static_cast<const Receive&>(queue.ring->at(number)));
+    }
+    if (shared_receives_.empty()) return false;
+    const SharedReceive& shared = shared_receives_.front();
+    shared_receives_.pop_front();
+    return describe(shared.id, shared);
+}
 
-    size_t poll(std::span<transport::Completion> completions) override {
-        uint32_t looks = 0;
-        const size_t count = pop(completions, [&] {
-            // A thread that sleeps between its events polls a few times around each sleep.
-            constexpr uint64_t polls_of_a_sleeper = 8;
-            const bool may_take_over = std::exchange(has_sleeper_, false) || ++polls_since_arm_ > polls_of_a_sleeper;
-            looks = links_.poll({.may_take_over = may_take_over, .may_wait = completions.size() > 1});
-        });
-        if (count > 0) {
-            vain_looks_ = 0;
-            return count;
+inline size_t Cq::poll_completed(std::span<transport::Completion> completions) {
+    size_t count = 0;
+    while (count < completions.size()) {
+        if (reporting_ != nullptr && report(*reporting_, completions[count])) {
+            ++count;
+            continue;
         }
-        // MPI ranks poll without pause. With more ranks than processors, the peer that one is waiting for may
-        // need this very processor.
-        if ((vain_looks_ += std::max(looks, 1U)) >= Links::looks_before_yield) {
-            vain_looks_ = 0;
-            std::this_thread::yield();
-        }
-        return 0;
+        reporting_ = nullptr;
+        if (!has_completed_.load(std::memory_order_relaxed)) break;
+        take_up_oldest();
     }
-    Status arm(bool /*solicited_only*/) override {
-        request_notification();
-        polls_since_arm_ = vain_looks_ = 0;
-        links_.rest();
-        return Status::ok();
-    }
-    [[nodiscard]] int links_descriptor() const override { return links_.descriptor(); }
-    void note_sleeper() override {
-        has_sleeper_ = true;
-        links_.on_sleeper();
-    }
-    void detach(transport::Qp& qp) override { links_.detach(qp); }
+    return count;
+}
 
-private:
-    Links links_;
-    uint64_t polls_since_arm_{};
-    uint32_t vain_looks_{};
-    bool has_sleeper_{};  ///< The next poll is by a thread that watches the links while it sleeps.
-};
+template <class MoveLinks>
+size_t Cq::poll_links(std::span<transport::Completion> completions, uint32_t looks_before_yield, MoveLinks move_links) {
+    size_t count = poll_completed(completions);
+    if (count == completions.size()) return count;
+    looks_ = std::max<uint32_t>(move_links(Poll{.may_wait = completions.size() > 1, .links = looks_}), 1);
+    count += poll_completed(completions.subspan(count));
+    // MPI ranks poll without pause. With more ranks than processors, the peer that one is waiting for may need this
+    // very processor.
+    empty_looks_ = count > 0 ? 0 : empty_looks_ + looks_;
+    if (empty_looks_ >= looks_before_yield) [[unlikely]] {
+        empty_looks_ = 0;
+        std::this_thread::yield();
+    }
+    return count;
+}
 
 }  // namespace dapl::software

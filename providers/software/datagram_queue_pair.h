@@ -3,7 +3,6 @@
 
 #include <deque>
 
-#include "providers/software/iov.h"
 #include "providers/software/queue_pair.h"
 
 namespace dapl::software {
@@ -16,31 +15,30 @@ class DatagramQp : public Qp {
 public:
     template <class KeyTable>
     DatagramQp(transport::Host& host, const transport::QpAttr& attr, KeyTable& keys)
-        : Qp{host, attr, lock_},
+        : Qp{host, attr},
           keys_{keys},
           watch_{host.reactor(), call<&DatagramQp::on_readable>(this)},
           timer_{host.reactor(), call<&DatagramQp::send_delayed>(this)} {}
 
     Status post(const transport::Request& request) final {
-        const std::scoped_lock held{lock_};
+        const std::scoped_lock held{*this};
+        if (is_stopped()) return flush_new_request();
         std::array<std::byte, datagram_mtu> storage;
-        DAT_DTO_COMPLETION_STATUS status = DAT_DTO_ERR_FLUSHED;
-        if (!is_stopped()) {
-            const Range source{request.segments, DAT_MEM_PRIV_LOCAL_READ_FLAG, scope(), 0};
-            status =
-                gather(keys_, source, storage.data(), request.length) ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION;
-        }
+        const Range source{request.segments, DAT_MEM_PRIV_LOCAL_READ_FLAG, scope(), 0, is_inline(request)};
+        const auto status =
+            gather(keys_, source, storage.data(), request.length) ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION;
         const std::span<const std::byte> bytes{storage.data(), status == DAT_DTO_SUCCESS ? request.length : 0};
         const Destination destination{static_cast<AddressHandle*>(request.destination)->route, request.rkey};
 
         if (delayed_.empty() && (status != DAT_DTO_SUCCESS || try_to_send(destination, bytes))) {
-            complete_request(request.id, status);
+            requests().template push<Send>();
+            complete_request(status);
         } else {
-            delayed_.push_back({.id = request.id,
-                                .status = status,
+            delayed_.push_back({.status = status,
                                 .destination = destination,
                                 .bytes = {bytes.begin(), bytes.end()},
                                 .deadline = Clock::now() + send_timeout});
+            requests().template push<Send>();
             if (delayed_.size() == 1) timer_.start(retry_interval);
         }
         return Status::ok();
@@ -66,7 +64,6 @@ private:
     static constexpr std::chrono::milliseconds retry_interval{1};
 
     struct Delayed {
-        transport::WorkId id;
         DAT_DTO_COMPLETION_STATUS status;
         Destination destination;
         std::vector<std::byte> bytes;
@@ -85,13 +82,13 @@ private:
     }
 
     void send_delayed() {
-        const std::scoped_lock held{lock_};
+        const std::scoped_lock held{*this};
         for (; !delayed_.empty(); delayed_.pop_front()) {
             const Delayed& first = delayed_.front();
             if (first.status == DAT_DTO_SUCCESS && !try_to_send(first.destination, first.bytes) &&
                 Clock::now() < first.deadline)
                 return timer_.start(retry_interval);
-            complete_request(first.id, first.status);
+            complete_request(first.status);
         }
     }
 
@@ -104,12 +101,12 @@ private:
         std::fill_n(bytes.begin(), datagram_header_size, std::byte{});
         const auto length = static_cast<uint32_t>(datagram_header_size + *size);
 
-        const std::scoped_lock held{lock_};
-        const ReceiveRing::Entry* posted = next_receive();
+        const std::scoped_lock held{*this};
+        const Receive* posted = next_receive();
         if (posted == nullptr) return;
         DAT_DTO_COMPLETION_STATUS status = DAT_DTO_ERR_LOCAL_LENGTH;
-        if (posted->holds(length)) {
-            const Range target{posted->segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, receive_scope(), 0};
+        if (length <= posted->length) {
+            const Range target{posted->segments, DAT_MEM_PRIV_LOCAL_WRITE_FLAG, receive_scope(), 0};
             status = scatter(keys_, target, bytes.data(), length) ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION;
         }
         complete_receive(status, length, true);
@@ -118,10 +115,9 @@ private:
     void stop_link() final {
         watch_.stop();
         timer_.stop();
-        for (; !delayed_.empty(); delayed_.pop_front()) complete_request(delayed_.front().id, DAT_DTO_ERR_FLUSHED);
+        for (; !delayed_.empty(); delayed_.pop_front()) complete_request(DAT_DTO_ERR_FLUSHED);
     }
 
-    BiasedLock lock_{BiasedLock::qp_rank};
     Keys keys_;
     Descriptor socket_;
     std::deque<Delayed> delayed_;

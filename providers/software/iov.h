@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cassert>
 #include <cstring>
 #include <mutex>
 #include <utility>
@@ -32,6 +33,7 @@ struct Range {
     transport::AccessFlags access;
     Scope scope;
     uint32_t offset;
+    bool is_inline{};  ///< The addresses are taken as they are, and the keys are not looked at.
 };
 
 /// Calls `visit(address, size)` for each stretch of this process's memory that `length` bytes of the range occupy. It
@@ -43,7 +45,8 @@ template <class Keys, class Visit>
 bool for_each_iovec(const Keys& keys, const Range& range, uint32_t length, Visit visit) {
     uint32_t offset = range.offset;
     for (const transport::Segment& segment : range.segments) {
-        const uint64_t address = keys.resolve(segment, range.access, range.scope);
+        const uint64_t address =
+            range.is_inline ? segment.virtual_address : keys.resolve(segment, range.access, range.scope);
         if (address == 0) [[unlikely]]
             return false;
         const uint32_t skipped = std::min(offset, segment.segment_length);
@@ -113,10 +116,22 @@ inline void place(std::byte* target, const std::byte* source, size_t size) {
     for (size_t at = body; at < size; ++at) std::atomic_ref{target[at]}.store(source[at], std::memory_order_release);
 }
 
+inline void gather_inline(transport::Segments source, std::byte* target) {
+    for (const transport::Segment& each : source) {
+        copy_bytes(target, reinterpret_cast<const std::byte*>(each.virtual_address), each.segment_length);
+        target += each.segment_length;
+    }
+}
+
 // These return false where a key does not allow the copy.
 
 template <class Keys>
 bool gather(Keys& keys, const Range& source, std::byte* target, uint32_t size) {
+    if (source.is_inline) {
+        assert(source.offset == 0);  // It is too short to be split.
+        gather_inline(source.segments, target);
+        return true;
+    }
     const std::scoped_lock pin{keys};
     return for_each_iovec(keys, source, size, [&](const std::byte* start, size_t length) {
         copy_bytes(std::exchange(target, target + length), start, length);
@@ -134,7 +149,7 @@ bool scatter(Keys& keys, const Range& target, const std::byte* source, uint32_t 
 /// Only checks the keys.
 template <class Keys>
 bool is_accessible(Keys& keys, const Range& range) {
-    return gather(keys, range, nullptr, 0);
+    return range.is_inline || gather(keys, range, nullptr, 0);
 }
 
 }  // namespace dapl::software

@@ -83,6 +83,7 @@ private:
 }  // namespace
 
 Status Pd::reg_mr(const transport::MrAttr& attr, std::unique_ptr<transport::Mr>& mr) {
+    if (attr.zero_based) has_had_zero_based_ = true;
     return transport::make<Mr>(mr, std::tie(), keys_, attr, number_);
 }
 
@@ -96,8 +97,7 @@ Status Pd::create_address_handle(const transport::Route& route, std::unique_ptr<
 }
 
 Status Pd::create_srq(const transport::SrqAttr& attr, std::unique_ptr<transport::Srq>& queue) {
-    queue = std::make_unique<Srq>(host_, attr, number_);
-    return Status::ok();
+    return transport::make<Srq>(queue, std::tie(host_, attr, number_));
 }
 
 void bind_mw(const transport::Binding& binding, Scope scope) { static_cast<Mw*>(binding.mw)->bind(binding, scope); }

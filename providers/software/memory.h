@@ -1,6 +1,8 @@
 // PDs, MRs and MWs. Each MR and MW owns one key.
 #pragma once
 
+#include <atomic>
+
 #include "providers/software/keys.h"
 
 namespace dapl::transport {
@@ -14,6 +16,7 @@ public:
     Pd(transport::Host& host, KeySource& keys, uint32_t number) : host_{host}, keys_{keys}, number_{number} {}
 
     [[nodiscard]] uint32_t number() const { return number_; }
+    [[nodiscard]] bool has_had_zero_based() const { return has_had_zero_based_.load(std::memory_order_relaxed); }
 
     Status reg_mr(const transport::MrAttr& attr, std::unique_ptr<transport::Mr>& mr) override;
     Status alloc_mw(bool is_type2, std::unique_ptr<transport::Mw>& mw) override;
@@ -25,6 +28,7 @@ private:
     transport::Host& host_;
     KeySource& keys_;
     uint32_t number_;
+    std::atomic<bool> has_had_zero_based_{};
 };
 
 struct AddressHandle final : transport::AddressHandle {
@@ -34,7 +38,7 @@ struct AddressHandle final : transport::AddressHandle {
     transport::Route route;
 };
 
-/// Carries out a bind that was posted on the queue pair of `scope`.
+/// Carries out a bind that is being posted on the queue pair of `scope`.
 void bind_mw(const transport::Binding& binding, Scope scope);
 
 }  // namespace dapl::software

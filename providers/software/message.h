@@ -9,6 +9,12 @@ namespace dapl::software {
 
 enum class Opcode : uint8_t { send = 1, write, read, fetch_add, compare_swap };
 
+/// Of an atomic.
+struct Operands {
+    uint64_t operand;  ///< The addend, or the value to compare with.
+    uint64_t swap;
+};
+
 /// A link may carry its data in several fragments, each of which repeats this.
 struct Message {
     enum Flag : uint8_t { solicited = 1, with_immediate = 2, with_invalidate = 4 };
@@ -20,6 +26,7 @@ struct Message {
     uint32_t key;
     uint32_t immediate;
     uint64_t address;
+    Operands operands{};
 
     static Message of(const transport::Request& request) {
         // Indexed by Operation. A bind sends nothing.
@@ -37,23 +44,16 @@ struct Message {
             .length = request.length,
             .key = request.rkey,
             .immediate = request.immediate,
-            .address = request.remote_address};
+            .address = request.remote_address,
+            .operands = {request.operand, request.swap}};
     }
 
-    /// Unlike a copy of the whole, this lets the original stay in registers.
-    [[nodiscard]] Message fields() const { return {opcode, flags, length, key, immediate, address}; }
     [[nodiscard]] bool has(uint8_t any_of) const { return (flags & any_of) != 0; }
     [[nodiscard]] bool is_atomic() const { return opcode >= Opcode::fetch_add; }
     [[nodiscard]] bool has_response() const { return opcode >= Opcode::read; }
     [[nodiscard]] bool needs_receive() const {
         return opcode == Opcode::send || (opcode == Opcode::write && has(with_immediate));
     }
-};
-
-/// Of an atomic.
-struct Operands {
-    uint64_t operand;  ///< The addend, or the value to compare with.
-    uint64_t swap;
 };
 
 }  // namespace dapl::software

@@ -16,7 +16,7 @@ constexpr Clock::duration idle_time = 250ms;
 /// since it may only have lost its processor.
 constexpr Clock::duration back_off_period = 5ms;
 constexpr uint32_t max_back_off_periods = 256;
-/// So many polled events between two ticks clear its record.
+/// Reset the back-off after this many completions in one tick.
 constexpr uint32_t many_events = 8;
 
 }  // namespace
@@ -30,7 +30,7 @@ void PolledLinks::on_thread_sleeping() {
         Progress& each = own.front();
         links_.splice(links_.end(), own, own.begin());
         const auto unlocked = let_go_of(lock_);
-        const std::scoped_lock link_lock{each.lock_};
+        const std::scoped_lock link_lock{each.link_};
         each.link_.on_poller_sleeping();
     }
 }
@@ -74,13 +74,12 @@ void Progress::tick() {
     if (is_polled() && events >= many_events) back_off_periods_ = 0;
     if (!is_polled() || !was_polled || now >= idle_at_) return serve(now);
 
-    wants_full_poll_ = true;
     interval_ = std::clamp(2 * interval_, min_interval, max_interval_);
     timer_.start(interval_ - now.time_since_epoch() % interval_);  // So the ticks of all links fall together.
 }
 
 void Progress::serve(Clock::time_point now) {
-    const std::scoped_lock lock{lock_};
+    const std::scoped_lock lock{link_};
     const bool was_abandoned = is_polled();
     is_tick_near_ = false;
     interval_ = {};

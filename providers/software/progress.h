@@ -1,5 +1,5 @@
-// Decides who moves a link along: a consumer's thread that polls, or the service thread. The link's lock guards it,
-// but a poll that finds nothing needs no lock.
+// All that adapts to how a link is polled. Above all it decides who moves that along: a consumer's thread that polls,
+// or the service thread. The link's lock guards it, but a poll that finds nothing needs no lock.
 //
 // In interrupt mode, whatever arrives wakes the service thread. In polled mode nothing does, which saves a system
 // call or two for each message. Since the consumer may stop polling at any time, a tick then watches that it goes on.
@@ -14,11 +14,8 @@ namespace dapl::software {
 
 /// How a consumer polls.
 struct Poll {
-    bool may_take_over;  ///< False around a sleep.
-    bool may_wait;       ///< False for a dequeue, which leaves a link to the thread that is working on it.
-
-    /// Returns whether it has taken the lock.
-    bool take(BiasedLock& lock) const { return lock.enter() || (may_wait ? (lock.lock(), true) : lock.try_lock()); }
+    bool may_wait{};     ///< False for a dequeue, which leaves a link to the thread that is working on it.
+    uint32_t links = 1;  ///< How many the last poll has looked at.
 };
 
 class Progress;
@@ -37,9 +34,11 @@ private:
 
 class Progress : public ListHook<> {
 public:
-    /// Its calls come under its lock.
+    /// Its other calls come under its lock.
     class Link {
     public:
+        virtual void lock() = 0;
+        virtual void unlock() = 0;
         /// Does all that can be done now. Returns whether there was anything.
         virtual bool make_progress() = 0;
         /// A call of make_progress() follows each change to false within milliseconds.
@@ -55,32 +54,28 @@ public:
 
     /// A tick takes a processor from a poller, so they grow rarer while it goes on, up to `max_interval`. Work is done
     /// up to two of those late when a consumer stops polling without a word.
-    Progress(Reactor& reactor, PolledLinks& polled, BiasedLock& lock, Link& link, Clock::duration max_interval)
-        : lock_{lock},
-          link_{link},
-          polled_{polled},
-          timer_{reactor, call<&Progress::tick>(this)},
-          max_interval_{max_interval} {}
+    Progress(Reactor& reactor, PolledLinks& polled, Link& link, Clock::duration max_interval)
+        : link_{link}, polled_{polled}, timer_{reactor, call<&Progress::tick>(this)}, max_interval_{max_interval} {}
     ~Progress() { leave_polled_links(); }
 
     /// Begins each poll, and needs no lock. Returns whether to go on to end_poll() even if nothing has arrived.
-    bool begin_poll(Poll how) {
-        const uint32_t polls = add(polls_, 1);
-        if (is_polled()) return wants_full_poll_.load(std::memory_order_relaxed);
-        // A consumer that only collects its completions, and then watches its memory, polls fewer times in vain.
-        constexpr uint32_t empty_polls_of_a_poller = 8;
-        return is_idle() ||
-               (how.may_take_over && !is_backing_off_ && polls - polls_at_activity_ >= empty_polls_of_a_poller);
+    bool begin_poll() {
+        add(polls_, 1);
+        if (is_polled()) [[likely]]
+            return false;
+        return is_idle() || (may_take_over() && quiet_polls() >= polls_of_a_poller);
     }
-    /// True once after each tick. This poll is then to do the work that nobody is waiting for, too.
-    bool take_full_poll() {
-        return wants_full_poll_.load(std::memory_order_relaxed) && wants_full_poll_.exchange(false);
-    }
-    void end_poll(uint32_t events, Poll how) {
+    void end_poll(uint32_t events) {
         add(events_, events);
+        if (events > 0) polls_at_activity_.store(polls_.load(std::memory_order_relaxed), std::memory_order_relaxed);
         poller_.store(thread_identity(), std::memory_order_relaxed);
-        if (!is_polled() && how.may_take_over && !is_backing_off_ && !is_idle()) take_over();
+        if (!is_polled() && !is_idle() && may_take_over()) take_over();
     }
+    // These two need no lock.
+    /// The CQ has been armed, so the next few polls are those around a sleep.
+    void on_arm() { polls_at_arm_.store(polls_.load(std::memory_order_relaxed), std::memory_order_relaxed); }
+    /// The thread watches the link while it sleeps, and so is as good as a poller.
+    void on_sleeper() { polls_at_arm_.store(polls_ - polls_of_a_poller, std::memory_order_relaxed); }
 
     /// Something has been posted, or has arrived. Returns whether the link was idle.
     bool note_activity() {
@@ -94,6 +89,13 @@ public:
     /// Nobody may poll for a while.
     void rest();
 
+    /// Whether this poll may leave work to the next. If none comes, a tick does it.
+    [[nodiscard]] bool polls_again(Poll how) const { return is_polled() && !how.may_wait; }
+    /// An ACK that is dear to send waits for a message to ride on, but only for a few looks at links.
+    [[nodiscard]] bool is_ack_due(Poll how) const { return !polls_again(how) || quiet_looks(how) >= 4; }
+    /// Whether a peer that goes on polling would have sent the ACK that it owes.
+    [[nodiscard]] bool is_ack_overdue(Poll how) const { return !polls_again(how) || quiet_looks(how) >= 256; }
+
     [[nodiscard]] bool is_polled() const { return mode_.load(std::memory_order_relaxed) == Mode::polled; }
     [[nodiscard]] bool is_idle() const { return mode_.load(std::memory_order_relaxed) == Mode::idle; }
 
@@ -103,6 +105,15 @@ private:
     /// An idle link is in interrupt mode, with no timer.
     enum class Mode : uint8_t { idle, interrupt, polled };
 
+    /// Fewer are made by a consumer that sleeps between its events, or collects its completions and then watches its
+    /// memory.
+    static constexpr uint32_t polls_of_a_poller = 8;
+
+    [[nodiscard]] bool may_take_over() const { return !is_backing_off_ && polls_ - polls_at_arm_ > polls_of_a_poller; }
+    [[nodiscard]] uint32_t quiet_polls() const {
+        return polls_.load(std::memory_order_relaxed) - polls_at_activity_.load(std::memory_order_relaxed);
+    }
+    [[nodiscard]] uint64_t quiet_looks(Poll how) const { return uint64_t{quiet_polls()} * how.links; }
     /// A count that is lost to another thread does no harm.
     static uint32_t add(std::atomic<uint32_t>& counter, uint32_t count) {
         count += counter.load(std::memory_order_relaxed);
@@ -117,15 +128,14 @@ private:
     void serve(Clock::time_point now);
 
     std::atomic<Mode> mode_{};
-    std::atomic<bool> wants_full_poll_{};
     std::atomic<bool> is_backing_off_{};
     std::atomic<bool> was_active_{};
     std::atomic<uint32_t> polls_{};
     std::atomic<uint32_t> polls_at_activity_{};
+    std::atomic<uint32_t> polls_at_arm_{};
     std::atomic<uint32_t> events_{};
     std::atomic<const void*> poller_{};
     bool is_tick_near_{};
-    BiasedLock& lock_;
     Link& link_;
     PolledLinks& polled_;
     Timer timer_;

@@ -1,97 +1,62 @@
-// The rules for the requests of a reliable connection: their order, and which of them gets which error. It owns
-// those that are not yet complete, and its QP's lock guards it.
+// The rules for the requests of a reliable connection: their order, and which of them gets which error. It works on
+// its QP's ring, and that QP's lock guards it.
 #pragma once
 
-#include "providers/software/iov.h"
-#include "providers/software/message.h"
 #include "providers/software/queue_pair.h"
 
 namespace dapl::software {
 
-struct Work {
-    transport::WorkId id;
-    Message message;
-    Operands operands;   ///< Set only for an atomic.
-    uint32_t sent;       ///< Bytes that the link has taken.
-    uint8_t link_state;  ///< It starts as 0.
-    uint8_t flags;       ///< DAT_COMPLETION_FLAGS
-    bool is_bind;
-    bool is_awaited;  ///< This side has something to do once it, or a request before it, is acknowledged.
-
-    [[nodiscard]] bool is_signalled() const { return (flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0; }
-};
-
 enum class Transmit {
-    sent,     ///< All of it is on its way to the peer.
+    copied,   ///< All of it is on its way to the peer, and the link will not ask for it again.
+    sent,     ///< All of it is on its way.
     partial,  ///< The link has taken one more fragment of it.
     done,     ///< The link has carried it out by itself, which it may do only for the oldest.
     blocked,  ///< The link calls issue() when it can go on.
     bad_key,  ///< A local segment is not in its region, or lacks the right.
 };
 
-/// `Link` has `Transmit transmit(Work&, const Message&, const Range& local)`. The message is a copy of the work's, and
-/// the range begins at its first byte that has not been sent.
+/// `Link` has `Transmit transmit(Send&, const Message&, const Range& local)`. The range begins at the first byte that
+/// has not been sent. It must not read the message or the segments from the WQE, which may not have them yet.
 template <class Link>
 class Requester {
 public:
-    Requester(Qp& qp, Link& link) : qp_{qp}, link_{link}, work_{qp.attr().requests} {}
+    Requester(Qp& qp, Link& link) : qp_{qp}, queue_{qp.requests()}, link_{link} {}
 
     /// Returns whether the link has taken all of it. If not, the link is to call issue().
     bool post(const transport::Request& request) {
-        const Message message = Message::of(request);
-        const bool is_bind = request.operation == transport::Operation::bind;
-        // A bind takes effect at once, and only its completion waits its turn.
-        if (is_bind && !has_failed_) bind_mw(*request.binding, qp_.scope());
-        const bool is_next = issued_ == work_.size();
-        Work& work = work_.push(request.segments);
-        work.id = request.id;
-        work.message = message.fields();
-        if (message.is_atomic()) work.operands = {request.operand, request.swap};
-        work.sent = work.link_state = 0;
-        work.flags = request.flags;
-        work.is_bind = is_bind;
-        work.is_awaited = false;
-        if (work.is_signalled() || message.has_response()) await(work);
-        if (is_next && issue(work, message, local_range(request.segments, message, 0))) [[likely]]
-            return !has_unreported_;
-        if (!work_.empty()) await(work_.at(work_.size() - 1));
-        return false;
+        // Compiled apart from the rest, a post of inline data is a tenth shorter.
+        return qp_.is_inline(request) ? post(request, true) : post_with_keys(transport::Request{request});
     }
 
     /// Hands the link as much as it takes, in order.
     void issue() {
-        if (issued_ < work_.size()) issue_waiting();
-        report_unsignalled();
+        if (issued_ < size()) issue_waiting();
     }
 
-    [[nodiscard]] uint32_t size() const { return work_.size(); }
+    /// How many are not complete.
+    [[nodiscard]] uint32_t size() const { return queue_.size(); }
     /// How many of the oldest the link has sent whole.
     [[nodiscard]] uint32_t issued() const { return issued_; }
     [[nodiscard]] uint32_t responses_due() const { return responses_due_; }
     [[nodiscard]] bool has_failed() const { return has_failed_; }
-    /// False while all that is outstanding is unsignalled, and needs nothing more from this side. It needs no lock.
-    [[nodiscard]] bool is_awaited() const { return awaited_.load(std::memory_order_relaxed) > 0; }
-    void await(Work& work) {
-        if (!std::exchange(work.is_awaited, true)) count_awaited(1);
-    }
-    [[nodiscard]] Work& at(uint32_t place) const { return work_.at(place); }
+    [[nodiscard]] Send& at(uint32_t place) const { return queue_.at<Send>(place); }
     [[nodiscard]] Range local_range(uint32_t place, uint32_t offset) const {
-        return local_range(work_.at(place).segments(), work_.at(place).message, offset);
+        return range_of(at(place), at(place).segments, offset);
     }
 
     // What the link reports. It calls issue() after a run of these.
 
-    /// The peer has carried out the oldest.
-    void complete_oldest() {
-        assert(issued_ > 0 && !has_failed_);
-        const Work& work = work_.at(0);
-        --issued_;
-        if (work.message.has_response()) --responses_due_;
-        if (work.is_awaited) count_awaited(-1);
-        has_unreported_ = !work.is_signalled();
-        newest_done_ = work.id;
-        if (work.is_signalled()) qp_.complete_request(work.id, DAT_DTO_SUCCESS);
-        work_.pop();
+    /// Completes the oldest that have been sent, up to the first that needs a response or for which `is_acked(work)` is
+    /// false. Returns how many that was.
+    template <class IsAcked>
+    uint32_t on_ack(IsAcked is_acked) {
+        uint32_t count = 0;
+        bool is_signalled = false;
+        for (; count < issued_ && !at(count).has_response && is_acked(at(count)); ++count)
+            is_signalled = is_signalled || !at(count).has(Send::suppressed);
+        issued_ -= count;
+        if (count > 0) qp_.complete_requests(count, is_signalled);
+        return count;
     }
     /// Where the next bytes of the oldest one's response go.
     [[nodiscard]] Range response_range() const { return local_range(0, responded_); }
@@ -99,97 +64,127 @@ public:
     bool on_response(uint32_t size, bool is_placed) {
         responded_ += size;
         if (!is_placed) fail(DAT_DTO_ERR_LOCAL_PROTECTION);
-        if (!is_placed || responded_ < work_.at(0).message.length) return false;
+        if (!is_placed || responded_ < at(0).length) return false;
+        assert(issued_ > 0 && responses_due_ > 0);
         responded_ = 0;
+        --issued_;
+        --responses_due_;
         complete_oldest();
         return true;
     }
     /// The peer has refused the oldest, with a status that cannot be trusted.
     void on_nak(uint32_t status) {
         const bool is_known = status == DAT_DTO_ERR_REMOTE_ACCESS || status == DAT_DTO_ERR_REMOTE_RESPONDER;
-        if (!work_.empty() && !has_failed_)
+        if (size() > 0 && !has_failed_)
             fail(is_known ? static_cast<DAT_DTO_COMPLETION_STATUS>(status) : DAT_DTO_ERR_TRANSPORT);
     }
     /// The request at `place`, and all after it, are to be sent again.
     void go_back_to(uint32_t place) {
-        if (issued_ < work_.size()) work_.at(issued_).sent = 0;
+        if (issued_ < size()) at(issued_).sent = 0;
         while (issued_ > place) {
-            Work& work = work_.at(--issued_);
+            Send& work = at(--issued_);
             work.sent = 0;
-            responses_due_ -= work.message.has_response() ? 1 : 0;
+            if (work.has_response) --responses_due_;
         }
     }
     /// Nothing more is sent or completed until the flush.
-    void halt() { has_failed_ = true; }
-    void flush() {
-        report_unsignalled();
-        for (; !work_.empty(); work_.pop()) qp_.complete_request(work_.at(0).id, DAT_DTO_ERR_FLUSHED);
-        issued_ = awaited_ = responses_due_ = 0;
+    void halt() {
+        issued_ = responses_due_ = 0;
         has_failed_ = true;
+    }
+    void flush() {
+        halt();
+        while (size() > 0) qp_.complete_request(DAT_DTO_ERR_FLUSHED);
     }
 
 private:
-    void count_awaited(int change) {
-        awaited_.store(awaited_.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
-    }
-
-    /// Offers the link the oldest request that it has not taken whole. Returns whether it now has.
-    bool issue(Work& work, const Message& message, const Range& local) {
-        if (has_failed_ || (responses_due_ > 0 && (work.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0)) [[unlikely]]
-            return false;
+    bool post(const transport::Request& request, bool is_inline) {
+        const Message message = Message::of(request);
+        const bool is_next = issued_ == size();
+        Send& work = queue_.push<Send>();
+        work.sent = work.link_state = 0;
+        work.has_response = message.has_response();
+        work.is_inline = is_inline;
         const Transmit result =
-            !work.is_bind ? link_.transmit(work, message, local) : (issued_ == 0 ? Transmit::done : Transmit::blocked);
-        // A failure waits its turn, so that the requests before it get their own results.
-        if (result == Transmit::bad_key && issued_ == 0) fail(DAT_DTO_ERR_LOCAL_PROTECTION);
-        if (result != Transmit::sent && result != Transmit::done) return false;
-        ++issued_;
-        if (message.has_response()) ++responses_due_;
-        if (result == Transmit::done) complete_oldest();
-        return true;
+            is_next ? issue(work, request.operation, message, range_of(work, request.segments, 0)) : Transmit::blocked;
+        if (result == Transmit::copied) [[likely]]
+            return true;
+        keep(work, transport::Request{request});
+        return result == Transmit::sent || result == Transmit::done;
+    }
+    [[gnu::noinline, gnu::flatten]] bool post_with_keys(const transport::Request& request) {
+        return post(request, false);
     }
 
-    [[gnu::noinline, gnu::flatten]] void issue_waiting() {
-        while (issued_ < work_.size()) {
-            auto& work = work_.at(issued_);
+    /// Offers the link the oldest request that it has not taken whole.
+    Transmit issue(Send& work, transport::Operation operation, const Message& message, const Range& local) {
+        if (has_failed_ || (responses_due_ > 0 && work.has(Send::fenced))) [[unlikely]]
+            return Transmit::blocked;
+        Transmit result = Transmit::blocked;
+        if (operation != transport::Operation::bind) {
+            result = link_.transmit(work, message, local);
+        } else if (issued_ == 0) {
+            result = Transmit::done;
+        }
+
+        if (result == Transmit::copied || result == Transmit::sent) [[likely]] {
+            ++issued_;
+            if (message.has_response()) ++responses_due_;
+        } else if (result == Transmit::done) {
+            assert(issued_ == 0);
+            complete_oldest();
+        } else if (result == Transmit::bad_key && issued_ == 0) {
+            // A failure waits its turn, so that the requests before it get their own results.
+            fail(DAT_DTO_ERR_LOCAL_PROTECTION);
+        }
+        return result;
+    }
+
+    [[gnu::noinline]] void issue_waiting() {
+        while (issued_ < size()) {
+            Send& work = at(issued_);
             const uint32_t sent = work.sent;
-            if (!issue(work, work.message, local_range(work.segments(), work.message, sent)) && work.sent == sent)
-                break;
+            const Transmit result = issue(work, work.operation, work.message, local_range(issued_, sent));
+            const bool is_stuck = result == Transmit::partial && work.sent == sent;
+            if (is_stuck || result == Transmit::blocked || result == Transmit::bad_key) return;
         }
     }
 
-    [[nodiscard]] Range local_range(transport::Segments segments, const Message& message, uint32_t offset) const {
-        return {.segments = segments,
-                .access = message.has_response() ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG,
-                .scope = qp_.scope(),
-                .offset = offset};
+    /// Saves what is valid only during the post.
+    [[gnu::noinline]] static void keep(Send& work, const transport::Request& request) {
+        const transport::Segments segments = request.segments;
+        work.message = Message::of(request);
+        auto* room = reinterpret_cast<transport::Segment*>(&work + 1);
+        if (!work.is_inline) return work.keep_segments(segments, room);
+        auto* data = reinterpret_cast<std::byte*>(room + 1);
+        *room = {.virtual_address = reinterpret_cast<uintptr_t>(data), .segment_length = work.length, .lmr_context = 0};
+        work.segments = {room, work.length > 0 ? 1U : 0U};
+        gather_inline(segments, data);
     }
 
-    /// A card would say nothing of them. One completion for the run frees their slots sooner, and wakes nobody.
-    void report_unsignalled() {
-        if (!has_unreported_) return;
-        has_unreported_ = false;
-        qp_.complete_request(newest_done_, DAT_DTO_SUCCESS, false);
+    [[nodiscard]] Range range_of(const Send& work, transport::Segments segments, uint32_t offset) const {
+        return {.segments = segments,
+                .access = work.has_response ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG,
+                .scope = qp_.scope(),
+                .offset = offset,
+                .is_inline = work.is_inline};
     }
+
+    void complete_oldest() { qp_.complete_requests(1, !at(0).has(Send::suppressed)); }
 
     [[gnu::cold]] void fail(DAT_DTO_COMPLETION_STATUS status) {
-        has_unreported_ = false;
-        qp_.complete_request(work_.at(0).id, status);
-        work_.pop();
-        issued_ = 0;
-        has_failed_ = true;
+        qp_.complete_request(status);
+        halt();
         qp_.raise(transport::Fault::work_failed);
     }
 
     Qp& qp_;
+    WorkQueue& queue_;
     Link& link_;
-    WorkRing<Work> work_;
     uint32_t issued_{};
-    std::atomic<uint32_t> awaited_{};
     uint32_t responses_due_{};  ///< Of those that have been issued.
     uint32_t responded_{};      ///< Bytes of the oldest one's response.
     bool has_failed_{};
-    bool has_unreported_{};
-    transport::WorkId newest_done_{};
 };
 
 }  // namespace dapl::software

@@ -4,8 +4,6 @@
 
 #include <dat2/dat_ib_extensions.h>
 
-#include "providers/software/iov.h"
-#include "providers/software/message.h"
 #include "providers/software/queue_pair.h"
 
 namespace dapl::software {
@@ -33,7 +31,7 @@ public:
         if (!message.needs_receive()) return Admission::admitted;
         receive_ = qp_.next_receive();
         if (receive_ == nullptr) return Admission::rnr;
-        if (message.opcode != Opcode::send || receive_->holds(message.length)) return Admission::admitted;
+        if (message.opcode != Opcode::send || message.length <= receive_->length) return Admission::admitted;
         refuse_send(DAT_DTO_ERR_LOCAL_LENGTH);
         return Admission::refused;
     }
@@ -43,7 +41,7 @@ public:
     /// The memory that the admitted fragment of a send or of an RDMA operation touches. It is valid until the next.
     Range target(const Message& message) {
         if (message.opcode == Opcode::send)
-            return {receive_->segments(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG, qp_.receive_scope(), offset_};
+            return {receive_->segments, DAT_MEM_PRIV_LOCAL_WRITE_FLAG, qp_.receive_scope(), offset_};
         remote_ = {message.address, message.length, message.key};
         // As on a card, an empty RDMA operation needs no key.
         return {
@@ -73,7 +71,11 @@ public:
     /// has been refused.
     bool finish(const Message& message, uint32_t size, bool is_allowed) {
         if (!is_allowed) [[unlikely]] {
-            message.opcode == Opcode::send ? refuse_send(DAT_DTO_ERR_LOCAL_PROTECTION) : refuse_access();
+            if (message.opcode == Opcode::send) {
+                refuse_send(DAT_DTO_ERR_LOCAL_PROTECTION);
+            } else {
+                refuse_access();
+            }
             return false;
         }
         if (offset_ + size < message.length) [[unlikely]] {
@@ -125,7 +127,7 @@ private:
 
     Qp& qp_;
     Keys& keys_;
-    const ReceiveRing::Entry* receive_{};
+    const Receive* receive_{};
     uint32_t offset_{};
     uint32_t length_{};  ///< Of the message that is under way.
     Opcode opcode_{};

@@ -1,9 +1,11 @@
-// An SRQ. It owns the receives that no message has taken yet, and its own lock guards it.
+// An SRQ. It owns its receives, and its own lock guards those that no message has taken yet.
 #pragma once
+
+#include <deque>
 
 #include "dapl/support/biased_lock.h"
 #include "dapl/transport/device.h"
-#include "providers/software/work_ring.h"
+#include "providers/software/work_queue.h"
 
 namespace dapl::software {
 
@@ -16,11 +18,11 @@ public:
     };
 
     Srq(transport::Host& host, const transport::SrqAttr& attr, uint32_t pd);
+    Status open() { return resize(attr_.depth); }
 
     [[nodiscard]] uint32_t pd() const { return pd_; }
-    [[nodiscard]] uint32_t max_segments() const { return attr_.segments; }
-    /// Moves its oldest receive to `taken`, or else notes the stall.
-    void take(ReceiveRing& taken, Stall& stall);
+    /// Gives its oldest receive, or else null, and notes the stall.
+    SharedReceive* take(Stall& stall);
     void forget(Stall& stall);
 
     Status post(transport::WorkId id, transport::Segments segments) override;
@@ -32,7 +34,10 @@ private:
     void report_limit() { host_.fault(transport::Fault::srq_limit, attr_.owner); }
 
     BiasedLock lock_{BiasedLock::srq_rank};
-    ReceiveRing ring_;
+    std::deque<SharedReceive> receives_;  ///< By the lower half of their ids.
+    std::vector<Lines<transport::Segment>> segments_;
+    List<SharedReceive> posted_;
+    uint32_t posted_count_{};
     List<Stall> stalls_;
     uint32_t limit_{};
     uint32_t pd_;

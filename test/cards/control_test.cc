@@ -47,6 +47,14 @@ TEST_P(SlowControl, HoldsUpNoPostOrPollOfAnotherThread) {
         for (DAT_EP_HANDLE ep : eps) must(dat_ep_free(ep));
         for (const Node* node : {&client, &server}) next_event(node->connections);
     }
+    // A bind on the talker's own EP makes a window, and frees the last.
+    DAT_RMR_HANDLE rmr = nullptr;
+    if (dat_rmr_create_for_ep(server.pz, &rmr) == DAT_SUCCESS) {
+        const Buffer& region = server.buffer(8);
+        const DAT_LMR_TRIPLET range = region.local();
+        must(dat_rmr_bind(rmr, region.lmr, &range, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, server.ep, {}, plain,
+                          nullptr));
+    }
     device::in_control_call = [] {};
     device::set({});
     // Each QP is created, modified at least twice and destroyed.

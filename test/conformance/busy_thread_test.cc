@@ -5,23 +5,31 @@
 namespace test {
 namespace {
 
-/// Makes enough calls in a row for the lock of an EVD to favour this thread.
-Node& keep_busy(Node& node) {
-    DAT_EVENT event{};
-    for (int count = 0; count < 600; ++count) dat_evd_dequeue(node.arrivals, &event);
-    return node;
+constexpr int calls_for_favour = 600;
+
+/// Makes enough calls in a row for the lock of that very object to favour this thread. They are refused under that
+/// lock, and so change nothing.
+DAT_HANDLE keep_busy(DAT_HANDLE ep) {
+    for (int count = 0; count < calls_for_favour; ++count)
+        require(dat_ep_post_recv(ep, -1, nullptr, {}, plain) != DAT_SUCCESS, "it is refused");
+    return ep;
 }
 
 /// Takes the next completion as a busy thread does.
-DAT_DTO_COMPLETION_EVENT_DATA poll_completion(Node& node, DAT_EVD_HANDLE evd) {
+DAT_DTO_COMPLETION_EVENT_DATA poll_completion(DAT_EVD_HANDLE evd) {
     DAT_EVENT event{};
-    require(eventually([&] { return keep_busy(node), dat_evd_dequeue(evd, &event) == DAT_SUCCESS; }), "it completes");
+    const auto has_come = [&] {
+        for (int count = 0; count < calls_for_favour; ++count)
+            require(dat_evd_dequeue(evd, nullptr) != DAT_SUCCESS, "it is refused");
+        return dat_evd_dequeue(evd, &event) == DAT_SUCCESS;
+    };
+    require(eventually(has_come), "it completes");
     return event.event_data.dto_completion_event_data;
 }
 
 struct BusyThread : Connected {
-    DAT_EP_HANDLE sender() { return keep_busy(client).ep; }
-    DAT_EP_HANDLE receiver() { return keep_busy(server).ep; }
+    [[nodiscard]] DAT_EP_HANDLE sender() const { return keep_busy(client.ep); }
+    [[nodiscard]] DAT_EP_HANDLE receiver() const { return keep_busy(server.ep); }
 
     Buffer& message = client.buffer(pattern(16));
     Buffer& inbox = server.buffer(16);
@@ -36,7 +44,7 @@ TEST_F(BusyThread, MayLeaveSegmentsEmptyAndUseAnyFlag) {
     must(dat_ep_post_send(sender(), 3, outgoing.data(), cookie(1), plain));
     must(send(sender(), message.local(), 2, DAT_COMPLETION_BARRIER_FENCE_FLAG));
     for (const uint64_t value : {1, 2}) {
-        for (const auto& done : {poll_completion(client, client.requests), poll_completion(server, server.receives)})
+        for (const auto& done : {poll_completion(client.requests), poll_completion(server.receives)})
             EXPECT_EQ(std::pair(done.user_cookie.as_64, done.transfered_length), std::pair(value, 16U));
     }
     EXPECT_EQ(inbox.bytes, message.bytes);
@@ -48,18 +56,18 @@ TEST_F(BusyThread, IsRefusedBadPosts) {
         EXPECT_BAD_ARGUMENT(post(sender(), -1, too_long.data(), {}, plain), 2);
         EXPECT_BAD_ARGUMENT(post(sender(), 1, nullptr, {}, plain), 3);
         EXPECT_DAT(post(sender(), 2, too_long.data(), {}, plain), DAT_LENGTH_ERROR);
-        EXPECT_DAT(post(keep_busy(client).pz, 0, nullptr, {}, plain), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
+        EXPECT_DAT(post(keep_busy(client.pz), 0, nullptr, {}, plain), DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
     }
     EXPECT_TRUE(stays_empty(client.requests));
 }
 
 TEST_F(BusyThread, SeesAFailureAndThenFlushes) {
     must(write(sender(), message.local(), server.buffer(8).remote()));
-    expect_refusal(client, poll_completion(client, client.requests).status, DAT_DTO_ERR_REMOTE_ACCESS);
+    expect_refusal(client, poll_completion(client.requests).status, DAT_DTO_ERR_REMOTE_ACCESS);
     must(send(sender(), message.local()));
     must(receive(sender(), message.local()));
     for (DAT_EVD_HANDLE evd : {client.requests, client.receives})
-        EXPECT_EQ(poll_completion(client, evd).status, DAT_DTO_ERR_FLUSHED);
+        EXPECT_EQ(poll_completion(evd).status, DAT_DTO_ERR_FLUSHED);
 }
 
 }  // namespace

@@ -253,6 +253,19 @@ TEST_P(Windows, RebindRevokesTheEarlierKey) {
     EXPECT_EQ(write_to(earlier), DAT_DTO_ERR_REMOTE_ACCESS);
 }
 
+TEST_P(Windows, KeepTheirKeyWhenABindFindsTheQueueFull) {
+    SKIP_WITHOUT_RNR_RETRY(server);
+    const DAT_RMR_TRIPLET window = bind(0, 100);
+    // The client has no receives, so none of these completes.
+    for (DAT_COUNT count = 0; count < server.defaults().max_request_dtos; ++count)
+        must(send(server.ep, region.local(0, 8)));
+    const DAT_LMR_TRIPLET range = region.local(100, 100);
+    EXPECT_DAT(
+        dat_rmr_bind(rmr, region.lmr, &range, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, server.ep, {}, plain, nullptr),
+        DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
+    EXPECT_EQ(write_to(window), DAT_DTO_SUCCESS);
+}
+
 TEST_P(Windows, UnbindRevokesAndReleasesTheRegion) {
     const DAT_RMR_TRIPLET window = bind(0, 100);
     bind(0, 0);

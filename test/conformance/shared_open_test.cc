@@ -15,7 +15,6 @@ struct SharedOpens : testing::Test {
         return ep;
     }
 
-    Setting sharing{"DAPL_SHARED_OPENS", "1"};
     Node first;
     Node second;
 };

@@ -396,6 +396,22 @@ TEST_F(Transfer, WrongLocalKeyFailsAndBreaksTheConnection) {
     EXPECT_TRUE(target.is_untouched());
 }
 
+TEST_F(Transfer, InlineDataNeedsNoKeyAndIsReadDuringItsPost) {
+    SKIP_WITHOUT_RNR_RETRY(client);
+    std::vector<uint8_t> bytes = pattern(48);
+    const auto address = reinterpret_cast<DAT_VADDR>(bytes.data());
+    std::array<DAT_LMR_TRIPLET, 2> segments{{{address, 10, 0xBAD}, {address + 10, 38, 0}}};
+    // With no receive yet, it has to be kept, or sent again.
+    must(dat_ep_post_send(client.ep, 2, segments.data(), {}, plain));
+    std::ranges::fill(bytes, 0);
+    EXPECT_TRUE(stays_empty(client.requests));
+    Buffer& inbox = server.buffer(48);
+    must(receive(server.ep, inbox.local()));
+    expect_success(server.receives);
+    expect_success(client.requests);
+    EXPECT_EQ(inbox.bytes, pattern(48));
+}
+
 enum class Trespass { wrong_key, past_the_end, before_the_start, missing_right, other_zone, freed_region };
 
 struct Protection : Connected, testing::WithParamInterface<std::tuple<Trespass, bool>> {};

@@ -24,6 +24,7 @@ int granted_entries(int wanted) { return static_cast<int>(std::bit_ceil(wanted +
 
 ibv_mw* allocate_window(ibv_pd* pd, ibv_mw_type type) {
     const Call call;
+    Call::take_control_time();
     errno = EOPNOTSUPP;
     auto* window = driver_of(pd->context).allocates_windows ? make_in<Window>(pd, "ibv_alloc_mw") : nullptr;
     if (window == nullptr) return nullptr;
@@ -36,6 +37,7 @@ ibv_mw* allocate_window(ibv_pd* pd, ibv_mw_type type) {
 
 int free_window(ibv_mw* mw) {
     const Call call;
+    Call::take_control_time();
     auto* window = static_cast<Window*>(mw);
     window->unbind();
     fabric().windows.erase(window->handle);

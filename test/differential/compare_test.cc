@@ -58,9 +58,8 @@ std::string readable(const std::string& value) {
 /// Returns its lines, and how it ended.
 std::pair<std::vector<std::string>, int> run_consumer(const std::string& libraries, const std::string& argument,
                                                       const std::string& settings = {}) {
-    const std::string command = settings + " DAPL_SHARED_OPENS=1 LD_LIBRARY_PATH='" + libraries + ':' + our_libraries +
-                                "' exec '" + (programs / "differential-consumer").string() + "' " + argument +
-                                " 2>/dev/null";
+    const std::string command = settings + " LD_LIBRARY_PATH='" + libraries + ':' + our_libraries + "' exec '" +
+                                (programs / "differential-consumer").string() + "' " + argument + " 2>/dev/null";
     FILE* pipe = popen(command.c_str(), "re");
     std::vector<std::string> lines;
     for (std::array<char, 1024> line{}; std::fgets(line.data(), line.size(), pipe) != nullptr;)

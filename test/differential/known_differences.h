@@ -60,8 +60,6 @@ inline const std::vector<KnownDifference> known_differences{
      "INSUFFICIENT_RESOURCES.*", "success"},
     {"a CR and an EP of two lines of `dat.conf`", ".../accepting_on_another_line/dat_cr_accept.*", "success",
      "INVALID_HANDLE INVALID_HANDLE_EP"},
-    {"a small send with a wrong key", "(shm|ofi)/small_send_with_no_key/client.requests( status)?", ".*",
-     "a failed completion|4"},
     {"the operation of a plain completion", ".../fields_of_a_completion/operation of a receive", "0", "3"},
     {"a failed receive", ".../fields_of_a_completion/number of a flushed receive", "262144", "1"},
     {"a receive from an SRQ", ".../shared_queue/server.receives ep_handle", "the SRQ", "server EP"},

@@ -6,6 +6,7 @@
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include "providers/ofi/channel.h"
+#include "test/unit/software_rig.h"
 
 namespace dapl::ofi {
 namespace {
@@ -58,43 +59,16 @@ struct Region {
     uint32_t value{};
 };
 
-struct QuietHost final : transport::Host {
-    [[nodiscard]] const char* name() const override { return "fuzzer"; }
-    Reactor& reactor() override { return own_reactor; }
-    void fault(transport::Fault /*fault*/, void* /*owner*/) override {}
-    void count(DAT_IA_COUNTERS /*counter*/) override {}
-    void ignore() {}
-
-    AdapterLock lock;
-    Reactor own_reactor{lock};
-};
-
-struct NoLinks {
-    static constexpr uint32_t looks_before_yield = UINT32_MAX;
-
-    static uint32_t poll(Poll /*how*/) { return 0; }
-    static int descriptor() { return -1; }
-    void rest() {}
-    void on_sleeper() {}
-    void detach(transport::Qp& /*qp*/) {}
-};
-
-/// One work queue, whose ids count from 1.
-struct Queue {
-    static constexpr uint32_t depth = 40;
-
-    explicit Queue(QuietHost& host) : cq{host, nullptr, call<&QuietHost::ignore>(&host)} {}
+struct Queue : CoreQueue {
     /// Returns whether there is room for a post.
     bool collect() {
-        for (transport::Completion each{}; cq.poll({&each, 1}) == 1; done = each.id) {
-            check(each.id == done + 1 && each.id <= posted && !(has_failed && each.status == DAT_DTO_SUCCESS));
-            has_failed = has_failed || each.status != DAT_DTO_SUCCESS;
+        for (const auto& [cookie, status] : poll()) {
+            check(cookie == ++done && !(has_failed && status == DAT_DTO_SUCCESS));
+            has_failed = has_failed || status != DAT_DTO_SUCCESS;
         }
-        return posted - done < depth;
+        return ring->room() > 0;
     }
 
-    PolledCq<NoLinks> cq;
-    uint64_t posted{};
     uint64_t done{};
     bool has_failed{};
 };
@@ -102,9 +76,10 @@ struct Queue {
 class FuzzedQp final : public Qp {
 public:
     FuzzedQp(QuietHost& host, const transport::QpAttr& attr, KeyTable& keys)
-        : Qp{host, attr, lock_}, channel{*this, keys, carrier} {}
+        : Qp{host, attr}, channel{*this, keys, carrier} {}
 
     Status post(const transport::Request& request) override {
+        const std::scoped_lock held{*this};
         channel.post(request);
         return Status::ok();
     }
@@ -115,13 +90,15 @@ public:
 private:
     void stop_link() override { channel.stop(); }
     void resume() override { channel.on_new_receive(); }
-
-    BiasedLock lock_{BiasedLock::qp_rank};
 };
 
 class Script {
 public:
-    Script(const uint8_t* data, size_t size) : input_{data, size} {}
+    Script(const uint8_t* data, size_t size) : input_{data, size} {
+        requests_.open(qp_.wqe_sizes().request);
+        receives_.open(qp_.wqe_sizes().receive);
+        qp_.use_rings(&*requests_.ring, &*receives_.ring);
+    }
 
     void play() {
         while (input_.remaining_bytes() > 0 && !qp_.channel.end()) step();
@@ -183,16 +160,19 @@ private:
         const auto operation = input_.PickValueInArray({send, write, write_immediate, read, fetch_add});
         auto list = segments();
         if (operation == fetch_add) list[0].segment_length = list[1].segment_length = 4;
-        check(static_cast<bool>(
-            qp_.post({.operation = operation,
-                      .flags = static_cast<uint8_t>(input_.ConsumeBool() ? DAT_COMPLETION_BARRIER_FENCE_FLAG : 0),
-                      .length = list[0].segment_length + list[1].segment_length,
-                      .id = ++requests_.posted,
-                      .segments = list})));
+        // Inline data has no key, so it must not have the addresses that only a key makes sense of.
+        const auto flags = static_cast<uint8_t>(input_.ConsumeBool() ? Send::fenced : Send::held);
+        const uint32_t size = list[0].segment_length + list[1].segment_length;
+        requests_.add(operation, size, flags, [&](transport::WorkId id) {
+            return qp_.post({.operation = operation, .flags = flags, .length = size, .id = id, .segments = list});
+        });
     }
 
     void post_receive() {
-        if (receives_.collect()) check(static_cast<bool>(qp_.post_receive(++receives_.posted, segments())));
+        if (!receives_.collect()) return;
+        const auto list = segments();
+        receives_.add(transport::Operation::receive, list[0].segment_length + list[1].segment_length, 0,
+                      [&](transport::WorkId id) { return qp_.post_receive(id, list); });
     }
 
     static void free_region(Region& region) {
@@ -210,8 +190,8 @@ private:
     std::array<Region, 2> open_{{{keys_, all_rights, {}}, {keys_, all_rights, {}}}};
     Region private_{keys_, DAT_MEM_PRIV_LOCAL_READ_FLAG | DAT_MEM_PRIV_LOCAL_WRITE_FLAG, MemoryCarrier::secret};
     Pd pd_{host_, keys_, 1};
-    Queue requests_{host_};
-    Queue receives_{host_};
+    Queue requests_;
+    Queue receives_;
     FuzzedQp qp_{host_,
                  {.pd = &pd_,
                   .send_cq = &requests_.cq,

@@ -212,9 +212,10 @@ TEST(ShmPeer, GarbageInARingBreaksThatConnectionAndNoOther) {
             std::mt19937 random{seed};
             for (uint8_t& byte : mappings_of("dapl-rings").at(0))
                 byte = static_cast<uint8_t>(seed % 2 == 0 ? random() : random() % 8 / 6);
-            // Without its number, a slot would only look empty.
-            auto& slots = reinterpret_cast<dapl::shm::Rings*>(mappings_of("dapl-rings").at(0).data())->lanes[1].slots;
-            for (uint32_t index = 0; index < slots.size(); ++index) slots[index].sequence = index + 1;
+            // Without an opcode, a record would only look empty.
+            for (auto& header :
+                 reinterpret_cast<dapl::shm::Rings*>(mappings_of("dapl-rings").at(0).data())->lanes[1].lines)
+                header.opcode = static_cast<dapl::software::Opcode>(1 + random() % 6);
             raise(SIGSTOP);
         }};
         Node client;

@@ -68,11 +68,28 @@ TEST_F(Shm, ReceiveIntoMemoryWithoutTheRightTouchesNothing) {
     EXPECT_TRUE(inbox.is_untouched());
 }
 
-TEST_F(Shm, EvenASmallSendNeedsItsKey) {
-    Buffer& message = client.buffer(8);
+TEST_F(Shm, SendThatIsTooLongToGoInlineNeedsItsKey) {
+    Buffer& message = client.buffer(65);
     must(dat_lmr_free(message.lmr));
     must(send(client.ep, message.local()));
     EXPECT_EQ(next_completion(client.requests).status, DAT_DTO_ERR_LOCAL_PROTECTION);
+}
+
+TEST_F(Shm, PollingSenderHearsOfAMessageWhoseReceiverThenStopsPolling) {
+    const DAT_LMR_TRIPLET inbox = server.buffer(8).local();
+    const DAT_LMR_TRIPLET outbox = client.buffer(8).local();
+    DAT_EVENT event;
+    const auto comes_within = [&](DAT_EVD_HANDLE evd, int polls) {
+        while (polls-- > 0 && dat_evd_dequeue(evd, &event) != DAT_SUCCESS) {}
+        return polls >= 0;
+    };
+    for (int round = 0; round < 50; ++round) {
+        must(receive(server.ep, inbox));
+        for (DAT_EVD_HANDLE evd : {server.receives, client.requests}) ASSERT_FALSE(comes_within(evd, 20));
+        must(send(client.ep, outbox));
+        ASSERT_TRUE(eventually([&] { return comes_within(server.receives, 1); }));
+        EXPECT_TRUE(eventually([&] { return comes_within(client.requests, 300); }));
+    }
 }
 
 TEST_F(Shm, WindowEndsWhereItWasBoundInsideALargerRegion) {

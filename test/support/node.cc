@@ -108,8 +108,6 @@ bool Buffer::is_untouched() const {
 }
 
 Node::Node(const std::string& name) {
-    // Each node stands for a host, with a device and a service thread of its own, unless the run says otherwise.
-    setenv("DAPL_SHARED_OPENS", "0", 0);
     must(dat_ia_open(name.c_str(), 64, &async_events, &ia));
     must(dat_ia_query(ia, nullptr, DAT_IA_FIELD_ALL, &limits, DAT_PROVIDER_FIELD_ALL, &provider));
     must(dat_pz_create(ia, &pz));
