@@ -9,6 +9,7 @@ namespace test {
 namespace {
 
 struct Iwarp : OnTestDevice {
+    const Setting apart{"DAPL_SHARED_OPENS", "0"};  // The two nodes are two hosts.
     Node client{"cxgb4"};
     Node server{"cxgb4"};
 };
@@ -172,6 +173,7 @@ struct Ucm : OnTestDevice {
 TEST_F(Ucm, HoldsMessagesWhileItsSendQueueIsFull) {
     constexpr int count = 100;
     Node server{"test-ucm"};
+    const Setting apart{"DAPL_SHARED_OPENS", "0"};
     const Setting shallow{"DAPL_UCM_QP_SIZE", "8"};
     Node client{"test-ucm"};
     device::set({.work_time = 20ms});

@@ -134,7 +134,9 @@ void run_ranks(const std::string& adapter, Shape shape, const std::function<bool
     require(device::ledger().empty(), "nothing is left");
 }
 
-struct Storm : testing::TestWithParam<std::tuple<const char*, Shape>> {};
+struct Storm : testing::TestWithParam<std::tuple<const char*, Shape>> {
+    const Setting apart{"DAPL_SHARED_OPENS", "0"};  // Each rank has a device of its own.
+};
 
 TEST_P(Storm, ConnectsEveryRank) {
     const std::string adapter = std::get<0>(GetParam());

@@ -398,6 +398,10 @@ TEST_F(Transfer, WrongLocalKeyFailsAndBreaksTheConnection) {
 
 TEST_F(Transfer, InlineDataNeedsNoKeyAndIsReadDuringItsPost) {
     SKIP_WITHOUT_RNR_RETRY(client);
+    for (const char* card : {"roce0", "hfi1", "qib"}) {
+        if (std::string_view{client.limits.adapter_name}.starts_with(card))
+            GTEST_SKIP() << "this card takes no inline data";
+    }
     std::vector<uint8_t> bytes = pattern(48);
     const auto address = reinterpret_cast<DAT_VADDR>(bytes.data());
     std::array<DAT_LMR_TRIPLET, 2> segments{{{address, 10, 0xBAD}, {address + 10, 38, 0}}};

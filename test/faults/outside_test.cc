@@ -131,6 +131,7 @@ TEST_F(Outside, ServerWithoutDescriptorsRestsAndThenServesAgain) {
     Child server{[&] {
         Node node;
         const Card card = card_of(node);
+        const Setting apart{"DAPL_SHARED_OPENS", "0"};  // So an open needs descriptors.
         std::optional<NoFreeDescriptors> starved{std::in_place};
         DAT_EVD_HANDLE async_events = nullptr;
         DAT_IA_HANDLE ia = nullptr;

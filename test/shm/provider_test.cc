@@ -157,6 +157,7 @@ TEST(ShmResources, WorksUnderALimitOnFilesAndNamesItWhereItCannot) {
         DAT_RMR_HANDLE rmr = nullptr;
         require(DAT_GET_TYPE(dat_rmr_create(client.pz, &rmr)) == DAT_INSUFFICIENT_RESOURCES, "one more is refused");
         limit_files_to(64 << 10);
+        const Setting apart{"DAPL_SHARED_OPENS", "0"};  // So the open needs memory of its own.
         DAT_EVD_HANDLE async_events = nullptr;
         DAT_IA_HANDLE ia = nullptr;
         require(DAT_GET_TYPE(dat_ia_open("ofa-v2-shm", 8, &async_events, &ia)) == DAT_INSUFFICIENT_RESOURCES,
