@@ -15,6 +15,7 @@ struct SharedOpens : testing::Test {
         return ep;
     }
 
+    Setting sharing{"DAPL_SHARED_OPENS", "1"};
     Node first;
     Node second;
 };

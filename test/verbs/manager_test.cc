@@ -59,6 +59,7 @@ TEST(Roce, UsesTheRoutableGidUnlessOneIsChosen) {
 }
 
 TEST(Roce, SettingsShapeThePathAndTheSmallerMtuWins) {
+    const Setting apart{"DAPL_SHARED_OPENS", "0"};  // So each side has its own settings.
     const Setting hops{"DAPL_HOP_LIMIT", "7"};
     const Setting timer{"DAPL_RNR_TIMER", "0x10"};
     for (const char* adapter : {"scm", "ucm"}) {
