@@ -35,9 +35,15 @@ void RcQp::attach(const Rendezvous& rendezvous) {
 }
 
 [[gnu::flatten]] uint32_t RcQp::hand_over() {
-    if (!channel_->receiver.consume()) return 0;
-    channel_->link.owes_ack.store(true, std::memory_order_relaxed);
-    channel_->link.report_consumed();
+    auto& [link, receiver, sender] = *channel_;
+    const uint64_t acked = link.acked.load(std::memory_order_relaxed);
+    if (!receiver.consume()) return 0;
+    if (link.acked.load(std::memory_order_relaxed) == acked) {
+        link.acknowledge();  // Records go one way only, so none would carry it.
+    } else {
+        link.owes_ack.store(true, std::memory_order_relaxed);
+        link.report_consumed();
+    }
     return 1;
 }
 

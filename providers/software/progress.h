@@ -94,7 +94,7 @@ public:
     /// An ACK that is dear to send waits for a message to ride on, but only for a few looks at links.
     [[nodiscard]] bool is_ack_due(Poll how) const { return !polls_again(how) || quiet_looks(how) >= 4; }
     /// Whether a peer that goes on polling would have sent the ACK that it owes.
-    [[nodiscard]] bool is_ack_overdue(Poll how) const { return !polls_again(how) || quiet_looks(how) >= 256; }
+    [[nodiscard]] bool is_ack_overdue(Poll how) const { return !polls_again(how) || quiet_looks(how) >= 64; }
 
     [[nodiscard]] bool is_polled() const { return mode_.load(std::memory_order_relaxed) == Mode::polled; }
     [[nodiscard]] bool is_idle() const { return mode_.load(std::memory_order_relaxed) == Mode::idle; }

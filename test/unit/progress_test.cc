@@ -101,7 +101,7 @@ TEST_F(Polling, PutsOffAcksOnlyForAFewDequeuesOfAPoller) {
     poll(4);
     EXPECT_TRUE(progress.is_ack_due(dequeue) && !progress.is_ack_overdue(dequeue));
     EXPECT_TRUE(progress.is_ack_overdue({.links = 100}));
-    poll(300);
+    poll(60);
     EXPECT_TRUE(progress.is_ack_overdue(dequeue));
 }
 
