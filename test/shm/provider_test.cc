@@ -153,7 +153,8 @@ TEST(ShmResources, WorksUnderALimitOnFilesAndNamesItWhereItCannot) {
         expect_success(client.requests);
         require(copy.bytes == pattern(1 << 20), "the data is right");
 
-        for (DAT_COUNT count = 1; count < client.limits.max_lmrs; ++count) client.buffer(1);
+        // The two nodes share the adapter's keys, and each has one.
+        for (DAT_COUNT count = 2; count < client.limits.max_lmrs; ++count) client.buffer(1);
         DAT_RMR_HANDLE rmr = nullptr;
         require(DAT_GET_TYPE(dat_rmr_create(client.pz, &rmr)) == DAT_INSUFFICIENT_RESOURCES, "one more is refused");
         limit_files_to(64 << 10);
