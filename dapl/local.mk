@@ -69,13 +69,11 @@ libcore_la_SOURCES = \
 	dapl/support/fifo.h \
 	dapl/support/interfaces.cc \
 	dapl/support/interfaces.h \
-	dapl/support/key_map.h \
 	dapl/support/list.h \
-	dapl/support/lock.cc \
-	dapl/support/lock.h \
 	dapl/support/reactor.cc \
 	dapl/support/reactor.h \
 	dapl/support/report.h \
+	dapl/support/scope.h \
 	dapl/support/stable_pool.h \
 	dapl/support/status.cc \
 	dapl/support/status.h \
@@ -97,4 +95,4 @@ libcore_la_SOURCES = \
 	dapl/transport/work.h \
 	dapl/transport/work_ring.h
 libcore_la_LIBADD = libcommon.la
-dapl/entry/extension_calls.lo: enum_names.h
+dapl/endpoint/endpoint_report.lo dapl/entry/extension_calls.lo: enum_names.h

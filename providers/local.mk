@@ -5,6 +5,7 @@ provider_libs = libcore.la libdat2.la
 
 noinst_LTLIBRARIES += libstream.la
 libstream_la_SOURCES = \
+	providers/common/cm_message.h \
 	providers/common/pending_requests.h \
 	providers/common/port_range.cc \
 	providers/common/port_range.h \
@@ -56,7 +57,6 @@ libdaplshm_la_SOURCES = \
 	providers/shm/local.h \
 	providers/shm/packet_socket.cc \
 	providers/shm/packet_socket.h \
-	providers/shm/peer_copies.h \
 	providers/shm/peer_process.cc \
 	providers/shm/peer_process.h \
 	providers/shm/peer_threads.cc \

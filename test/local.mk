@@ -60,7 +60,6 @@ check_PROGRAMS += test/unit-test test/conformance-test test/shm-test
 test_unit_test_SOURCES = \
 	test/unit/biased_lock_test.cc \
 	test/unit/conf_test.cc \
-	test/unit/key_map_test.cc \
 	test/unit/log_test.cc \
 	test/unit/progress_test.cc \
 	test/unit/reactor_test.cc \

@@ -1,7 +1,5 @@
 #include "dapl/adapter/connection_log.h"
 
-#include <mutex>
-
 namespace dapl {
 
 using transport::Ending;

@@ -40,7 +40,7 @@ private:
     [[nodiscard]] const char* advice() const;
 
     const transport::Host& host_;
-    mutable Lock lock_;
+    mutable std::mutex lock_;
     Phase phase_{};
     bool has_warned_{};
     Clock::time_point since_ = Clock::now();  ///< When the phase began, or the connection failed.

@@ -23,7 +23,7 @@ private:
     void deliver();
 
     Anchor& anchor_;
-    Lock lock_;
+    std::mutex lock_;
     std::vector<std::pair<DAT_HANDLE, DAT_EVENT>> events_;
     Deferred delivering_;
 };

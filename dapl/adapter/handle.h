@@ -33,7 +33,7 @@ struct Anchor : DAT_PROVIDER {
     AdapterLock lock;
     /// Guards the HCA's lists and key indexes, the bindings of RMRs, and the step from a handle to a use of its
     /// object or to its free. dat_lmr_free takes it, maybe from inside malloc, so nothing is allocated under it.
-    Lock objects_lock;
+    std::mutex objects_lock;
     std::atomic<uint32_t> epoch;
     std::array<std::atomic<int>, 2> visitors;  ///< Of even epochs, and of odd ones.
     std::array<char, DAT_NAME_MAX_LENGTH> name;
@@ -50,7 +50,7 @@ struct Anchor : DAT_PROVIDER {
 struct Handle : CacheAligned {
     /// Sets our handles apart from another provider's, which keep other things in that place. Change it
     /// with the layout of a Handle or of EventCalls, since provider libraries of two versions may share a process.
-    static constexpr uint32_t our_signature = 0xDA9320;
+    static constexpr uint32_t our_signature = 0xDA9321;
     static constexpr Kind revoked = DAT_HANDLE_TYPE_EXTENSION_BASE;
 
     std::atomic<Anchor*> anchor;  ///< The registry reads this as the provider's table.

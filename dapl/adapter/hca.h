@@ -5,7 +5,6 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 
 #include "dapl/adapter/attributes.h"
 #include "dapl/adapter/event_route.h"
@@ -21,8 +20,9 @@ struct AdapterLine {
     DAT_PROVIDER table{};
     DAT_PROVIDER_INFO info{};
     std::vector<std::string> parameters;
-    Lock opens_lock;    ///< Guards `shared_hca`, and each HCA's count of opens. It comes before every other lock.
-    Hca* shared_hca{};  ///< The one that the next open joins, or null.
+    std::mutex opens_lock;  ///< Guards `shared_hca`, and each HCA's count of opens. It comes before every other lock.
+    Hca* shared_hca{};      ///< The one that the next open joins, or null.
+    AdapterLine* next{};    ///< Of this library.
 };
 
 class Hca final : public transport::Host, boost::noncopyable {
@@ -100,7 +100,7 @@ private:
     std::atomic<bool> is_lost_{};  ///< A later open then tries the device afresh.
     size_t opens_{};
     const Adapter* agent_owner_{};
-    Lock closing_lock_;  ///< One close frees objects at a time. It comes before the reactor.
+    std::mutex closing_lock_;  ///< One close frees objects at a time. It comes before the reactor.
 
     KeyIndexes keys_;
     std::array<List<Object, Hca>, kind_count> objects_;

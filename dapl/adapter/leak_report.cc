@@ -1,13 +1,11 @@
 #include "dapl/adapter/leak_report.h"
 
-#include <mutex>
-
 #include "dat/common/settings.h"
 
 namespace dapl {
 namespace {
 
-constinit Lock lock;
+constinit std::mutex lock;
 
 /// Never destroyed: consumers close adapters in their own exit handlers.
 List<LeakReport>& reports() {

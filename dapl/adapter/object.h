@@ -3,7 +3,6 @@
 
 #include <array>
 #include <atomic>
-#include <mutex>
 #include <utility>
 
 #include "dapl/adapter/connection_log.h"
@@ -93,31 +92,18 @@ inline DAT_HANDLE handle_of(Object* object) { return object != nullptr ? object-
 
 inline uint64_t id_of(const Object* object) { return object != nullptr ? object->id() : 0; }
 
+struct EndUse {
+    Kind user;
+    void operator()(Object* target) const { target->count_user(user, -1); }
+};
+
 /// A pointer that keeps its target from being freed. It may be null.
 template <class T>
-class Use {
-public:
+struct Use : std::unique_ptr<T, EndUse> {
     Use() = default;
-    Use(T* target, Kind user) : target_{target}, user_{user} {
-        if (target_ != nullptr) target_->count_user(user_, 1);
+    Use(T* target, Kind user) : std::unique_ptr<T, EndUse>{target, {user}} {
+        if (target != nullptr) target->count_user(user, 1);
     }
-    Use(Use&& other) noexcept : target_{std::exchange(other.target_, nullptr)}, user_{other.user_} {}
-    Use& operator=(Use&& other) noexcept {
-        std::swap(target_, other.target_);
-        std::swap(user_, other.user_);
-        return *this;
-    }
-    ~Use() {
-        if (target_ != nullptr) target_->count_user(user_, -1);
-    }
-
-    explicit operator bool() const { return target_ != nullptr; }
-    [[nodiscard]] T* get() const { return target_; }
-    T* operator->() const { return target_; }
-
-private:
-    T* target_{};
-    Kind user_{};
 };
 
 /// For a caller that lacks the lock under which the object is freed. It is null if the handle is bad.

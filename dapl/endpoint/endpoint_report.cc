@@ -1,23 +1,13 @@
 // What an EP notes each second, and what it tells `datctl show`.
-#include "dapl/endpoint/endpoint.h"
+#include <cstring>
+
 #include "dapl/endpoint/shared_receive_queue.h"
+#include "enum_names.h"
 
 namespace dapl {
 namespace {
 
-const char* name_of(DAT_EP_STATE state) {
-    switch (state) {
-        case DAT_EP_STATE_RESERVED: return "RESERVED";
-        case DAT_EP_STATE_PASSIVE_CONNECTION_PENDING: return "PASSIVE_CONNECTION_PENDING";
-        case DAT_EP_STATE_ACTIVE_CONNECTION_PENDING: return "ACTIVE_CONNECTION_PENDING";
-        case DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING: return "TENTATIVE_CONNECTION_PENDING";
-        case DAT_EP_STATE_COMPLETION_PENDING: return "COMPLETION_PENDING";
-        case DAT_EP_STATE_CONNECTED: return "CONNECTED";
-        case DAT_EP_STATE_DISCONNECT_PENDING: return "DISCONNECT_PENDING";
-        case DAT_EP_STATE_DISCONNECTED: return "DISCONNECTED";
-        default: return "UNCONNECTED";
-    }
-}
+const char* name_of(DAT_EP_STATE state) { return names_of_dat_ep_state.at(state) + std::strlen("DAT_EP_STATE_"); }
 
 void add_counters(Report& report, std::span<const uint64_t> counters) {
     // The bytes of each kind of work are in the counter that follows.

@@ -22,12 +22,6 @@ EndpointSetup EndpointSetup::with_defaults(const Adapter& adapter) {
 }
 
 Status EndpointSetup::apply(Adapter& adapter, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param, int position) {
-    DAPL_TRY(apply_handles(adapter, mask, param));
-    apply_attributes(mask, param.ep_attr);
-    return check(adapter, position);
-}
-
-Status EndpointSetup::apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param) {
     const auto take = [&]<class T>(DAT_EP_PARAM_MASK field, DAT_HANDLE handle, T*& object) {
         if ((mask & field) == 0) return true;
         object = adapter.child<T>(handle);
@@ -49,7 +43,8 @@ Status EndpointSetup::apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, co
         return invalid_handle(DAT_INVALID_HANDLE_EVD_CONN);
     }
     if (!take(DAT_EP_FIELD_SRQ_HANDLE, param.srq_handle, srq)) return invalid_handle(DAT_INVALID_HANDLE_SRQ);
-    return Status::ok();
+    apply_attributes(mask, param.ep_attr);
+    return check(adapter, position);
 }
 
 void EndpointSetup::apply_attributes(DAT_EP_PARAM_MASK mask, const DAT_EP_ATTR& given) {

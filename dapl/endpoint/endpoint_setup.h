@@ -32,7 +32,6 @@ struct EndpointSetup {
     [[nodiscard]] transport::QpAttr qp_attr(Object* owner, const DAT_IA_ATTR& limits) const;
 
 private:
-    Status apply_handles(Adapter& adapter, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param);
     void apply_attributes(DAT_EP_PARAM_MASK mask, const DAT_EP_ATTR& given);
     Status check(const Adapter& adapter, int position) const;
 };

@@ -78,26 +78,18 @@ DAT_RETURN reject(DAT_CR_HANDLE cr, DAT_COUNT size, DAT_PVOID data) {
 void add_connection_calls(DAT_PROVIDER& table) {
     table.psp_create_func = create_public;
     table.psp_create_any_func = create_public_anywhere;
-    table.psp_query_func = [](DAT_PSP_HANDLE psp, DAT_PSP_PARAM_MASK /*mask*/, DAT_PSP_PARAM* param) {
-        return query<ServicePoint, DAT_HANDLE_TYPE_PSP>(psp, param, &ServicePoint::describe_public);
-    };
+    table.psp_query_func = query<ServicePoint, &ServicePoint::describe_public, DAT_HANDLE_TYPE_PSP>;
     table.psp_free_func = free_unused<ServicePoint, DAT_NO_SUBTYPE, DAT_HANDLE_TYPE_PSP>;
 
     table.rsp_create_func = create_reserved;
-    table.rsp_query_func = [](DAT_RSP_HANDLE rsp, DAT_RSP_PARAM_MASK /*mask*/, DAT_RSP_PARAM* param) {
-        return query<ServicePoint, DAT_HANDLE_TYPE_RSP>(rsp, param, &ServicePoint::describe_reserved);
-    };
+    table.rsp_query_func = query<ServicePoint, &ServicePoint::describe_reserved, DAT_HANDLE_TYPE_RSP>;
     table.rsp_free_func = free_unused<ServicePoint, DAT_NO_SUBTYPE, DAT_HANDLE_TYPE_RSP>;
 
     table.csp_create_func = create_common;
-    table.csp_query_func = [](DAT_CSP_HANDLE csp, DAT_CSP_PARAM_MASK /*mask*/, DAT_CSP_PARAM* param) {
-        return query<ServicePoint, DAT_HANDLE_TYPE_CSP>(csp, param, &ServicePoint::describe_common);
-    };
+    table.csp_query_func = query<ServicePoint, &ServicePoint::describe_common, DAT_HANDLE_TYPE_CSP>;
     table.csp_free_func = free_unused<ServicePoint, DAT_NO_SUBTYPE, DAT_HANDLE_TYPE_CSP>;
 
-    table.cr_query_func = [](DAT_CR_HANDLE cr, DAT_CR_PARAM_MASK /*mask*/, DAT_CR_PARAM* param) {
-        return query<ConnectionRequest>(cr, param, &ConnectionRequest::describe);
-    };
+    table.cr_query_func = query<ConnectionRequest>;
     table.cr_accept_func = accept;
     table.cr_reject_func = reject;
     table.cr_handoff_func = [](DAT_CR_HANDLE cr, DAT_CONN_QUAL qualifier) {

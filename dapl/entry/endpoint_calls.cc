@@ -114,23 +114,15 @@ void add_endpoint_calls(DAT_PROVIDER& table) {
     table.ep_common_connect_func = connect_common;
     table.ep_get_status_func = get_status;
     table.ep_recv_query_func = query_receives;
-    table.ep_query_func = [](DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK /*mask*/, DAT_EP_PARAM* param) {
-        return query<Endpoint>(ep, param, &Endpoint::describe);
-    };
+    table.ep_query_func = query<Endpoint>;
     table.ep_modify_func = [](DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM* param) {
         return on<Endpoint>(ep, [&](Endpoint& endpoint) {
             return param != nullptr ? endpoint.modify(mask, *param) : invalid_argument(3);
         });
     };
-    table.ep_set_watermark_func = [](DAT_EP_HANDLE ep, DAT_COUNT soft, DAT_COUNT hard) {
-        return on<Endpoint>(ep, [&](Endpoint& endpoint) { return endpoint.set_watermarks(soft, hard); });
-    };
-    table.ep_disconnect_func = [](DAT_EP_HANDLE ep, DAT_CLOSE_FLAGS flags) {
-        return on<Endpoint>(ep, [&](Endpoint& endpoint) { return endpoint.disconnect(flags); });
-    };
-    table.ep_reset_func = [](DAT_EP_HANDLE ep) {
-        return on<Endpoint>(ep, [](Endpoint& endpoint) { return endpoint.reset(); });
-    };
+    table.ep_set_watermark_func = method<Endpoint, &Endpoint::set_watermarks>;
+    table.ep_disconnect_func = method<Endpoint, &Endpoint::disconnect>;
+    table.ep_reset_func = method<Endpoint, &Endpoint::reset>;
     table.ep_free_func = [](DAT_EP_HANDLE ep) {
         return free_if<Endpoint>(ep, [](Endpoint& endpoint) -> Status {
             if (endpoint.is_in_use()) return endpoint.wrong_state();

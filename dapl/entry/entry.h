@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 
 #include "dapl/adapter/adapter.h"
 #include "dat/common/boundary.h"
@@ -62,12 +61,18 @@ DAT_RETURN on(DAT_HANDLE handle, Body body) {
     });
 }
 
-/// A query fills in every field, whatever its mask is.
-template <class T, Kind kind = T::handle_kind, class Param, class Describe>
-DAT_RETURN query(DAT_HANDLE handle, Param* param, Describe describe) {
+/// The entry of a call whose arguments after the handle are those of a method.
+template <class T, auto Method, class... Arguments>
+DAT_RETURN method(DAT_HANDLE handle, Arguments... arguments) {
+    return on<T>(handle, [&](T& object) { return (object.*Method)(arguments...); });
+}
+
+/// The entry of a query. It fills in every field, whatever its mask is.
+template <class T, auto Describe = &T::describe, Kind kind = T::handle_kind, class Mask, class Param>
+DAT_RETURN query(DAT_HANDLE handle, Mask /*mask*/, Param* param) {
     return on<T, kind>(handle, [&](T& object) -> Status {
         if (param == nullptr) return invalid_argument(3);
-        *param = std::invoke(describe, object);
+        *param = (object.*Describe)();
         return Status::ok();
     });
 }

@@ -32,7 +32,9 @@ DAT_RETURN set(DAT_EVD_HANDLE evd) {
     });
 }
 
-void add_notifier_calls(DAT_PROVIDER& table) {
+}  // namespace
+
+void add_event_calls(DAT_PROVIDER& table) {
     table.cno_create_func = [](DAT_IA_HANDLE ia, DAT_OS_WAIT_PROXY_AGENT agent, DAT_CNO_HANDLE* cno) {
         return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
             if (cno == nullptr) return invalid_argument(3);
@@ -48,12 +50,8 @@ void add_notifier_calls(DAT_PROVIDER& table) {
                           [&](Notifier& notifier) { return notifier.open_descriptor(*fd); });
         });
     };
-    table.cno_modify_agent_func = [](DAT_CNO_HANDLE cno, DAT_OS_WAIT_PROXY_AGENT agent) {
-        return on<Notifier>(cno, [&](Notifier& notifier) { return notifier.set_agent(agent); });
-    };
-    table.cno_query_func = [](DAT_CNO_HANDLE cno, DAT_CNO_PARAM_MASK /*mask*/, DAT_CNO_PARAM* param) {
-        return query<Notifier>(cno, param, &Notifier::describe);
-    };
+    table.cno_modify_agent_func = method<Notifier, &Notifier::set_agent>;
+    table.cno_query_func = query<Notifier>;
     table.cno_wait_func = [](DAT_CNO_HANDLE cno, DAT_TIMEOUT timeout, DAT_EVD_HANDLE* evd) {
         return on_data_path<Notifier>(cno, [&](Notifier& notifier) {
             return evd != nullptr ? notifier.wait(timeout, *evd) : invalid_argument(3);
@@ -64,11 +62,7 @@ void add_notifier_calls(DAT_PROVIDER& table) {
             cno, [&](Notifier& notifier) { return evd != nullptr ? notifier.poll(*evd) : invalid_argument(2); });
     };
     table.cno_free_func = free_unused<Notifier, DAT_INVALID_STATE_CNO_IN_USE>;
-}
 
-}  // namespace
-
-void add_event_calls(DAT_PROVIDER& table) {
     table.evd_create_func = create_dispatcher;
     table.evd_free_func = free_unused<EventDispatcher, DAT_INVALID_STATE_EVD_IN_USE>;
     table.evd_wait_func = wait;
@@ -76,21 +70,14 @@ void add_event_calls(DAT_PROVIDER& table) {
     table.evd_disable_func = set<&EventDispatcher::set_enabled, false>;
     table.evd_set_unwaitable_func = set<&EventDispatcher::set_waitable, false>;
     table.evd_clear_unwaitable_func = set<&EventDispatcher::set_waitable, true>;
-    table.evd_query_func = [](DAT_EVD_HANDLE evd, DAT_EVD_PARAM_MASK /*mask*/, DAT_EVD_PARAM* param) {
-        return query<EventDispatcher>(evd, param, &EventDispatcher::describe);
-    };
-    table.evd_modify_cno_func = [](DAT_EVD_HANDLE evd, DAT_CNO_HANDLE cno) {
-        return on<EventDispatcher>(evd, [&](EventDispatcher& events) { return events.set_notifier(cno); });
-    };
-    table.evd_resize_func = [](DAT_EVD_HANDLE evd, DAT_COUNT length) {
-        return on<EventDispatcher>(evd, [&](EventDispatcher& events) { return events.resize(length); });
-    };
+    table.evd_query_func = query<EventDispatcher>;
+    table.evd_modify_cno_func = method<EventDispatcher, &EventDispatcher::set_notifier>;
+    table.evd_resize_func = method<EventDispatcher, &EventDispatcher::resize>;
     table.evd_post_se_func = [](DAT_EVD_HANDLE evd, const DAT_EVENT* event) {
         return on<EventDispatcher>(evd, [&](EventDispatcher& events) {
             return event != nullptr ? events.post_software(*event) : invalid_argument(2);
         });
     };
-    add_notifier_calls(table);
 }
 
 }  // namespace dapl::entry

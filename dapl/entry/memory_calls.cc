@@ -103,10 +103,7 @@ DAT_RETURN bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* r
 
 void add_memory_calls(DAT_PROVIDER& table) {
     table.pz_create_func = create_pz;
-    table.pz_query_func = [](DAT_PZ_HANDLE pz, DAT_PZ_PARAM_MASK /*mask*/, DAT_PZ_PARAM* param) {
-        return query<ProtectionZone>(pz, param,
-                                     [](ProtectionZone& zone) { return DAT_PZ_PARAM{zone.adapter().public_handle()}; });
-    };
+    table.pz_query_func = query<ProtectionZone>;
     table.pz_free_func = free_unused<ProtectionZone, DAT_INVALID_STATE_PZ_IN_USE>;
 
     table.lmr_create_func = create_lmr;
@@ -117,9 +114,7 @@ void add_memory_calls(DAT_PROVIDER& table) {
 
     table.rmr_create_func = create_rmr<DAT_RMR_SCOPE_PZ>;
     table.rmr_create_for_ep_func = create_rmr<DAT_RMR_SCOPE_EP>;
-    table.rmr_query_func = [](DAT_RMR_HANDLE rmr, DAT_RMR_PARAM_MASK /*mask*/, DAT_RMR_PARAM* param) {
-        return query<RemoteRegion>(rmr, param, &RemoteRegion::describe);
-    };
+    table.rmr_query_func = query<RemoteRegion>;
     table.rmr_bind_func = bind;
     table.rmr_free_func = free_unused<RemoteRegion>;
 }

@@ -6,18 +6,14 @@
 namespace dapl::entry {
 namespace {
 
-struct ListedLine : AdapterLine {
-    ListedLine* next{};
-};
-
 // Plain data with no destructor: consumers close adapters in their own exit handlers.
-constinit Lock lines_lock;
-constinit ListedLine* first_line{};
+constinit std::mutex lines_lock;
+constinit AdapterLine* first_line{};
 
 /// The link that leads to the first line that `matches`, or the null one at the end.
 template <class Matches>
-ListedLine** link_to(Matches matches) {
-    ListedLine** link = &first_line;
+AdapterLine** link_to(Matches matches) {
+    AdapterLine** link = &first_line;
     while (*link != nullptr && !matches(**link)) link = &(*link)->next;
     return link;
 }
@@ -32,7 +28,7 @@ std::vector<std::string> words_of(std::string_view text) {
 }
 
 DAT_RETURN add_line(const DAT_PROVIDER_INFO& info, const char* parameters) {
-    auto line = std::make_unique<ListedLine>();
+    auto line = std::make_unique<AdapterLine>();
     line->info = info;
     line->parameters = words_of(parameters != nullptr ? parameters : "");
     line->table.device_name = line->info.ia_name;
@@ -50,13 +46,13 @@ DAT_RETURN add_line(const DAT_PROVIDER_INFO& info, const char* parameters) {
     return DAT_SUCCESS;
 }
 
-std::unique_ptr<ListedLine> take_line(const DAT_PROVIDER_INFO& info) {
+std::unique_ptr<AdapterLine> take_line(const DAT_PROVIDER_INFO& info) {
     const std::scoped_lock lock{lines_lock};
-    ListedLine** link = link_to([&](const ListedLine& line) {
+    AdapterLine** link = link_to([&](const AdapterLine& line) {
         return std::strcmp(line.info.ia_name, info.ia_name) == 0 && line.info.is_thread_safe == info.is_thread_safe &&
                line.info.dapl_version_major == info.dapl_version_major;
     });
-    std::unique_ptr<ListedLine> line{*link};
+    std::unique_ptr<AdapterLine> line{*link};
     if (line) *link = line->next;
     return line;
 }
@@ -66,10 +62,10 @@ std::unique_ptr<ListedLine> take_line(const DAT_PROVIDER_INFO& info) {
 AdapterLine* find_line(const char* name) {
     const std::scoped_lock lock{lines_lock};
     // Lines may share a name. Our registry tells them apart by passing the table's own string.
-    ListedLine* line = *link_to([&](const ListedLine& each) { return each.info.ia_name == name; });
+    AdapterLine* line = *link_to([&](const AdapterLine& each) { return each.info.ia_name == name; });
     return line != nullptr
                ? line
-               : *link_to([&](const ListedLine& each) { return std::strcmp(each.info.ia_name, name) == 0; });
+               : *link_to([&](const AdapterLine& each) { return std::strcmp(each.info.ia_name, name) == 0; });
 }
 
 }  // namespace dapl::entry

@@ -33,30 +33,6 @@ Status as_control_call(T& object, Body body) {
     return on<T>(handle, body);
 }
 
-void add_shared_queue_calls(DAT_PROVIDER& table) {
-    table.srq_create_func = [](DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_SRQ_ATTR* attributes, DAT_SRQ_HANDLE* srq) {
-        return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
-            auto* found = adapter.child<ProtectionZone>(pz);
-            if (found == nullptr) return bad_handle(DAT_HANDLE_TYPE_PZ);
-            if (attributes == nullptr) return invalid_argument(3);
-            if (srq == nullptr) return invalid_argument(4);
-            return create(std::make_unique<SharedReceiveQueue>(adapter, *found), *srq,
-                          [&](SharedReceiveQueue& queue) { return queue.open(*attributes); });
-        });
-    };
-    table.srq_query_func = [](DAT_SRQ_HANDLE srq, DAT_SRQ_PARAM_MASK /*mask*/, DAT_SRQ_PARAM* param) {
-        return query<SharedReceiveQueue>(srq, param, &SharedReceiveQueue::describe);
-    };
-    table.srq_resize_func = [](DAT_SRQ_HANDLE srq, DAT_COUNT depth) {
-        return on<SharedReceiveQueue>(srq, [&](SharedReceiveQueue& queue) { return queue.resize(depth); });
-    };
-    table.srq_set_lw_func = [](DAT_SRQ_HANDLE srq, DAT_COUNT low_watermark) {
-        return on<SharedReceiveQueue>(
-            srq, [&](SharedReceiveQueue& queue) { return queue.set_low_watermark(low_watermark); });
-    };
-    table.srq_free_func = free_unused<SharedReceiveQueue, DAT_INVALID_STATE_SRQ_IN_USE>;
-}
-
 }  // namespace
 
 Status post_after_control_call(Endpoint& endpoint, transport::Request&& request, Buffers buffers, Cookie cookie,
@@ -79,7 +55,20 @@ Status post_to_full_queue(SharedReceiveQueue& queue, Buffers buffers, Cookie coo
 void add_transfer_calls(DAT_PROVIDER& table) {
     table.ep_post_send_with_invalidate_func = send_with_invalidate;
     table.ep_post_rdma_read_to_rmr_func = read_to_rmr;
-    add_shared_queue_calls(table);
+    table.srq_create_func = [](DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_SRQ_ATTR* attributes, DAT_SRQ_HANDLE* srq) {
+        return on<Adapter>(ia, [&](Adapter& adapter) -> Status {
+            auto* found = adapter.child<ProtectionZone>(pz);
+            if (found == nullptr) return bad_handle(DAT_HANDLE_TYPE_PZ);
+            if (attributes == nullptr) return invalid_argument(3);
+            if (srq == nullptr) return invalid_argument(4);
+            return create(std::make_unique<SharedReceiveQueue>(adapter, *found), *srq,
+                          [&](SharedReceiveQueue& queue) { return queue.open(*attributes); });
+        });
+    };
+    table.srq_query_func = query<SharedReceiveQueue>;
+    table.srq_resize_func = method<SharedReceiveQueue, &SharedReceiveQueue::resize>;
+    table.srq_set_lw_func = method<SharedReceiveQueue, &SharedReceiveQueue::set_low_watermark>;
+    table.srq_free_func = free_unused<SharedReceiveQueue, DAT_INVALID_STATE_SRQ_IN_USE>;
 }
 
 }  // namespace dapl::entry

@@ -31,8 +31,8 @@ private:
     transport::MrAttr attr_;
     DAT_LMR_PARAM param_{};
     char shared_memory_id_[DAT_LMR_COOKIE_SIZE]{};
-    KeyedObject by_lkey_;
-    KeyedObject by_rkey_;
+    KeyIndex::Entry by_lkey_;
+    KeyIndex::Entry by_rkey_;
 };
 
 }  // namespace dapl

@@ -15,6 +15,7 @@ public:
 
     explicit ProtectionZone(Adapter& adapter) : Object{adapter, handle_kind} {}
     Status open() { return hca().device().alloc_pd(pd_); }
+    DAT_PZ_PARAM describe() { return {adapter().public_handle()}; }
     transport::Pd& pd() { return *pd_; }
     /// Of its LMRs. Any thread may add to it.
     std::atomic<uint64_t>& registered_bytes() { return registered_bytes_; }

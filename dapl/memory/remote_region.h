@@ -41,7 +41,7 @@ private:
     Use<LocalRegion> lmr_;
     std::unique_ptr<transport::Mw> mw_;  ///< Null from a failed bind until the next.
     DAT_RMR_PARAM param_{};
-    KeyedObject by_rkey_;
+    KeyIndex::Entry by_rkey_;
     uint32_t binds_{};
     bool has_last_bind_failed_{};
     Deferred destroying_;

@@ -39,6 +39,18 @@ void pause_for(std::chrono::microseconds time) {
     std::this_thread::sleep_for(time);
 }
 
+/// It mostly spins, since a polling thread lets go only for an instant, which a sleeper would always miss. The holder
+/// may be waiting for this very processor, and is let on without a sleep at first: both would then sleep, and a
+/// virtual processor that has gone idle can take milliseconds to wake.
+void back_off(int look) {
+    constexpr int spins = 200;
+    constexpr int yields = 16;
+    const int step = look % (spins + yields + 1);
+    if (step < spins) return relax_cpu();
+    if (step < spins + yields) return std::this_thread::yield();
+    pause_for(std::chrono::microseconds{20});
+}
+
 }  // namespace
 
 void register_membarrier() {
@@ -58,7 +70,7 @@ void BiasedLock::set_rank(uint8_t rank) {
     lock_slowly();
     rank_ = rank;
     streak_ = 0;
-    mutex_.unlock();
+    is_taken_.store(false, std::memory_order_release);
 }
 
 BiasedLock::Seat* BiasedLock::take_favour() {
@@ -70,29 +82,17 @@ BiasedLock::Seat* BiasedLock::take_favour() {
 }
 
 void BiasedLock::lock_slowly() noexcept {
-    mutex_.lock();
+    for (int look = 0; !try_take(); ++look) back_off(look);
     const Seat* seat = take_favour();
-    // The favoured thread may be waiting for this very processor. It is let on without a sleep at first: both
-    // would then sleep, and a virtual processor that has gone idle can take milliseconds to wake.
-    constexpr int looks_before_yielding = 200;
-    constexpr int looks_before_sleeping = looks_before_yielding + 16;
-    for (int look = 0; seat->inside == this; ++look) {
-        if (look >= looks_before_sleeping) {
-            pause_for(std::chrono::microseconds{20});
-        } else if (look >= looks_before_yielding) {
-            std::this_thread::yield();
-        } else {
-            relax_cpu();
-        }
-    }
+    for (int look = 0; seat->inside == this; ++look) back_off(look);
     holder_ = nullptr;
 }
 
 bool BiasedLock::try_lock_slowly() noexcept {
-    if (favoured_.load()->inside == this || !mutex_.try_lock()) return false;
+    if (favoured_.load()->inside == this || !try_take()) return false;
     if (Seat* seat = take_favour(); seat->inside == this) {
         favoured_ = seat;
-        mutex_.unlock();
+        is_taken_.store(false, std::memory_order_release);
         return false;
     }
     holder_ = nullptr;
@@ -106,7 +106,7 @@ void BiasedLock::unlock_slowly() noexcept {
     if (streak_ == 0 && may_be_favoured && has_membarrier) {
         if (Seat* seat = seat_of_this_thread(rank_)) favoured_ = seat;
     }
-    mutex_.unlock();
+    is_taken_.store(false, std::memory_order_release);
 }
 
 }  // namespace dapl

@@ -5,9 +5,11 @@
 // which costs some microseconds, and can then earn it in its turn.
 #pragma once
 
+#include <atomic>
 #include <cassert>
 
-#include "dapl/support/lock.h"
+#include "dapl/support/scope.h"
+#include "dapl/support/thread.h"
 
 namespace dapl {
 
@@ -67,6 +69,7 @@ public:
     }
 
 private:
+    bool try_take() { return !is_taken_.load(std::memory_order_relaxed) && !is_taken_.exchange(true); }
     [[gnu::cold]] void lock_slowly() noexcept;
     [[gnu::cold]] bool try_lock_slowly() noexcept;
     [[gnu::cold]] void unlock_slowly() noexcept;
@@ -76,9 +79,9 @@ private:
     static inline Seat nobody;
 
     std::atomic<Seat*> favoured_{&nobody};
-    Seat* holder_{};  ///< Null while the mutex is held.
+    Seat* holder_{};  ///< Null while it is taken without the favour.
     const void* last_thread_{};
-    Lock mutex_;
+    std::atomic<bool> is_taken_{};  ///< Without the favour.
     uint16_t streak_{};
     uint8_t rank_;
 };

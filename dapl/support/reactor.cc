@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <span>
 
 #include "dapl/support/biased_lock.h"

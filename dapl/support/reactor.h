@@ -12,7 +12,7 @@
 
 #include "dapl/support/descriptor.h"
 #include "dapl/support/list.h"
-#include "dapl/support/lock.h"
+#include "dapl/support/scope.h"
 #include "dapl/support/thread.h"
 
 namespace dapl {
@@ -116,9 +116,9 @@ public:
 private:
     friend class Deferred;
 
-    Lock mutex_;
+    std::mutex mutex_;
     std::atomic<const void*> holder_{};
-    Lock deferred_lock_;
+    std::mutex deferred_lock_;
     std::atomic<bool> has_deferred_{};
     List<Deferred> deferred_;
 };
@@ -162,7 +162,7 @@ private:
     void run(Callback callback);
 
     AdapterLock& lock_;
-    Lock sets_lock_;  ///< Guards the two sets, and `asleep_until_`.
+    std::mutex sets_lock_;  ///< Guards the two sets, and `asleep_until_`.
     Set<Watch, ByDescriptor> watches_;
     Set<Timer, ByDue> timers_;
     Descriptor epoll_;

@@ -3,11 +3,10 @@
 #pragma once
 
 #include <array>
-#include <mutex>
 #include <new>
 #include <utility>
 
-#include "dapl/support/lock.h"
+#include "dapl/support/scope.h"
 
 namespace dapl {
 
@@ -34,7 +33,7 @@ public:
     }
 
 private:
-    Lock lock_;
+    std::mutex lock_;
     T* oldest_{};
     T* newest_{};
     size_t vacant_{};

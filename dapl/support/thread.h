@@ -12,6 +12,21 @@
 
 namespace dapl {
 
+inline void relax_cpu() {
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#endif
+}
+
+/// A value that no other live thread has. GCC lacks the builtin on some processors, such as POWER.
+inline const void* thread_identity() {
+#if defined(__x86_64__) || defined(__aarch64__)
+    return __builtin_thread_pointer();
+#else
+    return reinterpret_cast<const void*>(pthread_self());
+#endif
+}
+
 /// The kernel's id of a thread of this process. Unlike gettid(2), it makes no system call.
 pid_t kernel_id_of(pthread_t thread);
 

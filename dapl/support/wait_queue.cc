@@ -2,8 +2,6 @@
 
 #include <poll.h>
 
-#include <mutex>
-
 namespace dapl {
 
 /// Borrows an eventfd from the pool while it lives.

@@ -19,7 +19,7 @@ public:
 
 private:
     friend class WaitQueue;
-    Lock lock_;
+    std::mutex lock_;
     std::list<EventFd> idle_;
 };
 
@@ -63,7 +63,7 @@ private:
     int waiters_{};
     bool is_dismissed_{};
 
-    Lock sleepers_lock_;
+    std::mutex sleepers_lock_;
     bool has_missed_wake_{};
     List<ListHook<>> sleepers_;
 };

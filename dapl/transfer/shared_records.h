@@ -1,7 +1,6 @@
 // Owns the cookies of an SRQ's posted receives, which complete in any order. The SRQ's lock guards it.
 #pragma once
 
-#include <mutex>
 #include <vector>
 
 #include "dapl/support/biased_lock.h"

@@ -84,17 +84,7 @@ struct Completion {
     uint32_t qp_num;
     std::array<uint32_t, 4> for_verbs;
 
-    static Completion of(WorkId id, DAT_DTO_COMPLETION_STATUS status) {
-        return {.id = id,
-                .status = status,
-                .arrival = {},
-                .solicited = false,
-                .vendor_error = 0,
-                .length = 0,
-                .immediate = 0,
-                .qp_num = 0,
-                .for_verbs = {}};
-    }
+    static Completion of(WorkId id, DAT_DTO_COMPLETION_STATUS status) { return {id, status, {}, {}, 0, 0, 0, 0, {}}; }
 };
 
 }  // namespace dapl::transport

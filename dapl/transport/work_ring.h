@@ -10,7 +10,7 @@
 #include <cassert>
 
 #include "dapl/support/cache_line.h"
-#include "dapl/support/lock.h"
+#include "dapl/support/scope.h"
 #include "dapl/support/status.h"
 #include "dapl/transport/work.h"
 
@@ -64,14 +64,13 @@ public:
         return *reinterpret_cast<Wqe*>(&bytes_[(number & mask_) * stride_]);
     }
 
-    /// The WQE that add() will add.
-    [[nodiscard]] Wqe& back() const { return at(next()); }
-    /// Adds that before `post(id)` gives the transport the work, since that may complete at once. It is taken out
+    /// Adds the WQE before `post(id)` gives the transport the work, since that may complete at once. It is taken out
     /// again unless that succeeds.
     template <class Post>
-    Status add(Post post) {
+    Status add(const Wqe& wqe, Post post) {
         assert(size() <= mask_);
         const uint32_t number = next_.load(std::memory_order_relaxed);
+        at(number) = wqe;
         next_.store(number + 1, std::memory_order_release);
         Status status = dat::out_of_memory;  // If it throws.
         const AtExit taking_back{[&] {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dapl/transport/device.h"
+#include "providers/common/cm_message.h"
 #include "providers/common/pending_requests.h"
 
 namespace dapl::transport {
@@ -20,8 +21,7 @@ public:
 
 protected:
     enum class State { dialling, req_sent, awaiting_req, req_received, rep_sent, established, closed };
-    /// `rej` is the consumer's choice, and `provider_rej` the library's. Not every stream has the last two.
-    enum class CmMessage { req, rep, rej, rtu, provider_rej, dreq };
+    using CmMessage = transport::CmMessage;
 
     explicit StreamConnection(Host& host)
         : host_{host}, timer_{host.reactor(), call<&StreamConnection::on_timer>(this)} {}

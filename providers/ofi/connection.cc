@@ -67,18 +67,10 @@ bool Connection::say(Hello::Kind kind) {
 }
 
 bool Connection::send(CmMessage message) {
-    switch (message) {
-        case CmMessage::req:
-            explanation().clear();
-            return explanation().take_from([&] { return watch_host(); }) &&
-                   (say(Hello::Kind::req) || redials_after(errno));
-        case CmMessage::rep: return say(Hello::Kind::rep);
-        case CmMessage::rej: return say(Hello::Kind::rej);
-        case CmMessage::provider_rej: return say(Hello::Kind::provider_rej);
-        case CmMessage::rtu: return say(Hello::Kind::rtu) && attach_qp();
-        case CmMessage::dreq: return true;  // It is the last frame, which hang_up() sends.
-    }
-    return false;
+    if (message == CmMessage::dreq) return true;  // It is the last frame, which hang_up() sends.
+    if (message != CmMessage::req) return say(message) && (message != CmMessage::rtu || attach_qp());
+    explanation().clear();
+    return explanation().take_from([&] { return watch_host(); }) && (say(message) || redials_after(errno));
 }
 
 /// It reads no further than the hello, since frames may follow that.
@@ -125,14 +117,8 @@ void Connection::on_hello() {
         if (state() == State::awaiting_req) say(Hello::Kind::provider_rej);
         return end(Ending::refused);
     }
-    switch (received_.kind) {
-        case Hello::Kind::req: return on_message(CmMessage::req);
-        case Hello::Kind::rep: return on_message(CmMessage::rep);
-        case Hello::Kind::rej: return on_message(CmMessage::rej);
-        case Hello::Kind::rtu:
-            return state() == State::rep_sent && attach_qp() ? on_message(CmMessage::rtu) : end(Ending::broken);
-        default: return on_message(CmMessage::provider_rej);
-    }
+    if (received_.kind == CmMessage::rtu && (state() != State::rep_sent || !attach_qp())) return end(Ending::broken);
+    on_message(received_.kind);
 }
 
 bool Connection::note_peer() {

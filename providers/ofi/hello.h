@@ -6,6 +6,8 @@
 #include <boost/endian/arithmetic.hpp>
 #include <cstddef>
 
+#include "providers/common/cm_message.h"
+
 namespace dapl::ofi {
 
 /// Of the hellos, the frames and the datagrams.
@@ -13,7 +15,7 @@ inline constexpr uint8_t protocol_version = 4;
 
 /// The active side sends a REQ, the passive side answers it, and the active side confirms a REP with an RTU.
 struct Hello {
-    enum class Kind : uint8_t { req = 1, rep, rej, rtu, provider_rej };
+    using Kind = transport::CmMessage;
     using Name = std::array<char, 7>;
     static constexpr Name our_name{'d', 'a', 'p', 'l', 'o', 'f', 'i'};
     /// Every version begins with the name and its number.

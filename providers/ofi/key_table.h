@@ -38,7 +38,7 @@ private:
     /// Counts one more key.
     void make_room();
 
-    Lock lock_;
+    std::mutex lock_;
     size_t key_count_{};
     std::unique_ptr<Slots> owned_slots_ = std::make_unique<Slots>(64);
     std::atomic<Slots*> slots_ = owned_slots_.get();

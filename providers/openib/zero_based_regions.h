@@ -8,7 +8,7 @@
 
 #include <mutex>
 
-#include "dapl/support/lock.h"
+#include "dapl/support/scope.h"
 #include "dapl/transport/device.h"
 
 namespace dapl::openib {
@@ -50,7 +50,7 @@ private:
     };
 
     std::atomic<bool> have_existed_{};
-    Lock lock_;
+    std::mutex lock_;
     boost::intrusive::multiset<Entry, boost::intrusive::key_of_value<ByKey>,
                                boost::intrusive::constant_time_size<false>>
         entries_;

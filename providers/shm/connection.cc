@@ -30,7 +30,6 @@ Status is_this_host(const Address& address, bool& is_local) {
 Connection::Connection(Local& local)
     : StreamConnection{local.host},
       local_{local},
-      exit_watcher_{call<&Connection::on_peer_gone>(this)},
       watch_{local.host.reactor(), call<&Connection::read>(this)},
       retry_timer_{local.host.reactor(), call<&Connection::say_hello_again>(this)} {
     rendezvous_.rings = std::make_shared<SharedMemory>();
@@ -102,7 +101,7 @@ Status Connection::dial() {
 bool Connection::send(CmMessage message) {
     // A hang-up says the rest, and the rings say whether it was in good order.
     if (message > CmMessage::rtu) return true;
-    hello_.kind = static_cast<Hello::Kind>(static_cast<int>(message) + 1);
+    hello_.kind = message;
     hello_.set_private_data(message == CmMessage::rtu ? transport::Bytes{} : private_data().bytes());
     return say_hello();
 }
@@ -147,7 +146,7 @@ void Connection::on_hello(const Packet& packet) {
     const auto note = [&] { return dat::without_exceptions([&] { return note_peer(packet).code(); }); };
     if ((state() == State::awaiting_req || state() == State::req_sent) && !explanation().take_from(note))
         return end(Ending::refused);
-    on_message(static_cast<CmMessage>(static_cast<int>(packet.hello.kind) - 1));
+    on_message(packet.hello.kind);
 }
 
 Status Connection::note_peer(const Packet& packet) {
@@ -168,7 +167,7 @@ Status Connection::note_peer(const Packet& packet) {
                                 .keys = packet.files[0],
                                 .nonce_address = hello.nonce_address};
     DAPL_TRY(local_.processes.find(identity, local_.may_copy, rendezvous_.process));
-    rendezvous_.process->add(exit_watcher_);
+    rendezvous_.process->add(socket_);
     if (!rendezvous_.is_active) {
         DAPL_TRY(rendezvous_.rings->adopt(packet.files[1], sizeof(Rings), sizeof(Rings)));
         return rendezvous_.rings->make_writable(sizeof(Rings));
@@ -178,11 +177,6 @@ Status Connection::note_peer(const Packet& packet) {
 }
 
 void Connection::on_peer_gone() {
-    if (state() == State::rep_sent) {
-        // Its exit can be seen before its last packet has been read.
-        const Packet packet = receive_packet(socket_);
-        if (packet.kind == Packet::Kind::hello) on_hello(packet);
-    }
     const uint32_t left = state() == State::established && attached_ != nullptr ? attached_->on_hang_up() : is_open;
     if (left == is_open) explain_hang_up(0);
     end(left == is_closed ? Ending::disconnected : Ending::broken);
@@ -191,13 +185,13 @@ void Connection::on_peer_gone() {
 void Connection::stop_reading() {
     watch_.stop();
     retry_timer_.stop();
-    exit_watcher_.unlink();
+    socket_.unlink();
     rings_file_ = {};
 }
 
 void Connection::hang_up() {
     if (socket_) shutdown(socket_.get(), SHUT_RDWR);  // A forked child may still hold it open.
-    socket_ = {};
+    socket_ = Descriptor{};
 }
 
 }  // namespace dapl::shm

@@ -39,9 +39,8 @@ private:
     RcQp* attached_{};
     Hello hello_;
     Rendezvous rendezvous_{};
-    Descriptor socket_;
+    PeerSocket socket_;
     Descriptor rings_file_;  ///< Until it has been sent.
-    PeerExitWatcher exit_watcher_;
     Watch watch_;
     Timer retry_timer_;
 };

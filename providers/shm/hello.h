@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "providers/common/cm_message.h"
 #include "providers/shm/layout.h"
 
 namespace dapl::shm {
@@ -13,8 +14,7 @@ namespace dapl::shm {
 /// A REQ brings the key table and the rings, and a REP the key table. Between UD endpoints, neither brings
 /// anything. After the RTU, every packet is a one-byte doorbell.
 struct Hello {
-    /// In the order of StreamConnection::CmMessage.
-    enum class Kind : uint8_t { req = 1, rep, rej, rtu };
+    using Kind = transport::CmMessage;
     static constexpr size_t max_private_data = 256;
 
     uint32_t version = protocol_version;

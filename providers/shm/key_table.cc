@@ -1,6 +1,7 @@
 #include "providers/shm/key_table.h"
 
 #include <chrono>
+#include <thread>
 
 namespace dapl::shm {
 namespace {
@@ -13,36 +14,34 @@ constexpr uint32_t min_vacant = 4096;
 constexpr uint32_t spare_entries = min_vacant + 1;
 static_assert(max_keys + spare_entries <= SharedKeys::index_range);
 
+bool ends_soon(const Access& access, uint32_t sequence) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds{1};
+    while (access.sequence == sequence) {
+        if (std::chrono::steady_clock::now() > deadline) return false;
+        std::this_thread::yield();
+    }
+    return true;
+}
+
 }  // namespace
 
 class KeyTable::OwnKey final : public Key {
 public:
-    explicit OwnKey(KeyTable& table) : table_{table} {}
-
-    Status open() {
-        const std::scoped_lock lock{table_.entries_lock_};
-        if (table_.key_count_ == table_.capacity_) return out_of(DAT_RESOURCE_MEMORY_REGION);
-        ++table_.key_count_;
-        is_counted_ = true;
-        return Status::ok();
-    }
-
+    explicit OwnKey(KeyTable& table) : table_{table}, fits_{++table.key_count_ <= table.capacity_} {}
     ~OwnKey() override {
-        if (!is_counted_) return;
         revoke();
-        const std::scoped_lock lock{table_.entries_lock_};
         --table_.key_count_;
     }
 
+    Status open() const { return fits_ ? Status::ok() : out_of(DAT_RESOURCE_MEMORY_REGION); }
     uint32_t grant(const Grant& grant) override { return value_ = table_.grant(grant); }
-
     void revoke() override {
         if (value_ != 0) table_.revoke(std::exchange(value_, 0));
     }
 
 private:
     KeyTable& table_;
-    bool is_counted_{};
+    bool fits_;
     uint32_t value_{};  ///< A peer may have invalidated it since, and its QP may still be reading the grant.
 };
 
@@ -94,7 +93,7 @@ void KeyTable::revoke(uint32_t key) {
     // An MR's windows are freed or unbound before it is, and they wait in their turn.
     if (keys_.copies_with(key) != 0) {
         const std::scoped_lock lock{peers_lock_};
-        for (PeerCopies& each : peers_) each.await();
+        for (LinkAccessor& each : peers_) each.await_peer();
     }
     const uint32_t index = key % SharedKeys::index_range;
     const std::scoped_lock lock{entries_lock_};
@@ -106,20 +105,30 @@ void KeyTable::revoke(uint32_t key) {
     vacant_.last = index;
 }
 
-Accessor::Accessor(KeyTable& table, PeerCopies* peer)
-    : Pin{table.pins_}, table_{table}, keys_{table.keys()}, peer_{peer} {
-    if (peer_ == nullptr) return;
+LinkAccessor::LinkAccessor(KeyTable& table, Access& peer, const PeerThreads& threads)
+    : Accessor{table}, table_{table}, peer_{peer}, threads_{threads} {
     const std::scoped_lock lock{table_.peers_lock_};
-    table_.peers_.push_back(*peer_);
+    table_.peers_.push_back(*this);
 }
 
-Accessor::~Accessor() {
-    if (peer_ == nullptr) return;
+LinkAccessor::~LinkAccessor() {
     const std::scoped_lock lock{table_.peers_lock_};
-    peer_->unlink();
+    ListHook<KeyTable>::unlink();
 }
 
-bool Accessor::invalidate(uint32_t key, Scope scope) {
+void LinkAccessor::await_peer() {
+    const uint32_t sequence = peer_.sequence;
+    if (!threads_.is_open() || sequence % 2 == 0 || sequence == called_off_ || ends_soon(peer_, sequence)) return;
+    // The peer is stopped, dead or held up. If it has yet to enter the kernel, it now copies nothing. If it is in
+    // there, it is waited for.
+    for (iovec& range : peer_.ranges) std::atomic_ref{range.iov_len} = 0;
+    for (PeerThreads::Suspect suspect{peer_.thread}; threads_.may_be_in_copy(suspect);) {
+        if (ends_soon(peer_, sequence)) return;
+    }
+    called_off_ = sequence;
+}
+
+bool LinkAccessor::invalidate(uint32_t key, Scope scope) {
     {
         const std::scoped_lock pinned{*this};
         SharedKeys::Entry& found = keys_.entry_of(key);

@@ -2,15 +2,13 @@
 // Any thread may call it, and nothing is allocated under its locks.
 #pragma once
 
-#include <mutex>
-
-#include "providers/shm/peer_copies.h"
+#include "providers/shm/peer_threads.h"
 #include "providers/shm/shared_keys.h"
 #include "providers/software/pins.h"
 
 namespace dapl::shm {
 
-class Accessor;
+class LinkAccessor;
 
 class KeyTable final : public KeySource {
 public:
@@ -26,6 +24,7 @@ public:
 
 private:
     friend class Accessor;
+    friend class LinkAccessor;
     class OwnKey;
 
     uint32_t grant(const Grant& grant);
@@ -36,8 +35,8 @@ private:
     Descriptor file_;
     uint32_t capacity_{};
 
-    Lock entries_lock_;
-    uint32_t key_count_{};
+    std::atomic<uint32_t> key_count_{};
+    std::mutex entries_lock_;
     uint32_t first_unused_ = 1;
     struct {
         uint32_t first;
@@ -46,34 +45,41 @@ private:
     } vacant_{};  ///< A queue of entries.
 
     Pins pins_;
-    Lock peers_lock_;
-    List<PeerCopies> peers_;
+    std::mutex peers_lock_;
+    List<LinkAccessor, KeyTable> peers_;
 };
 
-/// One QP's use of the table, and its peer's. A revocation waits for the copies that either has under way, so the QP
-/// needs no lock that another QP takes. The QP's lock guards it.
+/// One QP's use of the table, and the `Keys` of for_each_iovec(). A revocation waits for the copy that it has under
+/// way, so the QP needs no lock that another QP takes. The QP's lock guards it.
 class Accessor : public Pin {
 public:
-    /// `peer` is null where the peer cannot copy by itself.
-    explicit Accessor(KeyTable& table, PeerCopies* peer = nullptr);
-    ~Accessor();
+    explicit Accessor(KeyTable& table) : Pin{table.pins_}, keys_{table.keys()} {}
 
-    // These two make it the `Keys` of for_each_iovec() and of a Responder.
     [[nodiscard]] uint64_t resolve(const transport::Segment& range, transport::AccessFlags access, Scope scope) const {
         return keys_.resolve(range, access, scope);
     }
+
+protected:
+    SharedKeys keys_;
+};
+
+/// That of a reliable QP. A revocation also waits for the copy that its peer is making to or from our memory.
+class LinkAccessor : public Accessor, public ListHook<KeyTable> {
+public:
+    LinkAccessor(KeyTable& table, Access& peer, const PeerThreads& threads);
+    ~LinkAccessor();
+
     /// Revokes the key if it is that of an MW for this QP alone.
     bool invalidate(uint32_t key, Scope scope);
-
-    /// Waits for the peer's copy that is under way, if any.
-    void await_peer() {
-        if (peer_ != nullptr) peer_->await();
-    }
+    /// Returns once the peer's copy that is under way, if any, can touch nothing more. No timeout decides that. Any
+    /// thread may call it.
+    void await_peer();
 
 private:
     KeyTable& table_;
-    SharedKeys keys_;
-    PeerCopies* peer_;
+    Access& peer_;
+    const PeerThreads& threads_;
+    std::atomic<uint32_t> called_off_{};  ///< The sequence of a copy that need not be waited for again.
 };
 
 }  // namespace dapl::shm

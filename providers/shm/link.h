@@ -25,8 +25,7 @@ struct Link : Rendezvous {
           peer{rings->as<Rings>().sides[is_active ? 1 : 0]},
           outgoing{rings->as<Rings>().lanes[is_active ? 0 : 1]},
           incoming{rings->as<Rings>().lanes[is_active ? 1 : 0]},
-          peer_copies{peer.access, process->threads()},
-          keys{table, process->threads().is_open() ? &peer_copies : nullptr} {}
+          keys{table, peer.access, process->threads()} {}
 
     /// Whether this side may copy from or to the peer's memory by itself.
     [[nodiscard]] bool may_copy(Direction direction) const {
@@ -88,8 +87,7 @@ struct Link : Rendezvous {
     Side& peer;
     Lane& outgoing;
     Lane& incoming;
-    PeerCopies peer_copies;
-    Accessor keys;
+    LinkAccessor keys;
     std::atomic<uint64_t> produced{};  ///< The end of the newest record in the outgoing lane.
     uint64_t consumed{};               ///< The start of the next one in the incoming lane.
     std::atomic<uint64_t> acked{};     ///< What the record before that said of our lane.

@@ -1,5 +1,6 @@
 #include "providers/shm/peer_process.h"
 
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 namespace dapl::shm {
@@ -34,18 +35,12 @@ Status PeerProcesses::find(const PeerIdentity& identity, bool may_copy, std::sha
 }
 
 void PeerProcesses::look_for_exits() {
-    // A watcher may destroy its connection, and with that the process.
-    List<PeerExitWatcher> watchers;
     for (const auto& [inode, known] : by_inode_) {
         const std::shared_ptr<PeerProcess> process = known.lock();
-        if (process->keys().has_ended()) watchers.splice(watchers.end(), process->watchers_);
+        if (!process->keys().has_ended()) continue;
+        process->sockets_.clear_and_dispose([](const PeerSocket* each) { shutdown(each->get(), SHUT_RD); });
     }
     if (!by_inode_.empty()) timer_.start(exit_check_interval);
-    while (!watchers.empty()) {
-        const Callback on_exit = watchers.front().on_exit;
-        watchers.pop_front();
-        on_exit();
-    }
 }
 
 Status PeerProcess::open(const PeerIdentity& identity, bool may_copy) {

@@ -11,10 +11,9 @@
 
 namespace dapl::shm {
 
-/// Is told when the adapter ends. A hang-up may not say so: a child of its process can keep sockets open.
-struct PeerExitWatcher : ListHook<> {
-    explicit PeerExitWatcher(Callback on_exit) : on_exit{on_exit} {}
-    Callback on_exit;
+/// It is shut down when the adapter at its other end ends. A child of that process may be keeping it open.
+struct PeerSocket : Descriptor, ListHook<> {
+    using Descriptor::operator=;
 };
 
 struct PeerIdentity {
@@ -53,7 +52,7 @@ public:
     [[nodiscard]] const PeerThreads& threads() const { return threads_; }
     /// Whether the kernel lets us copy in that direction.
     [[nodiscard]] bool allows(Direction direction) const { return allows_[static_cast<size_t>(direction)]; }
-    void add(PeerExitWatcher& watcher) { watchers_.push_back(watcher); }
+    void add(PeerSocket& socket) { sockets_.push_back(socket); }
 
     /// Returns whether all `length` bytes were copied. A refusal by the kernel is remembered.
     bool copy(Direction direction, std::span<const iovec> local, std::span<const iovec> remote, size_t length);
@@ -71,7 +70,7 @@ private:
     SharedKeys keys_;
     PeerThreads threads_;
     std::array<std::atomic<bool>, 2> allows_{};
-    List<PeerExitWatcher> watchers_;
+    List<PeerSocket> sockets_;
 };
 
 }  // namespace dapl::shm

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "dapl/support/descriptor.h"
-#include "dapl/support/lock.h"
+#include "dapl/support/scope.h"
 
 namespace dapl::shm {
 
@@ -20,7 +20,7 @@ public:
     std::optional<Text> read(const Descriptor& folder, const char* path);
 
 private:
-    Lock lock_;
+    std::mutex lock_;
     Descriptor reserve_;
 };
 

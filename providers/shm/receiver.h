@@ -44,7 +44,7 @@ private:
     std::atomic<Header*> next_;
     std::atomic<State> state_{};
     uint64_t end_{};  ///< Of the record that is being consumed.
-    Responder<Accessor> responder_;
+    Responder<LinkAccessor> responder_;
 };
 
 inline bool Receiver::consume() {

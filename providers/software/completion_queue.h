@@ -3,7 +3,6 @@
 // polls, under the EVD's lock.
 #pragma once
 
-#include <mutex>
 #include <thread>
 
 #include "dapl/transport/device.h"

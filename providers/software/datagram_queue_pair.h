@@ -1,8 +1,6 @@
 // The base of a UD QP whose datagrams go through a socket. It owns that socket, and its own lock guards it.
 #pragma once
 
-#include <deque>
-
 #include "providers/software/queue_pair.h"
 
 namespace dapl::software {
@@ -18,29 +16,17 @@ public:
         : Qp{host, attr},
           keys_{keys},
           watch_{host.reactor(), call<&DatagramQp::on_readable>(this)},
-          timer_{host.reactor(), call<&DatagramQp::send_delayed>(this)} {}
+          timer_{host.reactor(), call<&DatagramQp::on_timer>(this)} {}
 
     Status post(const transport::Request& request) final {
         const std::scoped_lock held{*this};
         if (is_stopped()) return flush_new_request();
-        std::array<std::byte, datagram_mtu> storage;
-        const Range source{request.segments, DAT_MEM_PRIV_LOCAL_READ_FLAG, scope(), 0, is_inline(request)};
-        const auto status =
-            gather(keys_, source, storage.data(), request.length) ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION;
-        const std::span<const std::byte> bytes{storage.data(), status == DAT_DTO_SUCCESS ? request.length : 0};
-        const Destination destination{static_cast<AddressHandle*>(request.destination)->route, request.rkey};
-
-        if (delayed_.empty() && (status != DAT_DTO_SUCCESS || try_to_send(destination, bytes))) {
-            requests().template push<Send>();
-            complete_request(status);
-        } else {
-            delayed_.push_back({.status = status,
-                                .destination = destination,
-                                .bytes = {bytes.begin(), bytes.end()},
-                                .deadline = Clock::now() + send_timeout});
-            requests().template push<Send>();
-            if (delayed_.size() == 1) timer_.start(retry_interval);
-        }
+        auto& work = requests().template push<Datagram>();
+        work.is_inline = is_inline(request);
+        work.keep_source(request.segments, &work + 1);
+        work.destination = {static_cast<AddressHandle*>(request.destination)->route, request.rkey};
+        work.deadline = Clock::now() + send_timeout;
+        if (requests().size() == 1) send_posted();
         return Status::ok();
     }
 
@@ -63,12 +49,11 @@ private:
     static constexpr std::chrono::milliseconds send_timeout{500};
     static constexpr std::chrono::milliseconds retry_interval{1};
 
-    struct Delayed {
-        DAT_DTO_COMPLETION_STATUS status;
+    struct Datagram : Work {
         Destination destination;
-        std::vector<std::byte> bytes;
         Clock::time_point deadline;
     };
+    static_assert(sizeof(Datagram) <= sizeof(Send));
 
     /// Returns as sendmsg(2) does.
     virtual ssize_t send(int socket, const Destination& destination, std::span<const std::byte> bytes) = 0;
@@ -81,15 +66,21 @@ private:
         return send(socket_.get(), destination, bytes) >= 0 || (errno != EAGAIN && errno != ENOBUFS && errno != ENOMEM);
     }
 
-    void send_delayed() {
-        const std::scoped_lock held{*this};
-        for (; !delayed_.empty(); delayed_.pop_front()) {
-            const Delayed& first = delayed_.front();
-            if (first.status == DAT_DTO_SUCCESS && !try_to_send(first.destination, first.bytes) &&
-                Clock::now() < first.deadline)
+    void send_posted() {
+        while (requests().size() > 0) {
+            const auto& work = requests().template at<Datagram>(0);
+            std::array<std::byte, datagram_mtu> bytes;
+            const Range source{work.segments, DAT_MEM_PRIV_LOCAL_READ_FLAG, scope(), 0, work.is_inline};
+            const bool is_allowed = gather(keys_, source, bytes.data(), work.length);
+            if (is_allowed && !try_to_send(work.destination, {bytes.data(), work.length}) &&
+                Clock::now() < work.deadline)
                 return timer_.start(retry_interval);
-            complete_request(first.status);
+            complete_request(is_allowed ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION);
         }
+    }
+    void on_timer() {
+        const std::scoped_lock held{*this};
+        send_posted();
     }
 
     /// As on a fabric, a datagram that finds no receive is dropped.
@@ -115,12 +106,11 @@ private:
     void stop_link() final {
         watch_.stop();
         timer_.stop();
-        for (; !delayed_.empty(); delayed_.pop_front()) complete_request(DAT_DTO_ERR_FLUSHED);
+        while (requests().size() > 0) complete_request(DAT_DTO_ERR_FLUSHED);
     }
 
     Keys keys_;
     Descriptor socket_;
-    std::deque<Delayed> delayed_;
     Watch watch_;
     Timer timer_;
 };

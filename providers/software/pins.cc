@@ -1,6 +1,5 @@
 #include "providers/software/pins.h"
 
-#include <mutex>
 #include <thread>
 
 namespace dapl::software {

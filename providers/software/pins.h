@@ -18,8 +18,8 @@ public:
 private:
     friend class Pin;
 
-    Lock waiting_lock_;  ///< One thread waits at a time, and no pin goes meanwhile.
-    Lock active_lock_;
+    std::mutex waiting_lock_;  ///< One thread waits at a time, and no pin goes meanwhile.
+    std::mutex active_lock_;
     /// Those that have been locked since the last wait, so that idle connections cost the next one nothing.
     List<Pin> active_;
 };

@@ -1,7 +1,6 @@
 #include "providers/software/progress.h"
 
 #include <algorithm>
-#include <mutex>
 
 namespace dapl::software {
 namespace {

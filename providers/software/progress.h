@@ -5,8 +5,6 @@
 // call or two for each message. Since the consumer may stop polling at any time, a tick then watches that it goes on.
 #pragma once
 
-#include <mutex>
-
 #include "dapl/support/biased_lock.h"
 #include "dapl/support/reactor.h"
 
@@ -28,7 +26,7 @@ public:
 
 private:
     friend class Progress;
-    Lock lock_;
+    std::mutex lock_;
     List<Progress> links_;
 };
 

@@ -37,7 +37,6 @@ void Qp::set_number(uint32_t number) {
 
 transport::Qp::WqeSizes Qp::wqe_sizes() const {
     constexpr size_t segment = sizeof(transport::Segment);
-    // Inline data that has to wait follows one segment that names it.
     const size_t request = sizeof(Send) + std::max(attr_.requests.segments * segment, segment + inline_limit);
     return {.request = round_up_to_lines(request), .receive = sizeof(Receive) + attr_.receives.segments * segment};
 }
@@ -54,7 +53,7 @@ Status Qp::prepare_bind(const transport::Binding& binding, std::unique_ptr<trans
 }
 
 void Qp::complete_request(DAT_DTO_COMPLETION_STATUS status) {
-    requests().at<Send>(0).status = status;
+    requests().at<Work>(0).status = status;
     complete_requests(1, true);
 }
 

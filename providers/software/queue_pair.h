@@ -18,7 +18,6 @@ inline constexpr uint32_t inline_limit = 64;
 struct Send : Work {
     uint32_t sent;  ///< Bytes that the link has taken.
     bool has_response;
-    bool is_inline;
     uint8_t link_state;  ///< It starts as 0.
     uint64_t link_end;   ///< Where it ends in the link's own terms, once it has been sent.
     Message message;     ///< This and the segments are kept only if the link may ask for them after the post.

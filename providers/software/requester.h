@@ -152,14 +152,8 @@ private:
 
     /// Saves what is valid only during the post.
     [[gnu::noinline]] static void keep(Send& work, const transport::Request& request) {
-        const transport::Segments segments = request.segments;
         work.message = Message::of(request);
-        auto* room = reinterpret_cast<transport::Segment*>(&work + 1);
-        if (!work.is_inline) return work.keep_segments(segments, room);
-        auto* data = reinterpret_cast<std::byte*>(room + 1);
-        *room = {.virtual_address = reinterpret_cast<uintptr_t>(data), .segment_length = work.length, .lmr_context = 0};
-        work.segments = {room, work.length > 0 ? 1U : 0U};
-        gather_inline(segments, data);
+        work.keep_source(request.segments, &work + 1);
     }
 
     [[nodiscard]] Range range_of(const Send& work, transport::Segments segments, uint32_t offset) const {

@@ -1,7 +1,5 @@
 #include "providers/software/shared_receive_queue.h"
 
-#include <mutex>
-
 namespace dapl::software {
 
 Srq::Srq(transport::Host& host, const transport::SrqAttr& attr, uint32_t pd)

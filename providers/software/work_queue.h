@@ -3,17 +3,27 @@
 
 #include "dapl/support/list.h"
 #include "dapl/transport/work_ring.h"
+#include "providers/software/iov.h"
 
 namespace dapl::software {
 
 struct Work : transport::Wqe {
     DAT_DTO_COMPLETION_STATUS status;
+    bool is_inline;                ///< Only of a request.
     transport::Segments segments;  ///< A copy, which follows the whole WQE.
 
     void keep_segments(transport::Segments given, void* room) {
         auto* copy = static_cast<transport::Segment*>(room);
         segments = {copy, given.size()};
         for (const transport::Segment& each : given) *copy++ = each;
+    }
+    /// For a request. Inline data is kept too, behind one segment that names it.
+    void keep_source(transport::Segments given, void* room) {
+        if (!is_inline) return keep_segments(given, room);
+        auto* data = static_cast<std::byte*>(room) + sizeof(transport::Segment);
+        const transport::Segment whole{reinterpret_cast<uintptr_t>(data), length, 0};
+        keep_segments({&whole, length > 0 ? 1U : 0U}, room);
+        gather_inline(given, data);
     }
 };
 

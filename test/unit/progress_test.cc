@@ -43,7 +43,7 @@ struct Polling : testing::Test, RunningReactor, Progress::Link {
     }
 
     std::unique_lock<AdapterLock> no_ticks{RunningReactor::lock};
-    Lock link_lock;
+    std::mutex link_lock;
     std::atomic<bool> has_work{};
     std::atomic<bool> is_link_polled{};
     std::atomic<bool> has_gone_idle{};

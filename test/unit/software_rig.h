@@ -23,8 +23,7 @@ struct CoreQueue {
     void open(size_t wqe_size) { ring.emplace(depth, wqe_size).start_at(UINT32_MAX - 2); }
     template <class Post>
     void add(transport::Operation operation, uint32_t length, uint8_t flags, Post post) {
-        ring->back() = {nullptr, ++posted, length, operation, flags};
-        if (!ring->add(post)) std::abort();
+        if (!ring->add({nullptr, ++posted, length, operation, flags}, post)) std::abort();
     }
     /// The cookies, which count from 1, and the statuses of all that the CQ has.
     std::vector<std::pair<uint64_t, DAT_DTO_COMPLETION_STATUS>> poll() {

@@ -52,7 +52,7 @@ struct Remains {
 };
 
 /// A fork takes it, since the child would otherwise inherit the locks that librdmacm holds during a destroy.
-constinit Lock reaping_lock;
+constinit std::mutex reaping_lock;
 
 /// Destroys each id once its outcome has come.
 void reap(std::unique_ptr<Remains> remains) {
