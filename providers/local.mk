@@ -27,7 +27,6 @@ libsoftware_la_SOURCES = \
 	providers/software/keys.h \
 	providers/software/memory.cc \
 	providers/software/memory.h \
-	providers/software/message.h \
 	providers/software/pins.cc \
 	providers/software/pins.h \
 	providers/software/progress.cc \

@@ -130,7 +130,7 @@ Status Endpoint::configure(const EndpointSetup& setup) {
     if (before.srq == nullptr) setup.srq->attach(*this);
     // Consumers zero the attributes that they do not know, so 0 cannot mean a watermark here.
     if (setup.attributes.srq_soft_hw > 0) soft_watermark_ = setup.attributes.srq_soft_hw;
-    lowest_watermark_ = std::min(soft_watermark_, hard_watermark_);
+    apply_watermarks();
     return Status::ok();
 }
 
@@ -182,15 +182,15 @@ Status Endpoint::set_watermarks(DAT_COUNT soft, DAT_COUNT hard) {
     setup_.attributes.srq_soft_hw = soft;
     soft_watermark_ = static_cast<uint32_t>(soft);
     hard_watermark_ = static_cast<uint32_t>(hard);
-    const std::scoped_lock held{lock()};
-    lowest_watermark_ = std::min(soft_watermark_, hard_watermark_);
+    apply_watermarks();
     note_buffers(posted_receives());
     return Status::ok();
 }
 
-void Endpoint::note_receives() {
-    if (posted_receives() > lowest_watermark_) collect();
-    note_buffers(posted_receives());
+void Endpoint::apply_watermarks() {
+    const std::scoped_lock held{lock()};
+    lowest_watermark_ = std::min(soft_watermark_, hard_watermark_);
+    route_posts();
 }
 
 /// Any thread may call it. Messages arrive one at a time, so an EP holds at most one buffer of its SRQ.
@@ -204,7 +204,7 @@ void Endpoint::check_watermarks() {
     const uint32_t buffers = buffers_to_check_.exchange(0);
     if (buffers > soft_watermark_) {
         soft_watermark_ = UINT32_MAX;
-        lowest_watermark_ = hard_watermark_;
+        apply_watermarks();
         adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
     }
     if (buffers <= hard_watermark_ || state_ != DAT_EP_STATE_CONNECTED) return;

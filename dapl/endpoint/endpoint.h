@@ -121,7 +121,7 @@ private:
     [[nodiscard]] bool needs_other_queues(const EndpointSetup& setup) const;
     Status make_queues(const EndpointSetup& setup, Queues& queues);
     void release_queues(Queues& queues, const EndpointSetup& setup);
-    [[gnu::cold]] void note_receives();
+    void apply_watermarks();
     void note_buffers(uint32_t count);
     void on_shared_receive() { note_buffers(1); }
     void check_watermarks();
@@ -151,8 +151,11 @@ private:
     [[gnu::cold]] static Status make_room(EventDispatcher& events, const WorkQueue& queue, int64_t more = 0);
     /// Finds a place for a request that cannot go straight to the QP. `subject` is what its event is to name.
     [[gnu::cold]] Status divert(transport::Request&& request, DAT_HANDLE subject, Cookie cookie);
+    [[gnu::cold]] Status divert_receive(transport::Segments segments, uint32_t length, Cookie cookie, uint8_t flags);
     template <class Qp>
     Status issue(transport::Request& request, DAT_HANDLE subject, Cookie cookie);
+    template <class Qp>
+    Status issue_receive(CheckedSegments local, Cookie cookie, uint8_t flags);
     /// Makes room for a request, or fails.
     Status make_room_for_request();
     void release_held_requests();
@@ -165,8 +168,9 @@ private:
     uint32_t operations_{};  ///< A bit for each that it accepts now.
     Route route_{};
     bool is_binding_{};  ///< A bind that is being prepared has a place reserved.
-    /// A request goes straight to the QP while fewer than so many are outstanding, and is diverted otherwise.
+    /// A post goes straight to the QP while fewer than so many are outstanding, and is diverted otherwise.
     uint32_t direct_requests_{};
+    uint32_t direct_receives_{};
     Limits request_limits_;
     Limits receive_limits_;
     std::atomic<uint32_t> lowest_watermark_ = UINT32_MAX;

@@ -30,6 +30,8 @@ void Endpoint::route_posts() {
     const transport::Capabilities& device = adapter().capabilities();
     receive_limits_ = {.segments = queues_.qp->max_recv_sge()};
     request_limits_ = {queues_.qp->max_send_sge(), is_datagram() ? device.mtu : device.limits.max_message_size};
+    if (queues_.receives)
+        direct_receives_ = route_ != Route::flushed ? std::min(queues_.receives->depth(), lowest_watermark_.load()) : 0;
     if (!queues_.requests) return;
     direct_requests_ = route_ == Route::to_qp && !is_binding_ ? std::max(queues_.requests->depth(), 1U) - 1 : 0;
     if (is_datagram()) {
@@ -86,6 +88,19 @@ Status Endpoint::divert(Request&& request, DAT_HANDLE subject, Cookie cookie) {
     return issue<transport::Qp>(request, subject, cookie);
 }
 
+Status Endpoint::divert_receive(transport::Segments segments, uint32_t length, Cookie cookie, uint8_t flags) {
+    WorkQueue& queue = *queues_.receives;
+    if (route_ == Route::flushed) {
+        setup_.receive_events->flush(queue, {{handle(), cookie, 0, Operation::receive, flags}});
+        return Status::ok();
+    }
+    DAPL_TRY(make_room(*setup_.receive_events, queue));
+    DAPL_TRY(issue_receive<transport::Qp>({segments, length}, cookie, flags));
+    if (queue.size() > lowest_watermark_) collect();
+    note_buffers(queue.size());
+    return Status::ok();
+}
+
 void Endpoint::release_held_requests() {
     for (; !held_requests_.empty(); held_requests_.pop_front()) {
         HeldRequest& held = held_requests_.front();
@@ -127,8 +142,8 @@ void Endpoint::post_marker() {
     WorkQueue* requests = queues_.requests.get();
     if (requests == nullptr || is_datagram() || requests->ends_signalled() || requests->room() == 0) return;
     assert(route_ == Route::held);
-    const Wqe marker{handle(), 0, 0, Operation::write, Wqe::hidden | Wqe::marker};
-    std::ignore = requests->add(marker, [&](transport::WorkId id) { return queues_.qp->post_marker(id); });
+    requests->back() = {handle(), 0, 0, Operation::write, Wqe::hidden | Wqe::marker};
+    std::ignore = requests->add([&](transport::WorkId id) { return queues_.qp->post_marker(id); });
 }
 
 bool Endpoint::has_no_requests() const {

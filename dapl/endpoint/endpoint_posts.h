@@ -19,21 +19,23 @@ Status Endpoint::post(transport::Request& request, Buffers buffers, Cookie cooki
     request.segments = local.segments;
     request.length = local.length;
     request.flags = flags & Wqe::request_flags;
+    const DAT_EP_COUNTERS counter = post_counters[static_cast<size_t>(request.operation)];
+    const bool counts_bytes = !request.is_atomic();
     if (queues_.requests->size() < direct_requests_) [[likely]] {
         DAPL_TRY(issue<Qp>(request, handle(), cookie));
     } else {
         DAPL_TRY(divert(transport::Request{request}, handle(), cookie));
     }
-    const DAT_EP_COUNTERS counter = post_counters[static_cast<size_t>(request.operation)];
     counters_[counter] += 1;
-    if (request.operation < transport::Operation::fetch_add) counters_[counter + 1] += request.length;
+    if (counts_bytes) counters_[counter + 1] += request.length;
     return Status::ok();
 }
 
 template <class Qp>
 Status Endpoint::issue(transport::Request& request, DAT_HANDLE subject, Cookie cookie) {
-    const Wqe wqe{subject, cookie, request.length, request.operation, request.flags};
-    return queues_.requests->add(wqe, [&](transport::WorkId id) {
+    WorkQueue& queue = *queues_.requests;
+    queue.back() = {subject, cookie, request.length, request.operation, request.flags};
+    return queue.add([&](transport::WorkId id) {
         request.id = id;
         return static_cast<Qp&>(*queues_.qp).post(request);
     });
@@ -45,19 +47,22 @@ Status Endpoint::post_receive(Buffers buffers, Cookie cookie, DAT_COMPLETION_FLA
     dat::SegmentList spare;
     CheckedSegments local;
     DAPL_TRY(check_segments(buffers, receive_limits_, spare, local));
-    WorkQueue& queue = *queues_.receives;
-    const Wqe wqe{handle(), cookie, local.length, transport::Operation::receive,
-                  static_cast<uint8_t>(flags & Wqe::unsignalled)};
-    if (route_ == Route::flushed) [[unlikely]] {
-        setup_.receive_events->flush(queue, wqe);
+    const uint8_t kept = flags & Wqe::unsignalled;
+    if (queues_.receives->size() < direct_receives_) [[likely]] {
+        DAPL_TRY(issue_receive<Qp>(local, cookie, kept));
     } else {
-        if (queue.room() == 0) DAPL_TRY(make_room(*setup_.receive_events, queue));
-        Qp& qp = static_cast<Qp&>(*queues_.qp);
-        DAPL_TRY(queue.add(wqe, [&](transport::WorkId id) { return qp.post_receive(id, local.segments); }));
-        if (lowest_watermark_ != UINT32_MAX) note_receives();
+        DAPL_TRY(divert_receive(local.segments, local.length, cookie, kept));
     }
     count_work(&counters_[DCNT_EP_POST_RECV], local.length);
     return Status::ok();
+}
+
+template <class Qp>
+Status Endpoint::issue_receive(CheckedSegments local, Cookie cookie, uint8_t flags) {
+    WorkQueue& queue = *queues_.receives;
+    queue.back() = {handle(), cookie, local.length, transport::Operation::receive, flags};
+    return queue.add(
+        [&](transport::WorkId id) { return static_cast<Qp&>(*queues_.qp).post_receive(id, local.segments); });
 }
 
 }  // namespace dapl

@@ -110,7 +110,8 @@ void EventDispatcher::flush(WorkQueue& work, std::optional<Wqe> last) {
     drain_cq();
     if (last) {
         work.clear();
-        std::ignore = work.add(*last, [](transport::WorkId) { return Status::ok(); });
+        work.back() = *last;
+        std::ignore = work.add([](transport::WorkId) { return Status::ok(); });
     }
     while (work.size() > 0) queue(transport::Completion::of(work.id_of(work.oldest()), DAT_DTO_ERR_FLUSHED));
 }

@@ -25,6 +25,7 @@ using Segments = std::span<const Segment>;
 /// A set of DAT_MEM_PRIV_FLAGS.
 using AccessFlags = uint32_t;
 
+/// shm and ofi put these values on the wire.
 enum class Operation : uint8_t {
     send,
     send_invalidate,
@@ -63,6 +64,16 @@ struct Request {
     uint64_t swap{};
     AddressHandle* destination{};
     const Binding* binding{};
+
+    [[nodiscard]] bool is_send() const { return operation <= Operation::send_invalidate; }
+    [[nodiscard]] bool is_write() const {
+        return operation == Operation::write || operation == Operation::write_immediate;
+    }
+    [[nodiscard]] bool is_atomic() const {
+        return operation == Operation::fetch_add || operation == Operation::compare_swap;
+    }
+    [[nodiscard]] bool has_response() const { return operation == Operation::read || is_atomic(); }
+    [[nodiscard]] bool needs_receive() const { return is_send() || operation == Operation::write_immediate; }
 };
 
 /// What completed a receive. A transport need not tell a datagram from a message.

@@ -20,7 +20,8 @@ struct Wqe {
     static constexpr uint8_t suppressed = DAT_COMPLETION_SUPPRESS_FLAG;
     static constexpr uint8_t unsignalled = DAT_COMPLETION_UNSIGNALLED_FLAG;
     static constexpr uint8_t fenced = DAT_COMPLETION_BARRIER_FENCE_FLAG;
-    static constexpr uint8_t request_flags = suppressed | unsignalled | fenced | DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+    static constexpr uint8_t solicited = DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+    static constexpr uint8_t request_flags = suppressed | unsignalled | fenced | solicited;
     static constexpr uint8_t held = 0x20;    ///< Its post has returned before the transport gets it.
     static constexpr uint8_t hidden = 0x40;  ///< The transport reports it, but its success makes no event.
     static constexpr uint8_t marker = 0x80;  ///< Nor does its failure.
@@ -64,13 +65,14 @@ public:
         return *reinterpret_cast<Wqe*>(&bytes_[(number & mask_) * stride_]);
     }
 
-    /// Adds the WQE before `post(id)` gives the transport the work, since that may complete at once. It is taken out
+    /// The WQE that add() will add.
+    [[nodiscard]] Wqe& back() const { return at(next()); }
+    /// Adds that before `post(id)` gives the transport the work, since that may complete at once. It is taken out
     /// again unless that succeeds.
     template <class Post>
-    Status add(const Wqe& wqe, Post post) {
+    Status add(Post post) {
         assert(size() <= mask_);
         const uint32_t number = next_.load(std::memory_order_relaxed);
-        at(number) = wqe;
         next_.store(number + 1, std::memory_order_release);
         Status status = dat::out_of_memory;  // If it throws.
         const AtExit taking_back{[&] {

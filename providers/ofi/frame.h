@@ -4,7 +4,7 @@
 
 #include <boost/endian/arithmetic.hpp>
 
-#include "providers/software/message.h"
+#include "dapl/transport/work_ring.h"
 
 namespace dapl::ofi {
 
@@ -30,14 +30,14 @@ struct AtomicPayload {
 };
 
 struct Header {
-    /// The lower bits are those of a Message.
     enum Flag : uint8_t {
+        solicited = transport::Wqe::solicited,
         ack_request = 8,  ///< Somebody is waiting for its ACK.
         again = 16,       ///< The first frame after a `resume`.
     };
 
     Kind kind{};
-    software::Opcode opcode{};  ///< Of a request.
+    transport::Operation operation{};  ///< Of a request.
     uint8_t flags{};
     uint8_t reserved{};
     boost::endian::little_uint32_t acked{};    ///< How many of the peer's requests are complete.
@@ -47,40 +47,34 @@ struct Header {
     boost::endian::little_uint32_t immediate{};
     boost::endian::little_uint64_t address{};
 
-    static Header of(const software::Message& message) {
+    static Header of(const transport::Request& request) {
         return {.kind = Kind::request,
-                .opcode = message.opcode,
-                .flags = message.flags,
-                .length = message.length,
-                .key = message.key,
-                .immediate = message.immediate,
-                .address = message.address};
+                .operation = request.operation,
+                .flags = static_cast<uint8_t>(request.flags & solicited),
+                .length = request.length,
+                .key = request.rkey,
+                .immediate = request.immediate,
+                .address = request.remote_address};
     }
-    [[nodiscard]] software::Message message() const {
-        return {.opcode = opcode,
-                .flags = static_cast<uint8_t>(flags & software::Message::all_flags),
+    [[nodiscard]] transport::Request request() const {
+        return {.operation = operation,
+                .flags = static_cast<uint8_t>(flags & solicited),
                 .length = length,
-                .key = key,
-                .immediate = immediate,
-                .address = address};
+                .remote_address = address,
+                .rkey = key,
+                .immediate = immediate};
     }
     [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }
-    [[nodiscard]] bool is_atomic() const { return kind == Kind::request && message().is_atomic(); }
+    [[nodiscard]] bool is_atomic() const { return kind == Kind::request && request().is_atomic(); }
 
     /// Whether it is of a known kind, and its payload suits that.
     [[nodiscard]] bool is_sound() const {
-        using enum software::Opcode;
         const bool is_data = payload <= length && payload <= max_payload;
         if (kind == Kind::response) return is_data;
         if (kind != Kind::request) return kind >= Kind::ack && kind <= Kind::dreq && payload == 0;
-        switch (opcode) {
-            case send:
-            case write: return is_data && (payload > 0 || length == 0);
-            case read: return payload == 0 && length > 0;
-            case fetch_add:
-            case compare_swap: return payload == sizeof(AtomicPayload) && length == sizeof(uint64_t);
-        }
-        return false;
+        if (request().is_send() || request().is_write()) return is_data && (payload > 0 || length == 0);
+        if (is_atomic()) return payload == sizeof(AtomicPayload) && length == sizeof(uint64_t);
+        return operation == transport::Operation::read && payload == 0 && length > 0;
     }
 };
 static_assert(sizeof(Header) == 32);

@@ -6,30 +6,30 @@ bool Receiver::on_header(const Header& header, const std::byte* operands) {
     is_landing_ = false;
     if (header.has(Header::again)) is_dropping_ = false;
     if (is_stopped_ || is_dropping_) return true;
-    message_ = header.message();
+    request_ = header.request();
     asks_for_ack_ = header.has(Header::ack_request);
-    switch (responder_.admit(message_, message_.has_response() ? message_.length : header.payload.value())) {
+    switch (responder_.admit(request_, request_.has_response() ? request_.length : header.payload.value())) {
         case Admission::garbage: return false;
         case Admission::refused: return true;
         case Admission::rnr: is_dropping_ = owes_rnr_nak_ = true; return true;
         case Admission::admitted: break;
     }
-    if (message_.has_response()) {
+    if (request_.has_response()) {
         if (responses_.size() == max_outstanding_reads) return false;
         queue_response(operands);
     } else {
         is_landing_ = true;
-        if (header.payload == 0) on_data(0, is_accessible(keys_, responder_.target(message_)));
+        if (header.payload == 0) on_data(0, is_accessible(keys_, responder_.target(request_)));
     }
     return true;
 }
 
 std::optional<Range> Receiver::target() {
-    return is_landing_ ? std::optional{responder_.target(message_)} : std::nullopt;
+    return is_landing_ ? std::optional{responder_.target(request_)} : std::nullopt;
 }
 
 void Receiver::on_data(uint32_t size, bool is_placed) {
-    is_landing_ = responder_.finish(message_, size, is_placed);
+    is_landing_ = responder_.finish(request_, size, is_placed);
     if (!is_landing_ || responder_.offset() > 0) return;
     is_ack_awaited_ = asks_for_ack_ || (is_ack_awaited_ && (writer_.owes_ack() || !responses_.empty()));
     ++finished_;
@@ -38,20 +38,19 @@ void Receiver::on_data(uint32_t size, bool is_placed) {
 
 void Receiver::queue_response(const std::byte* operands) {
     Response response{.number = finished_,
-                      .length = message_.length,
-                      .rest = {message_.address, message_.length, message_.key},
+                      .length = request_.length,
+                      .rest = {request_.remote_address, request_.length, request_.rkey},
                       .word = {}};
     bool is_allowed = false;
-    if (message_.is_atomic()) {
+    if (request_.is_atomic()) {
         AtomicPayload received{};
         std::memcpy(&received, operands, sizeof received);
-        Operands values{received.operand, received.swap};
-        is_allowed = responder_.apply(message_, values);
-        response.word = values.operand;
+        response.word = responder_.apply(request_, received.operand, received.swap);
+        is_allowed = response.word.has_value();
     } else {
-        is_allowed = is_accessible(keys_, responder_.target(message_));
+        is_allowed = is_accessible(keys_, responder_.target(request_));
     }
-    if (!responder_.finish(message_, message_.length, is_allowed)) return;
+    if (!responder_.finish(request_, request_.length, is_allowed)) return;
     responses_.push_back(response);
     ++finished_;
 }

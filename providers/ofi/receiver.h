@@ -54,7 +54,7 @@ private:
     FrameWriter& writer_;
     Responder<Accessor> responder_;
     boost::circular_buffer<Response> responses_{max_outstanding_reads};
-    Message message_{};  ///< Of the newest frame, as are the next two.
+    Request request_{};  ///< Of the newest frame, as are the next two.
     bool asks_for_ack_{};
     bool is_landing_{};
     uint32_t finished_{};

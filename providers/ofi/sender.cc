@@ -2,7 +2,7 @@
 
 namespace dapl::ofi {
 
-bool Sender::post(const transport::Request& request) {
+bool Sender::post(const Request& request) {
     // One or two posts leave at once. Behind two that have no ACK yet, a post is part of a stream.
     const bool is_streaming = requester_.issued() >= 2;
     if (!requester_.post(request)) issue();
@@ -22,32 +22,32 @@ void Sender::issue() {
     }
 }
 
-Transmit Sender::transmit(Send& work, const Message& message, const Range& local) {
+Transmit Sender::transmit(Send& work, const Request& request, const Range& local) {
     if (is_cut_off_) return Transmit::bad_key;
     if (!writer_.has_room(source)) return Transmit::blocked;
     const bool is_new_frame = !writer_.is_in_frame();
     if (is_new_frame &&
-        (is_paused_ || dropped_ || (message.has_response() && requester_.responses_due() == max_outstanding_reads)))
+        (is_paused_ || dropped_ || (request.has_response() && requester_.responses_due() == max_outstanding_reads)))
         return Transmit::blocked;
 
-    Header header = Header::of(message);
+    Header header = Header::of(request);
     if (!work.has(Send::suppressed) || requester_.issued() > 0 || 2 * requester_.size() >= depth_)
         header.flags |= Header::ack_request;
     if (is_resuming_) header.flags |= Header::again;
 
-    if (message.has_response()) {
+    if (request.has_response()) {
         if (!is_accessible(keys_, local)) return Transmit::bad_key;
         AtomicPayload operands{};
-        if (message.is_atomic()) operands = {message.operands.operand, message.operands.swap};
-        writer_.add(header, std::as_bytes(std::span{&operands, message.is_atomic() ? 1U : 0U}));
+        if (request.is_atomic()) operands = {request.operand, request.swap};
+        writer_.add(header, std::as_bytes(std::span{&operands, request.is_atomic() ? 1U : 0U}));
     } else {
-        const std::optional<uint32_t> taken = writer_.add_data(source, header, local, message.length - work.sent);
+        const std::optional<uint32_t> taken = writer_.add_data(source, header, local, request.length - work.sent);
         is_cut_off_ = !taken && writer_.is_in_frame();
         if (!taken) return Transmit::bad_key;
         work.sent += *taken;
     }
     if (is_new_frame) is_resuming_ = false;
-    return !message.has_response() && work.sent < message.length ? Transmit::partial : Transmit::sent;
+    return !request.has_response() && work.sent < request.length ? Transmit::partial : Transmit::sent;
 }
 
 void Sender::stop() {
@@ -73,8 +73,7 @@ bool Sender::on_header(const Header& header) {
     if (!retire(header.acked)) return false;
     switch (header.kind) {
         case Kind::response:
-            return awaits_response() &&
-                   header.payload <= requester_.at(0).message.length - requester_.response_range().offset;
+            return awaits_response() && header.payload <= requester_.at(0).length - requester_.response_range().offset;
         case Kind::nak: requester_.on_nak(header.key); return requester_.has_failed();
         case Kind::rnr_nak:
             dropped_ = header.key;

@@ -12,7 +12,7 @@ public:
         : keys_{keys}, writer_{writer}, depth_{qp.attr().requests.depth}, requester_{qp, *this} {}
 
     /// Returns whether its frame may wait for company. An ACK that has been asked for is then on its way.
-    bool post(const transport::Request& request);
+    bool post(const Request& request);
     /// Adds as many frames as the writer has room for.
     void issue();
     void stop();
@@ -29,7 +29,7 @@ public:
     [[nodiscard]] uint64_t response_bytes() const { return response_bytes_; }
 
     /// For the requester.
-    Transmit transmit(Send& work, const Message& message, const Range& local);
+    Transmit transmit(Send& work, const Request& request, const Range& local);
 
 private:
     static constexpr FrameWriter::Source source = FrameWriter::Source::sender;

@@ -8,9 +8,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "dapl/support/cache_line.h"
-#include "providers/software/iov.h"
-#include "providers/software/message.h"
+#include "providers/software/work_queue.h"
 
 namespace dapl::shm {
 
@@ -28,11 +26,11 @@ inline constexpr uint32_t copy_limit = 4 * 1024 * 1024;
 /// A lane is a ring of records. A message is one record, or a run of them that each carry a fragment. A record is this
 /// header, and then any payload that does not fit into it.
 struct alignas(cache_line) Header {
-    /// The lower bits are those of a Message.
     enum Flag : uint8_t {
+        filled = 1,
+        solicited = Work::solicited,
         by_reference = 8,  ///< A send or a write whose payload is a Reference, for the receiver to read.
         placed = 16,       ///< A write whose data is there already.
-        will_help = 32,    ///< With by_reference: the sender takes a Share.
         starts_over = 64,  ///< The next record is at the start of the lane.
         alone = 128,       ///< It ends a message, and has found the lane empty.
     };
@@ -40,8 +38,8 @@ struct alignas(cache_line) Header {
     /// Its writer's `consumed`. The header that has yet to be filled gets that too, so a poller watches one cache line
     /// for both messages and ACKs.
     std::atomic<uint64_t> acked;
-    std::atomic<Opcode> opcode;  ///< Written last. It is cleared before the record ahead of it is published.
-    uint8_t flags;
+    std::atomic<uint8_t> flags;  ///< Written last. It is cleared before the record ahead of it is published.
+    Operation operation;
     uint16_t payload;  ///< Bytes with this record. For a read, the room that the response goes into.
     uint32_t length;   ///< Of the whole message.
     uint32_t key;
@@ -69,6 +67,9 @@ inline void prepare_to_write(void* line) {
     __builtin_prefetch(line, 1);
 #endif
 }
+
+/// The payload of an atomic: its operand, and its swap. The response takes the place of the first.
+using Operands = std::array<uint64_t, 2>;
 
 using Ranges = std::array<iovec, max_segments>;
 

@@ -28,8 +28,8 @@ struct Link : Rendezvous {
           keys{table, peer.access, process->threads()} {}
 
     /// Whether this side may copy from or to the peer's memory by itself.
-    [[nodiscard]] bool may_copy(Direction direction) const {
-        return process->allows(direction) && peer.allows_copies.load(std::memory_order_relaxed) != 0;
+    [[nodiscard]] bool may_copy() const {
+        return process->allows_copies() && peer.allows_copies.load(std::memory_order_relaxed) != 0;
     }
     /// Whether the peer takes messages by reference, and we can let it.
     [[nodiscard]] bool peer_fetches() const {

@@ -48,11 +48,10 @@ Status PeerProcess::open(const PeerIdentity& identity, bool may_copy) {
     keys_ = SharedKeys{memory_};
     service_thread_ = identity.service_thread;
     if (kernel_keeps_order) threads_.open(identity.pid);
-    const bool copies = may_copy && threads_.is_open() && has_nonce_at(identity.nonce_address) &&
-                        memory_.make_writable(sizeof keys_.start().copies);
-    for (std::atomic<bool>& each : allows_) each = copies;
+    allows_copies_ = may_copy && threads_.is_open() && has_nonce_at(identity.nonce_address) &&
+                     memory_.make_writable(sizeof keys_.start().copies);
     log(Level::debug, "large transfers with process %d go %s", identity.pid,
-        copies ? "in one copy" : "through the ring");
+        allows_copies_ ? "in one copy" : "through the ring");
     return Status::ok();
 }
 
@@ -68,8 +67,7 @@ bool PeerProcess::copy(Direction direction, std::span<const iovec> local, std::s
     if (keys_.has_ended()) return false;  // Its thread's id may be another's by now.
     const auto call = direction == Direction::read ? process_vm_readv : process_vm_writev;
     const ssize_t copied = call(service_thread_, local.data(), local.size(), remote.data(), remote.size(), 0);
-    if (copied < 0 && errno != EFAULT && errno != ENOMEM && errno != EINVAL)
-        allows_[static_cast<size_t>(direction)] = false;
+    if (copied < 0 && errno != EFAULT && errno != ENOMEM && errno != EINVAL) allows_copies_ = false;
     return copied == static_cast<ssize_t>(length);
 }
 

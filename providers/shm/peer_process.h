@@ -50,8 +50,8 @@ public:
 
     [[nodiscard]] const SharedKeys& keys() const { return keys_; }
     [[nodiscard]] const PeerThreads& threads() const { return threads_; }
-    /// Whether the kernel lets us copy in that direction.
-    [[nodiscard]] bool allows(Direction direction) const { return allows_[static_cast<size_t>(direction)]; }
+    /// Whether the kernel lets us copy.
+    [[nodiscard]] bool allows_copies() const { return allows_copies_; }
     void add(PeerSocket& socket) { sockets_.push_back(socket); }
 
     /// Returns whether all `length` bytes were copied. A refusal by the kernel is remembered.
@@ -69,7 +69,7 @@ private:
     SharedMemory memory_;
     SharedKeys keys_;
     PeerThreads threads_;
-    std::array<std::atomic<bool>, 2> allows_{};
+    std::atomic<bool> allows_copies_{};
     List<PeerSocket> sockets_;
 };
 

@@ -11,7 +11,7 @@ RcQp::RcQp(Local& local, const transport::QpAttr& attr, uint32_t number)
 
 void RcQp::attach(const Rendezvous& rendezvous) {
     auto channel = std::make_unique<Channel>(*this, keys_, rendezvous);
-    channel->link.own.reads_buffers = rendezvous.process->allows(Direction::read) ? 1 : 0;
+    channel->link.own.reads_buffers = rendezvous.process->allows_copies() ? 1 : 0;
     channel->link.own.allows_copies = rendezvous.process->threads().is_open() ? 1 : 0;
     channel->link.own.wants_wakeup = 1;
     const std::scoped_lock held{*this};

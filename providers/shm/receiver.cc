@@ -2,14 +2,12 @@
 
 namespace dapl::shm {
 
-bool Receiver::is_sound_whole(const Message& message, uint32_t payload) {
-    if (message.opcode == Opcode::fetch_add || message.opcode == Opcode::compare_swap)
-        return !message.has(Header::by_reference | Header::placed | Message::with_invalidate) &&
-               message.length == sizeof(uint64_t) && payload == sizeof(Operands);
-    if (message.has(Header::by_reference))
-        return (message.opcode == Opcode::send || message.opcode == Opcode::write) && message.length >= tail_size &&
-               payload >= tail_size && payload <= sizeof(Reference);
-    return message.opcode == Opcode::write && payload == 0;
+bool Receiver::is_sound_whole(const Request& request, uint32_t payload) {
+    const uint8_t way = request.flags & (Header::by_reference | Header::placed);
+    if (request.is_atomic()) return way == 0 && request.length == sizeof(uint64_t) && payload == sizeof(Operands);
+    if (way == Header::placed) return request.is_write() && payload == 0;
+    return way == Header::by_reference && (request.is_send() || request.is_write()) && request.length >= tail_size &&
+           payload >= tail_size && payload <= sizeof(Reference);
 }
 
 void Receiver::resume() {
@@ -19,13 +17,13 @@ void Receiver::resume() {
 }
 
 /// Returns whether the keys allowed it. The response takes the place of the payload.
-bool Receiver::respond(const Message& message, std::byte* payload, uint32_t size) {
-    if (!message.is_atomic()) return gather(link_.keys, responder_.target(message), payload, size);
+bool Receiver::respond(const Request& request, std::byte* payload, uint32_t size) {
+    if (!request.is_atomic()) return gather(link_.keys, responder_.target(request), payload, size);
     Operands operands{};
     std::memcpy(&operands, payload, sizeof operands);
-    const bool is_allowed = responder_.apply(message, operands);
-    std::memcpy(payload, &operands, sizeof operands);
-    return is_allowed;
+    const std::optional<uint64_t> word = responder_.apply(request, operands[0], operands[1]);
+    if (word) std::memcpy(payload, &*word, sizeof *word);
+    return word.has_value();
 }
 
 bool Receiver::refuse(Admission admission) {
@@ -45,7 +43,7 @@ bool Receiver::refuse(Admission admission) {
 }
 
 /// Reads a message by reference out of the peer's buffers.
-bool Receiver::fetch(const Message& message, std::span<const std::byte> payload) {
+bool Receiver::fetch(const Request& request, std::span<const std::byte> payload) {
     Reference reference;
     std::memcpy(&reference, payload.data(), payload.size());
     const auto segments =
@@ -54,21 +52,19 @@ bool Receiver::fetch(const Message& message, std::span<const std::byte> payload)
 
     std::unique_lock pin{link_.keys};
     Iov targets;
-    const bool is_allowed = targets.resolve(link_.keys, responder_.target(message), message.length);
+    const bool is_allowed = targets.resolve(link_.keys, responder_.target(request), request.length);
     const bool is_copied =
-        is_allowed && link_.may_copy(Direction::read) &&
-        (message.has(Header::will_help) ? read_with_help(targets, source, message.length, reference.tail.data())
-                                        : read(targets, source, message.length));
+        is_allowed && link_.may_copy() && read_with_help(targets, source, request.length, reference.tail.data());
     pin.unlock();
 
     if (is_copied || !is_allowed)
-        return responder_.finish(message, message.length, is_allowed) || refuse(Admission::refused);
+        return responder_.finish(request, request.length, is_allowed) || refuse(Admission::refused);
     if (link_.peer.state != is_open) {
         stop();  // Its hang-up follows.
         return false;
     }
     // The peer sends it again through the lane, into the same receive, or finds that it has freed the key.
-    link_.own.reads_buffers = link_.process->allows(Direction::read) ? 1 : 0;
+    link_.own.reads_buffers = link_.process->allows_copies() ? 1 : 0;
     link_.own.declined = end_;
     return true;
 }
@@ -85,7 +81,7 @@ bool Receiver::read(const Iov& targets, Range source, uint32_t end) const {
     return true;
 }
 
-/// Two processors copy twice as fast as one. A sender that is not polling leaves it all to this side.
+/// Two processors copy twice as fast as one. A sender that is not polling, or may not copy, leaves it all to this side.
 bool Receiver::read_with_help(const Iov& targets, const Range& source, uint32_t length, const std::byte* tail) {
     Share& share = link_.own.share;
     const uint32_t body = length - tail_size;

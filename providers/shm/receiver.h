@@ -12,14 +12,14 @@ public:
 
     // Without the lock, these are hints.
     /// Whether there is a record to consume.
-    [[nodiscard]] bool has_work() const {
-        return next().opcode.load(std::memory_order_acquire) != Opcode{} && is_running();
-    }
+    [[nodiscard]] bool has_work() const { return next().flags.load(std::memory_order_acquire) != 0 && is_running(); }
     /// What the headers say of our lane. Later ACKs are hidden behind a record that stays.
     [[nodiscard]] uint64_t acked() const {
         return std::max(next().acked.load(std::memory_order_acquire), link_.acked.load(std::memory_order_relaxed));
     }
-    [[nodiscard]] bool is_next_alone() const { return (next().flags & Header::alone) != 0; }
+    [[nodiscard]] bool is_next_alone() const {
+        return (next().flags.load(std::memory_order_relaxed) & Header::alone) != 0;
+    }
     [[nodiscard]] bool is_running() const { return state_.load(std::memory_order_relaxed) == State::running; }
 
     /// Carries out the next record, and leaves its ACK to the caller. Returns false if that record stays.
@@ -33,9 +33,9 @@ private:
 
     [[nodiscard]] Header& next() const { return *next_.load(std::memory_order_relaxed); }
     /// Checks a record that is no fragment, but stands for a whole message.
-    static bool is_sound_whole(const Message& message, uint32_t payload);
-    bool respond(const Message& message, std::byte* payload, uint32_t size);
-    bool fetch(const Message& message, std::span<const std::byte> payload);
+    static bool is_sound_whole(const Request& request, uint32_t payload);
+    bool respond(const Request& request, std::byte* payload, uint32_t size);
+    bool fetch(const Request& request, std::span<const std::byte> payload);
     [[nodiscard]] bool read(const Iov& targets, Range source, uint32_t end) const;
     bool read_with_help(const Iov& targets, const Range& source, uint32_t length, const std::byte* tail);
     [[gnu::cold]] bool refuse(Admission admission);
@@ -50,34 +50,35 @@ private:
 inline bool Receiver::consume() {
     Header& header = next();
     const uint32_t payload = header.payload;
-    const Message message{.opcode = header.opcode.load(std::memory_order_relaxed),
-                          .flags = header.flags,
+    const uint8_t flags = header.flags.load(std::memory_order_relaxed);
+    const Request request{.operation = header.operation,
+                          .flags = flags,
                           .length = header.length,
-                          .key = header.key,
-                          .immediate = header.immediate,
-                          .address = header.address};
+                          .remote_address = header.address,
+                          .rkey = header.key,
+                          .immediate = header.immediate};
     link_.acked.store(header.acked.load(std::memory_order_acquire), std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);  // From here on, only the copy is read.
-    const bool is_fragment = !message.has(Header::by_reference | Header::placed) && message.opcode >= Opcode::send &&
-                             message.opcode <= Opcode::read;
-    const bool is_sound = is_fragment ? payload == std::min(message.length - responder_.offset(), max_fragment)
-                                      : is_sound_whole(Message{message}, payload);
+    const bool is_fragment = (flags & (Header::by_reference | Header::placed)) == 0 &&
+                             (request.is_send() || request.is_write() || request.operation == Operation::read);
+    const bool is_sound = is_fragment ? payload == std::min(request.length - responder_.offset(), max_fragment)
+                                      : is_sound_whole(Request{request}, payload);
     if (!is_sound) return refuse(Admission::garbage);
 
-    const uint32_t size = is_fragment ? payload : message.length;
-    if (const Admission admission = responder_.admit(message, size); admission != Admission::admitted)
+    const uint32_t size = is_fragment ? payload : request.length;
+    if (const Admission admission = responder_.admit(request, size); admission != Admission::admitted)
         return refuse(admission);
 
-    end_ = end_of_record(link_.consumed, payload, message.has(Header::starts_over));
+    end_ = end_of_record(link_.consumed, payload, (flags & Header::starts_over) != 0);
     std::byte* bytes = header.payload_of(payload);
-    if (message.has(Header::by_reference)) {
-        if (!fetch(Message{message}, {bytes, payload})) return false;
+    if ((flags & Header::by_reference) != 0) {
+        if (!fetch(Request{request}, {bytes, payload})) return false;
     } else {
         const bool is_allowed =
-            message.has_response()
-                ? respond(Message{message}, bytes, size)
-                : message.has(Header::placed) || scatter(link_.keys, responder_.target(message), bytes, size);
-        if (!responder_.finish(message, size, is_allowed)) return refuse(Admission::refused);
+            request.has_response()
+                ? respond(Request{request}, bytes, size)
+                : (flags & Header::placed) != 0 || scatter(link_.keys, responder_.target(request), bytes, size);
+        if (!responder_.finish(request, size, is_allowed)) return refuse(Admission::refused);
     }
     link_.consumed = end_;
     next_.store(&link_.incoming.at(end_), std::memory_order_relaxed);

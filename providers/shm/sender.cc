@@ -40,10 +40,10 @@ void Sender::retire(uint64_t acked) {
 }
 
 bool Sender::take_response(uint64_t& position, uint64_t acked) {
-    const Message& message = requester_.at(0).message;
+    const Request& request = requester_.at(0).request;
     const Range target = requester_.response_range();
-    const uint32_t size = std::min(message.length - target.offset, max_fragment);
-    const uint32_t payload = message.is_atomic() ? sizeof message.operands : size;
+    const uint32_t size = std::min(request.length - target.offset, max_fragment);
+    const uint32_t payload = request.is_atomic() ? sizeof(Operands) : size;
     const uint64_t end = end_of_record(position, payload, false);
     if (end > acked) return false;
     const bool is_placed = scatter(link_.keys, target, link_.outgoing.at(position).payload_of(payload), size);
@@ -52,28 +52,27 @@ bool Sender::take_response(uint64_t& position, uint64_t acked) {
     return is_placed;
 }
 
-std::optional<Transmit> Sender::transmit_by_copy(Send& work, Message&& message, Range&& local) {
+std::optional<Transmit> Sender::transmit_by_copy(Send& work, const Request& request, const Range& local) {
     if (work.link_state == is_new) {
-        if (!may_copy(message)) {
-            if (message.has_response() || message.length <= ring_limit || !link_.peer_fetches()) return std::nullopt;
-            return transmit_by_reference(work, message, local);
+        if (!may_copy(request)) {
+            if (request.has_response() || request.length <= ring_limit || !link_.peer_fetches()) return std::nullopt;
+            return transmit_by_reference(work, request, local);
         }
         // A large one waits its turn behind what the peer has yet to do.
-        if (!is_lane_empty()) return message.length > ring_limit ? std::optional{Transmit::blocked} : std::nullopt;
-        work.link_state = copy_directly(message, local) ? is_placed : avoids_copy;
+        if (!is_lane_empty()) return request.length > ring_limit ? std::optional{Transmit::blocked} : std::nullopt;
+        work.link_state = copy_directly(request, local) ? is_placed : avoids_copy;
     }
     if (work.link_state != is_placed) return std::nullopt;
-    if (!message.needs_receive()) return Transmit::done;
-    message.flags |= Header::placed;
-    return publish(work, message, 0, message.length, [](std::byte*) { return true; });
+    if (!request.needs_receive()) return Transmit::done;
+    return publish(work, request, Header::placed, 0, request.length, [](std::byte*) { return true; });
 }
 
-bool Sender::copy_directly(const Message& message, Range local) {
-    const bool is_read = message.opcode == Opcode::read;
-    const transport::Segment target{message.address, message.length, message.key};
+bool Sender::copy_directly(const Request& request, Range local) {
+    const bool is_read = request.operation == Operation::read;
+    const transport::Segment target{request.remote_address, request.length, request.rkey};
     const auto access = is_read ? DAT_MEM_PRIV_REMOTE_READ_FLAG : DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
-    while (local.offset < message.length) {
-        const uint32_t size = std::min(message.length - local.offset, copy_limit);
+    while (local.offset < request.length) {
+        const uint32_t size = std::min(request.length - local.offset, copy_limit);
         const std::scoped_lock pin{link_.keys};
         Iov buffers;
         if (!buffers.resolve(link_.keys, local, size)) return false;
@@ -85,15 +84,15 @@ bool Sender::copy_directly(const Message& message, Range local) {
     return true;
 }
 
-Transmit Sender::transmit_by_reference(Send& work, Message message, const Range& local) {
-    message.flags |= Header::by_reference | (link_.may_copy(Direction::write) ? Header::will_help : 0);
+Transmit Sender::transmit_by_reference(Send& work, const Request& request, const Range& local) {
     Range tail = local;
-    tail.offset = message.length - tail_size;
+    tail.offset = request.length - tail_size;
     const auto payload = static_cast<uint32_t>(offsetof(Reference, segments) + local.segments.size_bytes());
-    const Transmit result = publish(work, message, payload, message.length, [&](std::byte* bytes) {
-        std::ranges::copy(std::as_bytes(local.segments), bytes + offsetof(Reference, segments));
-        return gather(link_.keys, tail, bytes, tail_size);
-    });
+    const Transmit result =
+        publish(work, request, Header::by_reference, payload, request.length, [&](std::byte* bytes) {
+            std::ranges::copy(std::as_bytes(local.segments), bytes + offsetof(Reference, segments));
+            return gather(link_.keys, tail, bytes, tail_size);
+        });
     awaits_fetch_ = result == Transmit::sent;
     return result;
 }
@@ -101,9 +100,9 @@ Transmit Sender::transmit_by_reference(Send& work, Message message, const Range&
 /// Copies the start of the message that the peer is fetching, if it has offered that.
 void Sender::help() {
     Share& share = link_.peer.share;
-    if (share.offered.load(std::memory_order_acquire) != produced()) return;
+    if (share.offered.load(std::memory_order_acquire) != produced() || !link_.may_copy()) return;
     const uint32_t place = requester_.issued() - 1;
-    const uint32_t length = std::min(share.length.load(), requester_.at(place).message.length);
+    const uint32_t length = std::min(share.length.load(), requester_.at(place).request.length);
     const std::scoped_lock pin{link_.keys};
     Iov buffers;
     if (!buffers.resolve(link_.keys, requester_.local_range(place, 0), length)) return;

@@ -15,9 +15,9 @@ class Sender {
 public:
     explicit Sender(Link& link) : link_{link}, requester_{link.qp, *this} {}
 
-    void post(const transport::Request& request) {
+    void post(const Request& request) {
         // A direct copy needs an empty lane, which a small message does not stop to look for.
-        if (may_copy(Message::of(request))) progress(link_.peer.consumed);
+        if (may_copy(request)) progress(link_.peer.consumed);
         if (!requester_.post(request)) [[unlikely]] {
             progress(link_.peer.consumed);
             requester_.issue();
@@ -40,7 +40,7 @@ public:
     void trim();
 
     /// For the requester.
-    Transmit transmit(Send& work, const Message& message, const Range& local);
+    Transmit transmit(Send& work, const Request& request, const Range& local);
 
 private:
     /// Up to here, two copies through the lane beat a system call and a wait for the lane to empty.
@@ -59,18 +59,18 @@ private:
 
     [[nodiscard]] uint64_t retired() const { return retired_.load(std::memory_order_relaxed); }
     [[nodiscard]] uint64_t produced() const { return link_.produced.load(std::memory_order_relaxed); }
-    [[nodiscard]] bool may_copy(const Message& message) const;
+    [[nodiscard]] bool may_copy(const Request& request) const;
     [[nodiscard]] bool awaits_fetch() const { return awaits_fetch_.load(std::memory_order_relaxed); }
 
     /// Adds a record that stands for the request up to byte `sent`. `fill(payload)` returns false if a local key is
     /// bad.
     template <class Fill>
-    Transmit publish(Send& work, const Message& message, uint32_t payload, uint32_t sent, Fill fill);
+    Transmit publish(Send& work, const Request& request, uint8_t flags, uint32_t payload, uint32_t sent, Fill fill);
     /// Has the kernel copy it between the processes, once. Returns nothing where it is to go through the lane after
     /// all.
-    std::optional<Transmit> transmit_by_copy(Send& work, Message&& message, Range&& local);
-    Transmit transmit_by_reference(Send& work, Message message, const Range& local);
-    bool copy_directly(const Message& message, Range local);
+    std::optional<Transmit> transmit_by_copy(Send& work, const Request& request, const Range& local);
+    Transmit transmit_by_reference(Send& work, const Request& request, const Range& local);
+    bool copy_directly(const Request& request, Range local);
     void help();
     bool take_ack(uint64_t acked);
     void retire(uint64_t acked);
@@ -85,60 +85,63 @@ private:
     std::atomic<bool> awaits_fetch_{};  ///< Nothing follows a message by reference, which the peer may decline.
 };
 
-inline bool Sender::may_copy(const Message& message) const {
-    if (message.opcode == Opcode::read) return link_.may_copy(Direction::read);
-    if (message.opcode != Opcode::write || message.length == 0 || !link_.may_copy(Direction::write)) return false;
+inline bool Sender::may_copy(const Request& request) const {
+    if (request.operation == Operation::read) return link_.may_copy();
+    if (!request.is_write() || request.length == 0 || !link_.may_copy()) return false;
     const auto is_set = [](const std::atomic<uint32_t>& flag) { return flag.load(std::memory_order_relaxed) != 0; };
     // Two sides that are both polling copy half of a large write each.
-    if (message.length > ring_limit)
+    if (request.length > ring_limit)
         return !is_set(link_.peer.is_polling) || !is_set(link_.own.is_polling) || !link_.peer_fetches();
     // A polling peer places a small one sooner than a system call would, and immediate data needs a record in any case.
-    return !is_set(link_.peer.is_polling) && !message.needs_receive();
+    return !is_set(link_.peer.is_polling) && !request.needs_receive();
 }
 
-inline Transmit Sender::transmit(Send& work, const Message& message, const Range& local) {
+inline Transmit Sender::transmit(Send& work, const Request& request, const Range& local) {
     if (awaits_fetch()) [[unlikely]]
         return Transmit::blocked;
-    if (local.offset == 0 && (message.length > ring_limit || may_copy(message))) [[unlikely]] {
-        if (const std::optional<Transmit> result = transmit_by_copy(work, Message{message}, Range{local}))
+    if (local.offset == 0 && (request.length > ring_limit || may_copy(request))) [[unlikely]] {
+        if (const std::optional<Transmit> result = transmit_by_copy(work, Request{request}, Range{local}))
             return *result;
     }
-    const uint32_t size = std::min(message.length - local.offset, max_fragment);
-    const uint32_t payload = message.is_atomic() ? sizeof message.operands : size;
-    return publish(work, message, payload, local.offset + size, [&](std::byte* bytes) {
-        if (message.is_atomic()) std::memcpy(bytes, &message.operands, sizeof message.operands);
-        return gather(link_.keys, local, bytes, message.has_response() ? 0 : size);
+    const uint32_t size = std::min(request.length - local.offset, max_fragment);
+    const uint32_t payload = request.is_atomic() ? sizeof(Operands) : size;
+    return publish(work, request, 0, payload, local.offset + size, [&](std::byte* bytes) {
+        if (request.is_atomic()) std::memcpy(bytes, Operands{request.operand, request.swap}.data(), sizeof(Operands));
+        return gather(link_.keys, local, bytes, request.has_response() ? 0 : size);
     });
 }
 
 template <class Fill>
-Transmit Sender::publish(Send& work, const Message& message, uint32_t payload, uint32_t sent, Fill fill) {
+Transmit Sender::publish(Send& work, const Request& request, uint8_t flags, uint32_t payload, uint32_t sent,
+                         Fill fill) {
     Link& link = link_;
     Lane& lane = link.outgoing;
-    const bool is_last = sent == message.length;
+    const bool is_last = sent == request.length;
     const uint64_t start = produced();
     const bool is_alone = is_last && start == std::max(retired(), link.acked.load(std::memory_order_relaxed));
-    const bool starts_over = is_alone && !message.has_response() && start % lane_size >= short_lap;
+    const bool starts_over = is_alone && !request.has_response() && start % lane_size >= short_lap;
     const uint64_t end = end_of_record(start, payload, starts_over);
     const uint64_t limit = retired() + lane_size;
     if (end + sizeof(Header) > limit) [[unlikely]]
         return Transmit::blocked;
 
     Header& next = lane.at(end);
-    next.opcode.store({}, std::memory_order_relaxed);
+    next.flags.store(0, std::memory_order_relaxed);
     next.acked.store(0, std::memory_order_relaxed);
     Header& header = lane.at(start);
     if (!fill(header.payload_of(payload))) [[unlikely]]
         return Transmit::bad_key;
     header.acked.store(link.consumed, std::memory_order_release);
     link.owes_ack.store(false, std::memory_order_relaxed);
-    header.flags = message.flags | (starts_over ? Header::starts_over : 0) | (is_alone ? Header::alone : 0);
+    header.operation = request.operation;
     header.payload = static_cast<uint16_t>(payload);
-    header.length = message.length;
-    header.key = message.key;
-    header.immediate = message.immediate;
-    header.address = message.address;
-    header.opcode.store(message.opcode, std::memory_order_release);
+    header.length = request.length;
+    header.key = request.rkey;
+    header.immediate = request.immediate;
+    header.address = request.remote_address;
+    flags |=
+        (request.flags & Header::solicited) | (starts_over ? Header::starts_over : 0) | (is_alone ? Header::alone : 0);
+    header.flags.store(flags | Header::filled, std::memory_order_release);
     work.sent = sent;
     work.link_end = end;
     link.produced.store(end, std::memory_order_relaxed);
@@ -149,7 +152,7 @@ Transmit Sender::publish(Send& work, const Message& message, uint32_t payload, u
     for (; line < until; line += cache_line) prepare_to_write(&lane.at(line));
     prepared_ = line;
     if (!is_last) return Transmit::partial;
-    return message.has_response() || message.has(Header::by_reference) ? Transmit::sent : Transmit::copied;
+    return request.has_response() || (flags & Header::by_reference) != 0 ? Transmit::sent : Transmit::copied;
 }
 
 }  // namespace dapl::shm

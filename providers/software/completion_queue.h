@@ -114,7 +114,7 @@ inline bool Cq::report(Member& member, transport::Completion& completion) {
     const auto describe = [&](transport::WorkId id, const Receive& receive) {
         completion = transport::Completion::of(id, receive.status);
         completion.arrival = receive.arrival;
-        completion.solicited = receive.solicited;
+        completion.solicited = receive.is_solicited;
         completion.length = receive.received;
         completion.immediate = receive.immediate;
         completion.qp_num = member.qp_num;

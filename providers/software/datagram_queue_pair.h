@@ -18,7 +18,7 @@ public:
           watch_{host.reactor(), call<&DatagramQp::on_readable>(this)},
           timer_{host.reactor(), call<&DatagramQp::on_timer>(this)} {}
 
-    Status post(const transport::Request& request) final {
+    Status post(const Request& request) final {
         const std::scoped_lock held{*this};
         if (is_stopped()) return flush_new_request();
         auto& work = requests().template push<Datagram>();

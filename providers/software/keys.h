@@ -7,6 +7,9 @@
 
 namespace dapl::software {
 
+using transport::Operation;
+using transport::Request;
+
 inline constexpr uint32_t max_segments = 32;
 
 /// The QP that an access comes through, on the side that owns the memory.

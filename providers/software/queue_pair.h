@@ -4,9 +4,7 @@
 #pragma once
 
 #include "providers/software/completion_queue.h"
-#include "providers/software/iov.h"
 #include "providers/software/memory.h"
-#include "providers/software/message.h"
 #include "providers/software/shared_receive_queue.h"
 
 namespace dapl::software {
@@ -20,7 +18,7 @@ struct Send : Work {
     bool has_response;
     uint8_t link_state;  ///< It starts as 0.
     uint64_t link_end;   ///< Where it ends in the link's own terms, once it has been sent.
-    Message message;     ///< This and the segments are kept only if the link may ask for them after the post.
+    Request request;     ///< This and the segments are kept only if the link may ask for them after the post.
 };
 
 class Qp : public transport::Qp, public CacheAligned {
@@ -83,8 +81,7 @@ public:
 
     WorkQueue& requests() { return members_[0].requests; }
     [[nodiscard]] bool is_inline(const transport::Request& request) const {
-        using enum transport::Operation;
-        if (request.operation == read || request.operation >= fetch_add) return false;
+        if (request.has_response() || request.operation == Operation::bind) return false;
         // A fenced request may be waiting for what reads will bring. Only its key tells a zero-based address.
         return request.length <= inline_limit && (request.flags & (Send::fenced | Send::held)) == 0 &&
                !pd_.has_had_zero_based();
@@ -137,7 +134,7 @@ inline void Qp::complete_receive(DAT_DTO_COMPLETION_STATUS status, uint32_t leng
     receive.received = length;
     receive.immediate = immediate;
     receive.arrival = arrival;
-    receive.solicited = solicited;
+    receive.is_solicited = solicited;
     if (srq_ == nullptr) {
         receiving_.receives.complete(1);
         receiving_.has_news = receiving_.notifies = true;

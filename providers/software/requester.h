@@ -15,17 +15,17 @@ enum class Transmit {
     bad_key,  ///< A local segment is not in its region, or lacks the right.
 };
 
-/// `Link` has `Transmit transmit(Send&, const Message&, const Range& local)`. The range begins at the first byte that
-/// has not been sent. It must not read the message or the segments from the WQE, which may not have them yet.
+/// `Link` has `Transmit transmit(Send&, const Request&, const Range& local)`. The range begins at the first byte that
+/// has not been sent. It must not read the request or the segments from the WQE, which may not have them yet.
 template <class Link>
 class Requester {
 public:
     Requester(Qp& qp, Link& link) : qp_{qp}, queue_{qp.requests()}, link_{link} {}
 
     /// Returns whether the link has taken all of it. If not, the link is to call issue().
-    bool post(const transport::Request& request) {
-        // Compiled apart from the rest, a post of inline data is a tenth shorter.
-        return qp_.is_inline(request) ? post(request, true) : post_with_keys(transport::Request{request});
+    bool post(const Request& request) {
+        // Compiled apart from the rest, a small message takes a tenth less time.
+        return qp_.is_inline(request) ? post(request, true) : post_with_keys(Request{request});
     }
 
     /// Hands the link as much as it takes, in order.
@@ -98,38 +98,39 @@ public:
     }
 
 private:
-    bool post(const transport::Request& request, bool is_inline) {
-        const Message message = Message::of(request);
+    bool post(const Request& request, bool is_inline) {
         const bool is_next = issued_ == size();
         Send& work = queue_.push<Send>();
         work.sent = work.link_state = 0;
-        work.has_response = message.has_response();
+        work.has_response = request.has_response();
         work.is_inline = is_inline;
-        const Transmit result =
-            is_next ? issue(work, request.operation, message, range_of(work, request.segments, 0)) : Transmit::blocked;
+        const Transmit result = is_next ? issue(work, request, range_of(work, request.segments, 0)) : Transmit::blocked;
         if (result == Transmit::copied) [[likely]]
             return true;
-        keep(work, transport::Request{request});
+        work.request = request;
+        work.keep_source(request.segments, &work + 1);
         return result == Transmit::sent || result == Transmit::done;
     }
-    [[gnu::noinline, gnu::flatten]] bool post_with_keys(const transport::Request& request) {
+    [[gnu::noinline, gnu::flatten]] bool post_with_keys(Request request) {
+        // An empty read has no response.
+        if (request.operation == Operation::read && request.length == 0) request.operation = Operation::write;
         return post(request, false);
     }
 
     /// Offers the link the oldest request that it has not taken whole.
-    Transmit issue(Send& work, transport::Operation operation, const Message& message, const Range& local) {
+    Transmit issue(Send& work, const Request& request, const Range& local) {
         if (has_failed_ || (responses_due_ > 0 && work.has(Send::fenced))) [[unlikely]]
             return Transmit::blocked;
         Transmit result = Transmit::blocked;
-        if (operation != transport::Operation::bind) {
-            result = link_.transmit(work, message, local);
+        if (request.operation != Operation::bind) {
+            result = link_.transmit(work, request, local);
         } else if (issued_ == 0) {
             result = Transmit::done;
         }
 
         if (result == Transmit::copied || result == Transmit::sent) [[likely]] {
             ++issued_;
-            if (message.has_response()) ++responses_due_;
+            if (work.has_response) ++responses_due_;
         } else if (result == Transmit::done) {
             assert(issued_ == 0);
             complete_oldest();
@@ -144,16 +145,10 @@ private:
         while (issued_ < size()) {
             Send& work = at(issued_);
             const uint32_t sent = work.sent;
-            const Transmit result = issue(work, work.operation, work.message, local_range(issued_, sent));
+            const Transmit result = issue(work, work.request, local_range(issued_, sent));
             const bool is_stuck = result == Transmit::partial && work.sent == sent;
             if (is_stuck || result == Transmit::blocked || result == Transmit::bad_key) return;
         }
-    }
-
-    /// Saves what is valid only during the post.
-    [[gnu::noinline]] static void keep(Send& work, const transport::Request& request) {
-        work.message = Message::of(request);
-        work.keep_source(request.segments, &work + 1);
     }
 
     [[nodiscard]] Range range_of(const Send& work, transport::Segments segments, uint32_t offset) const {

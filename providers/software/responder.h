@@ -22,16 +22,16 @@ public:
     Responder(Qp& qp, Keys& keys) : qp_{qp}, keys_{keys} {}
 
     /// Comes first for each fragment, which stands for `size` bytes of the message.
-    Admission admit(const Message& message, uint32_t size) {
+    Admission admit(const Request& request, uint32_t size) {
         if (nak_ != DAT_DTO_SUCCESS) return Admission::refused;
-        if (size > message.length - offset_) return Admission::garbage;
+        if (size > request.length - offset_) return Admission::garbage;
         if (offset_ > 0) [[unlikely]] {
-            if (message.length != length_ || message.opcode != opcode_) return Admission::garbage;
+            if (request.length != length_ || request.operation != operation_) return Admission::garbage;
         }
-        if (!message.needs_receive()) return Admission::admitted;
+        if (!request.needs_receive()) return Admission::admitted;
         receive_ = qp_.next_receive();
         if (receive_ == nullptr) return Admission::rnr;
-        if (message.opcode != Opcode::send || message.length <= receive_->length) return Admission::admitted;
+        if (!request.is_send() || request.length <= receive_->length) return Admission::admitted;
         refuse_send(DAT_DTO_ERR_LOCAL_LENGTH);
         return Admission::refused;
     }
@@ -39,53 +39,47 @@ public:
     [[nodiscard]] uint32_t offset() const { return offset_; }
 
     /// The memory that the admitted fragment of a send or of an RDMA operation touches. It is valid until the next.
-    Range target(const Message& message) {
-        if (message.opcode == Opcode::send)
-            return {receive_->segments, DAT_MEM_PRIV_LOCAL_WRITE_FLAG, qp_.receive_scope(), offset_};
-        remote_ = {message.address, message.length, message.key};
+    Range target(const Request& request) {
+        if (request.is_send()) return {receive_->segments, DAT_MEM_PRIV_LOCAL_WRITE_FLAG, qp_.receive_scope(), offset_};
+        remote_ = {request.remote_address, request.length, request.rkey};
         // As on a card, an empty RDMA operation needs no key.
-        return {
-            .segments = {&remote_, message.length > 0 ? 1U : 0U},
-            .access = message.opcode == Opcode::write ? DAT_MEM_PRIV_REMOTE_WRITE_FLAG : DAT_MEM_PRIV_REMOTE_READ_FLAG,
-            .scope = qp_.scope(),
-            .offset = offset_};
+        return {.segments = {&remote_, request.length > 0 ? 1U : 0U},
+                .access = request.is_write() ? DAT_MEM_PRIV_REMOTE_WRITE_FLAG : DAT_MEM_PRIV_REMOTE_READ_FLAG,
+                .scope = qp_.scope(),
+                .offset = offset_};
     }
 
-    /// Carries out an admitted atomic, and leaves the word's earlier value in the operand. Returns whether its key
-    /// allowed that.
-    bool apply(const Message& message, Operands& operands) {
+    /// Carries out an admitted atomic. Returns the word's earlier value, or nothing if its key does not allow that.
+    std::optional<uint64_t> apply(const Request& request, uint64_t operand, uint64_t swap) {
         const std::scoped_lock pin{keys_};
-        const uint64_t address =
-            keys_.resolve({message.address, sizeof(uint64_t), message.key}, DAT_IB_MEM_PRIV_REMOTE_ATOMIC, qp_.scope());
-        if (address == 0 || address % sizeof(uint64_t) != 0) return false;
+        const transport::Segment target{request.remote_address, sizeof(uint64_t), request.rkey};
+        const uint64_t address = keys_.resolve(target, DAT_IB_MEM_PRIV_REMOTE_ATOMIC, qp_.scope());
+        if (address == 0 || address % sizeof(uint64_t) != 0) return std::nullopt;
         const std::atomic_ref word{*reinterpret_cast<uint64_t*>(address)};
-        if (message.opcode == Opcode::fetch_add) {
-            operands.operand = word.fetch_add(operands.operand);
-        } else {
-            word.compare_exchange_strong(operands.operand, operands.swap);
-        }
-        return true;
+        if (request.operation == Operation::fetch_add) return word.fetch_add(operand);
+        word.compare_exchange_strong(operand, swap);
+        return operand;
     }
 
     /// Comes last for each fragment. `is_allowed` is false where a key did not allow it. Returns false if the message
     /// has been refused.
-    bool finish(const Message& message, uint32_t size, bool is_allowed) {
+    bool finish(const Request& request, uint32_t size, bool is_allowed) {
         if (!is_allowed) [[unlikely]] {
-            if (message.opcode == Opcode::send) {
+            if (request.is_send()) {
                 refuse_send(DAT_DTO_ERR_LOCAL_PROTECTION);
             } else {
                 refuse_access();
             }
             return false;
         }
-        if (offset_ + size < message.length) [[unlikely]] {
+        if (offset_ + size < request.length) [[unlikely]] {
             offset_ += size;
-            length_ = message.length;
-            opcode_ = message.opcode;
+            length_ = request.length;
+            operation_ = request.operation;
             return true;
         }
         offset_ = 0;
-        return !message.needs_receive() || complete_receive(message);
+        return !request.needs_receive() || complete_receive(request);
     }
 
     /// For a read whose key has been revoked since it was admitted, too.
@@ -109,19 +103,20 @@ private:
         receive_status_ = receive_status;
     }
 
-    bool complete_receive(const Message& message) {
+    bool complete_receive(const Request& request) {
         using transport::Arrival;
-        Arrival arrival = message.opcode == Opcode::write ? Arrival::write_immediate : Arrival::message;
-        uint32_t immediate = message.immediate;
-        if (message.has(Message::with_invalidate)) [[unlikely]] {
-            if (!keys_.invalidate(message.key, qp_.scope())) {
+        Arrival arrival = request.is_write() ? Arrival::write_immediate : Arrival::message;
+        uint32_t immediate = request.immediate;
+        if (request.operation == Operation::send_invalidate) [[unlikely]] {
+            if (!keys_.invalidate(request.rkey, qp_.scope())) {
                 refuse_access();
                 return false;
             }
             arrival = Arrival::message_invalidate;
-            immediate = message.key;
+            immediate = request.rkey;
         }
-        qp_.complete_receive(DAT_DTO_SUCCESS, message.length, message.has(Message::solicited), arrival, immediate);
+        qp_.complete_receive(DAT_DTO_SUCCESS, request.length, (request.flags & Work::solicited) != 0, arrival,
+                             immediate);
         return true;
     }
 
@@ -130,7 +125,7 @@ private:
     const Receive* receive_{};
     uint32_t offset_{};
     uint32_t length_{};  ///< Of the message that is under way.
-    Opcode opcode_{};
+    Operation operation_{};
     bool has_reported_{};
     DAT_DTO_COMPLETION_STATUS nak_{};
     DAT_DTO_COMPLETION_STATUS receive_status_{};

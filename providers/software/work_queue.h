@@ -18,7 +18,7 @@ struct Work : transport::Wqe {
         for (const transport::Segment& each : given) *copy++ = each;
     }
     /// For a request. Inline data is kept too, behind one segment that names it.
-    void keep_source(transport::Segments given, void* room) {
+    [[gnu::noinline]] void keep_source(transport::Segments given, void* room) {
         if (!is_inline) return keep_segments(given, room);
         auto* data = static_cast<std::byte*>(room) + sizeof(transport::Segment);
         const transport::Segment whole{reinterpret_cast<uintptr_t>(data), length, 0};
@@ -32,7 +32,7 @@ struct Receive : Work {
     uint32_t received;
     uint32_t immediate;
     transport::Arrival arrival;
-    bool solicited;
+    bool is_solicited;
 };
 
 /// One of an SRQ's. Those complete out of order, so they have no ring, and pass from list to list.

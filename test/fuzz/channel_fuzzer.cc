@@ -139,7 +139,7 @@ private:
         const uint32_t size = length();
         const std::array keys{open_[0].value, open_[1].value, private_.value, up_to(4)};
         const Header header{.kind = static_cast<Kind>(up_to(7)),
-                            .opcode = static_cast<Opcode>(up_to(5)),
+                            .operation = static_cast<Operation>(up_to(10)),
                             .flags = static_cast<uint8_t>(up_to(31)),
                             .acked = qp_.channel.sender().acked() + up_to(2),
                             .payload = input_.ConsumeBool() ? size : length(),

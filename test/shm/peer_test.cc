@@ -212,10 +212,12 @@ TEST(ShmPeer, GarbageInARingBreaksThatConnectionAndNoOther) {
             std::mt19937 random{seed};
             for (uint8_t& byte : mappings_of("dapl-rings").at(0))
                 byte = static_cast<uint8_t>(seed % 2 == 0 ? random() : random() % 8 / 6);
-            // Without an opcode, a record would only look empty.
+            // Without its flag, a record would only look empty.
             for (auto& header :
-                 reinterpret_cast<dapl::shm::Rings*>(mappings_of("dapl-rings").at(0).data())->lanes[1].lines)
-                header.opcode = static_cast<dapl::software::Opcode>(1 + random() % 6);
+                 reinterpret_cast<dapl::shm::Rings*>(mappings_of("dapl-rings").at(0).data())->lanes[1].lines) {
+                header.flags |= dapl::shm::Header::filled;
+                header.operation = static_cast<dapl::transport::Operation>(random() % 11);
+            }
             raise(SIGSTOP);
         }};
         Node client;

@@ -18,7 +18,7 @@ struct ScriptedQp final : Qp {
         if (!requester.post(request)) requester.issue();
         return Status::ok();
     }
-    Transmit transmit(Send& work, const Message& /*message*/, const Range& local) {
+    Transmit transmit(Send& work, const Request& /*request*/, const Range& local) {
         if (answer == Transmit::blocked || answer == Transmit::bad_key) return answer;
         taken.push_back(work.cookie);
         data.assign(work.length, ' ');

@@ -23,7 +23,8 @@ struct CoreQueue {
     void open(size_t wqe_size) { ring.emplace(depth, wqe_size).start_at(UINT32_MAX - 2); }
     template <class Post>
     void add(transport::Operation operation, uint32_t length, uint8_t flags, Post post) {
-        if (!ring->add({nullptr, ++posted, length, operation, flags}, post)) std::abort();
+        ring->back() = {nullptr, ++posted, length, operation, flags};
+        if (!ring->add(post)) std::abort();
     }
     /// The cookies, which count from 1, and the statuses of all that the CQ has.
     std::vector<std::pair<uint64_t, DAT_DTO_COMPLETION_STATUS>> poll() {

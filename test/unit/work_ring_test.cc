@@ -7,8 +7,6 @@
 namespace dapl::transport {
 namespace {
 
-Wqe wqe_of(Cookie cookie) { return {nullptr, cookie, 0, Operation::send, 0}; }
-
 /// Its numbers are about to wrap.
 struct Ring : testing::Test {
     static constexpr WorkId first = WorkId{7} << 32 | (UINT32_MAX - 1);
@@ -17,7 +15,8 @@ struct Ring : testing::Test {
     Ring() { ring.start_at(first); }
     WorkId add(Cookie cookie) {
         WorkId given = 0;
-        EXPECT_TRUE(ring.add(wqe_of(cookie), [&](WorkId id) {
+        ring.back() = {nullptr, cookie, 0, Operation::send, 0};
+        EXPECT_TRUE(ring.add([&](WorkId id) {
             given = id;
             return Status::ok();
         }));
@@ -54,14 +53,15 @@ TEST_F(Ring, RetiresAllEarlierWorkTooAndNoneTwiceOrBeforeItsPost) {
 }
 
 TEST_F(Ring, TakesBackAPostThatIsRefusedOrThrows) {
-    EXPECT_FALSE(ring.add(wqe_of(1), [](WorkId) -> Status { return not_supported; }));
-    EXPECT_ANY_THROW(std::ignore = ring.add(wqe_of(1), [](WorkId) -> Status { throw std::bad_alloc{}; }));
+    EXPECT_FALSE(ring.add([](WorkId) -> Status { return not_supported; }));
+    EXPECT_ANY_THROW(std::ignore = ring.add([](WorkId) -> Status { throw std::bad_alloc{}; }));
     EXPECT_EQ(ring.size(), 0U);
     EXPECT_EQ(add(1), first);
 }
 
 TEST_F(Ring, LetsWorkCompleteDuringItsPost) {
-    EXPECT_TRUE(ring.add(wqe_of(5), [&](WorkId id) { return retire(id) == 5 ? Status::ok() : not_supported; }));
+    ring.back().cookie = 5;
+    EXPECT_TRUE(ring.add([&](WorkId id) { return retire(id) == 5 ? Status::ok() : not_supported; }));
     EXPECT_EQ(ring.size(), 0U);
 }
 
