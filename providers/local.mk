@@ -44,7 +44,6 @@ libdaplshm_la_SOURCES = \
 	providers/shm/connection.cc \
 	providers/shm/connection.h \
 	providers/shm/data_calls.cc \
-	providers/shm/datagram_queue_pair.cc \
 	providers/shm/datagram_queue_pair.h \
 	providers/shm/device.cc \
 	providers/shm/hello.h \

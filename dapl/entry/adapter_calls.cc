@@ -22,19 +22,16 @@ Status give_async_evd(Adapter& adapter, DAT_COUNT length, DAT_EVD_HANDLE& evd) {
 /// fail take turns with a few buffers.
 thread_local const char* last_open_failure;
 
-void keep_open_failure(const HeldFailure& held) {
-    static std::array<FailureText, 64> texts;
+void keep_open_failure(const Explanation& held) {
+    static std::array<Explanation, 64> kept;
     static std::atomic<size_t> turn;
-    last_open_failure = nullptr;
-    if (!held) return;
-    FailureText& text = texts[turn++ % texts.size()];
-    text = held.text;
-    last_open_failure = text.data();
+    last_open_failure = held ? (kept[turn++ % kept.size()] = held).text() : nullptr;
 }
 
 DAT_RETURN open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia) {
     return dat::at_boundary([&] {
-        HeldFailure held;
+        Explanation held;
+        const auto holding = held.hold_failures();
         const AtExit keeping{[&] { keep_open_failure(held); }};
         dat::configure_log(dat::Logger::provider);
         AdapterLine* line = name != nullptr ? find_line(name) : nullptr;

@@ -1,14 +1,10 @@
 #include "dapl/support/status.h"
 
-#include <array>
 #include <cerrno>
 #include <cstdio>
-#include <utility>
 
 namespace dapl {
 namespace {
-
-thread_local HeldFailure* innermost_holder;
 
 DAT_RETURN code_of_errno(int number, DAT_RETURN_SUBTYPE resource) {
     switch (number) {
@@ -36,13 +32,13 @@ DAT_RETURN code_of_errno(int number, DAT_RETURN_SUBTYPE resource) {
 }  // namespace
 
 Status fail(DAT_RETURN code, const char* format, ...) {
-    FailureText text{};
+    Explanation cause;
     va_list arguments;
     va_start(arguments, format);
-    std::vsnprintf(text.data(), text.size(), format, arguments);
+    std::vsnprintf(cause.text_.data(), cause.text_.size(), format, arguments);
     va_end(arguments);
-    if (innermost_holder != nullptr) innermost_holder->text = text;
-    log(innermost_holder != nullptr ? Level::debug : Level::error, "%s", text.data());
+    if (Explanation::holder != nullptr) *Explanation::holder = cause;
+    log(Explanation::holder != nullptr ? Level::debug : Level::error, "%s", cause.text());
     return code;
 }
 
@@ -51,25 +47,12 @@ Status fail_errno(int number, const char* operation, const char* subject, DAT_RE
                 number == EMFILE ? " (raise ulimit -n)" : "");
 }
 
-HeldFailure::HeldFailure() : outer_{std::exchange(innermost_holder, this)} {}
-
-HeldFailure::~HeldFailure() { innermost_holder = outer_; }
-
 void Explanation::set(const char* format, ...) {
     if (*this) return;
     va_list arguments;
     va_start(arguments, format);
     std::vsnprintf(text_.data(), text_.size(), format, arguments);
     va_end(arguments);
-}
-
-void Explanation::take(const HeldFailure& held, Status status) {
-    if (!held) return;
-    if (status) {
-        log(Level::error, "%s", held.text.data());
-    } else {
-        set("%s", held.text.data());
-    }
 }
 
 }  // namespace dapl

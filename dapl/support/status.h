@@ -2,8 +2,9 @@
 #pragma once
 
 #include <array>
-#include <boost/core/noncopyable.hpp>
+#include <utility>
 
+#include "dapl/support/scope.h"
 #include "dat/common/log.h"
 #include "dat/common/result_code.h"
 
@@ -41,44 +42,36 @@ inline constexpr DAT_RETURN not_supported = error(DAT_MODEL_NOT_SUPPORTED);
 [[gnu::cold]] Status fail_errno(int number, const char* operation, const char* subject,
                                 DAT_RETURN_SUBTYPE resource = DAT_RESOURCE_DEVICE);
 
-using FailureText = std::array<char, 384>;
-
-/// While it lives, this thread's failures are kept for a caller to report, and not logged.
-class HeldFailure : boost::noncopyable {
-public:
-    HeldFailure();
-    ~HeldFailure();
-
-    explicit operator bool() const { return text[0] != '\0'; }
-
-    FailureText text{};  ///< Of the last one.
-
-private:
-    HeldFailure* outer_;
-};
-
-/// Why something has failed, and the likely fix, kept for the one line that reports it. The first cause stays.
+/// Why something has failed, and the likely fix, kept for the one line that reports it.
 class Explanation {
 public:
     explicit operator bool() const { return text_[0] != '\0'; }
     [[nodiscard]] const char* text() const { return text_.data(); }
 
+    /// The first cause stays.
     [[gnu::cold, gnu::format(printf, 2, 3)]] void set(const char* format, ...);
     void clear() { text_[0] = '\0'; }
 
-    /// Runs `body`. If that fails, what it would have logged becomes the cause.
+    /// While the result lives, each failure of this thread replaces the cause, and is not logged.
+    [[nodiscard]] auto hold_failures() {
+        return AtExit{[outer = std::exchange(holder, this)] { holder = outer; }};
+    }
+    /// Runs `body`. If that fails, what it would have logged is set as the cause.
     template <class Body>
     Status take_from(Body body) {
-        HeldFailure held;
+        Explanation held;
+        const auto holding = held.hold_failures();
         const Status status = body();
-        take(held, status);
+        if (held && status) log(Level::error, "%s", held.text());
+        if (held && !status) set("%s", held.text());
         return status;
     }
 
 private:
-    void take(const HeldFailure& held, Status status);
+    friend Status fail(DAT_RETURN code, const char* format, ...);
+    static inline thread_local Explanation* holder;
 
-    std::array<char, 320> text_{};
+    std::array<char, 384> text_{};
 };
 
 }  // namespace dapl

@@ -162,11 +162,7 @@ Status Connection::note_peer(const Packet& packet) {
         return fail(out_of(DAT_RESOURCE_DEVICE), "this process has run out of descriptors (raise ulimit -n)");
 
     rendezvous_.peer_scope = {hello.pd, hello.qp_num};
-    const PeerIdentity identity{.pid = peer().process,
-                                .service_thread = static_cast<pid_t>(hello.service_thread),
-                                .keys = packet.files[0],
-                                .nonce_address = hello.nonce_address};
-    DAPL_TRY(local_.processes.find(identity, local_.may_copy, rendezvous_.process));
+    DAPL_TRY(local_.processes.find(peer().process, packet, local_.may_copy, rendezvous_.process));
     rendezvous_.process->add(socket_);
     if (!rendezvous_.is_active) {
         DAPL_TRY(rendezvous_.rings->adopt(packet.files[1], sizeof(Rings), sizeof(Rings)));

@@ -17,9 +17,9 @@ constexpr std::chrono::milliseconds exit_check_interval{250};
 
 }  // namespace
 
-Status PeerProcesses::find(const PeerIdentity& identity, bool may_copy, std::shared_ptr<PeerProcess>& process) {
+Status PeerProcesses::find(pid_t pid, const Packet& packet, bool may_copy, std::shared_ptr<PeerProcess>& process) {
     struct stat status {};
-    if (fstat(identity.keys.get(), &status) != 0)
+    if (fstat(packet.files[0].get(), &status) != 0)
         return fail(error(DAT_INVALID_PARAMETER), "a peer's key table did not arrive");
     if (const auto found = by_inode_.find(status.st_ino); found != by_inode_.end()) {
         process = found->second.lock();
@@ -27,7 +27,7 @@ Status PeerProcesses::find(const PeerIdentity& identity, bool may_copy, std::sha
     }
 
     auto made = std::make_shared<PeerProcess>(*this, status.st_ino);
-    DAPL_TRY(made->open(identity, may_copy));
+    DAPL_TRY(made->open(pid, packet, may_copy));
     by_inode_[status.st_ino] = made;
     process = std::move(made);
     if (!timer_.is_running()) timer_.start(exit_check_interval);
@@ -43,14 +43,14 @@ void PeerProcesses::look_for_exits() {
     if (!by_inode_.empty()) timer_.start(exit_check_interval);
 }
 
-Status PeerProcess::open(const PeerIdentity& identity, bool may_copy) {
-    DAPL_TRY(memory_.adopt(identity.keys, SharedKeys::bytes_for(1), SharedKeys::bytes_for(SharedKeys::index_range)));
+Status PeerProcess::open(pid_t pid, const Packet& packet, bool may_copy) {
+    DAPL_TRY(memory_.adopt(packet.files[0], SharedKeys::bytes_for(1), SharedKeys::bytes_for(SharedKeys::index_range)));
     keys_ = SharedKeys{memory_};
-    service_thread_ = identity.service_thread;
-    if (kernel_keeps_order) threads_.open(identity.pid);
-    allows_copies_ = may_copy && threads_.is_open() && has_nonce_at(identity.nonce_address) &&
+    service_thread_ = static_cast<pid_t>(packet.hello.service_thread);
+    if (kernel_keeps_order) threads_.open(pid);
+    allows_copies_ = may_copy && threads_.is_open() && has_nonce_at(packet.hello.nonce_address) &&
                      memory_.make_writable(sizeof keys_.start().copies);
-    log(Level::debug, "large transfers with process %d go %s", identity.pid,
+    log(Level::debug, "large transfers with process %d go %s", pid,
         allows_copies_ ? "in one copy" : "through the ring");
     return Status::ok();
 }

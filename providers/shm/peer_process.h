@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "dapl/support/reactor.h"
+#include "providers/shm/packet_socket.h"
 #include "providers/shm/peer_threads.h"
 #include "providers/shm/shared_keys.h"
 
@@ -16,13 +17,6 @@ struct PeerSocket : Descriptor, ListHook<> {
     using Descriptor::operator=;
 };
 
-struct PeerIdentity {
-    pid_t pid;  ///< 0 where it is outside our PID namespace.
-    pid_t service_thread;
-    const Descriptor& keys;
-    uint64_t nonce_address;
-};
-
 class PeerProcess;
 
 /// Those that an adapter has connections with.
@@ -30,7 +24,8 @@ class PeerProcesses {
 public:
     explicit PeerProcesses(Reactor& reactor) : timer_{reactor, call<&PeerProcesses::look_for_exits>(this)} {}
 
-    Status find(const PeerIdentity& identity, bool may_copy, std::shared_ptr<PeerProcess>& process);
+    /// `packet` is its REQ or REP, and `pid` is 0 where it is outside our PID namespace.
+    Status find(pid_t pid, const Packet& packet, bool may_copy, std::shared_ptr<PeerProcess>& process);
 
 private:
     friend class PeerProcess;
@@ -59,7 +54,7 @@ public:
 
 private:
     friend class PeerProcesses;
-    Status open(const PeerIdentity& identity, bool may_copy);
+    Status open(pid_t pid, const Packet& packet, bool may_copy);
     bool has_nonce_at(uint64_t address);
 
     PeerProcesses& known_;

@@ -23,7 +23,6 @@ public:
     Status make_writable(size_t size);
 
     [[nodiscard]] size_t size() const { return size_; }
-    explicit operator bool() const { return address_ != nullptr; }
     template <class T>
     [[nodiscard]] T& as() const {
         return *static_cast<T*>(address_);

@@ -163,7 +163,8 @@ private:
     void destroy_abandoned_ids_later() {
         const auto unlock = [] { reaping_lock.unlock(); };
         [[maybe_unused]] static const int once = pthread_atfork([] { reaping_lock.lock(); }, unlock, unlock);
-        HeldFailure held;
+        Explanation unlogged;
+        const auto holding = unlogged.hold_failures();
         const DAT_RETURN result = dat::without_exceptions([&] {
             auto remains = std::make_unique<Remains>(
                 Remains{local_.device.port().share_context(), std::move(channel_), std::move(local_.abandoned)});
