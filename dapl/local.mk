@@ -86,7 +86,6 @@ libcore_la_SOURCES = \
 	dapl/transfer/work_ages.h \
 	dapl/transfer/work_queue.cc \
 	dapl/transfer/work_queue.h \
-	dapl/transfer/work_table.h \
 	dapl/transport/connection.h \
 	dapl/transport/device.h \
 	dapl/transport/memory.h \

@@ -42,10 +42,10 @@ void pause_for(std::chrono::microseconds time) {
 /// It mostly spins, since a polling thread lets go only for an instant, which a sleeper would always miss. The holder
 /// may be waiting for this very processor, and is let on without a sleep at first: both would then sleep, and a
 /// virtual processor that has gone idle can take milliseconds to wake.
-void back_off(int look) {
-    constexpr int spins = 200;
-    constexpr int yields = 16;
-    const int step = look % (spins + yields + 1);
+void back_off(unsigned look) {
+    constexpr unsigned spins = 200;
+    constexpr unsigned yields = 16;
+    const unsigned step = look % (spins + yields + 1);
     if (step < spins) return relax_cpu();
     if (step < spins + yields) return std::this_thread::yield();
     pause_for(std::chrono::microseconds{20});
@@ -82,9 +82,9 @@ BiasedLock::Seat* BiasedLock::take_favour() {
 }
 
 void BiasedLock::lock_slowly() noexcept {
-    for (int look = 0; !try_take(); ++look) back_off(look);
+    for (unsigned look = 0; !try_take(); ++look) back_off(look);
     const Seat* seat = take_favour();
-    for (int look = 0; seat->inside == this; ++look) back_off(look);
+    for (unsigned look = 0; seat->inside == this; ++look) back_off(look);
     holder_ = nullptr;
 }
 
