@@ -1,4 +1,5 @@
-// Finds an HCA's LMRs or RMRs by their keys. The objects lock guards it, so it allocates nothing.
+// Finds an HCA's LMRs or RMRs by their keys. The objects lock guards it, so unlike a standard hash table it allocates
+// nothing under that. With a tree, a close of many LMRs takes twice as long.
 #pragma once
 
 #include "dapl/adapter/object.h"
@@ -7,34 +8,50 @@ namespace dapl {
 
 class KeyIndex {
 public:
-    /// A hook that unlinked itself would walk up the tree, and miss the cache at each level.
-    struct Entry : boost::intrusive::set_base_hook<> {
+    struct Entry : ListHook<> {
         Object* object{};
         uint32_t key{};
-
-        bool operator<(const Entry& other) const { return key < other.key; }
     };
+
+    /// Grows it if it is full, so that its chains stay short. Call it without the lock, which it takes.
+    void make_room(std::mutex& lock) {
+        std::unique_lock held{lock};
+        const size_t count = chains_.size();
+        if (size_ < count) return;
+        held.unlock();
+        // Cards count their keys in steps of 256, which an odd number spreads.
+        std::vector<List<Entry>> other(2 * count + 1);
+        const std::scoped_lock again{lock};
+        if (chains_.size() != count) return;
+        chains_.swap(other);
+        for (List<Entry>& chain : other)
+            chain.clear_and_dispose([this](Entry* each) { chains_[each->key % chains_.size()].push_back(*each); });
+    }
 
     void add(Entry& entry, Object& object, uint32_t key) {
         entry.object = &object;
         entry.key = key;
-        entries_.insert(entry);
+        chains_[key % chains_.size()].push_back(entry);
+        ++size_;
     }
     void remove(Entry& entry) {
-        if (entry.is_linked()) entries_.erase(entries_.iterator_to(entry));
+        if (entry.is_linked()) --size_;
+        entry.unlink();
     }
 
     /// Null if there is none. An object that is being freed is passed over, since another may have its key by now.
     template <class T>
     [[nodiscard]] T* find(uint32_t key) const {
-        for (auto each = entries_.lower_bound({{}, nullptr, key}); each != entries_.end() && each->key == key; ++each) {
-            if (Handle::kind_of(each->object->handle()) == T::handle_kind) return static_cast<T*>(each->object);
+        for (const Entry& each : chains_[key % chains_.size()]) {
+            if (each.key == key && Handle::kind_of(each.object->handle()) == T::handle_kind)
+                return static_cast<T*>(each.object);
         }
         return nullptr;
     }
 
 private:
-    boost::intrusive::multiset<Entry> entries_;
+    std::vector<List<Entry>> chains_ = std::vector<List<Entry>>(15);
+    size_t size_{};
 };
 
 struct KeyIndexes {

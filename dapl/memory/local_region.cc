@@ -46,6 +46,8 @@ Status LocalRegion::open(DAT_MEM_TYPE type, const DAT_REGION_DESCRIPTION& descri
     // The reference ignores the bits and the address types that it does not know.
     attr_.access = privileges & all_access;
     attr_.zero_based = va_type == DAT_VA_TYPE_ZB;
+    hca().keys().by_lkey.make_room(anchor().objects_lock);
+    hca().keys().by_rkey.make_room(anchor().objects_lock);
     DAPL_TRY(pz_->pd().reg_mr(attr_, mr_));
 
     param_.mem_type = type;

@@ -45,6 +45,7 @@ Status RemoteRegion::check(const Target& target, const ProtectionZone* pz) const
 
 Status RemoteRegion::bind(Target target, const ProtectionZone* pz, const Post& post, DAT_RMR_CONTEXT& context) {
     DAPL_TRY(check(target, pz));
+    hca().keys().by_rkey.make_room(anchor().objects_lock);
     std::unique_lock lock{anchor().objects_lock};
     if (has_last_bind_failed_) {
         lock.unlock();

@@ -105,6 +105,21 @@ TEST_F(Transfer, EmptySegmentsAreSkippedWhateverTheirKey) {
     EXPECT_EQ(expect_success(server.receives).transfered_length, 300U);
 }
 
+TEST_F(Transfer, ReadToAnRmrFindsEachOfManyLmrsAndNoneThatHasBeenFreed) {
+    const DAT_RMR_TRIPLET source = server.buffer(pattern(8)).remote();
+    std::vector<Buffer*> sinks(100);
+    for (Buffer*& each : sinks) each = &client.buffer(8);
+    for (const Buffer* each : sinks) {
+        const DAT_RMR_TRIPLET sink = each->remote();
+        must(dat_ep_post_rdma_read_to_rmr(client.ep, &sink, {}, &source, plain));
+        expect_success(client.requests);
+        EXPECT_EQ(each->bytes, pattern(8));
+        must(dat_lmr_free(each->lmr));
+        EXPECT_DAT(dat_ep_post_rdma_read_to_rmr(client.ep, &sink, {}, &source, plain), DAT_PRIVILEGES_VIOLATION,
+                   DAT_PRIVILEGES_WRITE);
+    }
+}
+
 TEST_F(Transfer, BadPostsChangeNothing) {
     DAT_LMR_TRIPLET segment = client.buffer(8).local();
     std::vector<DAT_LMR_TRIPLET> too_long(9, {segment.virtual_address, UINT32_MAX, segment.lmr_context});
