@@ -57,7 +57,7 @@ libconf_la_SOURCES = \
 # The names of the results, an EP's states and the counters, as arrays in the order of their enumerations.
 named_enums = dat_ep_state|dat_return_type|dat_return_subtype|dat_[a-z]+_counters
 enum_names.h: dat/include/dat2/dat_base.h dat/include/dat2/dat_error.h dat/include/dat2/dat_ib_extensions.h Makefile
-	$(AM_V_GEN)sed -nE -e '1i #include <array>' -e '/^typedef enum ($(named_enums)) \{$$/,/^\}/!d' \
+	$(AM_V_GEN)sed -nE -e '1i #pragma once' -e '1i #include <array>' -e '/^typedef enum ($(named_enums)) \{$$/,/^\}/!d' \
 		-e 's/^typedef enum (\w+) \{/inline constexpr std::array names_of_\1{/p; s/^    (\w+).*/    "\1",/p; s/^\}.*/};/p' \
 		$(srcdir)/dat/include/dat2/dat_base.h $(srcdir)/dat/include/dat2/dat_error.h \
 		$(srcdir)/dat/include/dat2/dat_ib_extensions.h >$@
