@@ -34,19 +34,27 @@ libcommon_la_SOURCES = \
 	dat/common/default_interface.h \
 	dat/common/for_version1.h \
 	dat/common/inspection.h \
+	dat/common/kernel_names.cc \
+	dat/common/kernel_names.h \
 	dat/common/known_settings.h \
 	dat/common/log.cc \
 	dat/common/log.h \
 	dat/common/log_storms.cc \
 	dat/common/log_storms.h \
 	dat/common/newer_linux.h \
+	dat/common/rdma_ports.cc \
+	dat/common/rdma_ports.h \
 	dat/common/result_code.h \
 	dat/common/run_time.cc \
 	dat/common/same_parameters.h \
 	dat/common/segment_list.h \
 	dat/common/settings.cc \
-	dat/common/settings.h
+	dat/common/settings.h \
+	dat/common/sysfs.cc \
+	dat/common/sysfs.h
 libconf_la_SOURCES = \
+	dat/registry/advice.cc \
+	dat/registry/advice.h \
 	dat/registry/conf_file.cc \
 	dat/registry/conf_file.h \
 	dat/registry/conf_parser.cc \

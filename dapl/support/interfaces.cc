@@ -1,7 +1,6 @@
 #include "dapl/support/interfaces.h"
 
 #include <arpa/inet.h>
-#include <fnmatch.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
@@ -15,6 +14,7 @@
 #include <span>
 
 #include "dat/common/default_interface.h"
+#include "dat/common/kernel_names.h"
 
 namespace dapl {
 namespace {
@@ -134,6 +134,10 @@ Status find_local_address(const std::string& name, Address& address) {
     const auto named = [&](const std::string& wanted) {
         return best_of(interfaces, [&](const InterfaceAddress& each) { return each.name == wanted; });
     };
+    const auto matching = [&](const dat::KernelNames& kernel_names) {
+        return best_of(interfaces,
+                       [&](const InterfaceAddress& each) { return dat::stands_for(name, each.name, kernel_names); });
+    };
 
     const InterfaceAddress* best = named(name);
     if (best == nullptr && name == "default") {
@@ -145,8 +149,9 @@ Status find_local_address(const std::string& name, Address& address) {
         best = best_of(interfaces, [&](const InterfaceAddress& each) { return subnet.contains(each.address); });
         if (best == nullptr) return fail(absent, "this host has no address in %s (see ip address)", name.c_str());
     } else if (best == nullptr) {
-        best = best_of(interfaces,
-                       [&](const InterfaceAddress& each) { return fnmatch(name.c_str(), each.name.c_str(), 0) == 0; });
+        best = matching({});
+        if (best == nullptr && (best = matching(dat::kernel_names_of_interfaces())) != nullptr)
+            log(Level::info, "%s is the kernel's name for the interface %s", name.c_str(), best->name.c_str());
     }
     if (best != nullptr) return take_address(*best, address);
     if (resolve(name, address)) return Status::ok();

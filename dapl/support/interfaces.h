@@ -16,9 +16,9 @@ struct InterfaceAddress {
 
 Status list_interfaces(std::vector<InterfaceAddress>& interfaces);
 
-/// Resolves the first word of a dat.conf line's parameters: an interface, a pattern of their names, a subnet,
-/// "default", an address, or this host's name. An interface gives its IPv4 address if it has one. No other name is
-/// looked up, since files list many absent interfaces, and a miss must not wait for DNS.
+/// Resolves the first word of a dat.conf line's parameters: an interface by its name or the kernel's, a pattern of
+/// those, a subnet, "default", an address, or this host's name. An interface gives its IPv4 address if it has one. No
+/// other name is looked up, since files list many absent interfaces, and a miss must not wait for DNS.
 Status find_local_address(const std::string& name, Address& address);
 
 }  // namespace dapl

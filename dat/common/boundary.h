@@ -39,6 +39,15 @@ DAT_RETURN without_exceptions(Body body) {
     }
 }
 
+/// For work that nobody waits for the result of. Returns false if memory ran out.
+template <class Work>
+bool succeeds(Work work) {
+    return without_exceptions([&] {
+               work();
+               return DAT_RETURN{DAT_SUCCESS};
+           }) == DAT_SUCCESS;
+}
+
 /// Runs a call that is off the data path.
 template <class Body>
 DAT_RETURN at_boundary(Body body) {

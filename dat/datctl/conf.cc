@@ -10,6 +10,7 @@
 #include "dat/datctl/failure.h"
 #include "dat/datctl/output.h"
 #include "dat/datctl/survey.h"
+#include "dat/registry/advice.h"
 #include "dat/registry/conf_text.h"
 #include "providers/ofi/settings.h"
 
@@ -17,13 +18,13 @@ namespace datctl {
 namespace {
 
 std::string line_of(const std::string& name, const std::string& library, const std::string& parameters) {
-    // Azure's agent finds the ofa-v2-ib0 line only if single spaces part its fields.
-    return name + " u2.0 nonthreadsafe default " + library + " dapl.2.0 \"" + parameters + "\" \"\"\n";
+    return dat::conf_line(name, library, parameters) + '\n';
 }
 
 std::string candidates(const Machine& machine) {
     std::string text;
     for (const Port& port : machine.ports) {
+        if (!port.has_rc_qps()) continue;
         const std::string name = "ofa-v2-" + port.device + '-' + std::to_string(port.number);
         const std::string parameters = port.device + ' ' + std::to_string(port.number);
         if (port.link != "iWARP") text += line_of(name, "libdaploscm.so.2", parameters);

@@ -8,7 +8,8 @@
 #include <optional>
 
 #include "dat/common/settings.h"
-#include "dat/datctl/files.h"
+#include "dat/common/sysfs.h"
+#include "dat/registry/advice.h"
 #include "providers/shm/settings.h"
 
 namespace datctl {
@@ -29,8 +30,11 @@ std::optional<Problem> library_problem(const Adapter& adapter) {
     if (library.find("libdaplomcm") != std::string::npos)
         return Problem{"absent-device", "the Xeon Phi proxy, " + library + ", is not supported", rewrite, true};
     if (adapter.library_file.empty()) {
+        const std::string successor = dat::successor_of(library);
         return Problem{"missing-library", library + ": " + adapter.cause,
-                       "install it, put its folder in LD_LIBRARY_PATH, or correct its name in the file"};
+                       successor != library
+                           ? "name " + successor + " in its place"
+                           : "install it, put its folder in LD_LIBRARY_PATH, or correct its name in the file"};
     }
     if (adapter.is_our_library || adapter.names == Names::nothing) return std::nullopt;
     return Problem{"old-library", adapter.library_file + " is from the old stack",
@@ -41,8 +45,7 @@ std::optional<Problem> library_problem(const Adapter& adapter) {
 std::optional<Problem> interface_problem(const Adapter& adapter) {
     if (adapter.interface == nullptr) {
         // Only the library knows which interface a subnet, a pattern or "default" stands for.
-        const bool is_name =
-            adapter.first_word != "default" && adapter.first_word.find_first_of("/*?[") == std::string::npos;
+        const bool is_name = !dat::is_pattern(adapter.first_word) && adapter.first_word.find('/') == std::string::npos;
         if (!is_name && !adapter.is_absent) return std::nullopt;
         return Problem{"absent-device", is_name ? "this machine has no interface " + adapter.first_word : adapter.cause,
                        rewrite, true};
@@ -58,6 +61,8 @@ std::optional<Problem> interface_problem(const Adapter& adapter) {
 }
 
 std::optional<Problem> port_problem(const Adapter& adapter, const Machine& machine) {
+    if (adapter.port == nullptr && dat::is_pattern(adapter.first_word))
+        return adapter.is_absent ? std::optional{Problem{"absent-device", adapter.cause, rewrite, true}} : std::nullopt;
     if (adapter.port == nullptr) {
         const bool has_device = machine.find_port(adapter.first_word, 1) != nullptr;
         return Problem{"absent-device",
@@ -66,6 +71,7 @@ std::optional<Problem> port_problem(const Adapter& adapter, const Machine& machi
                        rewrite, true};
     }
     const Port& port = *adapter.port;
+    if (!port.has_rc_qps()) return Problem{"absent-device", port.device + " has no RC queue pairs", rewrite, true};
     if (!port.is_active()) {
         const char* fix = port.state == "INIT"
                               ? "start a subnet manager, such as opensm"
@@ -118,7 +124,7 @@ std::optional<Problem> yama_problem(const std::vector<Adapter>& adapters) {
     const bool has_shm = std::ranges::any_of(adapters, [](const Adapter& each) {
         return each.opens && each.line.library.find("libdaplshm") != std::string::npos;
     });
-    const std::string scope = first_line("/proc/sys/kernel/yama/ptrace_scope");
+    const std::string scope = dat::first_line("/proc/sys/kernel/yama/ptrace_scope");
     if (!has_shm || scope.empty() || scope == "0" || dapl::shm::setting("DAPL_SHM_SINGLE_COPY", 1) == 0 ||
         (scope == "1" && dapl::shm::setting("DAPL_SHM_PTRACER", 0) != 0))
         return std::nullopt;
@@ -136,13 +142,17 @@ void add(std::vector<Problem>& problems, const Problem& problem, const std::stri
 }
 
 std::optional<Problem> fallback_problem(const dat::ConfFile& file, const Machine& machine) {
-    const char* name = dat::text_setting("DAPL_FALLBACK");
-    if (name == nullptr) return std::nullopt;
-    const std::string setting = std::string{"DAPL_FALLBACK="} + name;
-    const std::vector<Adapter> lines = survey(name, file, machine);
+    const std::vector<std::string> names = dat::fallback_names();
+    if (names.empty()) return std::nullopt;
+    std::vector<Adapter> lines;
+    for (const std::string& name : names) {
+        lines = survey(name, file, machine);
+        if (any_opens(lines) || !lines[0].is_absent) break;
+    }
+    const std::string setting = "DAPL_FALLBACK=" + lines[0].line.name;
     if (!any_opens(lines))
         return Problem{"bad-setting", setting + " does not open: " + lines[0].cause,
-                       "set it to ofa-v2-tcp, or on one host to ofa-v2-shm"};
+                       "mend that adapter, or end the list with ofa-v2-tcp, or on one host with ofa-v2-shm"};
     return Problem{"fallback", setting + " opens in place of any adapter that is absent",
                    "unset it where a card should be", true};
 }
@@ -185,9 +195,8 @@ std::vector<Problem> diagnose_one(const dat::ConfFile& file, const Machine& mach
         if (is_about_file(each)) each.is_harmless = any_opens(lines);
         if (each.kind != "absent-device" || any_opens(lines)) continue;
         each.is_harmless = false;
-        each.fix =
-            "load the card's driver, or name another adapter (datctl conf shows them). To run without a card, set "
-            "DAPL_FALLBACK=ofa-v2-tcp";
+        each.fix = "load the card's driver, or name another adapter (datctl conf shows them)" +
+                   dat::advice_for_absent(lines[0].line);
     }
     return problems;
 }

@@ -38,11 +38,6 @@ int make_memory_file(const std::string& text) {
 
 std::string read_file(const fs::path& file) { return (std::ostringstream{} << std::ifstream{file}.rdbuf()).str(); }
 
-std::string first_line(const fs::path& file) {
-    const std::string text = read_file(file);
-    return text.substr(0, text.find('\n'));
-}
-
 std::vector<fs::path> entries_of(const fs::path& folder) {
     std::vector<fs::path> entries;
     std::error_code gone;

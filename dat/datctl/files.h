@@ -23,9 +23,8 @@ struct OwnedDescriptor : boost::noncopyable {
 /// Returns the descriptor of a new file in memory.
 int make_memory_file(const std::string& text = {});
 
-// These three give nothing for what cannot be read.
+// These two give nothing for what cannot be read.
 std::string read_file(const std::filesystem::path& file);
-std::string first_line(const std::filesystem::path& file);
 /// In order.
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
 

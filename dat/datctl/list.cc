@@ -13,8 +13,10 @@ int list(bool as_json) {
     Json adapters = Json::array();
     const std::vector<Adapter> lines = survey(file.conf.entries, machine);
     for (const Adapter& each : lines) {
+        const std::string renaming =
+            each.renamed_to.empty() ? "" : " (" + each.first_word + " is " + each.renamed_to + ')';
         rows.push_back(
-            {each.line.name, each.line.library, each.device(), each.link(), each.address,
+            {each.line.name, each.line.library, each.device() + renaming, each.link(), each.address,
              each.opens ? coloured("yes", Colour::green) : coloured("no", Colour::red) + ": " + printable(each.cause)});
         adapters.push_back({{"name", each.line.name},
                             {"line", each.line.line},
@@ -24,7 +26,8 @@ int list(bool as_json) {
                             {"address", each.address},
                             {"opens", each.opens},
                             {"cause", each.cause},
-                            {"hidden_by", each.hidden_by}});
+                            {"hidden_by", each.hidden_by},
+                            {"renamed_to", each.renamed_to}});
     }
     if (as_json) {
         print_json({{"file", file.name()}, {"adapters", adapters}});

@@ -14,6 +14,7 @@
 #include <optional>
 
 #include "dat/common/inspection.h"
+#include "dat/common/sysfs.h"
 #include "dat/datctl/files.h"
 
 namespace datctl {
@@ -38,8 +39,9 @@ std::string status_field(const fs::path& folder, const std::string& name) {
 
 std::vector<fs::path> service_threads_of(pid_t pid) {
     std::vector<fs::path> threads = entries_of(folder_of(pid) / "task");
-    std::erase_if(threads,
-                  [](const fs::path& each) { return first_line(each / "comm") != inspection::service_thread_name; });
+    std::erase_if(threads, [](const fs::path& each) {
+        return dat::first_line(each / "comm") != inspection::service_thread_name;
+    });
     return threads;
 }
 

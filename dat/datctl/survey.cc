@@ -12,9 +12,11 @@
 #include <cstring>
 #include <filesystem>
 #include <iomanip>
+#include <span>
 #include <sstream>
 
 #include "dat/datctl/session.h"
+#include "dat/registry/advice.h"
 
 namespace datctl {
 namespace {
@@ -26,8 +28,11 @@ struct Findings {
     std::array<char, PATH_MAX> library_file;
     bool is_provider;
     bool is_our_library;
+    bool is_absent;
     bool opens;
     sockaddr_in6 address;
+    std::array<char, DAT_NAME_MAX_LENGTH> device;
+    unsigned port_number;
 };
 
 /// Looks where the registry does: along LD_LIBRARY_PATH, beside the registry, and in the system's folders.
@@ -53,11 +58,19 @@ void try_line(const dat::ConfEntry& line, Findings& findings) {
     DAT_EVD_HANDLE async_events = nullptr;
     DAT_IA_HANDLE ia = nullptr;
     DAT_IA_ATTR limits{};
-    if (dat_ia_openv(const_cast<char*>(line.name.c_str()), 8, &async_events, &ia, line.major_version,
-                     line.minor_version, line.thread_safe ? DAT_TRUE : DAT_FALSE) != DAT_SUCCESS ||
-        dat_ia_query(ia, nullptr, DAT_IA_FIELD_ALL, &limits, 0, nullptr) != DAT_SUCCESS)
+    DAT_PROVIDER_ATTR provider{};
+    const DAT_RETURN result =
+        dat_ia_openv(const_cast<char*>(line.name.c_str()), 8, &async_events, &ia, line.major_version,
+                     line.minor_version, line.thread_safe ? DAT_TRUE : DAT_FALSE);
+    findings.is_absent = dat::is_absent(result);
+    if (result != DAT_SUCCESS ||
+        dat_ia_query(ia, nullptr, DAT_IA_FIELD_ALL, &limits, DAT_PROVIDER_FIELD_ALL, &provider) != DAT_SUCCESS)
         return;
     findings.address = widen(*limits.ia_address_ptr);
+    findings.device = std::to_array(limits.adapter_name);
+    for (const DAT_NAMED_ATTR& each : std::span(provider.provider_specific_attr, provider.num_provider_specific_attr)) {
+        if (std::strcmp(each.name, "DAT_IB_PORT_NUMBER") == 0) findings.port_number = std::atoi(each.value);
+    }
     findings.opens = true;
 }
 
@@ -79,7 +92,7 @@ std::string cause_of_failure(std::string log, int status, const std::string& nam
 }
 
 /// With no `conf`, the registry reads its usual file.
-void probe(Adapter& adapter, const OwnedDescriptor* conf) {
+void probe(Adapter& adapter, const OwnedDescriptor* conf, const Machine& machine) {
     const auto unmap = [](Findings* memory) { munmap(memory, sizeof *memory); };
     const OwnedDescriptor messages{make_memory_file()};
     void* shared = mmap(nullptr, sizeof(Findings), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -106,12 +119,13 @@ void probe(Adapter& adapter, const OwnedDescriptor* conf) {
     adapter.opens = findings->opens;
     if (adapter.opens) {
         adapter.address = format_address(findings->address);
+        adapter.port = machine.find_port(findings->device.data(), findings->port_number);
         return;
     }
     adapter.cause = cause_of_failure(read_file(messages.path()), status, adapter.line.name);
-    const std::string_view advice = dat::fallback_advice(adapter.line.name);
-    adapter.is_absent = adapter.cause.ends_with(advice);
-    if (adapter.is_absent) adapter.cause.resize(adapter.cause.size() - advice.size());
+    adapter.is_absent = findings->is_absent;
+    if (const std::string advice = dat::advice_for_absent(adapter.line); adapter.cause.ends_with(advice))
+        adapter.cause.resize(adapter.cause.size() - advice.size());
 }
 
 void locate(Adapter& adapter, const Machine& machine) {
@@ -119,16 +133,22 @@ void locate(Adapter& adapter, const Machine& machine) {
     words >> adapter.first_word;
     if (unsigned number = 0; words >> number) adapter.port_number = number;
 
+    const auto note_renaming = [&](const std::string& name, const dat::KernelNames& kernel_names) {
+        if (kernel_names.contains(name) && kernel_names.at(name) == adapter.first_word) adapter.renamed_to = name;
+    };
     const std::string library = std::filesystem::path{dat::library_of(adapter.line)}.filename();
     const bool is_cma = library.starts_with("libdaplofa");
     if (library.starts_with("libdaploscm") || library.starts_with("libdaploucm")) {
         adapter.names = Adapter::Names::port;
-        adapter.port = machine.find_port(adapter.first_word, adapter.port_number);
+        if (adapter.port == nullptr) adapter.port = machine.find_port(adapter.first_word, adapter.port_number);
+        if (adapter.port != nullptr) note_renaming(adapter.port->device, machine.kernel_names_of_devices);
     } else if (is_cma || library.starts_with("libdaplofi") || library.starts_with("libdaplshm")) {
         adapter.names = is_cma ? Adapter::Names::rdma_interface : Adapter::Names::interface;
         adapter.interface = machine.find_interface(adapter.first_word);
         if (adapter.interface == nullptr && adapter.opens) adapter.interface = machine.find_interface(adapter.address);
-        if (is_cma && adapter.interface != nullptr) adapter.port = machine.port_under(adapter.interface->name);
+        if (adapter.interface == nullptr) return;
+        note_renaming(adapter.interface->name, machine.kernel_names_of_interfaces);
+        if (is_cma && adapter.port == nullptr) adapter.port = machine.port_under(adapter.interface->name);
     }
 }
 
@@ -152,7 +172,7 @@ std::vector<Adapter> survey(const std::vector<dat::ConfEntry>& lines, const Mach
         Adapter adapter;
         adapter.line = line;
         const OwnedDescriptor conf{make_memory_file(text_of(line))};
-        probe(adapter, &conf);
+        probe(adapter, &conf, machine);
         locate(adapter, machine);
 
         // The registry passes over a line only if it cannot load its provider.
@@ -181,7 +201,7 @@ std::vector<Adapter> survey(const std::string& name, const dat::ConfFile& file, 
     Adapter& adapter = adapters.emplace_back();
     adapter.line.name = name;
     adapter.line.major_version = DAT_VERSION_MAJOR;
-    probe(adapter, nullptr);
+    probe(adapter, nullptr, machine);
     return adapters;
 }
 

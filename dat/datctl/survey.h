@@ -24,6 +24,7 @@ struct Adapter {
     // What the line names. The pointers lead into the machine, and may be null.
     enum class Names { port, rdma_interface, interface, nothing } names = Names::nothing;
     std::string first_word;
+    std::string renamed_to;  ///< Empty unless the first word is the kernel's name for something that has another now.
     unsigned port_number = 1;
     const Interface* interface {};
     const Port* port{};

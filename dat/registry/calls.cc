@@ -6,7 +6,7 @@
 
 #include "dat/common/boundary.h"
 #include "dat/common/for_version1.h"
-#include "dat/common/settings.h"
+#include "dat/registry/advice.h"
 #include "dat/registry/dispatch.h"
 #include "dat/registry/registry.h"
 
@@ -15,13 +15,19 @@ namespace {
 
 bool is_name(const char* name) { return name != nullptr && strnlen(name, DAT_NAME_MAX_LENGTH) < DAT_NAME_MAX_LENGTH; }
 
+DAT_PROVIDER_INFO named(DAT_PROVIDER_INFO info, const char* name) {
+    std::snprintf(info.ia_name, sizeof info.ia_name, "%s", name);
+    return info;
+}
+
 /// `open(table, name)` asks the provider to put its object into `*ia`, which then becomes an index.
 template <class Open>
-DAT_RETURN open_by_name(const char* name, DAT_PROVIDER_INFO wanted, DAT_IA_HANDLE* ia, Open open, std::string& cause) {
-    std::snprintf(wanted.ia_name, sizeof wanted.ia_name, "%s", name);
+DAT_RETURN open_by_name(const char* name, const DAT_PROVIDER_INFO& wanted, DAT_IA_HANDLE* ia, Open open,
+                        std::string& cause) {
     auto& registry = Registry::instance();
     Registration* acquired = nullptr;
-    if (const auto result = registry.acquire(wanted, acquired, cause); result != DAT_SUCCESS) return result;
+    if (const auto result = registry.acquire(named(wanted, name), acquired, cause); result != DAT_SUCCESS)
+        return result;
     const auto release = [&](Registration* unused) { registry.release(*unused); };
     std::unique_ptr<Registration, decltype(release)> registration{acquired, release};
 
@@ -46,11 +52,22 @@ DAT_RETURN open_by_name(const char* name, DAT_PROVIDER_INFO wanted, DAT_IA_HANDL
     return error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_DEVICE);
 }
 
-/// Whether the name is unknown, or this host lacks its device or its library. A port that is down is not absent.
-bool is_absent(DAT_RETURN result) {
-    return result == error(DAT_PROVIDER_NOT_FOUND) ||
-           result == error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED) ||
-           result == error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE);
+/// Tries the adapters of DAPL_FALLBACK in turn, for as long as each is absent. `cause` gains why they fail.
+template <class Open>
+bool open_fallback(const char* name, const DAT_PROVIDER_INFO& wanted, DAT_IA_HANDLE* ia, Open open,
+                   std::string& cause) {
+    for (const std::string& fallback : fallback_names()) {
+        if (fallback == name) continue;
+        std::string its_cause;
+        const DAT_RETURN result = open_by_name(fallback.c_str(), wanted, ia, open, its_cause);
+        if (result == DAT_SUCCESS) {
+            Registry::instance().report_fallback(name, fallback.c_str(), cause.c_str());
+            return true;
+        }
+        cause.append(". Nor does DAPL_FALLBACK=").append(fallback).append(" open: ").append(its_cause);
+        if (!is_absent(result)) break;
+    }
+    return false;
 }
 
 template <class Open>
@@ -59,20 +76,13 @@ DAT_RETURN open_adapter(const char* name, const DAT_PROVIDER_INFO& wanted, DAT_I
     if (ia == nullptr) return invalid_argument(4);
     std::string cause;
     const DAT_RETURN result = open_by_name(name, wanted, ia, open, cause);
-    if (result == DAT_SUCCESS) return result;
-
-    const char* fallback = text_setting("DAPL_FALLBACK");
-    if (is_absent(result) && fallback == nullptr) {
-        cause += fallback_advice(name);
-    } else if (is_absent(result) && std::strcmp(fallback, name) != 0) {
-        std::string second_cause;
-        if (open_by_name(fallback, wanted, ia, open, second_cause) == DAT_SUCCESS) {
-            Registry::instance().report_fallback(name, fallback, cause.c_str());
-            return DAT_SUCCESS;
-        }
-        cause += std::string{". Nor does DAPL_FALLBACK="} + fallback + " open: " + second_cause;
+    if (result == DAT_SUCCESS) {
+        // The adapter is open, whether or not there is memory for a warning.
+        succeeds([&] { Registry::instance().report_open(named(wanted, name)); });
+        return result;
     }
-    Registry::instance().report_failed_open(name, cause.c_str());
+    if (is_absent(result) && open_fallback(name, wanted, ia, open, cause)) return DAT_SUCCESS;
+    Registry::instance().report_failed_open(named(wanted, name), cause, is_absent(result));
     return result;
 }
 

@@ -44,6 +44,17 @@ int read_bytes(const std::string& path, std::string& bytes) {
 
 }  // namespace
 
+std::vector<std::string> fallback_names() {
+    const char* list = text_setting("DAPL_FALLBACK");
+    const std::string_view text = list != nullptr ? list : "";
+    std::vector<std::string> names;
+    for (size_t start = 0; (start = text.find_first_not_of(", ", start)) != std::string_view::npos;) {
+        names.emplace_back(text.substr(start, text.find_first_of(", ", start) - start));
+        start += names.back().size();
+    }
+    return names;
+}
+
 std::vector<std::string> existing_conf_paths(unsigned major_version) {
     std::vector<std::string> paths;
     const auto add = [&](const char* path) {

@@ -18,12 +18,8 @@ inline constexpr std::string_view unlisted_conf =
     "ofa-v2-shm u2.0 nonthreadsafe default libdaplshm.so.2 dapl.2.0 \"lo 0\" \"\"\n"
     "ofa-v2-tcp u2.0 nonthreadsafe default libdaplofi.so.2 dapl.2.0 \"default 0 tcp\" \"\"\n";
 
-/// What the error for an absent adapter ends with. It does not suggest that adapter itself.
-constexpr std::string_view fallback_advice(std::string_view name) {
-    if (name == "ofa-v2-tcp") return ". To run on one host without it, set DAPL_FALLBACK=ofa-v2-shm";
-    if (name == "ofa-v2-shm") return ". To run without it, set DAPL_FALLBACK=ofa-v2-tcp";
-    return ". To run without a card, set DAPL_FALLBACK=ofa-v2-tcp, or on one host DAPL_FALLBACK=ofa-v2-shm";
-}
+/// The adapters that DAPL_FALLBACK lists.
+std::vector<std::string> fallback_names();
 
 /// The files that exist, of those that a program of that version of DAT would read. It reads the first.
 std::vector<std::string> existing_conf_paths(unsigned major_version);

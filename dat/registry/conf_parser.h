@@ -24,11 +24,16 @@ struct ConfEntry {
     bool operator==(const ConfEntry&) const = default;
 };
 
-/// The library to load for it. On a u1.2 line, the reference's old providers stand for our present ones.
+/// What has taken the place of one of the reference's DAT 1.2 providers. Any other library is its own successor.
+inline std::string successor_of(const std::string& library) {
+    const std::string_view file = std::string_view{library}.substr(library.rfind('/') + 1);
+    if (file.starts_with("libdaplcma.so")) return "libdaplofa.so.2";
+    return file.starts_with("libdaplscm.so") ? "libdaploscm.so.2" : library;
+}
+
+/// The library to load for it.
 inline std::string library_of(const ConfEntry& entry) {
-    const std::string_view file = std::string_view{entry.library}.substr(entry.library.rfind('/') + 1);
-    if (entry.major_version == 1 && file.starts_with("libdaplcma.so")) return "libdaplofa.so.2";
-    return entry.major_version == 1 && file.starts_with("libdaplscm.so") ? "libdaploscm.so.2" : entry.library;
+    return entry.major_version == 1 ? successor_of(entry.library) : entry.library;
 }
 
 struct ConfProblem {

@@ -8,6 +8,7 @@
 
 #include "dat/common/log.h"
 #include "dat/common/result_code.h"
+#include "dat/registry/advice.h"
 
 namespace dat {
 namespace {
@@ -133,6 +134,15 @@ const ConfFile& Registry::conf_with(const DAT_PROVIDER_INFO& wanted) {
     return has_name(other, wanted) ? other : conf(wanted.dapl_version_major);
 }
 
+ConfEntry Registry::line_for(const DAT_PROVIDER_INFO& wanted) {
+    const ConfFile& file = conf_with(wanted);
+    if (has_name(file, wanted))
+        return std::ranges::max(file.conf.entries, {}, [&](const ConfEntry& each) { return fit_of(each, wanted); });
+    ConfEntry line;
+    line.name = wanted.ia_name;
+    return line;
+}
+
 void Registry::drop_conf() {
     if (const std::unique_lock lock{mutex_, std::try_to_lock}) confs_ = {};
 }
@@ -237,10 +247,27 @@ void Registry::release(Registration& registration) {
     remove(info);  // In case the provider did not: its table is about to be unmapped.
 }
 
-void Registry::report_failed_open(const char* name, const char* cause) {
-    // A program that has listed the adapters is trying them in turn, and expects most to fail.
+void Registry::report_open(const DAT_PROVIDER_INFO& opened) {
     const std::scoped_lock lock{mutex_};
-    log(was_listed_ ? Level::info : Level::error, "cannot open %s: %s", name, cause);
+    if (!was_listed_ || !may_overlook_a_card_) return;
+    const ConfEntry line = line_for(opened);
+    // A program that has passed over the cards' lines, and not tried them, has been told which adapter to take.
+    const bool had_no_choice =
+        has_failed_an_open_ || std::ranges::all_of(conf_with(opened).conf.entries, needs_no_card);
+    if (line.library.empty() || (needs_no_card(line) && !had_no_choice)) return;
+    may_overlook_a_card_ = false;
+    if (const std::string advice = needs_no_card(line) ? advice_for_unused_card() : ""; !advice.empty())
+        log(Level::warn, "opened %s, which uses no RDMA card%s", opened.ia_name, advice.c_str());
+}
+
+void Registry::report_failed_open(const DAT_PROVIDER_INFO& wanted, const std::string& cause, bool is_absent) {
+    const std::scoped_lock lock{mutex_};
+    has_failed_an_open_ = true;
+    // A program that has listed the adapters is trying them in turn, and expects most to fail.
+    const Level level = was_listed_ ? Level::info : Level::error;
+    if (level > log_level) return;
+    const std::string advice = is_absent ? advice_for_absent(line_for(wanted)) : "";
+    log(level, "cannot open %s: %s%s", wanted.ia_name, cause.c_str(), advice.c_str());
 }
 
 void Registry::report_fallback(const char* name, const char* fallback, const char* cause) {

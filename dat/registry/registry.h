@@ -41,7 +41,9 @@ public:
     /// Unloads it with its last open.
     void release(Registration& registration);
 
-    void report_failed_open(const char* name, const char* cause);
+    /// Warns once if a program that tries the adapters in turn has come to one that needs no card, and a card is there.
+    void report_open(const DAT_PROVIDER_INFO& opened);
+    void report_failed_open(const DAT_PROVIDER_INFO& wanted, const std::string& cause, bool is_absent);
     /// Only the first is a warning.
     void report_fallback(const char* name, const char* fallback, const char* cause);
 
@@ -51,6 +53,8 @@ public:
 private:
     const ConfFile& conf(unsigned major_version);
     const ConfFile& conf_with(const DAT_PROVIDER_INFO& wanted);
+    /// The line that answers, or else one that has only the name.
+    ConfEntry line_for(const DAT_PROVIDER_INFO& wanted);
     Registration* find(const DAT_PROVIDER_INFO& info);
     Registration* load(const ConfEntry& entry, unsigned major_version, std::string& cause);
 
@@ -60,6 +64,8 @@ private:
     std::list<Registration> registrations_;
     bool was_listed_{};
     bool has_fallen_back_{};
+    bool has_failed_an_open_{};
+    bool may_overlook_a_card_ = true;  ///< Until one has been opened, or the user has been told.
 };
 
 }  // namespace dat

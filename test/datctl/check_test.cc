@@ -161,6 +161,8 @@ TEST_F(Check, NamedAdapterIsJudgedByItself) {
 TEST_F(Check, FallbackIsNotedAndMustOpen) {
     expect_advice(shm_line, "fallback", "DAPL_FALLBACK=ofa-v2-shm opens in place of", "unset it", 0,
                   "DAPL_FALLBACK=ofa-v2-shm");
+    expect_advice(shm_line, "fallback", "DAPL_FALLBACK=ofa-v2-shm opens in place of", "unset it", 0,
+                  "DAPL_FALLBACK=ofa-v2-ib0,ofa-v2-shm");
     expect_advice(shm_line, "bad-setting", "DAPL_FALLBACK=shm does not open", "ofa-v2-shm", 1, "DAPL_FALLBACK=shm");
 }
 

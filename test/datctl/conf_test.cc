@@ -22,6 +22,15 @@ TEST_F(Datctl, ConfPutsTheBestFabricFirstAndOnlyWhatOpensInForce) {
     EXPECT_TRUE(contains(outcome.output, "no network interface \"eth7\"")) << outcome.output;
 }
 
+TEST_F(Datctl, EfaGetsNoVerbsLineAndCheckSaysWhy) {
+    add_port("efa_0", "4: ACTIVE", "Unknown");
+    const std::string on_test_device = "LD_PRELOAD=\"$LD_PRELOAD libtest-device.so\" DAPL_SCM_NETDEV=lo";
+    EXPECT_FALSE(contains(run("conf", on_test_device).output, "efa_0"));
+    const TemporaryConf conf{conf_line("efa", "libdaploscm.so.2", "efa_0 1")};
+    const Outcome outcome = run("check efa", on_test_device);
+    EXPECT_TRUE(outcome.status == 1 && contains(outcome.output, "efa_0 has no RC queue pairs")) << outcome.output;
+}
+
 TEST_F(Datctl, ConfReplacesAFileOnlyWhenAskedAndKeepsEveryEarlierOne) {
     put("real.conf", "first");
     fs::permissions(folder / "real.conf", fs::perms{0640});

@@ -37,6 +37,19 @@ TEST_F(Datctl, ListSaysWhatOpensAndWhyTheRestDoesNot) {
     EXPECT_TRUE(empty.status == 1 && contains(empty.output, "run datctl check"));
 }
 
+TEST_F(Datctl, ListShowsWhatAnOldNameStandsFor) {
+    add_port("ibp59s0", "1: DOWN");
+    std::filesystem::create_directories(folder / "class/infiniband/ibp59s0/device");
+    std::filesystem::create_symlink("mlx5_core", folder / "class/infiniband/ibp59s0/device/driver");
+    const TemporaryConf conf{conf_line("card", "libdaploscm.so.2", "mlx5_0 1") + shm_line};
+    const auto adapters = run("list --json").json()["adapters"];
+    EXPECT_TRUE(adapters[0]["device"] == "ibp59s0:1" && adapters[0]["renamed_to"] == "ibp59s0" &&
+                adapters[1]["renamed_to"] == "")
+        << adapters;
+    EXPECT_TRUE(contains(run("list").output, "ibp59s0:1 (mlx5_0 is ibp59s0)"));
+    EXPECT_TRUE(contains(run("check").output, "port 1 of ibp59s0 is DOWN"));
+}
+
 TEST_F(Datctl, ListGivesEachOfTwoLinesOfOneNameItsOwnError) {
     const TemporaryConf conf{conf_line("twin", "libnone.so.2") + conf_line("twin", "libdaplshm.so.2", "eth8 0") +
                              conf_line("twin", "libdaplshm.so.2", "eth9 0") + conf_line("twin", "libdaplshm.so.2")};

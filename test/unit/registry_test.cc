@@ -2,6 +2,7 @@
 
 #include "dat/common/for_version1.h"
 #include "test/support/fixtures.h"
+#include "test/support/made_up_sysfs.h"
 #include "test/support/temporary_conf.h"
 
 namespace test {
@@ -20,6 +21,14 @@ std::vector<std::string> listed() {
     std::vector<std::string> names;
     for (const auto& info : std::span{infos}.first(count)) names.emplace_back(info.ia_name);
     return names;
+}
+
+TEST(Registry, ShippedFileHasTcpAndThenShmAmongTheEightThatOpenMpiReads) {
+    const Setting shipped{"DAT_OVERRIDE", std::getenv("SOURCE") + std::string{"/dat/dat.conf"}};
+    const std::vector<std::string> names = listed();
+    EXPECT_EQ(std::pair(names.at(6), names.at(7)), std::pair(std::string{"ofa-v2-tcp"}, std::string{"ofa-v2-shm"}));
+    for (const char* stock : {"ofa-v2-ib0", "ofa-v2-iwarp", "ofa-v2-mlx5_0-1s", "ofa-v2-mlx5_0-1u", "ofa-v2-hfi1_0-1s"})
+        EXPECT_EQ(std::ranges::count(names, stock), 1) << stock;
 }
 
 TEST(Registry, ListsDefaultLinesOfEveryVersionOnceAndInOrder) {
@@ -124,6 +133,7 @@ TEST(Registry, AbsentAdapterIsNotSuggestedAsItsOwnFallback) {
 }
 
 TEST(Registry, FallbackServesAnUnknownOrAbsentAdapterAndSaysSoOnce) {
+    const MadeUpSysfs without_cards;
     const TemporaryConf conf{conf_line("absent", shm, "absent0 0") + conf_line("missing", "libabsent.so") +
                              conf_line("malformed", shm, "10.0.0.0/99 0")};
     const Setting verbose{"DAPL_LOG", "info"};
