@@ -120,18 +120,24 @@ libopenib_la_SOURCES = \
 	providers/openib/completion_queue.cc \
 	providers/openib/data_calls.cc \
 	providers/openib/device.cc \
+	providers/openib/device_list.cc \
 	providers/openib/gid_table.cc \
 	providers/openib/memory.cc \
+	providers/openib/neighbours.cc \
 	providers/openib/newer_verbs.cc \
 	providers/openib/port.cc \
+	providers/openib/probes.cc \
 	providers/openib/queue_pair.cc \
 	providers/openib/capabilities.h \
 	providers/openib/completion_queue.h \
 	providers/openib/device.h \
+	providers/openib/device_list.h \
 	providers/openib/gid_table.h \
 	providers/openib/memory.h \
+	providers/openib/neighbours.h \
 	providers/openib/newer_verbs.h \
 	providers/openib/port.h \
+	providers/openib/probes.h \
 	providers/openib/queue_pair.h \
 	providers/openib/verbs.h \
 	providers/openib/zero_based_regions.h \

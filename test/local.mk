@@ -49,6 +49,7 @@ libsupport_la_SOURCES = \
 	test/support/far_host.h \
 	test/support/fixtures.h \
 	test/support/live_log.h \
+	test/support/made_up_sysfs.h \
 	test/support/node.cc \
 	test/support/node.h \
 	test/support/process.cc \
@@ -58,6 +59,7 @@ libsupport_la_SOURCES = \
 
 check_PROGRAMS += test/unit-test test/conformance-test test/shm-test
 test_unit_test_SOURCES = \
+	test/unit/advice_test.cc \
 	test/unit/biased_lock_test.cc \
 	test/unit/conf_test.cc \
 	test/unit/log_test.cc \
@@ -72,6 +74,11 @@ test_unit_test_SOURCES = \
 	test/unit/work_ring_test.cc
 test_unit_test_LDFLAGS = $(test_ldflags)
 test_unit_test_LDADD = libconf.la libsoftware.la libcore.la libwire.la $(test_libs)
+EXTRA_test_unit_test_DEPENDENCIES = test/lister
+check_PROGRAMS += test/lister
+test_lister_SOURCES = test/unit/lister.c
+test_lister_LDFLAGS = $(test_ldflags)
+test_lister_LDADD = libdat2.la
 
 test_conformance_test_SOURCES = \
 	test/conformance/adapter_test.cc \
@@ -204,7 +211,10 @@ test_device_test_LDADD = libtest-device.la $(test_libs)
 check_PROGRAMS += test/cards-test
 test_cards_test_SOURCES = \
 	test/cards/control_test.cc \
+	test/cards/driver_test.cc \
 	test/cards/manager_test.cc \
+	test/cards/name_test.cc \
+	test/cards/neighbour_test.cc \
 	test/cards/overload.cc \
 	test/cards/path_test.cc \
 	test/cards/peer_test.cc \

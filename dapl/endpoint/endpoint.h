@@ -136,6 +136,8 @@ private:
     void on_established() override;
     void on_ended(transport::Ending ending) override;
     void on_timer();
+    /// A card notices that a peer has died only when it sends to it.
+    void keep_alive(Clock::time_point now);
     void drain();
     /// Any thread may call it.
     void break_connection();

@@ -35,6 +35,7 @@ void Endpoint::on_tick(const Tick& tick) {
     for (WorkQueue* queue : {queues_.requests.get(), queues_.receives.get()}) {
         if (queue != nullptr) queue->sample(tick.now);
     }
+    if (queues_.requests) keep_alive(tick.now);
 }
 
 void Endpoint::report(Report& report) {

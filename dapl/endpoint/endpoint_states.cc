@@ -265,6 +265,15 @@ void Endpoint::on_timer() {
     end_soon(Cause::timed_out);
 }
 
+void Endpoint::keep_alive(Clock::time_point now) {
+    WorkQueue& queue = *queues_.requests;
+    if (queue.is_probing()) setup_.request_events->collect_what_fits();  // The consumer is not polling.
+    const std::chrono::seconds keepalive = adapter().capabilities().keepalive;
+    if (keepalive == 0s || state_ != DAT_EP_STATE_CONNECTED || !queue.is_due_for_probe(now, keepalive)) return;
+    const std::scoped_lock held{lock()};
+    queue.probe(*queues_.qp, now);
+}
+
 Status Endpoint::disconnect(DAT_CLOSE_FLAGS flags) {
     const bool is_graceful = flags != DAT_CLOSE_ABRUPT_FLAG;
     if (is_datagram() || state_ == DAT_EP_STATE_DISCONNECTED) return Status::ok();

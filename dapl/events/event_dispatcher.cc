@@ -105,6 +105,12 @@ void EventDispatcher::collect() {
     drain_cq();
 }
 
+void EventDispatcher::collect_what_fits() {
+    const std::scoped_lock held{lock()};
+    transport::Completion completion;
+    while (cq_ && events_.size() < length_ && cq_->poll({&completion, 1}) == 1) queue(completion);
+}
+
 void EventDispatcher::flush(WorkQueue& work, std::optional<Wqe> last) {
     const std::scoped_lock held{lock()};
     drain_cq();

@@ -34,6 +34,8 @@ public:
     // An EP may call these two with its own lock alone.
     /// Takes in all that the CQ has.
     void collect();
+    /// The same, but it stops short of an overflow.
+    void collect_what_fits();
     /// Reports the queue's work as flushed. With `last`, only that is reported, and the earlier work is forgotten.
     void flush(WorkQueue& queue, std::optional<Wqe> last = {});
 

@@ -33,14 +33,9 @@ void EventDispatcher::on_tick(const Tick& tick) {
 }
 
 void EventDispatcher::report(Report& report) {
+    collect_what_fits();  // Only a poll shows what a card's CQ holds.
     std::unique_lock held{lock()};
     on_tick({report.now(), {}});
-    // Only a poll shows what a card's CQ holds. The events are kept for the consumer, and never overflow the EVD.
-    transport::Completion completion;
-    for (uint32_t room = length_ - std::min(events_.size(), length_); cq_ && room > 0; --room) {
-        if (cq_->poll({&completion, 1}) == 0) break;
-        queue(completion);
-    }
     const uint32_t events = events_.size();
     const uint32_t threshold = waiters_.has_waiters() ? threshold_ : 0;
     const bool has_cno_waiter = notifier_ && is_enabled_ && notifier_->has_waiters();

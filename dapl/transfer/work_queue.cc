@@ -67,8 +67,8 @@ WorkQueue::WorkQueue(const Owner& owner, WorkTable& table, uint32_t depth, size_
 
 WorkQueue::~WorkQueue() {
     const std::scoped_lock lock{table_.lock_};
-    const auto index = static_cast<uint32_t>(id_of(0) >> 32);
-    table_.slots_[index] = {nullptr, next(), std::exchange(table_.first_vacant_, index)};
+    end_probe();
+    table_.slots_[slot()] = {nullptr, next(), std::exchange(table_.first_vacant_, slot())};
     --table_.counts_[static_cast<size_t>(wakes_)];
     if (shared_ != nullptr) table_.by_qp_num_.erase(qp_num_);
 }
@@ -84,6 +84,32 @@ void WorkQueue::set_wakes(Wakes wakes) {
     const std::scoped_lock lock{table_.lock_};
     --table_.counts_[static_cast<size_t>(std::exchange(wakes_, wakes))];
     ++table_.counts_[static_cast<size_t>(wakes_)];
+}
+
+bool WorkQueue::is_due_for_probe(Clock::time_point now, std::chrono::seconds keepalive) const {
+    // Each second has only so many probes. With many queues, each waits for longer, so that all get their turn.
+    const std::chrono::seconds round{table_.slots_.size() / WorkTable::max_probes};
+    return !is_probing() && table_.probes_ < WorkTable::max_probes &&
+           now - std::max(ages_.last_post(), last_probe_) >= std::max(keepalive, round);
+}
+
+void WorkQueue::probe(transport::Qp& qp, Clock::time_point now) {
+    last_probe_ = now;
+    probed_qp_num_ = qp.number();
+    ++table_.probes_;
+    if (!qp.post_probe(WorkTable::probe_id | slot())) end_probe();
+}
+
+void WorkQueue::end_probe() {
+    if (probed_qp_num_.exchange(0) != 0) --table_.probes_;
+}
+
+void WorkTable::retire_probe(const transport::Completion& completion) const {
+    WorkQueue* queue = slots_[static_cast<uint32_t>(completion.id)].queue;
+    if (queue == nullptr || queue->probed_qp_num_ != completion.qp_num) return;
+    queue->end_probe();
+    if (completion.status != DAT_DTO_SUCCESS && completion.status != DAT_DTO_ERR_FLUSHED)
+        queue->fail("keepalive", completion.status, completion.vendor_error);
 }
 
 uint32_t WorkQueue::last_signalled() const {
@@ -154,12 +180,15 @@ void WorkQueue::note_failure(DAT_EVENT& event, transport::Operation operation, u
     const auto kind = static_cast<size_t>(operation);
     if (by_operation[kind].extension == bind) RemoteRegion::on_failed_bind(hca, data.ep_handle, data.transfered_length);
     if (by_operation[kind].extension != no_extension) add_extension(event, by_operation[kind].extension, 0);
-    if (data.status == DAT_DTO_ERR_FLUSHED) return;
+    if (data.status != DAT_DTO_ERR_FLUSHED) fail(operation_names[kind], data.status, vendor_error);
+}
+
+void WorkQueue::fail(const char* operation, DAT_DTO_COMPLETION_STATUS status, uint32_t vendor_error) const {
     Explanation what;
-    what.set("%s failed", operation_names[kind]);
+    what.set("%s failed", operation);
     Explanation why;
-    if (vendor_error != 0) why.set("%s (vendor_err 0x%x)", causes.at(data.status), vendor_error);
-    owner_.log.fail(why ? why.text() : causes.at(data.status), what.text());
+    if (vendor_error != 0) why.set("%s (vendor_err 0x%x)", causes.at(status), vendor_error);
+    owner_.log.fail(why ? why.text() : causes.at(status), what.text());
     owner_.on_failure();
 }
 

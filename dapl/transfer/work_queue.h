@@ -28,7 +28,8 @@ enum class Outcome : uint8_t { no_event, quiet_event, event };
 /// Leads each completion of one CQ to the queue that posted its work. The lock of the CQ's EVD guards it.
 ///
 /// A work id is a queue's slot here and a sequence number, not a pointer. Devices deliver completions for queues that
-/// are gone, and those must find nothing. The receives of an SRQ are found by their QP's number.
+/// are gone, and those must find nothing. The receives of an SRQ are found by their QP's number. The id of a probe is
+/// `probe_id` plus the slot.
 class WorkTable {
 public:
     explicit WorkTable(BiasedLock& lock) : lock_{lock} {}
@@ -49,13 +50,20 @@ private:
         uint32_t next_vacant = UINT32_MAX;
     };
 
-    Outcome retire_shared(const transport::Completion& completion, DAT_EVENT& event) const;
+    static constexpr transport::WorkId probe_id = uint64_t{INT32_MAX} << 32;
+    /// A CQ has room for so many beyond the EVD's length.
+    static constexpr int max_probes = 32;
+
+    /// For the work that is in no ring: the receives of an SRQ, and probes.
+    Outcome retire_other(const transport::Completion& completion, DAT_EVENT& event) const;
+    [[gnu::cold, gnu::noinline]] void retire_probe(const transport::Completion& completion) const;
 
     BiasedLock& lock_;
     std::vector<Slot> slots_;
     uint32_t first_vacant_ = UINT32_MAX;
     std::unordered_map<uint32_t, WorkQueue*> by_qp_num_;  ///< Those that draw on an SRQ.
     std::array<int, 3> counts_{};
+    std::atomic<int> probes_{};  ///< Those that are outstanding.
 };
 
 class WorkQueue final : public transport::WorkRing, public CacheAligned {
@@ -79,10 +87,15 @@ public:
     void draw_on(SharedRecords& shared, uint32_t qp_num);
     void set_wakes(Wakes wakes);
 
-    /// It needs only the adapter's lock.
+    // These need only the adapter's lock.
     void sample(Clock::time_point now) { ages_.sample(oldest(), next(), now); }
+    [[nodiscard]] bool is_probing() const { return probed_qp_num_ != 0; }
+    /// Whether it has had neither a post nor a probe for that long, and its CQ has room for a probe.
+    [[nodiscard]] bool is_due_for_probe(Clock::time_point now, std::chrono::seconds keepalive) const;
 
     // These are for the holder of the EP's lock.
+    /// Posts an empty write that is no part of the ring. If the peer does not answer it, the connection breaks.
+    void probe(transport::Qp& qp, Clock::time_point now);
     /// What `datctl show` says of it. The caller also has the adapter's lock.
     struct Backlog {
         uint32_t size{};
@@ -116,6 +129,9 @@ private:
     static const std::array<Appearance, 10> by_operation;
     static const std::array<Appearance, 5> by_arrival;
 
+    [[nodiscard]] uint32_t slot() const { return static_cast<uint32_t>(id_of(0) >> 32); }
+    void end_probe();
+    void fail(const char* operation, DAT_DTO_COMPLETION_STATUS status, uint32_t vendor_error) const;
     Outcome describe(const Wqe& wqe, const transport::Completion& completion, DAT_EVENT& event);
     [[gnu::noinline]] void add_extension(DAT_EVENT& event, int type, uint32_t immediate) const;
     [[gnu::cold]] void note_failure(DAT_EVENT& event, transport::Operation operation, uint32_t vendor_error) const;
@@ -126,12 +142,14 @@ private:
     Owner owner_;
     WorkTable& table_;
     uint32_t qp_num_{};
+    std::atomic<uint32_t> probed_qp_num_{};  ///< 0 unless a probe is outstanding.
+    Clock::time_point last_probe_;
     WorkAges ages_;
 };
 
 inline Outcome WorkTable::retire(const transport::Completion& completion, DAT_EVENT& event) const {
     const uint64_t slot = completion.id >> 32;
-    if (slot >= slots_.size()) return retire_shared(completion, event);
+    if (slot >= slots_.size()) return retire_other(completion, event);
     WorkQueue* queue = slots_[slot].queue;
     Wqe wqe;
     if (queue == nullptr || !queue->retire(static_cast<uint32_t>(completion.id), wqe)) [[unlikely]]
@@ -139,7 +157,11 @@ inline Outcome WorkTable::retire(const transport::Completion& completion, DAT_EV
     return queue->describe(wqe, completion, event);
 }
 
-inline Outcome WorkTable::retire_shared(const transport::Completion& completion, DAT_EVENT& event) const {
+inline Outcome WorkTable::retire_other(const transport::Completion& completion, DAT_EVENT& event) const {
+    if (completion.id >> 32 == probe_id >> 32) [[unlikely]] {
+        retire_probe(completion);
+        return Outcome::no_event;
+    }
     const auto found = by_qp_num_.find(completion.qp_num);
     Cookie cookie = 0;
     if (found == by_qp_num_.end() || !found->second->shared_->take(completion.id, cookie)) return Outcome::no_event;

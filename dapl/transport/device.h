@@ -35,6 +35,9 @@ struct Capabilities {
     bool solicited_events = true;  ///< If not, every message wakes a waiter.
     bool read_sink_needs_remote_write{};
     std::chrono::microseconds spin_before_sleep{};
+    /// An EP that has posted no request for this long probes its peer. 0 where the transport notices a dead peer
+    /// itself.
+    std::chrono::seconds keepalive{};
     std::vector<std::pair<std::string, std::string>> named;  ///< More provider-specific attributes.
 };
 

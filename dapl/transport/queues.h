@@ -83,6 +83,8 @@ public:
     virtual Status post_receive(WorkId id, Segments segments) = 0;
     /// Posts a signalled write of no bytes. A refusal has no message, and no other effect.
     virtual Status post_marker(WorkId id) { return post({.operation = Operation::write, .id = id}); }
+    /// The same, in a slot of its own beyond the depth that was asked for. The core has one outstanding at most.
+    virtual Status post_probe(WorkId /*id*/) { return not_supported; }
     /// Ends all work for good. What is outstanding, and whatever is posted later, completes as flushed.
     virtual void stop() = 0;
     /// False once it has taken work that it cannot flush. The core then does that.

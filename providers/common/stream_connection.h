@@ -17,7 +17,7 @@ public:
     void catch_up() final {
         if (state_ == State::rep_sent) read();
     }
-    [[nodiscard]] const char* hold_up() const final;
+    [[nodiscard]] const char* hold_up() const override;
 
 protected:
     enum class State { dialling, req_sent, awaiting_req, req_received, rep_sent, established, closed };

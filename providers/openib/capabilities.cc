@@ -21,17 +21,6 @@ std::string in_groups(const std::array<uint8_t, size>& bytes) {
     return text;
 }
 
-/// cxgb4, qedr and bnxt_re claim the windows that the kernel can use, and have none for a program.
-bool can_allocate_mws(const Port& port) {
-    const OwnedPd pd{ibv_alloc_pd(port.context())};
-    if (!pd) return true;
-    const bool has_type_1 = (port.device().device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
-    ibv_mw* mw = ibv_alloc_mw(pd.get(), has_type_1 ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
-    if (mw == nullptr) return errno != EOPNOTSUPP && errno != ENOSYS;
-    ibv_dealloc_mw(mw);
-    return true;
-}
-
 const char* transport_of(const Port& port) {
     if (port.is_iwarp()) return "IWARP";
     return port.is_ethernet() ? "ROCE" : "IB";
@@ -78,15 +67,14 @@ transport::Capabilities capabilities_of(const Port& port, const char* manager_na
     capabilities.max_srq_sge = device.max_srq_sge;
     capabilities.srq_resize = (device.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) != 0;
     capabilities.mtu = 128U << port.mtu();
-    capabilities.datagrams = capabilities.immediate_data = !port.is_iwarp();
+    capabilities.datagrams = port.abilities().creates_address_handles;
+    capabilities.immediate_data = !port.is_soft_iwarp();
     capabilities.read_sink_needs_remote_write = port.is_iwarp();
-    // A CQ of soft-iWARP that is armed for solicited completions never fires for a receive.
-    capabilities.solicited_events = !port.is_soft_iwarp();
+    capabilities.solicited_events = port.abilities().arms_for_solicited;
     capabilities.atomics = device.atomic_cap != IBV_ATOMIC_NONE;
-    constexpr unsigned type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
-    if ((device.device_cap_flags & (IBV_DEVICE_MEM_WINDOW | type_2)) != 0 && can_allocate_mws(port)) {
+    if (port.abilities().allocates_mws) {
         capabilities.type1_mws = (device.device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
-        capabilities.type2_mws = (device.device_cap_flags & type_2) != 0;
+        capabilities.type2_mws = (device.device_cap_flags & type_2_windows) != 0;
         capabilities.limits.max_rmrs = device.max_mw;
     }
     capabilities.named = {

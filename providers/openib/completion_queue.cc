@@ -121,7 +121,7 @@ Status Cq::reserve(uint32_t depth, const ibv_srq* srq, std::shared_ptr<Reservati
     }
 
     const Ring& newest = *rings_.back();
-    if (!port_.can_resize_cq() && std::cmp_greater(newest.reserved + depth, newest.cq->cqe)) {
+    if (!port_.abilities().resizes_cq && std::cmp_greater(newest.reserved + depth, newest.cq->cqe)) {
         // The room doubles, so that a poll has few CQs to look at.
         uint64_t reserved = 0;
         for (const auto& ring : rings_) reserved += ring->reserved;
@@ -135,7 +135,10 @@ Status Cq::reserve(uint32_t depth, const ibv_srq* srq, std::shared_ptr<Reservati
 int Cq::poll_each(int wanted, ibv_wc* entries) {
     const std::scoped_lock lock{rings_lock_};
     int count = 0;
-    for (const auto& ring : rings_) {
+    // Each poll starts behind the CQ that filled the last, so that busy EPs do not starve those of another CQ.
+    for (size_t polled = 0; polled < rings_.size(); ++polled) {
+        last_polled_ = (last_polled_ + 1) % rings_.size();
+        const auto& ring = rings_[last_polled_];
         const bool is_unused = ring != rings_.back() && ring.use_count() == 1;
         count += std::max(ibv_poll_cq(ring->cq.get(), wanted - count, entries + count), 0);
         if (count == wanted) break;
@@ -158,7 +161,7 @@ void Cq::retire_rings() {
 
 Status Cq::resize(uint32_t length) {
     ibv_cq* cq = rings_.back()->cq.get();
-    if (port_.can_resize_cq() && size_for(length) > cq->cqe)
+    if (port_.abilities().resizes_cq && size_for(length) > cq->cqe)
         DAPL_TRY(port_.check("ibv_resize_cq", ibv_resize_cq(cq, size_for(length))));
     length_ = length;
     return Status::ok();

@@ -76,8 +76,9 @@ private:
     std::shared_ptr<ibv_comp_channel> channel_;
     std::atomic<bool> is_gone_{};
 
-    std::mutex rings_lock_;                     ///< Guards the next two. The rings change under the adapter's lock too.
+    std::mutex rings_lock_;  ///< Guards the next three. The rings change under the adapter's lock too.
     std::vector<std::shared_ptr<Ring>> rings_;  ///< The newest is last.
+    size_t last_polled_{};
     std::optional<bool> armed_for_solicited_only_;
     Deferred retiring_;
 };

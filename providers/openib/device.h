@@ -5,6 +5,7 @@
 #include <set>
 
 #include "providers/openib/completion_queue.h"
+#include "providers/openib/neighbours.h"
 #include "providers/openib/zero_based_regions.h"
 
 namespace dapl::openib {
@@ -23,6 +24,7 @@ public:
 
     Port& port() { return port_; }
     transport::Host& host() { return host_; }
+    Neighbours& neighbours() { return neighbours_; }
     /// Call it once the port is open. `inline_default` applies where DAPL_MAX_INLINE is not set.
     Status start(std::unique_ptr<Manager> manager, const char* manager_name, uint32_t inline_default);
     /// Handles the events that the service thread has not come to yet.
@@ -61,6 +63,7 @@ private:
 
     transport::Host& host_;
     Port port_;
+    Neighbours neighbours_{port_, host_.reactor()};
     transport::Capabilities capabilities_;
     Identity identity_;
     uint32_t inline_limit_{};

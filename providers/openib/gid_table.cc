@@ -77,13 +77,13 @@ Status GidTable::read(ibv_context* context, uint8_t port, bool is_roce, int coun
         return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
                     "port %u of %s has no GID: give its interface an IP address", port, context->device->name);
     }
-    DAPL_TRY(read_prefixes(entries));
+    DAPL_TRY(match_interfaces(entries));
     chosen_index_ = chosen;
     entries_ = std::move(entries);
     return Status::ok();
 }
 
-Status GidTable::read_prefixes(std::vector<GidEntry>& entries) {
+Status GidTable::match_interfaces(std::vector<GidEntry>& entries) {
     if (entries.front().version == 0) return Status::ok();
     std::vector<InterfaceAddress> interfaces;
     DAPL_TRY(list_interfaces(interfaces));
@@ -94,6 +94,11 @@ Status GidTable::read_prefixes(std::vector<GidEntry>& entries) {
                 entry.prefix_length = static_cast<uint8_t>(mapped_bits + interface.prefix_length);
         }
     }
+    // The table is the same in every network namespace, and so has the addresses of other containers too.
+    const auto is_own = [](const GidEntry& entry) { return entry.prefix_length != 0; };
+    if (std::ranges::any_of(entries, is_own))
+        std::erase_if(entries,
+                      [&](const GidEntry& each) { return !is_own(each) && scope_of(each.gid) != Scope::link_local; });
     return Status::ok();
 }
 

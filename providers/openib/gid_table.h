@@ -56,7 +56,8 @@ public:
     static bool was_taken(const Gid& offered, const Gid& answering);
 
 private:
-    static Status read_prefixes(std::vector<GidEntry>& entries);
+    /// Gives each entry the prefix of its interface, and drops those that belong to other network namespaces.
+    static Status match_interfaces(std::vector<GidEntry>& entries);
 
     std::optional<long> chosen_index_;
     std::vector<GidEntry> entries_;  ///< In order of index. Never empty once read.

@@ -71,12 +71,22 @@ Status Mr::open(const transport::MrAttr& setup) {
     if ((setup.access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) != 0 || (access & ~IBV_ACCESS_REMOTE_READ) != 0)
         access |= IBV_ACCESS_LOCAL_WRITE;
     if (!capabilities.atomics) access &= ~IBV_ACCESS_REMOTE_ATOMIC;
-    // Some drivers pin a bindable region for writing, which read-only memory does not allow.
-    if ((capabilities.type1_mws || capabilities.type2_mws) && (access & IBV_ACCESS_LOCAL_WRITE) != 0)
-        access |= IBV_ACCESS_MW_BIND;
+    is_bindable_ = capabilities.type1_mws || capabilities.type2_mws;
+    return setup.zero_based ? open_zero_based(setup, access)
+                            : register_bindable(reinterpret_cast<uintptr_t>(setup.address), setup, access);
+}
 
-    if (setup.zero_based) return open_zero_based(setup, access);
-    return register_at(reinterpret_cast<uintptr_t>(setup.address), setup, access, mr_);
+Status Mr::register_bindable(uint64_t base, const transport::MrAttr& setup, unsigned access) {
+    if (is_bindable_) {
+        errno = 0;
+        mr_.reset(reg_mr_at(pd_.handle(), setup.address, setup.length, base, access | IBV_ACCESS_MW_BIND));
+        if (mr_) return Status::ok();
+        // The kernel pins a bindable region for writing, which read-only memory does not allow.
+        if (errno != EFAULT || (access & IBV_ACCESS_LOCAL_WRITE) != 0)
+            return fail_registration(pd_.port(), setup.length, errno);
+        is_bindable_ = false;
+    }
+    return register_at(base, setup, access, mr_);
 }
 
 Status Mr::open_zero_based(const transport::MrAttr& setup, unsigned access) {
@@ -87,7 +97,7 @@ Status Mr::open_zero_based(const transport::MrAttr& setup, unsigned access) {
     if (address % sysconf(_SC_PAGESIZE) != 0)
         return fail(not_supported, "a zero-based region on %s must start on a page boundary", port.name());
 
-    DAPL_TRY(register_at(0, setup, access, mr_));
+    DAPL_TRY(register_bindable(0, setup, access));
     if ((access & IBV_ACCESS_LOCAL_WRITE) != 0)
         DAPL_TRY(register_at(address, setup, IBV_ACCESS_LOCAL_WRITE, by_address_));
     ZeroBasedRegions::Entry& entry = zero_based_.emplace();
@@ -112,9 +122,9 @@ void Mr::unlist() {
 
 Status Mr::release() {
     unlist();  // First, since another thread's new region may get the same key.
-    if (const Status status = pd_.port().check("ibv_dereg_mr", ibv_dereg_mr(mr_.get())); !status) {
+    if (const int result = ibv_dereg_mr(mr_.get()); result != 0 && result != already_destroyed) {
         if (zero_based_) pd_.device().zero_based_regions().add(*zero_based_);
-        return status;
+        return pd_.port().failed("ibv_dereg_mr", result);
     }
     static_cast<void>(mr_.release());
     by_address_.reset();

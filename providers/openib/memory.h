@@ -96,10 +96,13 @@ public:
     [[nodiscard]] ibv_mr* mr() const { return mr_.get(); }
     [[nodiscard]] uint32_t lkey() const override { return mr_->lkey; }
     [[nodiscard]] uint32_t rkey() const override { return mr_->rkey; }
+    [[nodiscard]] bool is_bindable() const { return is_bindable_; }
     Status release() override;
 
 private:
     Status open_zero_based(const transport::MrAttr& setup, unsigned access);
+    /// Makes `mr_`, and lets windows be bound to it if the device and the memory allow that.
+    Status register_bindable(uint64_t base, const transport::MrAttr& setup, unsigned access);
     Status register_at(uint64_t base, const transport::MrAttr& setup, unsigned access, OwnedMr& mr) const;
     void unlist();
 
@@ -107,6 +110,7 @@ private:
     OwnedMr mr_;
     OwnedMr by_address_;  ///< The same memory again, if `mr_` is zero-based and can take receives.
     std::optional<ZeroBasedRegions::Entry> zero_based_;
+    bool is_bindable_{};
 };
 
 class Mw final : public transport::Mw {

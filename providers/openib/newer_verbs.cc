@@ -1,6 +1,5 @@
 #include "providers/openib/newer_verbs.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 
 #include <bit>
@@ -10,11 +9,6 @@
 
 namespace dapl::openib {
 namespace {
-
-template <class Function>
-Function* find_verb(const char* name) {
-    return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
-}
 
 /// The layout of ibv_gid_entry, which came with rdma-core 32.
 struct ExtendedGid {

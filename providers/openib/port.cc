@@ -5,12 +5,14 @@
 #include <bit>
 #include <charconv>
 
+#include "dat/common/kernel_names.h"
+#include "providers/openib/device_list.h"
 #include "providers/openib/settings.h"
 
 namespace dapl::openib {
 namespace {
 
-constexpr DAT_RETURN no_device = error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE);
+constexpr DAT_RETURN port_down = error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE);
 
 struct PackedRoute {
     Gid gid;
@@ -18,10 +20,19 @@ struct PackedRoute {
     uint16_t source_index;
 };
 
+/// Before Linux 5.12, a fork may leave the card writing to the child's copy of a registered page. libibverbs prevents
+/// that where the kernel needs it, if it is asked before the process has registered anything.
+void ask_for_fork_safety() {
+    if (setting("DAPL_FORK_SAFE", 1) == 0) return;
+    static const int number = ibv_fork_init();
+    if (number != 0) log(Level::info, "ibv_fork_init failed, so a fork may not be safe: %s", describe_errno(number));
+}
+
 }  // namespace
 
 Status Port::open(const std::vector<std::string>& parameters) {
-    uint8_t number = 1;
+    const bool is_pattern = dat::is_pattern(parameters[0]);
+    uint8_t number = is_pattern ? 0 : 1;
     if (parameters.size() > 1) {
         const std::string& text = parameters[1];
         const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -29,36 +40,68 @@ Status Port::open(const std::vector<std::string>& parameters) {
             return fail(no_device, "\"%s\" is not a port number", text.c_str());
         }
     }
-    return open(parameters[0], number);
-}
-
-Status Port::open_context(const std::string& device) {
-    int count = 0;
-    const Owned<ibv_device*, ibv_free_device_list> devices{ibv_get_device_list(&count)};
-    if (!devices && errno != ENOSYS) return fail_errno(errno, "ibv_get_device_list", "this host");
-    for (ibv_device* each : std::span{devices.get(), static_cast<size_t>(count)}) {
-        if (device != ibv_get_device_name(each)) continue;
-        OwnedContext opened{ibv_open_device(each)};
-        if (!opened) return fail_errno(errno, "ibv_open_device", device.c_str());
-        context_ = std::move(opened);
-        return Status::ok();
-    }
-    return fail(no_device, "this host has no RDMA device \"%s\" (see ibv_devices)", device.c_str());
+    if (is_pattern) return open_first_active(parameters[0], number);
+    DAPL_TRY(open(parameters[0], number));
+    if (is_iwarp()) return fail(not_supported, "%s is an iWARP device, which only libdaplofa.so.2 can connect", name());
+    return Status::ok();
 }
 
 Status Port::open(const std::string& device, uint8_t number) {
-    DAPL_TRY(open_context(device));
+    DeviceList devices;
+    DAPL_TRY(devices.find(device));
+    DAPL_TRY(open_context(devices.found()[0]));
+    DAPL_TRY(choose_port(number));
+    return finish_open();
+}
+
+Status Port::open_first_active(const std::string& pattern, uint8_t number) {
+    DeviceList devices;
+    DAPL_TRY(devices.find(pattern));
+    int ports_that_are_down = 0;
+    for (ibv_device* device : devices.found()) {
+        if (device->transport_type != IBV_TRANSPORT_IB) continue;
+        DAPL_TRY(open_context(device));
+        for (int each = 1; each <= device_.phys_port_cnt; ++each) {
+            if (number != 0 && each != number) continue;
+            number_ = each;
+            DAPL_TRY(read_attributes());
+            if (attributes_.state == IBV_PORT_ACTIVE) {
+                log(Level::info, "\"%s\" stands for port %u of %s", pattern.c_str(), number_, name());
+                return finish_open();
+            }
+            ++ports_that_are_down;
+        }
+    }
+    if (ports_that_are_down == 0)
+        return fail(no_device, "this host has no InfiniBand or RoCE port that \"%s\" stands for", pattern.c_str());
+    return fail(port_down, "each port that \"%s\" stands for is down (check the link and the subnet manager)",
+                pattern.c_str());
+}
+
+Status Port::open_context(ibv_device* device) {
+    if (device->transport_type != IBV_TRANSPORT_IB && device->transport_type != IBV_TRANSPORT_IWARP)
+        return fail(no_device, "%s has no RC queue pairs", device->name);
+    ask_for_fork_safety();
+    OwnedContext opened{ibv_open_device(device)};
+    if (!opened) return fail_errno(errno, "ibv_open_device", device->name);
+    context_ = std::move(opened);
     was_in_sysfs_ = is_in_sysfs();
-    DAPL_TRY(check("ibv_query_device", ibv_query_device(context(), &device_)));
+    return check("ibv_query_device", ibv_query_device(context(), &device_));
+}
+
+Status Port::choose_port(uint8_t number) {
     if (number == 0 || number > device_.phys_port_cnt) {
         return fail(no_device, "%s has no port %u: it has %u", name(), number, device_.phys_port_cnt);
     }
     number_ = number;
     DAPL_TRY(read_attributes());
-    DAPL_TRY(check_active());
+    return check_active();
+}
+
+Status Port::finish_open() {
     read_settings();
     DAPL_TRY(read_tables());
-    return probe_cq_resize();
+    return probe(*this, abilities_);
 }
 
 Status Port::refresh() {
@@ -76,16 +119,16 @@ Status Port::read_attributes() {
 
 Status Port::check_active() const {
     if (attributes_.state == IBV_PORT_ACTIVE) return Status::ok();
-    return fail(error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE),
-                "port %u of %s is down: its state is %s (check the link and the subnet manager)", number_, name(),
-                ibv_port_state_str(attributes_.state));
+    return fail(port_down, "port %u of %s is down: its state is %s (check the link and the subnet manager)", number_,
+                name(), ibv_port_state_str(attributes_.state));
 }
 
 bool Port::is_in_sysfs() const { return access(context_->device->dev_path, F_OK) == 0 || errno != ENOENT; }
 
 void Port::read_settings() {
     const auto byte = [](SettingName name, long fallback) { return static_cast<uint8_t>(setting(name, fallback)); };
-    settings_ = {byte("DAPL_ACK_TIMER", 20), byte("DAPL_ACK_RETRY", 7),          byte("DAPL_RNR_TIMER", 12),
+    const long retries = is_soft_roce() ? 6 : 7;  // Soft-RoCE takes 7 to mean for ever.
+    settings_ = {byte("DAPL_ACK_TIMER", 20), byte("DAPL_ACK_RETRY", retries),    byte("DAPL_RNR_TIMER", 12),
                  byte("DAPL_RNR_RETRY", 7),  byte("DAPL_HOP_LIMIT", 255),        byte("DAPL_TCLASS", 0),
                  byte("DAPL_IB_SL", 0),      byte("DAPL_GLOBAL_ROUTING", 0) != 0};
     // A shorter wait than the card's own delay in acknowledging would only cause retries. 0 waits for ever.
@@ -111,17 +154,6 @@ Status Port::read_tables() {
     // InfiniBand has many valid entries, and needs only the first. RoCE has some for each IP address.
     return gids_.read(context(), number_, is_ethernet() && !is_iwarp(),
                       is_ethernet() ? std::min(attributes_.gid_tbl_len, 256) : 1);
-}
-
-/// No attribute tells of this.
-Status Port::probe_cq_resize() {
-    OwnedCq cq;
-    DAPL_TRY(create(cq, "ibv_create_cq", DAT_RESOURCE_TEVD,
-                    [&] { return ibv_create_cq(context(), 1, nullptr, nullptr, 0); }));
-    can_resize_cq_ = ibv_resize_cq(cq.get(), cq->cqe) == 0;
-    ibv_wc none{};
-    ibv_poll_cq(cq.get(), 1, &none);  // bnxt_re ends a resize in the next poll.
-    return Status::ok();
 }
 
 Status Port::not_created(const char* operation, int number, DAT_RETURN_SUBTYPE resource) const {

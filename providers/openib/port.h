@@ -3,6 +3,7 @@
 #pragma once
 
 #include "providers/openib/gid_table.h"
+#include "providers/openib/probes.h"
 
 namespace dapl::openib {
 
@@ -20,7 +21,8 @@ struct PathSettings {
 
 class Port {
 public:
-    /// `parameters` are a device's name and, if it is not 1, a port number.
+    /// For scm and ucm. `parameters` are a device's name and, if it is not 1, a port number. A pattern or "default"
+    /// gives the first port that is active, of that number if there is one.
     Status open(const std::vector<std::string>& parameters);
     Status open(const std::string& device, uint8_t number);
     /// Reads the port's state, LID, GIDs and partition keys again.
@@ -36,6 +38,7 @@ public:
     [[nodiscard]] const ibv_port_attr& attributes() const { return attributes_; }
     [[nodiscard]] const PathSettings& settings() const { return settings_; }
     [[nodiscard]] const GidTable& gids() const { return gids_; }
+    [[nodiscard]] const Abilities& abilities() const { return abilities_; }
     [[nodiscard]] bool is_iwarp() const { return context_->device->transport_type == IBV_TRANSPORT_IWARP; }
     /// Whether the driver may post a receive with write(), which is a cancellation point. Of rdma-core's drivers, only
     /// that of Chelsio's T4 does, when it has the kernel ring its doorbell.
@@ -44,9 +47,12 @@ public:
     }
     /// Soft-RoCE, soft-iWARP, hfi1 and qib post every request with write(). The vendor ids of the last two vary.
     [[nodiscard]] bool requests_may_be_cancelled() const {
-        const bool is_soft_roce = device_.vendor_id == 0 || device_.vendor_id == 0xFFFFFF;
-        return receives_may_be_cancelled() || is_soft_roce || is_soft_iwarp() || (!is_ethernet() && !is_mellanox());
+        return receives_may_be_cancelled() || is_soft_roce() || is_soft_iwarp() || (!is_ethernet() && !is_mellanox());
     }
+    /// bnxt_re frees the CQ's ring when the kernel refuses, as older kernels do. So it cannot even be asked.
+    [[nodiscard]] bool refused_resize_breaks_cq() const { return device_.vendor_id == 0x14E4; }
+    /// Before rdma-core 44, irdma copies only the first segment of an inline request.
+    [[nodiscard]] bool inlines_only_one_segment() const { return device_.vendor_id == 0x8086; }
     /// If not, has_gone() must be asked now and then.
     [[nodiscard]] bool reports_removal() const { return is_mellanox(); }
     [[nodiscard]] bool is_soft_iwarp() const { return device_.vendor_id == 0x626D74; }
@@ -55,7 +61,6 @@ public:
     [[nodiscard]] bool is_ethernet() const { return attributes_.link_layer == IBV_LINK_LAYER_ETHERNET; }
     /// An SR-IOV function on InfiniBand shares its LID, and is told apart only by the GID in the GRH.
     [[nodiscard]] bool needs_grh() const { return !is_ethernet() && (attributes_.flags & IBV_QPF_GRH_REQUIRED) != 0; }
-    [[nodiscard]] bool can_resize_cq() const { return can_resize_cq_; }
     [[nodiscard]] uint16_t pkey_index() const { return pkey_index_; }
     [[nodiscard]] ibv_mtu mtu() const { return std::min(chosen_mtu_.value_or(IBV_MTU_4096), attributes_.active_mtu); }
     /// For a peer that does not say what its own is.
@@ -88,11 +93,15 @@ public:
     }
 
 private:
-    Status open_context(const std::string& device);
+    Status open_first_active(const std::string& pattern, uint8_t number);
+    Status open_context(ibv_device* device);
+    /// Fails unless the device has that port, and it is active.
+    Status choose_port(uint8_t number);
+    Status finish_open();
     Status read_attributes();
     Status read_tables();
     void read_settings();
-    Status probe_cq_resize();
+    [[nodiscard]] bool is_soft_roce() const { return device_.vendor_id == 0 || device_.vendor_id == 0xFFFFFF; }
     [[nodiscard]] bool is_mellanox() const { return device_.vendor_id == 0x02C9 || device_.vendor_id == 0x15B3; }
     [[nodiscard]] bool is_in_sysfs() const;
 
@@ -105,7 +114,7 @@ private:
     long chosen_pkey_{};
     uint16_t pkey_index_{};
     std::optional<ibv_mtu> chosen_mtu_;
-    bool can_resize_cq_{};
+    Abilities abilities_;
     bool was_in_sysfs_{};
 };
 

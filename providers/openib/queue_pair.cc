@@ -27,10 +27,12 @@ Status Qp::open(const transport::QpAttr& setup) {
     pd_ = static_cast<Pd*>(setup.pd);
     handles_ = std::make_shared<Handles>();
     handles_->pd = pd_->share();
+    has_probe_slot_ = !setup.is_datagram && setup.send_cq != nullptr && device_.capabilities().keepalive.count() != 0;
     DAPL_TRY(reserve_completions(setup));
     DAPL_TRY(create(setup));
     if (handles_->srq) device_.before_last_wqe().insert(handle_);
     max_read_segments_ = device_.capabilities().limits.max_iov_segments_per_rdma_read;
+    if (device_.port().inlines_only_one_segment()) max_inline_segments_ = 1;
     if (device_.port().is_iwarp()) {
         DAPL_TRY(pd_->make_placeholder_mr());
         empty_read_segment_ = {reinterpret_cast<uintptr_t>(pd_->placeholder_mr()->addr), 0,
@@ -49,7 +51,7 @@ Status Qp::reserve_completions(const transport::QpAttr& setup) {
     };
     const auto* shared = static_cast<Srq*>(setup.srq);
     if (shared != nullptr) handles_->srq = shared->share();
-    DAPL_TRY(reserve(setup.send_cq, setup.requests.depth, nullptr, handles_->request_room));
+    DAPL_TRY(reserve(setup.send_cq, setup.requests.depth + (has_probe_slot_ ? 1 : 0), nullptr, handles_->request_room));
     return reserve(setup.recv_cq, shared != nullptr ? shared->depth() : setup.receives.depth, handles_->srq.get(),
                    handles_->receive_room);
 }
@@ -76,9 +78,7 @@ Status Qp::create(const transport::QpAttr& setup) {
             if (std::pair{segments, inline_limit} >= tried) continue;
             tried = {segments, inline_limit};
             attributes.cap = {setup.requests.depth, receives.depth, segments, receives.segments, inline_limit};
-            errno = 0;
-            handles_->qp.reset(ibv_create_qp(pd_->handle(), &attributes));
-            if (!handles_->qp) continue;
+            if (!try_to_create(attributes)) continue;
 
             handle_ = handles_->qp.get();
             inline_limit_ = std::min(inline_limit, attributes.cap.max_inline_data);  // hfi1 and qib grant none.
@@ -93,6 +93,21 @@ Status Qp::create(const transport::QpAttr& setup) {
     std::snprintf(operation.data(), operation.size(), "ibv_create_qp (%u requests of %u segments, %u receives of %u)",
                   setup.requests.depth, tried.first, setup.receives.depth, setup.receives.segments);
     return device_.port().not_created(operation.data(), number, DAT_RESOURCE_TEP);
+}
+
+/// A queue that is as deep as the device allows goes without a slot for probes.
+bool Qp::try_to_create(ibv_qp_init_attr& attributes) {
+    const ibv_qp_cap wanted = attributes.cap;
+    for (int spare = has_probe_slot_ ? 1 : 0; spare >= 0; --spare) {
+        attributes.cap = wanted;
+        attributes.cap.max_send_wr += spare;
+        errno = 0;
+        handles_->qp.reset(ibv_create_qp(pd_->handle(), &attributes));
+        if (!handles_->qp) continue;
+        has_probe_slot_ = has_probe_slot_ && attributes.cap.max_send_wr > wanted.max_send_wr;
+        return true;
+    }
+    return false;
 }
 
 Status Qp::modify(ibv_qp_attr& attributes, int mask) {
@@ -191,6 +206,10 @@ Status Qp::on_post_error(const char* operation, int result) {
 }
 
 Status Qp::prepare_bind(const transport::Binding& binding, std::unique_ptr<transport::Mw>& spare) {
+    if (binding.mr != nullptr && !static_cast<const Mr&>(*binding.mr).is_bindable())
+        return fail(not_supported,
+                    "%s cannot bind an RMR to memory that is mapped read-only: use the LMR's own RMR context",
+                    device_.port().name());
     // A type 2 window is bound only once, and then replaced. Invalidating it instead would race
     // with the peer's doing so, and soft-RoCE in Linux 6.1 panics on a second invalidation.
     if (static_cast<Mw&>(*binding.mw).mw()->type == IBV_MW_TYPE_2) return pd_->alloc_mw(true, spare);

@@ -78,6 +78,7 @@ public:
         return result == 0 ? Status::ok() : on_post_error("ibv_post_recv", result);
     }
     Status post_marker(transport::WorkId id) override;
+    Status post_probe(transport::WorkId id) override { return has_probe_slot_ ? post_marker(id) : not_supported; }
     void stop() override;
     [[nodiscard]] bool reports_flushes() const override { return !has_dropped_work_; }
     bool may_hold_shared_receive() override;
@@ -85,6 +86,7 @@ public:
 private:
     Status reserve_completions(const transport::QpAttr& setup);
     Status create(const transport::QpAttr& setup);
+    bool try_to_create(ibv_qp_init_attr& attributes);
     Status initialise();
     Status post_bind(const transport::Binding& binding, ibv_send_wr& work);
     [[gnu::cold, gnu::noinline]] Status on_post_error(const char* operation, int result);
@@ -96,9 +98,11 @@ private:
     PostCall<ibv_qp, ibv_send_wr> post_send_;
     PostCall<ibv_qp, ibv_recv_wr> post_receive_;
     uint32_t inline_limit_{};
+    uint32_t max_inline_segments_ = UINT32_MAX;
     uint32_t max_read_segments_{};
     ibv_sge empty_read_segment_{};  ///< On iWARP. siw checks the key of a read even if nothing is read.
     uint16_t pkey_index_{};
+    bool has_probe_slot_{};
     std::atomic<bool> was_started_{};
     std::atomic<bool> has_dropped_work_{};
     Clock::time_point stopped_at_;
@@ -116,7 +120,7 @@ inline Status Qp::post(const transport::Request& request) {
     work.send_flags = send_flags[request.flags % send_flags.size()];
     // Inline data is copied now, and so would miss what the reads before a fence have yet to bring.
     if (opcode.carries_data && request.length - 1 < inline_limit_ && (work.send_flags & IBV_SEND_FENCE) == 0 &&
-        !device_.zero_based_regions().have_existed())
+        request.segments.size() <= max_inline_segments_ && !device_.zero_based_regions().have_existed())
         work.send_flags |= IBV_SEND_INLINE;
 
     switch (request.operation) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+#include <unistd.h>
 
 #include <array>
 #include <memory>
@@ -21,6 +22,15 @@ struct Deleter {
 template <class T, auto Destroy>
 using Owned = std::unique_ptr<T, Deleter<Destroy>>;
 
+/// Once a device has been reset or removed, the kernel has freed its objects, and each destroy fails with this.
+inline constexpr int already_destroyed = EIO;
+
+/// libibverbs then still counts the channel's CQs, and refuses.
+inline void destroy_channel(ibv_comp_channel* channel) {
+    const int descriptor = channel->fd;
+    if (ibv_destroy_comp_channel(channel) != 0) close(descriptor);
+}
+
 using OwnedContext = Owned<ibv_context, ibv_close_device>;
 using OwnedPd = Owned<ibv_pd, ibv_dealloc_pd>;
 using OwnedMr = Owned<ibv_mr, ibv_dereg_mr>;
@@ -28,7 +38,9 @@ using OwnedAh = Owned<ibv_ah, ibv_destroy_ah>;
 using OwnedCq = Owned<ibv_cq, ibv_destroy_cq>;
 using OwnedQp = Owned<ibv_qp, ibv_destroy_qp>;
 using OwnedSrq = Owned<ibv_srq, ibv_destroy_srq>;
-using OwnedChannel = Owned<ibv_comp_channel, ibv_destroy_comp_channel>;
+using OwnedChannel = Owned<ibv_comp_channel, destroy_channel>;
+
+inline constexpr unsigned type_2_windows = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
 
 using Gid = std::array<uint8_t, 16>;
 

@@ -70,7 +70,15 @@ TEST_F(Iwarp, ConnectTriesOtherLocalPortsWhileTcpHoldsThem) {
     device::failure = nullptr;
 }
 
-TEST_F(Iwarp, NoWayOfLeavingResetsTheStream) {
+/// The parameter is an adapter.
+struct IwarpCard : OnTestDevice, testing::WithParamInterface<const char*> {
+    const Setting apart{"DAPL_SHARED_OPENS", "0"};
+    Node client{GetParam()};
+    Node server{GetParam()};
+};
+INSTANTIATE_TEST_SUITE_P(Each, IwarpCard, testing::Values("cxgb4", "irdma-iwarp"));
+
+TEST_P(IwarpCard, NoWayOfLeavingResetsTheStream) {
     const std::array<std::function<void(DAT_EP_HANDLE)>, 4> ways{
         [](DAT_EP_HANDLE ep) { must(dat_ep_disconnect(ep, DAT_CLOSE_GRACEFUL_FLAG)); },
         [](DAT_EP_HANDLE ep) { must(dat_ep_disconnect(ep, DAT_CLOSE_ABRUPT_FLAG)); },

@@ -38,6 +38,9 @@ constexpr std::array links{
     Link{"cxgb4", cma, "127.0.0.8 0", "127.0.0.8 0"},
     Link{"bnxt_re_cma", cma, "127.0.0.9 0", "127.0.0.9 0"},
     Link{"bnxt_re_scm", scm, "bnxt_re0 1", "bnxt_re0 1", "DAPL_MAX_INLINE", "64"},
+    Link{"irdma_scm", scm, "irdma0 1", "irdma0 1", "DAPL_MAX_INLINE", "0"},
+    Link{"irdma_iwarp", cma, "127.0.0.11 0", "127.0.0.11 0", "DAPL_MAX_INLINE", "0"},
+    Link{"mana_cma", cma, "127.0.0.13 0", "127.0.0.13 0"},
 };
 
 enum class Other { both, client, server };

@@ -153,14 +153,6 @@ int rdma_accept(rdma_cm_id* id, rdma_conn_param* conn_param) {
     return 0;
 }
 
-int rdma_establish(rdma_cm_id* id) {
-    const Call call;
-    if (Call::fails()) return -1;
-    if (own(id).peer == nullptr) return fail_with(EINVAL);
-    establish(own(id));
-    return 0;
-}
-
 int rdma_reject(rdma_cm_id* id, const void* private_data, uint8_t private_data_len) {
     const Call call;
     if (Call::fails()) return -1;
@@ -181,6 +173,12 @@ int rdma_disconnect(rdma_cm_id* id) {
     if (!is_iwarp(id->verbs)) {
         if (id->qp != nullptr) static_cast<QueuePair*>(id->qp)->fail();
         if (leaving.is_connected && leaving.peer != nullptr) leaving.notify(RDMA_CM_EVENT_DISCONNECTED);
+    }
+    if (is_iwarp(id->verbs) && leaving.is_connected && driver_of(id->verbs).closes_later) {
+        fabric().engine->after(fabric().conditions.close_time, [number = leaving.number] {
+            if (ids().contains(number)) ids()[number]->part();
+        });
+        return 0;
     }
     leaving.part();
     return 0;

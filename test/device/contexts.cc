@@ -85,6 +85,12 @@ ibv_context* ibv_open_device(ibv_device* device) {
 int ibv_close_device(ibv_context* context) {
     const Call call;
     Entry::count("context", -1);
+    // A channel whose CQs could not be destroyed is no leak of the program's, but its descriptor is.
+    for (Channel* channel : static_cast<Context*>(context)->channels) {
+        if (!static_cast<Context*>(context)->is_lost || channel->refcnt == 0) continue;
+        channel->events.abandon();
+        delete channel;
+    }
     fabric().contexts.erase(static_cast<Context*>(context));
     delete static_cast<Context*>(context);
     return 0;

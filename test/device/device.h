@@ -5,6 +5,8 @@
 // still. A request holds its slot until a completion at or after it is polled. Fields that the
 // manual leaves undefined hold garbage. Data arrives only if both ends agree on LIDs, GIDs and the
 // RoCE version. profiles.cc lists the cards, with their addresses and their drivers' rules.
+//
+// With TEST_DEVICE_OLD_RDMACM set, it lacks the calls that rdma-core 22 lacks.
 #pragma once
 
 #include <rdma/rdma_cma.h>
@@ -41,6 +43,12 @@ struct Conditions {
     int datagrams_to_lose{};  ///< The next ones.
     /// This many address resolutions of each id, and as many route resolutions, time out.
     int resolutions_to_lose{};
+    /// The next ARP requests on RoCE get no answer. The call that sent each one fails after `arp_timeout`, or as soon
+    /// as other conditions are set.
+    int arp_requests_to_lose{};
+    std::chrono::milliseconds arp_timeout{10};
+    /// From an iWARP disconnect until the peer has closed its side, on a card whose driver does not wait for that.
+    std::chrono::microseconds close_time{500};
     /// A send takes its receive, as its first packet does, and its last packet never comes.
     bool messages_stall{};
 };
@@ -49,6 +57,7 @@ void set(const Conditions& conditions);
 struct Statistics {
     int tcp_resets{};
     int datagrams_without_receive{};
+    int lost_arp_requests{};
 };
 Statistics statistics();
 
@@ -72,11 +81,18 @@ void swap_partition_keys(PortName port);
 void add_address(PortName port, const char* address);
 void remove_address(PortName port, const char* address);
 
+/// As udev does, before any program runs. Give the name that the profile has.
+void rename(const char* device, const char* name);
+/// What becomes of the newest RC queue pair when its process dies: it answers no more, and tells nobody.
+void silence_newest_queue_pair();
+/// Whether ibv_fork_init has been called, and before any registration.
+bool is_fork_safe();
+
 /// Puts the conditions, the statistics and the ports back as they were at the start.
 void reset();
 
 /// Raises the event on every open context, for each object that it can be about. After
-/// IBV_EVENT_DEVICE_FATAL, those contexts complete nothing more and refuse control calls.
+/// IBV_EVENT_DEVICE_FATAL, those contexts complete nothing more, and their control calls and destroys fail with EIO.
 void raise(ibv_event_type type);
 /// Raises the event on every id that does not listen.
 void raise(rdma_cm_event_type type, int status = 0);

@@ -214,11 +214,28 @@ int rdma_set_option(rdma_cm_id* id, int level, int optname, void* optval, size_t
     return 0;
 }
 
-int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask) {
+extern "C" {
+static int init_qp_attr(rdma_cm_id* id, ibv_qp_attr* attributes, int* mask) {
     const Call call;
-    if (Call::fails()) return -1;
-    *qp_attr_mask = describe_queue_pair(own(id), *qp_attr);
+    if (Call::fails("rdma_init_qp_attr")) return -1;
+    *mask = describe_queue_pair(own(id), *attributes);
     return 0;
+}
+
+static int send_rtu(rdma_cm_id* id) {
+    const Call call;
+    if (Call::fails("rdma_establish")) return -1;
+    if (own(id).peer == nullptr) return fail_with(EINVAL);
+    establish(own(id));
+    return 0;
+}
+
+// The loader asks these what each of the two names leads to. With null, dlsym does not find it.
+static bool is_old() { return std::getenv("TEST_DEVICE_OLD_RDMACM") != nullptr; }
+[[gnu::used]] static auto* find_init_qp_attr() { return is_old() ? nullptr : init_qp_attr; }
+[[gnu::used]] static auto* find_send_rtu() { return is_old() ? nullptr : send_rtu; }
+[[gnu::ifunc("find_init_qp_attr")]] int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask);
+[[gnu::ifunc("find_send_rtu")]] int rdma_establish(rdma_cm_id* id);
 }
 
 int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {

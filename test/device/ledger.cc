@@ -94,6 +94,7 @@ int live(const std::string& kind) {
 void set(const Conditions& conditions) {
     const Call call;
     fabric().conditions = conditions;
+    fabric().conditions_have_changed.notify_all();
 }
 
 Statistics statistics() {
@@ -106,12 +107,15 @@ void reset() {
     fabric().conditions = {};
     fabric().statistics = {};
     fabric().losses.seed();
-    for (Card& card : fabric().cards) card.reset_ports();
+    for (Card& card : fabric().cards) card.reset();
+    fabric().neighbours.clear();
 }
 
 Counter::Counter() : descriptor_{eventfd(0, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC)} {}
 
-Counter::~Counter() { close(descriptor_); }
+Counter::~Counter() {
+    if (descriptor_ >= 0) close(descriptor_);
+}
 
 // Neither is a cancellation point.
 void Counter::add() const {

@@ -78,6 +78,8 @@ public:
     Counter& operator=(const Counter&) = delete;
 
     [[nodiscard]] int descriptor() const { return descriptor_; }
+    /// Leaves the descriptor for the program to close.
+    void abandon() { descriptor_ = -1; }
     void add() const;
     void take() const;
 
@@ -89,6 +91,7 @@ template <class Event>
 class EventQueue {
 public:
     [[nodiscard]] int descriptor() const { return counter_.descriptor(); }
+    void abandon() { counter_.abandon(); }
     void push(Event event) {
         events_.push_back(std::move(event));
         counter_.add();
@@ -112,11 +115,14 @@ private:
     std::deque<Event> events_;
 };
 
+struct Channel;
+
 struct Context : ibv_context {
     explicit Context(Card& card);
 
     EventQueue<ibv_async_event> events{};
     bool is_lost{};
+    std::set<Channel*> channels{};
 
     void raise(ibv_event_type type, void* object);
     void forget(void* object);
@@ -184,8 +190,11 @@ struct CompletionQueue : ibv_cq {
     std::deque<Completion> entries{};
     Armed armed{};
     bool has_overrun{};  ///< Then it takes nothing more.
+    bool has_lost_its_memory{};
     int users{};
 
+    /// Ends the process if it cannot be used.
+    void touch() const;
     void push(Completion completion, bool is_solicited);
 };
 
@@ -228,6 +237,7 @@ struct QueuePair : ibv_qp {
     uint32_t receive_slots_in_use{};
     bool is_due{};
     bool owes_last_wqe{};
+    bool is_silent{};
     // iWARP's connection manager sets these two.
     bool is_connecting{};
     std::function<void()> abort_connection{};
@@ -262,6 +272,10 @@ struct Fabric {
     std::pair<CompletionQueue*, ibv_wc> last_completion;
     std::unique_ptr<Engine> engine;
     std::condition_variable connect_has_ended;
+    std::condition_variable conditions_have_changed;
+    std::set<std::pair<const Port*, Gid>> neighbours;
+    bool has_registered{};
+    bool is_fork_safe{};
 
     QueuePair* find(uint32_t number);
 };
@@ -282,12 +296,18 @@ Object* make_in(ibv_pd* pd, const char* name = __builtin_FUNCTION()) {
     return object;
 }
 
+/// The kernel has freed the objects of a device that is lost, and libibverbs passes on its refusal to do so again.
+inline int result_of_destroy(const ibv_context* context) {
+    return static_cast<const Context*>(context)->is_lost ? EIO : 0;
+}
+
 template <class Object>
 int free_in_domain(Object* object) {
+    const int result = result_of_destroy(object->context);
     --static_cast<Domain*>(object->pd)->users;
     static_cast<Context*>(object->context)->forget(object);
     delete object;
-    return 0;
+    return result;
 }
 
 /// What a driver returns for a size that it does not take.

@@ -15,11 +15,15 @@ void add_gid(Port& port, const Gid& gid) {
     }
 }
 
+Card& card_named(std::string_view name) {
+    return *std::ranges::find(fabric().cards, name, [](const Card& card) { return card.profile->name; });
+}
+
 /// Changes a port, and tells every context of its card.
 template <class Change>
 void change_port(PortName name, ibv_event_type type, Change change) {
     const Call call;
-    Card& card = *std::ranges::find(fabric().cards, std::string_view{name.device}, &Card::name);
+    Card& card = card_named(name.device);
     change(*card.port(name.number));
     for (Context* context : fabric().contexts) {
         ibv_async_event event{{}, type};
@@ -43,7 +47,8 @@ void Port::add_address(in_addr_t address) {
     if (is_roce()) add_gid(*this, gid_of(address));
 }
 
-void Card::reset_ports() {
+void Card::reset() {
+    std::snprintf(name, sizeof name, "%s", profile->name);
     ports.resize(profile->ports.size());
     for (uint8_t number = 1; const PortProfile& each : profile->ports) {
         Port& made = *port(number) = {.card = this, .number = number, .profile = &each, .lid = each.lid};
@@ -61,8 +66,8 @@ std::vector<Card> make_cards() {
         card.profile = &profile;
         card.transport_type = profile.driver.transport;
         card.node_type = card.transport_type == IBV_TRANSPORT_IWARP ? IBV_NODE_RNIC : IBV_NODE_CA;
-        std::snprintf(card.name, sizeof card.name, "%s", profile.name);
-        card.reset_ports();
+        std::snprintf(card.dev_name, sizeof card.dev_name, "uverbs%zu", cards.size() - 1);
+        card.reset();
     }
     return cards;
 }
@@ -100,6 +105,27 @@ bool Path::mirrors(const Path& other) const {
     if (!leads_to(*other.port) || !other.leads_to(*port)) return false;
     return !port->is_roce() ||
            (target_gid == other.source.gid && other.target_gid == source.gid && source.type == other.source.type);
+}
+
+bool Path::resolve() const {
+    const bool is_to_itself = target_gid == source.gid;
+    if (!port->is_roce() || !target_gid || is_to_itself || fabric().neighbours.contains({port, *target_gid}))
+        return true;
+    if (fabric().conditions.arp_requests_to_lose > 0) {
+        --fabric().conditions.arp_requests_to_lose;
+        ++fabric().statistics.lost_arp_requests;
+        Call::wait(fabric().conditions_have_changed, Clock::now() + fabric().conditions.arp_timeout);
+        errno = ETIMEDOUT;
+        return false;
+    }
+    fabric().neighbours.insert({port, *target_gid});
+    return true;
+}
+
+void rename(const char* device, const char* name) {
+    const Call call;
+    Card& card = card_named(device);
+    std::snprintf(card.name, sizeof card.name, "%s", name);
 }
 
 void set_port_state(PortName port, ibv_port_state state) {

@@ -46,7 +46,7 @@ struct Card : ibv_device {
 
     /// Null if there is no such port.
     Port* port(uint32_t number) { return number - 1 < ports.size() ? &ports[number - 1] : nullptr; }
-    void reset_ports();
+    void reset();
 };
 
 std::vector<Card> make_cards();
@@ -63,6 +63,8 @@ struct Path {
 
     /// Nothing where the driver would refuse it.
     static std::optional<Path> of(Card& card, const ibv_ah_attr& vector);
+    /// What the kernel does with it first: ARP, unless it knows the peer. It lets go of the lock, and sets errno.
+    [[nodiscard]] bool resolve() const;
     [[nodiscard]] bool has_lost_source() const { return target_gid && !port->has(source); }
     [[nodiscard]] bool leads_to(const Port& target) const;
     /// Whether two RC queue pairs with these paths accept each other's packets.

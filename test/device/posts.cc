@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <utility>
 
@@ -48,11 +49,13 @@ int post_request(QueuePair& pair, const ibv_send_wr& work) {
     if (work.opcode == IBV_WR_RDMA_READ &&
         has_bad_segment_count(pair.context, work, driver_of(pair.context).max_sge_rd))
         return EINVAL;
+    if (work.opcode == IBV_WR_RDMA_WRITE_WITH_IMM && !driver_of(pair.context).has_immediate_data) return EINVAL;
     if (pair.requests_posted - pair.requests_freed >= capacity.max_send_wr) return ENOMEM;
 
     Request request{.work = work, .segments = {work.sg_list, work.sg_list + work.num_sge}};
     if ((work.send_flags & IBV_SEND_INLINE) != 0) {
         if (length_of(request.segments) > capacity.max_inline_data) return EINVAL;
+        if (driver_of(pair.context).inlines_only_one_segment && work.num_sge > 1) request.segments.resize(1);
         for (const ibv_sge& each : request.segments)
             std::copy_n(reinterpret_cast<const uint8_t*>(each.addr), each.length, std::back_inserter(request.inlined));
     }
@@ -124,6 +127,7 @@ void scatter_from_cqe(const Completion& completion) {
 
 int poll(ibv_cq* cq, int room, ibv_wc* completions) {
     const Call call;
+    static_cast<CompletionQueue*>(cq)->touch();
     auto& entries = static_cast<CompletionQueue*>(cq)->entries;
     int count = 0;
     for (; count < room && !entries.empty(); entries.pop_front()) {
@@ -138,6 +142,7 @@ int poll(ibv_cq* cq, int room, ibv_wc* completions) {
 int arm(ibv_cq* cq, int solicited_only) {
     const Call call;
     if (Call::fails("ibv_req_notify_cq")) return errno;
+    if (solicited_only != 0 && !driver_of(cq->context).arms_for_solicited) return -EOPNOTSUPP;
     using enum CompletionQueue::Armed;
     auto& armed = static_cast<CompletionQueue*>(cq)->armed;
     armed = std::max(armed, solicited_only != 0 ? for_solicited : for_any);
@@ -159,6 +164,12 @@ void repeat_last_completion(void (*change)(ibv_wc&)) {
     auto [queue, completion] = fabric().last_completion;
     if (change != nullptr) change(completion);
     queue->push({.entry = completion}, false);
+}
+
+void CompletionQueue::touch() const {
+    if (!has_lost_its_memory) return;
+    std::fputs("test device: a CQ is used after a refused resize has unmapped it\n", stderr);
+    std::abort();
 }
 
 void CompletionQueue::push(Completion completion, bool is_solicited) {

@@ -1,4 +1,4 @@
-// The cards of the test device. The four makers' profiles follow rdma-core's providers/NAME and Linux's
+// The cards of the test device. The makers' profiles follow rdma-core's providers/NAME and Linux's
 // drivers/infiniband/hw/NAME. None has been compared with a card.
 #include "test/device/profiles.h"
 
@@ -71,6 +71,16 @@ size_t size_bnxt_re(ibv_qp_cap& capacity, ibv_qp_type /*type*/) {
     return capacity.max_inline_data <= 96 ? size_t{128} * std::bit_ceil(capacity.max_send_wr + 129) : 0;
 }
 
+/// A WQE has up to 101 bytes of inline data, and is made of quanta of 32 bytes.
+size_t size_irdma(ibv_qp_cap& capacity, ibv_qp_type /*type*/) {
+    return capacity.max_inline_data <= 101 ? size_t{256} * std::bit_ceil(capacity.max_send_wr + 9) : 0;
+}
+
+/// It grants what is asked for, and no more.
+size_t size_exactly(ibv_qp_cap& capacity, ibv_qp_type /*type*/) {
+    return size_t{64} * std::max(capacity.max_send_wr, 1U);
+}
+
 constexpr Driver generic_infiniband{.vendor = 0x02C9,
                                     .capability_flags = both_windows | IBV_DEVICE_SRQ_RESIZE,
                                     .size_queues = size_generic,
@@ -84,7 +94,8 @@ constexpr Driver generic_roce{.capability_flags = both_windows | IBV_DEVICE_SRQ_
                               .requests_are_cancellation_points = true};
 
 /// It has the ways of soft-iWARP, and no SRQs.
-constexpr Driver generic_iwarp{.transport = IBV_TRANSPORT_IWARP,
+constexpr Driver generic_iwarp{.vendor = 0x626D74,
+                               .transport = IBV_TRANSPORT_IWARP,
                                .largest_cq = 1 << 15,
                                .max_sge = 6,
                                .max_sge_rd = 1,
@@ -94,6 +105,7 @@ constexpr Driver generic_iwarp{.transport = IBV_TRANSPORT_IWARP,
                                .has_atomics = false,
                                .allocates_windows = false,
                                .resizes_cq = false,
+                               .has_immediate_data = false,
                                .sets_errno = false,
                                .purges_completions = false,
                                .refuses_empty_lists = true,
@@ -142,7 +154,54 @@ constexpr Driver bnxt_re{.vendor = 0x14E4,
                          .capability_flags = both_windows,
                          .size_queues = size_bnxt_re,
                          .allocates_windows = false,
+                         .resizes_cq = false,  // As under an older kernel.
+                         .refused_resize_breaks_cq = true,
                          .sets_errno = false};
+
+/// An E810 under rdma-core 43. It runs either RoCE v2 or iWARP.
+constexpr Driver irdma(ibv_transport_type transport) {
+    return {.vendor = 0x8086,
+            .transport = transport,
+            .max_qp_wr = 4063,
+            .max_cqe = (1 << 20) - 2,
+            .max_sge = 13,
+            .max_sge_rd = 13,
+            .max_srq = 0,
+            .max_rd_atomic = 127,
+            .capability_flags = both_windows,
+            .size_queues = size_irdma,
+            .has_atomics = false,
+            .inlines_only_one_segment = true,
+            .closes_later = true,
+            .has_private_mr = true};
+}
+constexpr Driver irdma_roce = irdma(IBV_TRANSPORT_IB);
+constexpr Driver irdma_iwarp = irdma(IBV_TRANSPORT_IWARP);
+
+constexpr Driver efa{.vendor = 0x1D0F,
+                     .transport = IBV_TRANSPORT_UNSPECIFIED,
+                     .max_qp_wr = 4096,
+                     .max_sge = 2,
+                     .max_srq = 0,
+                     .max_mw = 0,
+                     .size_queues = size_exactly,
+                     .has_atomics = false,
+                     .allocates_windows = false,
+                     .resizes_cq = false,
+                     .has_rc = false};
+
+constexpr Driver mana{.vendor = 0x1414,
+                      .max_qp_wr = 16384,
+                      .max_sge = 15,
+                      .max_sge_rd = 15,
+                      .max_srq = 0,
+                      .max_mw = 0,
+                      .size_queues = size_exactly,
+                      .has_atomics = false,
+                      .allocates_windows = false,
+                      .resizes_cq = false,
+                      .creates_address_handles = false,
+                      .arms_for_solicited = false};
 
 }  // namespace
 
@@ -159,6 +218,11 @@ std::span<const Profile> profiles() {
         {"mlx5_1", mlx5, {{7, 9, {ib}, IBV_QPF_GRH_REQUIRED}}},  // An SR-IOV function on InfiniBand.
         {"cxgb4_0", cxgb4, {{8, 0, {ib}}}},
         {"bnxt_re0", bnxt_re, {{9, 0, {v1, v2}}}},
+        {"irdma0", irdma_roce, {{10, 0, {v2}}}},
+        {"irdma1", irdma_iwarp, {{11, 0, {ib}}}},
+        {"efa_0", efa, {{12, 0, {ib}}}},
+        {"mana_0", mana, {{13, 0, {v2}}}},
+        {"mlx4_1", mlx4, {{14, 11, {ib}}, {15, 12, {ib}}}},
     };
     return all;
 }

@@ -30,6 +30,16 @@ struct Driver {
     /// Some cards claim memory windows that only the kernel can use.
     bool allocates_windows = true;
     bool resizes_cq = true;
+    /// A CQ that it could not resize has lost its memory, and the next use of it is a crash.
+    bool refused_resize_breaks_cq{};
+    bool has_immediate_data = true;
+    bool has_rc = true;
+    /// If not, UD is only for the kernel.
+    bool creates_address_handles = true;
+    bool arms_for_solicited = true;
+    bool inlines_only_one_segment{};
+    /// rdma_disconnect only begins the close of the TCP stream.
+    bool closes_later{};
     /// If not, a QP or a CQ that it refuses leaves errno as it was.
     bool sets_errno = true;
     /// Destroying or resetting a QP takes its completions out of their CQs.

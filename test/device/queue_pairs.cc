@@ -90,6 +90,7 @@ void discard_work(QueuePair& pair) {
 
 bool is_within_limits(const ibv_qp_init_attr& wanted, const Driver& driver) {
     const ibv_qp_cap& capacity = wanted.cap;
+    if (wanted.qp_type == IBV_QPT_RC && !driver.has_rc) return false;
     if (driver.refuses_empty_lists && wanted.srq == nullptr && capacity.max_recv_wr == 0) return false;
     return std::cmp_less_equal(std::max(capacity.max_send_wr, capacity.max_recv_wr), driver.max_qp_wr) &&
            std::cmp_less_equal(std::max(capacity.max_send_sge, capacity.max_recv_sge), driver.max_sge) &&
@@ -112,6 +113,7 @@ int modify(QueuePair& pair, const ibv_qp_attr& wanted, int mask) {
         if ((mask & IBV_QP_AV) != 0) {
             const auto path = Path::of(card, attributes.ah_attr);
             if (!path || attributes.ah_attr.port_num != attributes.port_num) return EINVAL;
+            if (!path->resolve()) return errno;
             pair.path = *path;
         }
     }
@@ -125,6 +127,14 @@ int modify(QueuePair& pair, const ibv_qp_attr& wanted, int mask) {
     pair.state = next;
     pair.wake_peer();
     return 0;
+}
+
+void silence_newest_queue_pair() {
+    const Call call;
+    auto& pairs = fabric().queue_pairs;
+    std::find_if(pairs.rbegin(), pairs.rend(), [](const auto& each) {
+        return each.second->qp_type == IBV_QPT_RC;
+    })->second->is_silent = true;
 }
 
 QueuePairView newest_queue_pair() {

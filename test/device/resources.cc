@@ -66,14 +66,27 @@ ibv_pd* ibv_alloc_pd(ibv_context* context) {
 int ibv_dealloc_pd(ibv_pd* pd) {
     const Call call;
     if (static_cast<Domain*>(pd)->users > 0) return EBUSY;
+    const int result = result_of_destroy(pd->context);
     delete static_cast<Domain*>(pd);
-    return 0;
+    return result;
+}
+
+int ibv_fork_init() {
+    const Call call;
+    fabric().is_fork_safe = fabric().is_fork_safe || !fabric().has_registered;
+    return fabric().is_fork_safe ? 0 : EINVAL;
+}
+
+bool test::device::is_fork_safe() {
+    const Call call;
+    return fabric().is_fork_safe;
 }
 
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, unsigned access) {
     const Call call;
     Call::take_control_time();
-    const bool is_pinned = can_pin(addr, length, (access & IBV_ACCESS_LOCAL_WRITE) != 0);
+    const bool is_pinned = can_pin(addr, length, (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0);
+    fabric().has_registered = true;
     errno = EFAULT;
     auto* region = is_pinned ? make_in<Region>(pd, "ibv_reg_mr") : nullptr;
     if (region == nullptr) return nullptr;
@@ -101,8 +114,8 @@ ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
     const Call call;
     Call::take_control_time();
     const auto path = is_iwarp(pd->context) ? std::nullopt : Path::of(card_of(pd->context), *attr);
-    errno = EINVAL;
-    auto* handle = path ? make_in<AddressHandle>(pd) : nullptr;
+    errno = driver_of(pd->context).creates_address_handles ? EINVAL : EOPNOTSUPP;
+    auto* handle = errno == EINVAL && path && path->resolve() ? make_in<AddressHandle>(pd) : nullptr;
     if (handle != nullptr) handle->path = *path;
     return handle;
 }
@@ -117,12 +130,14 @@ ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
     if (Call::fails()) return nullptr;
     auto* channel = new Channel{{context, 0, 0}};
     channel->fd = channel->events.descriptor();
+    static_cast<Context*>(context)->channels.insert(channel);
     return channel;
 }
 
 int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
     const Call call;
     if (channel->refcnt > 0) return EBUSY;
+    static_cast<Context*>(channel->context)->channels.erase(static_cast<Channel*>(channel));
     delete static_cast<Channel*>(channel);
     return 0;
 }
@@ -140,6 +155,7 @@ ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_
 
 int ibv_resize_cq(ibv_cq* cq, int cqe) {
     const Call call;
+    static_cast<CompletionQueue*>(cq)->has_lost_its_memory = driver_of(cq->context).refused_resize_breaks_cq;
     if (!driver_of(cq->context).resizes_cq) return EOPNOTSUPP;
     if (Call::fails_on(cq->context)) return errno;
     if (cqe > driver_of(cq->context).max_cqe || cqe < std::ssize(static_cast<CompletionQueue*>(cq)->entries))
@@ -151,16 +167,18 @@ int ibv_resize_cq(ibv_cq* cq, int cqe) {
 int ibv_destroy_cq(ibv_cq* cq) {
     const Call call;
     auto* queue = static_cast<CompletionQueue*>(cq);
+    queue->touch();
     if (queue->users > 0) return EBUSY;
+    const int result = result_of_destroy(cq->context);
     if (auto* channel = static_cast<Channel*>(cq->channel)) {
-        --channel->refcnt;
+        if (result == 0) --channel->refcnt;
         channel->events.drop([&](const CompletionQueue* each) { return each == queue; });
     }
     static_cast<Context*>(cq->context)->forget(cq);
     for (const Completion& each : queue->entries) each.free_slots();
     fabric().completion_queues.erase(queue);
     delete queue;
-    return 0;
+    return result;
 }
 
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {

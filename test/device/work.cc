@@ -198,7 +198,9 @@ ibv_wc_status bind(QueuePair& pair, const Request& request) {
     const ibv_mw_bind_info& info = request.work.bind_mw.bind_info;
     window.unbind();
     if (info.length == 0) return IBV_WC_SUCCESS;
-    if (!fabric().regions.contains(request.region_key)) return IBV_WC_MW_BIND_ERR;
+    if (!fabric().regions.contains(request.region_key) ||
+        (fabric().keys[request.region_key].rights & IBV_ACCESS_MW_BIND) == 0)
+        return IBV_WC_MW_BIND_ERR;
 
     window.region = fabric().regions[request.region_key];
     window.bound_key = request.work.bind_mw.rkey;
@@ -220,7 +222,7 @@ uint16_t partition_of(const QueuePair& pair) {
 }
 
 bool takes_packets(const QueuePair* target, const QueuePair& sender) {
-    return target != nullptr && target->qp_type == sender.qp_type && !is_lost(*target) &&
+    return target != nullptr && target->qp_type == sender.qp_type && !is_lost(*target) && !target->is_silent &&
            (target->state == IBV_QPS_RTR || target->state == IBV_QPS_RTS) &&
            (is_iwarp(sender.context) || partition_of(*target) == partition_of(sender));
 }

@@ -15,13 +15,13 @@ using Clock = std::chrono::steady_clock;
 enum class Moment { before_it_hears, before_it_answers, after_it_answers, connected, receiving };
 enum class Fate { lives, stopped, killed };
 
-/// Retries end within the tests' patience. On ucm, only they can show that a peer has died.
+/// Retries end within the tests' patience. On ucm, only they and the keepalive can show that a peer has died.
 struct QuickRetries {
     const std::array<Setting, 6> settings{{{"DAPL_UCM_REP_TIME", "200"},
                                            {"DAPL_UCM_RTU_TIME", "200"},
                                            {"DAPL_UCM_RETRY", "3"},
                                            {"DAPL_ACK_TIMER", "15"},
-                                           {"DAPL_ACK_RETRY", "6"},  // Soft-RoCE takes 7 to mean for ever.
+                                           {"DAPL_UCM_KEEPALIVE_S", "1"},
                                            {"DAPL_LOG", "silent"}}};
 };
 
@@ -60,7 +60,6 @@ TEST_P(Peer, ThatIsKilledEndsTheConnectionAndFlushes) {
     ASSERT_TRUE(eventually([&] {
         DAT_EP_STATE state{};
         must(dat_ep_get_status(client.ep, &state, nullptr, nullptr));
-        if (state == DAT_EP_STATE_CONNECTED) static_cast<void>(send(client.ep, scene.buffer.local(0, 8)));
         return state == DAT_EP_STATE_DISCONNECTED;
     }));
     DAT_EVENT_NUMBER last = next_event(client.connections).event_number;

@@ -1,5 +1,7 @@
 #include "providers/openib/cma/connection.h"
 
+#include <poll.h>
+
 #include <cstring>
 
 #include "dat/common/boundary.h"
@@ -7,6 +9,29 @@
 namespace dapl::openib::cma {
 
 using transport::Ending;
+
+constexpr std::chrono::milliseconds close_patience{50};
+constexpr std::chrono::seconds close_back_off{1};
+
+EventTarget* take_event(rdma_event_channel* channel, Event& event) {
+    rdma_cm_event* raw = nullptr;
+    if (rdma_get_cm_event(channel, &raw) != 0) return nullptr;
+    const Owned<rdma_cm_event, rdma_ack_cm_event> owner{raw};
+    log(Level::debug, "%s, status %d", rdma_event_str(raw->event), raw->status);
+
+    // Both members of the union start with the private data.
+    const rdma_conn_param& parameters = raw->param.conn;
+    const size_t size = parameters.private_data != nullptr ? parameters.private_data_len : 0;
+    event = {raw->event,
+             raw->status,
+             transport::PrivateData{{static_cast<const uint8_t*>(parameters.private_data), size}},
+             parameters.responder_resources,
+             parameters.initiator_depth,
+             nullptr};
+    if (raw->event != RDMA_CM_EVENT_CONNECT_REQUEST) return static_cast<EventTarget*>(raw->id->context);
+    event.request.reset(raw->id);
+    return static_cast<EventTarget*>(raw->listen_id->context);
+}
 
 void AbandonedId::keep(OwnedId id, List& from, List& to) {
     AbandonedId& kept = from.front();
@@ -19,6 +44,11 @@ void AbandonedId::keep(OwnedId id, List& from, List& to) {
 
 void AbandonedId::on_event(Event& event) {
     if (event.type != RDMA_CM_EVENT_ADDR_CHANGE) list_->erase(place_);
+}
+
+void Local::handle_next_event() const {
+    Event event;
+    if (EventTarget* target = take_event(channel, event)) target->on_event(event);
 }
 
 Status Local::create_id(rdma_port_space space, EventTarget* target, OwnedId& id) const {
@@ -117,6 +147,7 @@ void Connection::give_up() {
 
 void Connection::on_event(Event& event) {
     if (event.type != RDMA_CM_EVENT_ADDR_CHANGE) if_abandoned_.clear();
+    if (event.type == RDMA_CM_EVENT_DISCONNECTED) is_stream_closed_ = true;
     if (has_ended_) return;
     const bool may_retry = event.status == -ETIMEDOUT && tries_left_ > 0;
     switch (event.type) {
@@ -163,6 +194,7 @@ void Connection::end(Ending ending) {
 void Connection::close() {
     if (std::exchange(observer_, nullptr) == nullptr) return;
     has_ended_ = true;
+    if (id_) id_->qp = nullptr;  // The id may outlive it.
     if (!if_abandoned_.empty()) return AbandonedId::keep(std::move(id_), if_abandoned_, local_.abandoned);
     // A connected id is kept, so that the kernel repeats our goodbye until it is answered.
     // Destroying any other tells the peer that the attempt is off.
@@ -171,8 +203,21 @@ void Connection::close() {
 
 void Connection::disconnect(transport::Qp& qp) {
     // On iWARP, rdma_disconnect stops the QP and closes the TCP stream. A move to ERR would reset the stream.
-    if (local_.device.port().is_iwarp()) close();
+    if (local_.device.port().is_iwarp()) {
+        close();
+        if (is_connected_ && id_) await_end_of_stream();
+    }
     transport::Connection::disconnect(qp);
+}
+
+/// That takes a round trip. If a peer has been cut off, the next ones are likely to be too, and are not waited for.
+void Connection::await_end_of_stream() {
+    const auto start = Clock::now();
+    for (auto now = start; !is_stream_closed_ && now >= local_.skip_close_wait_until; now = Clock::now()) {
+        if (now - start >= close_patience) local_.skip_close_wait_until = now + close_back_off;
+        pollfd readable{local_.channel->fd, POLLIN, 0};
+        if (poll(&readable, 1, 1) > 0) dat::succeeds([&] { local_.handle_next_event(); });
+    }
 }
 
 }  // namespace dapl::openib::cma

@@ -1,7 +1,7 @@
 // Connections made by librdmacm. Used under the adapter's lock.
 //
-// The queue pair is ours, on our own device context, and is never attached to the id. So it can
-// take receives before there is an id, and an adapter's asynchronous events are its own.
+// The queue pair is ours, and is on our own device context. So it can take receives before there is an id, and an
+// adapter's asynchronous events are its own.
 #pragma once
 
 #include <rdma/rdma_cma.h>
@@ -32,6 +32,9 @@ public:
 protected:
     ~EventTarget() = default;
 };
+
+/// Null if there is no event. An id cannot be destroyed while it has one that is not acknowledged, so that comes first.
+EventTarget* take_event(rdma_event_channel* channel, Event& event);
 
 /// Between an iWARP connect or accept and its outcome, destroying the id or its QP blocks in the kernel. An
 /// attempt that is given up leaves them here until that outcome comes.
@@ -65,7 +68,9 @@ struct Local {
     Resolution route_resolution{};
     uint8_t type_of_service{};
     AbandonedId::List abandoned{};
+    Clock::time_point skip_close_wait_until{};
 
+    void handle_next_event() const;
     Status create_id(rdma_port_space space, EventTarget* target, OwnedId& id) const;
 };
 
@@ -124,6 +129,7 @@ private:
     template <class Step>
     void proceed(Step step);
     void give_up();
+    void await_end_of_stream();
 
     transport::ConnectionObserver* observer_{};
     AbandonedId::List if_abandoned_;  ///< It has a member while the id cannot be destroyed.
@@ -131,6 +137,7 @@ private:
     int tries_left_{};
     int ids_left_ = 16;
     bool is_connected_{};
+    bool is_stream_closed_{};
 };
 
 class ReliableConnection final : public Connection {

@@ -6,6 +6,7 @@
 #include "dapl/support/interfaces.h"
 #include "dapl/support/thread.h"
 #include "providers/openib/cma/connection.h"
+#include "providers/openib/device_list.h"
 #include "providers/openib/settings.h"
 
 namespace dapl::openib::cma {
@@ -20,27 +21,6 @@ uint16_t port_for(uint64_t qualifier) {
 
 Resolution resolution(SettingName timeout, SettingName tries) {
     return {static_cast<int>(setting(timeout, 4000)), static_cast<int>(setting(tries, 15))};
-}
-
-/// An id cannot be destroyed while it has an event that is not acknowledged, so that comes first.
-EventTarget* take_event(rdma_event_channel* channel, Event& event) {
-    rdma_cm_event* raw = nullptr;
-    if (rdma_get_cm_event(channel, &raw) != 0) return nullptr;
-    const Owned<rdma_cm_event, rdma_ack_cm_event> owner{raw};
-    log(Level::debug, "%s, status %d", rdma_event_str(raw->event), raw->status);
-
-    // Both members of the union start with the private data.
-    const rdma_conn_param& parameters = raw->param.conn;
-    const size_t size = parameters.private_data != nullptr ? parameters.private_data_len : 0;
-    event = {raw->event,
-             raw->status,
-             transport::PrivateData{{static_cast<const uint8_t*>(parameters.private_data), size}},
-             parameters.responder_resources,
-             parameters.initiator_depth,
-             nullptr};
-    if (raw->event != RDMA_CM_EVENT_CONNECT_REQUEST) return static_cast<EventTarget*>(raw->id->context);
-    event.request.reset(raw->id);
-    return static_cast<EventTarget*>(raw->listen_id->context);
 }
 
 /// What a closed adapter leaves of its abandoned ids. A silent peer holds them for the MPA timeout, which is 10 s
@@ -108,7 +88,7 @@ public:
     static constexpr uint32_t inline_default = 64;
 
     explicit RdmaManager(Device& device)
-        : local_{device}, watch_{device.host().reactor(), call<&RdmaManager::on_readable>(this)} {}
+        : local_{device}, watch_{device.host().reactor(), call<&Local::handle_next_event>(&local_)} {}
     ~RdmaManager() override {
         watch_.stop();
         if (!local_.abandoned.empty()) destroy_abandoned_ids_later();
@@ -158,8 +138,6 @@ public:
     }
 
 private:
-    static constexpr DAT_RETURN no_device = error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE);
-
     void destroy_abandoned_ids_later() {
         const auto unlock = [] { reaping_lock.unlock(); };
         [[maybe_unused]] static const int once = pthread_atfork([] { reaping_lock.lock(); }, unlock, unlock);
@@ -189,11 +167,6 @@ private:
                         local_.address.text().c_str());
         }
         return local_.device.port().open(probe->verbs->device->name, probe->port_num);
-    }
-
-    void on_readable() {
-        Event event;
-        if (EventTarget* target = take_event(channel_.get(), event)) target->on_event(event);
     }
 
     OwnedChannel channel_;

@@ -1,5 +1,6 @@
 #include "dat/common/boundary.h"
 #include "providers/openib/cma/connection.h"
+#include "providers/openib/newer_verbs.h"
 
 namespace dapl::openib::cma {
 namespace {
@@ -8,6 +9,11 @@ using transport::Ending;
 
 /// The reference starts a consumer's reject with its DAT and provider versions, 2.0 and 2.0.
 constexpr std::array<uint8_t, 4> reject_header{2, 0, 2, 0};
+
+// These two came with rdma-core 23. Before that, librdmacm starts a QP only itself, and only if the id points to it.
+const auto init_qp_attr = find_verb<int(rdma_cm_id*, ibv_qp_attr*, int*)>("rdma_init_qp_attr");
+const auto send_rtu = find_verb<int(rdma_cm_id*)>("rdma_establish");
+const bool librdmacm_starts_qps = init_qp_attr == nullptr || send_rtu == nullptr;
 
 }  // namespace
 
@@ -26,6 +32,7 @@ rdma_conn_param ReliableConnection::parameters() const {
 }
 
 Status ReliableConnection::send_request() {
+    if (librdmacm_starts_qps) id_->qp = qp_->qp();
     const int result = start_exchange(rdma_connect, parameters());
     // Without iwpmd, rdma_cm picks the local port unaware of TCP, where a socket in TIME_WAIT may hold it.
     if (result == EADDRINUSE) return start_over();
@@ -48,7 +55,7 @@ Status ReliableConnection::start_queue_pair(bool is_passive) {
         ibv_qp_attr attributes{};
         attributes.qp_state = state;
         int mask = 0;
-        DAPL_TRY(check("rdma_init_qp_attr", rdma_init_qp_attr(id_.get(), &attributes, &mask)));
+        DAPL_TRY(check("rdma_init_qp_attr", init_qp_attr(id_.get(), &attributes, &mask)));
         if (is_passive) {
             attributes.max_dest_rd_atomic = reads_in_;
             attributes.max_rd_atomic = reads_out_;
@@ -64,7 +71,11 @@ Status ReliableConnection::accept(const transport::Offer& offer) {
     reads_in_ = requested_in_;
     reads_out_ = requested_out_;
     const auto reply = [&]() -> Status {
-        DAPL_TRY(start_queue_pair(true));
+        if (librdmacm_starts_qps) {
+            id_->qp = qp_->qp();
+        } else {
+            DAPL_TRY(start_queue_pair(true));
+        }
         return dat::without_exceptions(
             [&] { return check("rdma_accept", start_exchange(rdma_accept, parameters())).code(); });
     };
@@ -91,7 +102,7 @@ void ReliableConnection::on_response(const Event& event) {
     // On iWARP the kernel starts the queue pair, and there is no separate response.
     const auto confirm = [&] {
         DAPL_TRY(start_queue_pair(false));
-        return check("rdma_establish", rdma_establish(id_.get()));
+        return check("rdma_establish", send_rtu(id_.get()));
     };
     if (event.type == RDMA_CM_EVENT_CONNECT_RESPONSE && !explanation().take_from(confirm)) return end(Ending::refused);
     peer().private_data = event.private_data;

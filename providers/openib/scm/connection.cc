@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "dat/common/boundary.h"
+
 namespace dapl::openib::scm {
 namespace {
 
@@ -62,8 +64,8 @@ void Connection::on_bytes() {
         }
         note_message(message, peer());
         received_ = message;
-        if (message.kind == wire::Kind::req) return on_message(CmMessage::req);
-        if (message.kind == wire::Kind::rep) return on_message(CmMessage::rep);
+        if (message.kind == wire::Kind::req) return resolve_peer(CmMessage::req);
+        if (message.kind == wire::Kind::rep) return resolve_peer(CmMessage::rep);
         return on_message(message.kind == wire::Kind::consumer_rej ? CmMessage::rej : CmMessage::provider_rej);
     }
 
@@ -76,7 +78,28 @@ void Connection::on_bytes() {
     if (input_size_ > 0) on_message(CmMessage::dreq);
 }
 
+void Connection::resolve_peer(CmMessage message) {
+    const Port& port = device_.port();
+    const std::optional<GidPair> gids = handshake_ ? handshake_->gids_of_rep(received_) : choose_gids(port, received_);
+    if (!gids || !dat::succeeds([&] { resolving_ = std::make_shared<CmMessage>(message); })) return on_message(message);
+    const auto then = [this, wanted = std::weak_ptr{resolving_}](bool is_resolved) {
+        if (!wanted.expired()) on_resolved(is_resolved);
+    };
+    if (!device_.neighbours().defers(port.route(0, *gids, false), then)) on_resolved(true);
+}
+
+void Connection::on_resolved(bool is_resolved) {
+    const CmMessage message = *std::exchange(resolving_, nullptr);
+    if (is_resolved) return on_message(message);
+    explanation().set("%s", Neighbours::hold_up);
+    end(Ending::unreachable);
+}
+
 void Connection::on_hangup(int number) {
+    if (std::exchange(resolving_, nullptr)) {
+        explanation().set("it hung up before its RoCE address was resolved");
+        return end(Ending::unreachable);
+    }
     if (state() == State::req_sent) {
         if (redials_after(number)) return;
         // Versions 6 and 7 hang up on a header that is shorter than theirs.
@@ -126,6 +149,7 @@ bool Connection::write_message(const wire::Message& message) {
 
 void Connection::hang_up() {
     TcpConnection::hang_up();
+    resolving_.reset();
     input_size_ = 0;
 }
 

@@ -19,6 +19,9 @@ public:
     Status open(const Address& address, const transport::Offer& offer);
     /// The passive side.
     Status open(Descriptor socket, transport::PendingRequests& pending) { return adopt(std::move(socket), pending); }
+    [[nodiscard]] const char* hold_up() const override {
+        return resolving_ ? Neighbours::hold_up : TcpConnection::hold_up();
+    }
 
 private:
     void prepare(const transport::Offer& offer) override;
@@ -28,6 +31,9 @@ private:
     void hang_up() override;
 
     void on_bytes();
+    /// Holds back a REQ or a REP until a QP can be joined to its sender without a wait for ARP.
+    void resolve_peer(CmMessage message);
+    void on_resolved(bool is_resolved);
     /// `number` is an errno, or 0 for an orderly close.
     void on_hangup(int number);
     bool send_req();
@@ -37,7 +43,8 @@ private:
     Address local_address_;
     Address target_;
     std::optional<Handshake> handshake_;
-    wire::Message received_;  ///< The peer's REQ or REP.
+    wire::Message received_;                ///< The peer's REQ or REP.
+    std::shared_ptr<CmMessage> resolving_;  ///< What that is, while it is held back.
     bool speaks_old_version_{};
     std::array<uint8_t, wire::max_message_size + 8> input_{};
     size_t input_size_{};

@@ -36,9 +36,6 @@ public:
 
     Status open(const std::vector<std::string>& parameters) {
         DAPL_TRY(device_.port().open(parameters));
-        if (device_.port().is_iwarp())
-            return fail(not_supported, "%s is an iWARP device, which only libdaplofa.so.2 can connect",
-                        device_.port().name());
         return choose_address(address_);
     }
 

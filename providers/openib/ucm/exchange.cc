@@ -21,10 +21,6 @@ wire::Message response_to(const wire::Message& incoming, const Local& local) {
     return answer;
 }
 
-GidPair gids_towards_sender(const wire::Message& incoming, const Port& port) {
-    return choose_gids(port, incoming).value_or(port.gids().towards(incoming.source.gid));
-}
-
 Exchange::Exchange(Local& local, const Key& key, const transport::Route& route, const wire::Message& outgoing,
                    Connection& connection)
     : local_{local},

@@ -52,8 +52,6 @@ struct Local {
 
 /// A message to the sender of `incoming`.
 wire::Message response_to(const wire::Message& incoming, const Local& local);
-/// The way back to that sender.
-GidPair gids_towards_sender(const wire::Message& incoming, const Port& port);
 
 class Exchange : public ListHook<>, boost::noncopyable {
 public:

@@ -6,12 +6,13 @@ namespace dapl::openib::ucm {
 namespace {
 
 using namespace std::chrono_literals;
+using dat::succeeds;
 
 /// The cache of address handles is emptied when it reaches this size.
 constexpr size_t max_address_handles = 4096;
 /// A datagram leaves in microseconds, and the backlog takes any burst, so the send queue can be short.
 constexpr uint32_t max_send_depth = 256;
-/// Past this many, in the backlog or in the inbox, a message counts as lost.
+/// Past this many, in the backlog, in the inbox or waiting for ARP, a message counts as lost.
 constexpr size_t max_queued = 65536;
 /// After this many messages, other threads get the lock.
 constexpr int messages_in_a_turn = 64;
@@ -19,16 +20,15 @@ constexpr auto backlog_interval = 1ms;
 constexpr auto restart_delay = 10ms;
 constexpr auto restart_retry_delay = 1s;
 
-/// For work that is done in destructors, or in the middle of a batch. Returns false if memory ran out.
-template <class Work>
-bool succeeds(Work work) {
-    return dat::without_exceptions([&] {
-               work();
-               return DAT_RETURN{DAT_SUCCESS};
-           }) == DAT_SUCCESS;
+}  // namespace
+
+GidPair gids_towards_sender(const wire::Message& incoming, const Port& port) {
+    return choose_gids(port, incoming).value_or(port.gids().towards(incoming.source.gid));
 }
 
-}  // namespace
+transport::Route route_to_sender(const wire::Message& incoming, const Port& port) {
+    return port.route(incoming.source.lid, gids_towards_sender(incoming, port), incoming.needs_grh);
+}
 
 Mailbox::Mailbox(Device& device, std::function<void(const wire::Message&)> on_message)
     : device_{device},
@@ -58,11 +58,15 @@ Status Mailbox::open(uint32_t receive_depth, uint32_t cq_length) {
     const ibv_device_attr& limits = device_.port().device();
     receive_depth_ = std::min<uint32_t>(receive_depth, std::min(limits.max_qp_wr, limits.max_cqe));
     const uint32_t send_depth = std::min(receive_depth_, max_send_depth);
-    buffers_.resize(size_t{receive_depth_} + send_depth);
+    // They have their pages to themselves, since registered pages may be withheld from a forked child.
+    const size_t count = size_t{receive_depth_} + send_depth;
+    const size_t margin = sysconf(_SC_PAGESIZE) / sizeof(Buffer) + 1;
+    memory_.resize(margin + count + margin);
+    buffers_ = std::span{memory_}.subspan(margin, count);
     sending_to_.resize(send_depth);
     pkey_index_ = device_.port().pkey_index();
     DAPL_TRY(pd_.open());
-    DAPL_TRY(mr_.open({buffers_.data(), buffers_.size() * sizeof(Buffer), DAT_MEM_PRIV_LOCAL_WRITE_FLAG}));
+    DAPL_TRY(mr_.open({buffers_.data(), buffers_.size_bytes(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG}));
     DAPL_TRY(sends_->open(nullptr, send_depth));
     DAPL_TRY(receives_->open(nullptr, std::max(receive_depth_, cq_length)));
     DAPL_TRY(qp_.open({.pd = &pd_,
@@ -97,7 +101,7 @@ void Mailbox::collect() {
         if (handled == messages_in_a_turn) return collect_timer_.start({});
         const wire::Message message = inbox_.front();
         inbox_.pop_front();
-        succeeds([&] { on_message_(message); });
+        succeeds([&] { hand_on(message); });
     }
 }
 
@@ -149,7 +153,36 @@ std::shared_ptr<AddressHandle> Mailbox::address_handle(const transport::Route& r
     return address_handles_[route] = std::move(handle);
 }
 
+template <class Then>
+bool Mailbox::defers(const transport::Route& route, Then then) {
+    const auto counted = [this, then](bool is_resolved) {
+        --deferred_;
+        if (is_resolved) then();
+    };
+    if (deferred_ == max_queued) return true;
+    const bool is_deferred = device_.neighbours().defers(route, counted);
+    if (is_deferred) ++deferred_;
+    return is_deferred;
+}
+
+/// A REQ or a REP leads to a QP's move to RTR, and to an answer. Neither must wait for ARP, since a close may follow.
+void Mailbox::hand_on(const wire::Message& message) {
+    if (message.kind != wire::Kind::req && message.kind != wire::Kind::rep) return on_message_(message);
+    const transport::Route route = route_to_sender(message, device_.port());
+    const auto handle = [this, route, message] {
+        address_handle(route);
+        on_message_(message);
+    };
+    if (!defers(route, handle)) handle();
+}
+
 bool Mailbox::send(const transport::Route& route, const wire::Message& message) {
+    if (!address_handles_.contains(route) && defers(route, [this, route, message] { send_now(route, message); }))
+        return true;
+    return send_now(route, message);
+}
+
+bool Mailbox::send_now(const transport::Route& route, const wire::Message& message) {
     Outgoing outgoing{nullptr, message.target_queue, wire::encode(message)};
     succeeds([&] { outgoing.destination = address_handle(route); });
     if (!outgoing.destination) return false;

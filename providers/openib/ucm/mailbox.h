@@ -6,10 +6,13 @@
 #include <functional>
 #include <map>
 
-#include "providers/openib/queue_pair.h"
-#include "providers/openib/wire/message.h"
+#include "providers/openib/wire/handshake.h"
 
 namespace dapl::openib::ucm {
+
+// The way back to the sender of a message.
+GidPair gids_towards_sender(const wire::Message& incoming, const Port& port);
+transport::Route route_to_sender(const wire::Message& incoming, const Port& port);
 
 class Mailbox final : boost::noncopyable {
 public:
@@ -41,6 +44,11 @@ private:
     void collect();
     void on_readable();
     void on_receive(uint32_t index, const transport::Completion& completion);
+    /// Returns false if the route can be used now. Otherwise `then()` is called later, if the route resolves.
+    template <class Then>
+    bool defers(const transport::Route& route, Then then);
+    void hand_on(const wire::Message& message);
+    bool send_now(const transport::Route& route, const wire::Message& message);
     std::shared_ptr<AddressHandle> address_handle(const transport::Route& route);
     [[nodiscard]] bool has_room() const { return sends_posted_ - sends_completed_ < sending_to_.size(); }
     void post(Outgoing outgoing);
@@ -53,13 +61,15 @@ private:
     Device& device_;
     std::function<void(const wire::Message&)> on_message_;
     uint32_t receive_depth_{};
-    std::vector<Buffer> buffers_;  ///< Those for receives, then those for sends.
+    std::vector<Buffer> memory_;
+    std::span<Buffer> buffers_;  ///< Those for receives, then those for sends.
     Pd pd_;
     Mr mr_;
     std::map<transport::Route, std::shared_ptr<AddressHandle>> address_handles_;
     std::vector<std::shared_ptr<AddressHandle>> sending_to_;  ///< For each send buffer, while it is in use.
     std::deque<Outgoing> backlog_;                            ///< Waiting for room in the send queue.
     std::deque<wire::Message> inbox_;                         ///< Received, and not yet handled.
+    size_t deferred_{};
     uint64_t sends_posted_{};
     uint64_t sends_completed_{};
     uint32_t restarts_{};

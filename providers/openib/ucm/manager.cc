@@ -34,8 +34,9 @@ public:
     Status open(const std::vector<std::string>& parameters) {
         Port& port = local_.device.port();
         DAPL_TRY(port.open(parameters));
-        if (port.is_iwarp())
-            return fail(not_supported, "%s is an iWARP device, which only libdaplofa.so.2 can connect", port.name());
+        if (!port.abilities().creates_address_handles)
+            return fail(not_supported, "%s has no UD, which ucm needs: use libdaploscm.so.2 or libdaplofa.so.2",
+                        port.name());
         DAPL_TRY(local_.mailbox.open(read_settings(), static_cast<uint32_t>(setting("DAPL_UCM_CQ_SIZE", 0))));
 
         first_gid_ = port.gids().preferred();
@@ -57,6 +58,8 @@ public:
         capabilities.address =
             MailboxAddress{local_.address, port.needs_grh() && !port.settings().global_routing}.encode();
         capabilities.port_offset = offsetof(sockaddr_in6, sin6_scope_id);
+        // No socket and no kernel tells a peer that this process has died.
+        capabilities.keepalive = keepalive_;
         describe_wire(capabilities);
     }
 
@@ -131,13 +134,12 @@ private:
     void answer(const wire::Message& message, wire::Kind kind) {
         wire::Message outgoing = response_to(message, local_);
         outgoing.kind = kind;
-        const Port& port = local_.device.port();
-        local_.mailbox.send(port.route(message.source.lid, gids_towards_sender(message, port), message.needs_grh),
-                            outgoing);
+        local_.mailbox.send(route_to_sender(message, local_.device.port()), outgoing);
     }
 
     Local local_;
     Listeners listeners_;
+    std::chrono::seconds keepalive_{setting("DAPL_UCM_KEEPALIVE_S", 20)};
     Gid first_gid_{};  ///< It is in the address whenever the port has it.
 };
 

@@ -17,12 +17,13 @@ public:
     void fill_request(wire::Message& message) const;
     /// Joins the queue pair to the REQ's, and fills in the REP.
     Status answer(const wire::Message& request, wire::Message& rep, transport::Peer& peer);
+    /// The path that finish() will take. Nothing if the port lacks the GID that the peer has chosen.
+    [[nodiscard]] std::optional<GidPair> gids_of_rep(const wire::Message& rep) const;
     Status finish(const wire::Message& rep, transport::Peer& peer);
 
 private:
     void fill(wire::Message& message, wire::Kind kind, const Gid& gid) const;
     [[nodiscard]] ibv_mtu agreed_mtu(const wire::Message& message) const;
-    [[nodiscard]] std::optional<GidPair> gids_of_rep(const wire::Message& rep) const;
     Status join(const wire::Message& message, const GidPair& gids, transport::Peer& peer);
 
     const Port& port_;
