@@ -1,6 +1,5 @@
 #include "providers/openib/neighbours.h"
 
-#include "dat/common/boundary.h"
 #include "providers/openib/settings.h"
 
 namespace dapl::openib {
@@ -21,24 +20,18 @@ Neighbours::~Neighbours() {
 }
 
 bool Neighbours::look_up(const transport::Route& route, Waiter waiter) {
-    if (const auto pending = waiters_.find(route); pending != waiters_.end())
-        return dat::succeeds([&] { pending->second.push_back(std::move(waiter)); });
-
-    if (!pd_) pd_.reset(ibv_alloc_pd(port_.context()));
-    std::list<Lookup> lookup;
-    const auto prepare = [&] {
-        lookup.push_back({.route = route,
-                          .vector = port_.address_vector(route),
-                          .tries_left = setting("DAPL_CM_ARP_RETRY_COUNT", 15),
-                          .is_resolved = false});
-        waiters_[route].push_back(std::move(waiter));
-    };
-    const bool is_prepared = pd_ && dat::succeeds(prepare);
-    const std::scoped_lock held{lock_};
-    if (!is_prepared || !add_worker()) {
-        waiters_.erase(route);
-        return false;
+    if (const auto pending = waiters_.find(route); pending != waiters_.end()) {
+        pending->second.push_back(std::move(waiter));
+        return true;
     }
+    if (!pd_) pd_.reset(ibv_alloc_pd(port_.context()));
+    std::list<Lookup> lookup{{.route = route,
+                              .vector = port_.address_vector(route),
+                              .tries_left = setting("DAPL_CM_ARP_RETRY_COUNT", 15),
+                              .is_resolved = false}};
+    const std::scoped_lock held{lock_};
+    if (!pd_ || !add_worker()) return false;
+    waiters_.emplace(route, std::vector{std::move(waiter)});
     queued_.splice(queued_.begin(), lookup);  // Ahead of the retries, which may be for hosts that are down.
     return true;
 }

@@ -10,6 +10,7 @@
 #include <map>
 #include <set>
 
+#include "dat/common/boundary.h"
 #include "providers/openib/port.h"
 
 namespace dapl::openib {
@@ -26,7 +27,10 @@ public:
     /// Returns false if the caller can use the route now. Otherwise `then(is_resolved)` is called later.
     template <class Then>
     bool defers(const transport::Route& route, Then then) {
-        return port_.is_ethernet() && !resolved_.contains(route) && look_up(route, std::move(then));
+        bool is_deferred = false;
+        if (port_.is_ethernet() && !resolved_.contains(route))
+            dat::succeeds([&] { is_deferred = look_up(route, then); });
+        return is_deferred;
     }
 
 private:
@@ -44,7 +48,7 @@ private:
         bool is_running{};
     };
 
-    /// Returns false if there is no means to do it.
+    /// Returns false if there is no means to do it. If it throws, nothing has changed.
     bool look_up(const transport::Route& route, Waiter waiter);
     /// Needs `lock_`. Returns whether any worker runs.
     bool add_worker();

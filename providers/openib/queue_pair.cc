@@ -14,6 +14,7 @@ using transport::Operation;
 constexpr std::chrono::milliseconds last_wqe_patience{25};
 /// What the reference asks of every device, and nearly all have.
 constexpr uint32_t modest_inline_limit = 64;
+constexpr uint32_t max_gathered = 256;
 
 }  // namespace
 
@@ -32,7 +33,10 @@ Status Qp::open(const transport::QpAttr& setup) {
     DAPL_TRY(create(setup));
     if (handles_->srq) device_.before_last_wqe().insert(handle_);
     max_read_segments_ = device_.capabilities().limits.max_iov_segments_per_rdma_read;
-    if (device_.port().inlines_only_one_segment()) max_inline_segments_ = 1;
+    if (device_.port().inlines_only_one_segment()) {
+        max_inline_segments_ = 1;
+        inline_limit_ = std::min(inline_limit_, max_gathered);
+    }
     if (device_.port().is_iwarp()) {
         DAPL_TRY(pd_->make_placeholder_mr());
         empty_read_segment_ = {reinterpret_cast<uintptr_t>(pd_->placeholder_mr()->addr), 0,
@@ -157,6 +161,16 @@ Status Qp::connect(const Path& path) {
     attributes.max_rd_atomic = path.reads_out;
     return modify(attributes, IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
                                   IBV_QP_MAX_QP_RD_ATOMIC);
+}
+
+Status Qp::post_gathered(transport::Request request) {
+    std::array<uint8_t, max_gathered> bytes{};
+    uint8_t* end = bytes.data();
+    for (const transport::Segment& each : request.segments)
+        end = std::copy_n(reinterpret_cast<const uint8_t*>(each.virtual_address), each.segment_length, end);
+    const transport::Segment whole{reinterpret_cast<uintptr_t>(bytes.data()), request.length, 0};
+    request.segments = {&whole, 1};
+    return post(request);
 }
 
 Status Qp::post_marker(transport::WorkId id) {

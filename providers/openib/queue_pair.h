@@ -88,6 +88,8 @@ private:
     Status create(const transport::QpAttr& setup);
     bool try_to_create(ibv_qp_init_attr& attributes);
     Status initialise();
+    /// Makes one segment of the data of an inline request.
+    [[gnu::cold, gnu::noinline]] Status post_gathered(transport::Request request);
     Status post_bind(const transport::Binding& binding, ibv_send_wr& work);
     [[gnu::cold, gnu::noinline]] Status on_post_error(const char* operation, int result);
 
@@ -98,7 +100,7 @@ private:
     PostCall<ibv_qp, ibv_send_wr> post_send_;
     PostCall<ibv_qp, ibv_recv_wr> post_receive_;
     uint32_t inline_limit_{};
-    uint32_t max_inline_segments_ = UINT32_MAX;
+    size_t max_inline_segments_ = SIZE_MAX;
     uint32_t max_read_segments_{};
     ibv_sge empty_read_segment_{};  ///< On iWARP. siw checks the key of a read even if nothing is read.
     uint16_t pkey_index_{};
@@ -120,8 +122,11 @@ inline Status Qp::post(const transport::Request& request) {
     work.send_flags = send_flags[request.flags % send_flags.size()];
     // Inline data is copied now, and so would miss what the reads before a fence have yet to bring.
     if (opcode.carries_data && request.length - 1 < inline_limit_ && (work.send_flags & IBV_SEND_FENCE) == 0 &&
-        request.segments.size() <= max_inline_segments_ && !device_.zero_based_regions().have_existed())
+        !device_.zero_based_regions().have_existed()) {
+        if (request.segments.size() > max_inline_segments_) [[unlikely]]
+            return post_gathered(request);
         work.send_flags |= IBV_SEND_INLINE;
+    }
 
     switch (request.operation) {
         case send: break;

@@ -218,7 +218,11 @@ struct Windows : Connected, testing::WithParamInterface<DAT_RMR_SCOPE> {
 
     DAT_DTO_COMPLETION_STATUS write_to(const DAT_RMR_TRIPLET& window, size_t length = 100) {
         must(write(client.ep, client.buffer(pattern(length)).local(), window));
-        return next_completion(client.requests).status;
+        const DAT_DTO_COMPLETION_STATUS status = next_completion(client.requests).status;
+        if (!client.is_iwarp()) return status;
+        // There a write completes once TCP has it. Only what follows shows whether the peer has taken it.
+        must(read(client.ep, client.buffer(8).local(), server.buffer(8).remote()));
+        return next_completion(client.requests).status == DAT_DTO_SUCCESS ? DAT_DTO_SUCCESS : DAT_DTO_ERR_REMOTE_ACCESS;
     }
 
     [[nodiscard]] DAT_RMR_PARAM query_window() const {

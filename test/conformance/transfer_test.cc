@@ -413,10 +413,10 @@ TEST_F(Transfer, WrongLocalKeyFailsAndBreaksTheConnection) {
 
 TEST_F(Transfer, InlineDataNeedsNoKeyAndIsReadDuringItsPost) {
     SKIP_WITHOUT_RNR_RETRY(client);
-    for (const char* card : {"roce0", "hfi1", "qib"}) {
-        if (std::string_view{client.limits.adapter_name}.starts_with(card))
-            GTEST_SKIP() << "this card takes no inline data";
-    }
+    const bool is_hfi1_or_qib = client.named("DAT_IB_TRANSPORT_TYPE") == "IB" && !client.is_mellanox();
+    const bool is_mana = std::string_view{client.limits.vendor_name} == "0x001414";
+    if (is_hfi1_or_qib || is_mana || std::string_view{client.limits.adapter_name} == "roce0")
+        GTEST_SKIP() << "this card takes no inline data";
     std::vector<uint8_t> bytes = pattern(48);
     const auto address = reinterpret_cast<DAT_VADDR>(bytes.data());
     std::array<DAT_LMR_TRIPLET, 2> segments{{{address, 10, 0xBAD}, {address + 10, 38, 0}}};

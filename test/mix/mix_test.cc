@@ -23,7 +23,8 @@ Abilities abilities_of(const Node& node) {
             .is_iwarp = node.is_iwarp(),
             // mlx5 copies a small message when it is polled for.
             .frees_busy_lmrs = !node.is_mellanox(),
-            .reads_wait_for_fences = std::string_view{node.limits.adapter_name}.starts_with("rxe")};
+            .reads_wait_for_fences = std::string_view{node.limits.adapter_name}.starts_with("rxe") ||
+                                     std::string_view{node.limits.vendor_name} == "0xffffff"};
 }
 
 void be_side(size_t side, const Channel& channel) {
