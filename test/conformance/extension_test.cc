@@ -292,7 +292,8 @@ TEST_P(Windows, UnbindThroughADisconnectedEndpointRevokesToo) {
     EXPECT_EQ(expect_event(server.requests, DAT_RMR_BIND_COMPLETION_EVENT).event_data.rmr_completion_event_data.status,
               DAT_RMR_BIND_FAILURE);
     EXPECT_EQ(query_window().lmr_triplet.segment_length, 0U);
-    expect_refusal(client, write_to(window), DAT_DTO_ERR_REMOTE_ACCESS);
+    must(write(client.ep, client.buffer(pattern(100)).local(), window));
+    expect_refusal(client, next_completion(client.requests).status, DAT_DTO_ERR_REMOTE_ACCESS);
     EXPECT_TRUE(region.is_untouched());
 }
 
