@@ -117,6 +117,7 @@ if WITH_VERBS
 noinst_LTLIBRARIES += libopenib.la
 libopenib_la_SOURCES = \
 	providers/openib/capabilities.cc \
+	providers/openib/completion_order.cc \
 	providers/openib/completion_queue.cc \
 	providers/openib/data_calls.cc \
 	providers/openib/device.cc \
@@ -129,6 +130,7 @@ libopenib_la_SOURCES = \
 	providers/openib/probes.cc \
 	providers/openib/queue_pair.cc \
 	providers/openib/capabilities.h \
+	providers/openib/completion_order.h \
 	providers/openib/completion_queue.h \
 	providers/openib/device.h \
 	providers/openib/device_list.h \

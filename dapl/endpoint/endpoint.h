@@ -60,6 +60,7 @@ public:
     [[nodiscard]] uint32_t posted_receives() const { return queues_.receives ? queues_.receives->size() : 0; }
     [[nodiscard]] uint32_t posted_requests() const { return queues_.requests ? queues_.requests->size() : 0; }
     [[nodiscard]] bool has_no_requests() const;
+    ConnectionLog& connection_log() { return log_; }
     DatagramPeers& datagram_peers() { return datagram_peers_; }
     /// The caller also holds the locks of the EP and of its receive EVD.
     std::span<uint64_t> counters() { return counters_; }
@@ -164,6 +165,8 @@ private:
     /// Follows suppressed requests at the end of the queue, if that is possible now, with an empty write that nobody
     /// hears of. Its completion stands for all before it.
     void post_marker();
+    /// Whether the QP has a request that it will report.
+    [[nodiscard]] bool awaits_request_completion() const;
     void flush_work();
 
     Queues queues_;

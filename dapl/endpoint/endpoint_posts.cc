@@ -141,6 +141,7 @@ Status Endpoint::post_bind(transport::Binding binding, DAT_RMR_HANDLE rmr, uint3
 void Endpoint::post_marker() {
     WorkQueue* requests = queues_.requests.get();
     if (requests == nullptr || is_datagram() || requests->ends_signalled() || requests->room() == 0) return;
+    if (queues_.qp->signals_every_request()) return;
     assert(route_ == Route::held);
     requests->back() = {handle(), 0, 0, Operation::write, Wqe::hidden | Wqe::marker};
     std::ignore = requests->add([&](transport::WorkId id) { return queues_.qp->post_marker(id); });
@@ -151,11 +152,15 @@ bool Endpoint::has_no_requests() const {
     return posted_requests() == 0 && held_requests_.empty();
 }
 
+bool Endpoint::awaits_request_completion() const {
+    const WorkQueue& requests = *queues_.requests;
+    return requests.awaits(queues_.qp->signals_every_request() ? requests.next() : requests.last_signalled());
+}
+
 void Endpoint::flush_work() {
     // Suppressed requests that no marker could follow, and that the device has not flushed, have succeeded.
     if (WorkQueue* requests = queues_.requests.get()) {
-        if (!queues_.qp->reports_flushes() || requests->awaits(requests->last_signalled()))
-            setup_.request_events->flush(*requests);
+        if (!queues_.qp->reports_flushes() || awaits_request_completion()) setup_.request_events->flush(*requests);
     }
     if (queues_.receives) setup_.receive_events->flush(*queues_.receives);
     release_held_requests();

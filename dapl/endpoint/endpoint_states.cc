@@ -379,9 +379,7 @@ void Endpoint::await_flushes() {
         collect();
         const std::scoped_lock posts_wait{lock()};
         post_marker();  // A full queue has room for it after its first completion.
-        const WorkQueue* requests = queues_.requests.get();
-        const bool holds_request =
-            posted_requests() > 0 && (requests->awaits(requests->last_signalled()) || waited < unmarked_patience);
+        const bool holds_request = posted_requests() > 0 && (awaits_request_completion() || waited < unmarked_patience);
         const bool holds_receive = queues_.receives && queues_.receives->awaits(last_receive);
         return holds_shared_receive || (queues_.qp->reports_flushes() && (holds_request || holds_receive));
     };

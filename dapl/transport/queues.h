@@ -89,6 +89,8 @@ public:
     virtual void stop() = 0;
     /// False once it has taken work that it cannot flush. The core then does that.
     [[nodiscard]] virtual bool reports_flushes() const { return true; }
+    /// Whether even a suppressed request that succeeds has a completion.
+    [[nodiscard]] virtual bool signals_every_request() const { return false; }
     /// A value that changes while the data of its requests moves. A card does not tell.
     virtual std::optional<uint64_t> progress() { return std::nullopt; }
     /// After stop(): whether it may still report a receive that it took from its shared queue. Such a

@@ -84,6 +84,7 @@ Status Cq::open(void* owner, uint32_t length) {
     if ((port_.device().device_cap_flags & checksums) == 0) imm_or_inv_flags_ |= IBV_WC_IP_CSUM_OK;
 
     owner_ = owner;
+    if (port_.is_soft_iwarp()) order_ = std::make_shared<CompletionOrder>();
     const StandardStreamsPlug plug;
     OwnedChannel channel;
     DAPL_TRY(port_.create(channel, "ibv_create_comp_channel", DAT_RESOURCE_TEVD,
@@ -108,7 +109,7 @@ Status Cq::add_ring(int size) {
     const std::scoped_lock lock{rings_lock_};
     DAPL_TRY(arm(ring->cq.get()));  // A waiter may be asleep on the channel.
     rings_.push_back(std::move(ring));
-    only_cq_ = rings_.size() == 1 ? rings_.back()->cq.get() : nullptr;
+    only_cq_ = rings_.size() == 1 && !order_ ? rings_.back()->cq.get() : nullptr;
     return Status::ok();
 }
 
@@ -132,6 +133,15 @@ Status Cq::reserve(uint32_t depth, const ibv_srq* srq, std::shared_ptr<Reservati
     return Status::ok();
 }
 
+int Cq::poll_slowly(int wanted, ibv_wc* entries) {
+    if (!order_) return poll_each(wanted, entries);
+    for (int count = 0;;) {
+        count += order_->give_back(wanted - count, entries + count);
+        if (count == wanted || poll_each(1, entries + count) == 0) return count;
+        if (!order_->takes(entries[count])) ++count;
+    }
+}
+
 int Cq::poll_each(int wanted, ibv_wc* entries) {
     const std::scoped_lock lock{rings_lock_};
     int count = 0;
@@ -153,7 +163,7 @@ void Cq::retire_rings() {
         if (!rings_[index]->is_drained) continue;
         std::shared_ptr<Ring> retired = std::move(rings_[index]);
         rings_.erase(rings_.begin() + static_cast<ptrdiff_t>(index));
-        if (rings_.size() == 1) only_cq_ = rings_.back()->cq.get();
+        if (rings_.size() == 1 && !order_) only_cq_ = rings_.back()->cq.get();
         const auto polls_go_on = let_go_of(rings_lock_);
         retired.reset();
     }

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "dapl/support/cache_line.h"
+#include "providers/openib/completion_order.h"
 #include "providers/openib/port.h"
 
 namespace dapl::openib {
@@ -40,7 +41,7 @@ public:
         auto* entries = reinterpret_cast<ibv_wc*>(completions.data());
         const auto wanted = static_cast<int>(completions.size());
         ibv_cq* cq = only_cq_.load(std::memory_order_acquire);
-        const int count = cq != nullptr ? ibv_poll_cq(cq, wanted, entries) : poll_each(wanted, entries);
+        const int count = cq != nullptr ? ibv_poll_cq(cq, wanted, entries) : poll_slowly(wanted, entries);
         if (count <= 0) return 0;
         const size_t taken = std::min<size_t>(count, completions.size());
         for (transport::Completion& each : completions.first(taken)) {
@@ -58,23 +59,27 @@ public:
     Status arm(bool solicited_only) override;
     [[nodiscard]] int descriptor() const override { return is_gone_ ? -1 : channel_->fd; }
     bool acknowledge() override;
+    /// Null on a device that keeps the order itself.
+    [[nodiscard]] std::shared_ptr<CompletionOrder> order() const { return order_; }
 
 private:
     /// Turns the status, the opcode and the flags that the driver has written into DAT's.
     void translate(transport::Completion& completion) const;
-    [[gnu::noinline]] int poll_each(int wanted, ibv_wc* entries);
+    [[gnu::noinline]] int poll_slowly(int wanted, ibv_wc* entries);
+    int poll_each(int wanted, ibv_wc* entries);
     void retire_rings();
     [[nodiscard]] int size_for(uint64_t length) const;
     Status add_ring(int size);
     Status arm(ibv_cq* cq);
 
-    std::atomic<ibv_cq*> only_cq_{};  ///< Null while there are several.
+    std::atomic<ibv_cq*> only_cq_{};  ///< Null while there are several, or if there is a `order_`.
     unsigned imm_or_inv_flags_ = IBV_WC_WITH_IMM | IBV_WC_WITH_INV;
     const Port& port_;
     void* owner_{};
     uint32_t length_{};
     std::shared_ptr<ibv_comp_channel> channel_;
     std::atomic<bool> is_gone_{};
+    std::shared_ptr<CompletionOrder> order_;
 
     std::mutex rings_lock_;  ///< Guards the next three. The rings change under the adapter's lock too.
     std::vector<std::shared_ptr<Ring>> rings_;  ///< The newest is last.

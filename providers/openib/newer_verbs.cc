@@ -24,6 +24,7 @@ struct ExtendedGid {
 // They are looked up as the provider is loaded, since dlsym may allocate, and a registration must not.
 const auto query_gid_ex =
     find_verb<int(ibv_context*, uint32_t, uint32_t, ExtendedGid*, uint32_t, size_t)>("_ibv_query_gid_ex");
+const auto is_fork_initialized = find_verb<int()>("ibv_is_fork_initialized");
 const auto reg_mr_iova2 = find_verb<ibv_mr*(ibv_pd*, void*, size_t, uint64_t, unsigned)>("ibv_reg_mr_iova2");
 
 /// A kernel that does not say has only RoCE v1.
@@ -51,6 +52,11 @@ int query_gid(ibv_context* context, uint8_t port, bool is_roce, uint8_t index, G
     }
     entry = {std::bit_cast<Gid>(found.gid), index, version};
     return 0;
+}
+
+bool kernel_copies_on_fork() {
+    constexpr int unneeded = 2;  // IBV_FORK_UNNEEDED
+    return is_fork_initialized != nullptr && is_fork_initialized() == unneeded;
 }
 
 bool has_reg_mr_iova() { return reg_mr_iova2 != nullptr; }

@@ -16,6 +16,9 @@ Function* find_verb(const char* name) {
 /// Returns an errno, which is ENODATA for an entry that is not in use.
 int query_gid(ibv_context* context, uint8_t port, bool is_roce, uint8_t index, GidEntry& entry);
 
+/// False too where rdma-core is too old to tell, as it is before 35.
+bool kernel_copies_on_fork();
+
 bool has_reg_mr_iova();
 /// As ibv_reg_mr_iova2: peers name the first byte by `iova`.
 ibv_mr* reg_mr_at(ibv_pd* pd, void* address, size_t length, uint64_t iova, unsigned access);

@@ -7,6 +7,7 @@
 
 #include "dat/common/kernel_names.h"
 #include "providers/openib/device_list.h"
+#include "providers/openib/newer_verbs.h"
 #include "providers/openib/settings.h"
 
 namespace dapl::openib {
@@ -21,9 +22,9 @@ struct PackedRoute {
 };
 
 /// Before Linux 5.12, a fork may leave the card writing to the child's copy of a registered page. libibverbs prevents
-/// that where the kernel needs it, if it is asked before the process has registered anything.
+/// that if it is asked before the process has registered anything. The child then lacks those pages.
 void ask_for_fork_safety() {
-    if (setting("DAPL_FORK_SAFE", 1) == 0) return;
+    if (setting("DAPL_FORK_SAFE", 1) == 0 || kernel_copies_on_fork()) return;
     static const int number = ibv_fork_init();
     if (number != 0) log(Level::info, "ibv_fork_init failed, so a fork may not be safe: %s", describe_errno(number));
 }
@@ -101,6 +102,13 @@ Status Port::choose_port(uint8_t number) {
 Status Port::finish_open() {
     read_settings();
     DAPL_TRY(read_tables());
+    if (is_soft_iwarp()) {
+        // libsiw takes the mmap offset 0x90000 for a failure, and refuses whichever queue the kernel has put there.
+        // This CQ takes the first 1 MiB of offsets.
+        constexpr int entries = 16384;
+        DAPL_TRY(create(filler_, "ibv_create_cq", DAT_RESOURCE_TEVD,
+                        [&] { return ibv_create_cq(context(), entries, nullptr, nullptr, 0); }));
+    }
     return probe(*this, abilities_);
 }
 

@@ -22,6 +22,7 @@ Qp::~Qp() {
     if (handle_ == nullptr) return;
     handle_->qp_context = nullptr;
     device_.before_last_wqe().erase(handle_);
+    if (order_) order_->forget(number());
 }
 
 Status Qp::open(const transport::QpAttr& setup) {
@@ -32,6 +33,7 @@ Status Qp::open(const transport::QpAttr& setup) {
     DAPL_TRY(reserve_completions(setup));
     DAPL_TRY(create(setup));
     if (handles_->srq) device_.before_last_wqe().insert(handle_);
+    if (setup.send_cq != nullptr) order_ = static_cast<Cq*>(setup.send_cq)->order();
     max_read_segments_ = device_.capabilities().limits.max_iov_segments_per_rdma_read;
     if (device_.port().inlines_only_one_segment()) {
         max_inline_segments_ = 1;
@@ -173,8 +175,24 @@ Status Qp::post_gathered(transport::Request request) {
     return post(request);
 }
 
+Status Qp::post_on_soft_iwarp(ibv_send_wr& work, uint32_t length, const char* operation) {
+    work.send_flags |= IBV_SEND_SIGNALED;
+    // It ends the connection over a fenced read. Reads are carried out in order all the same.
+    if (work.opcode == IBV_WR_RDMA_READ) work.send_flags &= ~IBV_SEND_FENCE;
+    // It may answer a read of no bytes with some. A write of none does as little.
+    if (work.opcode == IBV_WR_RDMA_READ && length == 0) {
+        work.opcode = IBV_WR_RDMA_WRITE;
+        work.num_sge = 0;
+    }
+    order_->add_request(number(), work.wr_id);
+    const int result = post_send_(work);
+    const Status status = result == 0 ? Status::ok() : on_post_error(operation, result);
+    if (!status) order_->drop_last_request(number());
+    return status;
+}
+
 Status Qp::post_marker(transport::WorkId id) {
-    // Once an iWARP QP has stopped, cards refuse work, and siw takes it and never flushes it.
+    // Once an iWARP QP has stopped, cards refuse work.
     if (was_started_ && stopped_at_ != Clock::time_point{}) return error(DAT_INVALID_STATE);
     ibv_send_wr work{};
     work.wr_id = id;

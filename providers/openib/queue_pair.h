@@ -81,6 +81,7 @@ public:
     Status post_probe(transport::WorkId id) override { return has_probe_slot_ ? post_marker(id) : not_supported; }
     void stop() override;
     [[nodiscard]] bool reports_flushes() const override { return !has_dropped_work_; }
+    [[nodiscard]] bool signals_every_request() const override { return order_ != nullptr; }
     bool may_hold_shared_receive() override;
 
 private:
@@ -90,6 +91,7 @@ private:
     Status initialise();
     /// Makes one segment of the data of an inline request.
     [[gnu::cold, gnu::noinline]] Status post_gathered(transport::Request request);
+    [[gnu::cold, gnu::noinline]] Status post_on_soft_iwarp(ibv_send_wr& work, uint32_t length, const char* operation);
     Status post_bind(const transport::Binding& binding, ibv_send_wr& work);
     [[gnu::cold, gnu::noinline]] Status on_post_error(const char* operation, int result);
 
@@ -102,7 +104,8 @@ private:
     uint32_t inline_limit_{};
     size_t max_inline_segments_ = SIZE_MAX;
     uint32_t max_read_segments_{};
-    ibv_sge empty_read_segment_{};  ///< On iWARP. siw checks the key of a read even if nothing is read.
+    ibv_sge empty_read_segment_{};  ///< On iWARP, where a read names its local key even if nothing is read.
+    std::shared_ptr<CompletionOrder> order_;
     uint16_t pkey_index_{};
     bool has_probe_slot_{};
     std::atomic<bool> was_started_{};
@@ -149,6 +152,8 @@ inline Status Qp::post(const transport::Request& request) {
             [[fallthrough]];
         default: work.wr.rdma = {request.remote_address, request.rkey}; work.imm_data = request.immediate;
     }
+    if (order_) [[unlikely]]
+        return post_on_soft_iwarp(work, request.length, opcode.failure);
     const int result = post_send_(work);
     return result == 0 ? Status::ok() : on_post_error(opcode.failure, result);
 }

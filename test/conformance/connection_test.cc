@@ -335,6 +335,12 @@ TEST_F(Endpoints, BadCreationIsRefused) {
     EXPECT_DAT(receive(ep, node.buffer(8).local()), DAT_INVALID_STATE, DAT_INVALID_STATE_EP_EVD_RECV);
 }
 
+TEST_F(Endpoints, ManySmallOnesCanBeMade) {
+    DAT_EP_ATTR attributes{};
+    attributes.max_recv_dtos = attributes.max_request_dtos = attributes.max_recv_iov = attributes.max_request_iov = 1;
+    for (int count = 0; count < 200; ++count) ASSERT_NO_THROW(static_cast<void>(node.make_ep(&attributes))) << count;
+}
+
 TEST_F(Endpoints, ModifyChangesWhatItMayAndNothingElse) {
     const DAT_LMR_TRIPLET segment = node.buffer(8).local();
     DAT_EP_PARAM param = query(node.ep);

@@ -268,6 +268,21 @@ TEST_F(Transfer, SuppressedSuccessIsNotFlushedLater) {
     EXPECT_TRUE(stays_empty(client.requests));
 }
 
+TEST_F(Transfer, ReadsCompleteBeforeTheWritesThatFollowThemWhetherLongEmptyOrFenced) {
+    const Buffer& source = server.buffer(pattern(1 << 20));
+    Buffer& copy = client.buffer(source.bytes.size());
+    const DAT_LMR_TRIPLET word = client.buffer(8).local();
+    const DAT_RMR_TRIPLET target = server.buffer(8).remote();
+    must(read(client.ep, copy.local(), source.remote(), 0));
+    must(write(client.ep, word, target, 1));
+    must(read(client.ep, copy.local(0, 0), source.remote(), 2));
+    must(write(client.ep, word, target, 3));
+    for (uint64_t next = 0; next < 4; ++next) EXPECT_EQ(expect_success(client.requests).user_cookie.as_64, next);
+    EXPECT_TRUE(copy.bytes == source.bytes);
+    must(read(client.ep, word, target, 4, DAT_COMPLETION_BARRIER_FENCE_FLAG));
+    EXPECT_EQ(expect_success(client.requests).user_cookie.as_64, 4U);
+}
+
 TEST_F(Transfer, SuppressedRequestsAreFlushedBeforeTheConnectionEvent) {
     SKIP_WITHOUT_RNR_RETRY(client);
     const DAT_LMR_TRIPLET source = client.buffer(1000).local();

@@ -17,14 +17,16 @@ uint64_t setting(const char* name, uint64_t fallback) {
 
 Abilities abilities_of(const Node& node) {
     const auto segments = static_cast<size_t>(node.segments_up_to(17));
+    const bool is_soft_iwarp = std::string_view{node.limits.vendor_name} == "0x626d74";
     return {.segments = segments,
             .read_segments = std::min<size_t>(segments, node.limits.max_iov_segments_per_rdma_read),
             .has_srq = node.provider.srq_supported == DAT_TRUE,
             .is_iwarp = node.is_iwarp(),
-            // mlx5 copies a small message when it is polled for.
-            .frees_busy_lmrs = !node.is_mellanox(),
+            // mlx5 copies a small message when it is polled for, and soft-iWARP finishes the request that it has begun.
+            .frees_busy_lmrs = !node.is_mellanox() && !is_soft_iwarp,
             .reads_wait_for_fences = std::string_view{node.limits.adapter_name}.starts_with("rxe") ||
-                                     std::string_view{node.limits.vendor_name} == "0xffffff"};
+                                     std::string_view{node.limits.vendor_name} == "0xffffff",
+            .reads_one_way = is_soft_iwarp};
 }
 
 void be_side(size_t side, const Channel& channel) {

@@ -82,6 +82,7 @@ private:
         EndPlan& peer = link.ends[1 - side];
         Request request{};
         request.kind = abilities_.is_iwarp && own.requests.empty() ? send : Request::Kind(random_.between(0, 2));
+        if (request.kind == read && side == 1 && abilities_.reads_one_way) request.kind = write;
         const bool takes_fence = request.kind != read || !abilities_.reads_wait_for_fences;
         if (random_.one_in(8) && takes_fence) request.flags |= DAT_COMPLETION_BARRIER_FENCE_FLAG;
         if (random_.one_in(8)) request.flags |= DAT_COMPLETION_UNSIGNALLED_FLAG;

@@ -89,6 +89,8 @@ struct Abilities {
     bool frees_busy_lmrs;
     /// Soft-RoCE hangs if it has to send a fenced request again that is a read, or that a read has followed.
     bool reads_wait_for_fences;
+    /// Soft-iWARP answers no read while a request of its own waits for one, so two sides that read can deadlock.
+    bool reads_one_way;
 };
 
 struct Plan {

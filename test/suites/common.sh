@@ -152,10 +152,6 @@ stuck_jobs() { # adapter, settings...
   gtest "stuck jobs on $1" DAPL_TEST_ADAPTER="$1" "${@:2}" test/diagnosis-test --gtest_filter='*StuckJob*'
 }
 
-takes_mix() { # adapter of lab/guest.dat.conf
-  [ "$1" != iwarp ] || ! record skip "mix on iwarp" "connections on soft-iWARP break under it, for a cause that is not known"
-}
-
 # Each run begins at other seeds, and a failure prints its own.
 long_mix() { # adapter, seconds, settings...
   step judge_gtest "long mix on $1" timeout -k 5 $(($2 + 300)) env DAPL_TEST_ADAPTER="$1" MIX_SECONDS="$2" \

@@ -198,5 +198,11 @@ TEST(DeviceFaults, LockedMemoryLimitIsNamed) {
     EXPECT_EQ(child.wait(), 0);
 }
 
+TEST(Fork, ChildKeepsRegisteredPagesWhereTheKernelCopiesThem) {
+    Node node{"cma"};
+    const Buffer& registered = node.buffer(pattern(1 << 20));
+    EXPECT_EQ(Child{[&] { require(registered.bytes == pattern(1 << 20), "it has the bytes"); }}.wait(), 0);
+}
+
 }  // namespace
 }  // namespace test
