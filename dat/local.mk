@@ -32,11 +32,13 @@ libcommon_la_SOURCES = \
 	dat/common/boundary.h \
 	dat/common/default_interface.cc \
 	dat/common/default_interface.h \
+	dat/common/for_datctl.h \
 	dat/common/for_version1.h \
 	dat/common/inspection.h \
 	dat/common/kernel_names.cc \
 	dat/common/kernel_names.h \
 	dat/common/known_settings.h \
+	dat/common/launch.h \
 	dat/common/log.cc \
 	dat/common/log.h \
 	dat/common/log_storms.cc \
@@ -48,6 +50,7 @@ libcommon_la_SOURCES = \
 	dat/common/run_time.cc \
 	dat/common/same_parameters.h \
 	dat/common/segment_list.h \
+	dat/common/selftest.h \
 	dat/common/settings.cc \
 	dat/common/settings.h \
 	dat/common/sysfs.cc \
@@ -116,14 +119,40 @@ install-data-local:
 uninstall-local:
 	if cmp -s $(srcdir)/dat/dat.conf '$(DESTDIR)$(sysconfdir)/dat.conf'; then rm '$(DESTDIR)$(sysconfdir)/dat.conf'; fi
 
+# The part of datctl cluster that has unit tests.
+noinst_LTLIBRARIES += libverdict.la
+libverdict_la_SOURCES = \
+	dat/datctl/cluster/results.cc \
+	dat/datctl/cluster/results.h \
+	dat/datctl/cluster/verdict.cc \
+	dat/datctl/cluster/verdict.h
+
 if WITH_DATCTL
 bin_PROGRAMS += datctl
 datctl_SOURCES = \
 	dat/datctl/check.cc \
 	dat/datctl/client.cc \
 	dat/datctl/client.h \
+	dat/datctl/cluster/command.cc \
+	dat/datctl/cluster/coordinator.cc \
+	dat/datctl/cluster/coordinator.h \
+	dat/datctl/cluster/heat_map.cc \
+	dat/datctl/cluster/line.cc \
+	dat/datctl/cluster/line.h \
+	dat/datctl/cluster/links.cc \
+	dat/datctl/cluster/links.h \
+	dat/datctl/cluster/pair_test.cc \
+	dat/datctl/cluster/pair_test.h \
+	dat/datctl/cluster/printing.cc \
+	dat/datctl/cluster/printing.h \
+	dat/datctl/cluster/rank.cc \
+	dat/datctl/cluster/rank.h \
+	dat/datctl/cluster/roster.cc \
+	dat/datctl/cluster/roster.h \
 	dat/datctl/commands.h \
 	dat/datctl/conf.cc \
+	dat/datctl/consumer.cc \
+	dat/datctl/consumer.h \
 	dat/datctl/diagnosis.cc \
 	dat/datctl/diagnosis.h \
 	dat/datctl/failure.cc \
@@ -136,6 +165,8 @@ datctl_SOURCES = \
 	dat/datctl/findings.h \
 	dat/datctl/info.cc \
 	dat/datctl/list.cc \
+	dat/datctl/location.cc \
+	dat/datctl/location.h \
 	dat/datctl/machine.cc \
 	dat/datctl/machine.h \
 	dat/datctl/main.cc \
@@ -148,6 +179,8 @@ datctl_SOURCES = \
 	dat/datctl/rate_search.h \
 	dat/datctl/rates.cc \
 	dat/datctl/rates.h \
+	dat/datctl/report.cc \
+	dat/datctl/selftest.cc \
 	dat/datctl/server.cc \
 	dat/datctl/server.h \
 	dat/datctl/session.cc \
@@ -161,8 +194,12 @@ datctl_SOURCES = \
 	dat/datctl/snapshot_text.cc \
 	dat/datctl/snapshot_text.h \
 	dat/datctl/survey.cc \
-	dat/datctl/survey.h
+	dat/datctl/survey.h \
+	dat/datctl/svg.cc \
+	dat/datctl/svg.h \
+	dat/datctl/test_program.cc \
+	dat/datctl/test_program.h
 datctl_LDFLAGS = $(AM_LDFLAGS) -static-libstdc++ -Wl,--exclude-libs,ALL
-datctl_LDADD = libconf.la libcommon.la libdat2.la -ldl
+datctl_LDADD = libverdict.la libconf.la libcommon.la libdat2.la -ldl
 dist_man_MANS += doc/datctl.1
 endif

@@ -41,7 +41,8 @@ test_loader_LDADD = -ldl
 test_without_copies_SOURCES = test/shm/without_copies.cc test/shm/deny_copies.h
 
 if WITH_TESTS
-check_LTLIBRARIES += libsupport.la libstrict-malloc.la
+noinst_LTLIBRARIES += libsupport.la
+check_LTLIBRARIES += libstrict-malloc.la
 libstrict_malloc_la_SOURCES = test/embedding/strict_malloc.c
 libstrict_malloc_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
 libstrict_malloc_la_LDFLAGS = $(preload_ldflags)
@@ -70,10 +71,11 @@ test_unit_test_SOURCES = \
 	test/unit/running_reactor.h \
 	test/unit/segment_list_test.cc \
 	test/unit/software_rig.h \
+	test/unit/verdict_test.cc \
 	test/unit/wire_test.cc \
 	test/unit/work_ring_test.cc
 test_unit_test_LDFLAGS = $(test_ldflags)
-test_unit_test_LDADD = libconf.la libsoftware.la libcore.la libwire.la $(test_libs)
+test_unit_test_LDADD = libverdict.la libconf.la libsoftware.la libcore.la libwire.la $(test_libs)
 EXTRA_test_unit_test_DEPENDENCIES = test/lister
 check_PROGRAMS += test/lister
 test_lister_SOURCES = test/unit/lister.c
@@ -139,6 +141,17 @@ test_mix_test_SOURCES = \
 test_mix_test_LDFLAGS = $(test_ldflags)
 test_mix_test_LDADD = $(test_libs) -ldl
 
+# What `datctl selftest` runs: the same two suites, with another main. It is found beside the registry.
+if WITH_DATCTL
+selftestdir = $(libdir)/dapl-ng
+selftest_PROGRAMS = dapl-selftest
+dapl_selftest_SOURCES = $(test_conformance_test_SOURCES) $(test_mix_test_SOURCES) test/conformance/selftest_main.cc
+dapl_selftest_LDFLAGS = $(AM_LDFLAGS) -Wl,--export-dynamic-symbol=ppoll -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/..'
+dapl_selftest_LDADD = libsupport.la libdat2.la $(TESTS_LIBS) -ldl
+all-local: dapl-selftest
+	@ln -sfn . .libs/dapl-ng
+endif
+
 test_shm_test_SOURCES = \
 	test/shm/freed_memory_test.cc \
 	test/shm/giving_up_test.cc \
@@ -160,8 +173,16 @@ test_ofi_test_LDADD = $(test_libs) -ldl
 
 if WITH_DATCTL
 check_PROGRAMS += test/datctl-test
-test_datctl_test_SOURCES = test/datctl/check_test.cc test/datctl/command.h test/datctl/conf_test.cc \
-	test/datctl/places_test.cc test/datctl/report_test.cc test/datctl/show_test.cc test/datctl/transfer_test.cc
+test_datctl_test_SOURCES = \
+	test/datctl/check_test.cc \
+	test/datctl/cluster_test.cc \
+	test/datctl/command.h \
+	test/datctl/conf_test.cc \
+	test/datctl/places_test.cc \
+	test/datctl/report_test.cc \
+	test/datctl/selftest_test.cc \
+	test/datctl/show_test.cc \
+	test/datctl/transfer_test.cc
 test_datctl_test_LDFLAGS = $(test_ldflags)
 test_datctl_test_LDADD = $(test_libs)
 

@@ -13,6 +13,11 @@ void ConnectionLog::begin(Phase phase, const transport::PeerName& peer) {
     failure_.clear();
 }
 
+void ConnectionLog::divert_to(dat::Sentences* line) {
+    const std::scoped_lock held{lock_};
+    diverted_to_ = line;
+}
+
 void ConnectionLog::learn(const transport::Peer& peer) {
     const std::scoped_lock held{lock_};
     peer_.learn(peer);
@@ -37,14 +42,18 @@ void ConnectionLog::fail(const char* why, const char* what) {
     if (phase_ == Phase::none)
         return log(Level::error, "%s on %s: %s", what != nullptr ? what : "an EP failed", host_.name(), why);
 
-    const Level level = failure_ ? Level::info : Level::error;
-    if (!failure_) since_ = Clock::now();
+    const bool is_first = !failure_;
+    if (is_first) since_ = Clock::now();
     Explanation cause;
     cause.set("%s%s%s", what != nullptr ? what : "", what != nullptr ? ": " : "", why);
     failure_.set("%s", cause.text());
     const char* pending = peer_.is_client ? "cannot accept the connection from" : "cannot connect to";
-    log(level, "%s %s on %s: %s%s", phase_ == Phase::established ? "lost the connection with" : pending,
-        peer_.text().data(), host_.name(), cause.text(), advice());
+    dat::Sentences line{};
+    std::snprintf(line.data(), line.size(), "%s %s on %.128s: %s%s",
+                  phase_ == Phase::established ? "lost the connection with" : pending, peer_.text().data(),
+                  host_.name(), cause.text(), advice());
+    if (is_first && diverted_to_ != nullptr) *diverted_to_ = line;
+    log(is_first && diverted_to_ == nullptr ? Level::error : Level::info, "%s", line.data());
 }
 
 /// Null where there is nothing to report.
@@ -74,7 +83,7 @@ void ConnectionLog::tick(const Tick& tick, const char* hold_up) {
     const std::scoped_lock held{lock_};
     if (tick.patience.count() == 0 || tick.now - since_ < tick.patience || std::exchange(has_warned_, true)) return;
     const char* pending = peer_.is_client ? "still accepting the connection from" : "still connecting to";
-    log(Level::warn, "%s %s on %s after %ld s: %s%s",
+    log(diverted_to_ == nullptr ? Level::warn : Level::info, "%s %s on %s after %ld s: %s%s",
         phase_ == Phase::requested ? "still holding the request from" : pending, peer_.text().data(), host_.name(),
         static_cast<long>(tick.patience.count()), hold_up, advice());
 }
@@ -87,6 +96,7 @@ void ConnectionLog::report(Report& report, const char* hold_up) const {
     held.unlock();
     report.text("peer", peer.address[0] != '\0' ? peer.text().data() : "")
         .text("peer_address", peer.address.data())
+        .text("peer_host", peer.host.data())
         .number("peer_process", peer.process)
         .number("qualifier", peer.qualifier)
         .flag("passive", peer.is_client)

@@ -5,6 +5,7 @@
 #include "dapl/support/report.h"
 #include "dapl/transport/device.h"
 #include "dapl/transport/peer_name.h"
+#include "dat/common/for_datctl.h"
 
 namespace dapl {
 
@@ -22,6 +23,8 @@ public:
     explicit ConnectionLog(const transport::Host& host) : host_{host} {}
 
     void begin(Phase phase, const transport::PeerName& peer = {});
+    /// The line for the first failure then goes to `line`, and no warning or error to the log.
+    void divert_to(dat::Sentences* line);
     void learn(const transport::Peer& peer);
     void establish(const transport::Peer& peer);
 
@@ -46,6 +49,7 @@ private:
     Clock::time_point since_ = Clock::now();  ///< When the phase began, or the connection failed.
     transport::PeerName peer_;
     Explanation failure_;
+    dat::Sentences* diverted_to_{};
 };
 
 }  // namespace dapl

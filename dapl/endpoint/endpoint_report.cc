@@ -64,6 +64,7 @@ void Endpoint::report(Report& report) {
     report.number("requests_outstanding", requests.size)
         .number("request_depth", requests.depth)
         .seconds_since("oldest_request_seconds", requests.oldest_post)
+        .seconds_since("last_request_post_seconds", requests.last_post)
         .text("awaited", requests.awaited)
         .seconds_since("awaited_seconds", requests.awaited_post)
         .flag("awaited_needs_receive", requests.awaited_needs_receive)

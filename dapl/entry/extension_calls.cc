@@ -147,6 +147,11 @@ DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list argum
         case DAT_IB_UD_CM_FREE_OP:
         case DAT_IB_UD_AH_FREE_OP:
             return on<Endpoint>(handle, [&](Endpoint& each) { return free_for_datagrams(each, operation, arguments); });
+        case dat::explain_failure_op:
+            return on<Endpoint>(handle, [&](Endpoint& each) {
+                each.connection_log().divert_to(va_arg(arguments, dat::Sentences*));
+                return Status::ok();
+            });
         case DAT_IB_QUERY_COUNTERS_OP: return query_counters(handle, arguments);
         case DAT_IB_PRINT_COUNTERS_OP: return print_counters(handle, arguments);
         case DAT_IB_START_COUNTERS_OP:

@@ -105,9 +105,18 @@ private:
     Timer rearm_timer_;
     Deferred reporting_overflow_;
 
-    // The adapter's lock guards these two.
-    uint64_t calls_at_tick_{};
+    uint64_t events_waited_for_{};
+
+    // The adapter's lock guards the rest, which is as the last tick found it.
+    struct Activity {
+        uint64_t calls{};
+        uint64_t sleeps{};
+        uint64_t events{};
+    } activity_at_tick_;
+    [[nodiscard]] Activity activity() const;
     Clock::time_point last_call_ = Clock::now();  ///< The last dequeue or wait began no later than this.
+    Clock::time_point last_event_ = last_call_;
+    Clock::time_point polling_since_ = last_call_;
 };
 
 template <class Cq>

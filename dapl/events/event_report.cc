@@ -11,6 +11,9 @@ namespace {
     return *static_cast<const volatile uint64_t*>(&counter);
 }
 
+/// A program that polls less often in a second is doing something else between.
+constexpr uint64_t min_polls = 100;
+
 std::string names_of(DAT_EVD_FLAGS flags) {
     constexpr std::array<std::pair<int, const char*>, 6> names{{{DAT_EVD_DTO_FLAG, "DTO"},
                                                                 {DAT_EVD_RMR_BIND_FLAG, "bind"},
@@ -27,15 +30,24 @@ std::string names_of(DAT_EVD_FLAGS flags) {
 
 }  // namespace
 
+EventDispatcher::Activity EventDispatcher::activity() const {
+    return {.calls = peek(counters_[DCNT_EVD_DEQUEUE]) + peek(counters_[DCNT_EVD_WAIT]),
+            .sleeps = peek(counters_[DCNT_EVD_WAIT_BLOCKED]),
+            .events = peek(counters_[DCNT_EVD_DEQUEUE_FOUND]) + peek(events_waited_for_)};
+}
+
 void EventDispatcher::on_tick(const Tick& tick) {
-    const uint64_t calls = peek(counters_[DCNT_EVD_DEQUEUE]) + peek(counters_[DCNT_EVD_WAIT]);
-    if (std::exchange(calls_at_tick_, calls) != calls) last_call_ = tick.now;
+    const Activity now = activity();
+    const Activity before = std::exchange(activity_at_tick_, now);
+    if (now.calls != before.calls) last_call_ = tick.now;
+    if (now.events != before.events) last_event_ = tick.now;
+    if (now.calls - before.calls < min_polls && now.sleeps == before.sleeps) polling_since_ = tick.now;
 }
 
 void EventDispatcher::report(Report& report) {
     collect_what_fits();  // Only a poll shows what a card's CQ holds.
     std::unique_lock held{lock()};
-    on_tick({report.now(), {}});
+    const Activity now = activity();
     const uint32_t events = events_.size();
     const uint32_t threshold = waiters_.has_waiters() ? threshold_ : 0;
     const bool has_cno_waiter = notifier_ && is_enabled_ && notifier_->has_waiters();
@@ -52,7 +64,9 @@ void EventDispatcher::report(Report& report) {
         .flag("cno_waiter", has_cno_waiter)
         .number("dequeues", counters[DCNT_EVD_DEQUEUE])
         .number("waits", counters[DCNT_EVD_WAIT])
-        .seconds_since("last_call_seconds", last_call_);
+        .seconds_since("last_call_seconds", now.calls != activity_at_tick_.calls ? report.now() : last_call_)
+        .seconds_since("last_event_seconds", now.events != activity_at_tick_.events ? report.now() : last_event_)
+        .seconds_since("polling_seconds", polling_since_);
 }
 
 }  // namespace dapl

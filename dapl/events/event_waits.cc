@@ -16,7 +16,10 @@ Status EventDispatcher::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT
     Status status;
     if (events_.size() < threshold_) status = timeout == 0 ? nothing(DAT_TIMEOUT_EXPIRED) : block(timeout);
     if (status.is(DAT_TIMEOUT_EXPIRED) && events_.size() >= threshold_) status = Status::ok();
-    if (status) take(event);
+    if (status) {
+        take(event);
+        ++events_waited_for_;
+    }
     remaining = static_cast<DAT_COUNT>(events_.size());
     return status;
 }

@@ -31,6 +31,9 @@ private:
     size_t size_{};
 };
 
+/// It ends with a NUL.
+using HostName = std::array<char, 68>;
+
 /// What is known of the other side: from its request, or once it has answered.
 struct Peer {
     Address address;
@@ -40,7 +43,8 @@ struct Peer {
     bool is_datagram{};
     Route route{};  ///< With the queue number, where its datagrams go.
     uint32_t qp_num{};
-    pid_t process{};  ///< 0 unless it is known to be on this host.
+    pid_t process{};  ///< 0 unless it is known.
+    HostName host{};  ///< Empty unless the peer has said it.
 };
 
 enum class Ending { rejected, refused, unreachable, disconnected, broken };

@@ -15,21 +15,24 @@ struct PeerName {
     bool is_ipv6{};
     uint64_t port{};
     pid_t process{};
+    HostName host{};
 
     void learn(const Peer& peer) {
         port = peer.port;
         process = peer.process;
+        host = peer.host;
     }
 
     /// Like "10.1.0.9 qualifier 7001 (port 8001)", or "10.1.0.9 port 56242 (a client of qualifier 7001)".
-    [[nodiscard]] std::array<char, 160> text() const {
-        std::array<char, 32> end{};
+    [[nodiscard]] std::array<char, 256> text() const {
+        std::array<char, 96> end{};
         if (process != 0) {
-            std::snprintf(end.data(), end.size(), "process %d", process);
+            std::snprintf(end.data(), end.size(), "process %d%s%s", process, host[0] != '\0' ? " on " : "",
+                          host.data());
         } else if (is_client || (port != 0 && port != qualifier)) {
             std::snprintf(end.data(), end.size(), "port %" PRIu64, port);
         }
-        std::array<char, 160> text{};
+        std::array<char, 256> text{};
         if (is_client) {
             std::snprintf(text.data(), text.size(), "%s %s (a client of qualifier %" PRIu64 ")", address.data(),
                           end.data(), qualifier);

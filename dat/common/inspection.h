@@ -27,11 +27,13 @@ inline constexpr const char* service_thread_name = "dapl-service";
 /// An HCA takes the first slot that is free. Anybody can take a name, so a reader checks whose socket it has reached.
 inline constexpr int slot_count = 4096;
 
+inline constexpr const char* socket_prefix = "dapl-ng/inspect/";
+
 struct SocketName {
     /// `process` is its id in its own PID namespace.
     SocketName(pid_t process, int slot) {
         const int length =
-            std::snprintf(&name.sun_path[1], sizeof name.sun_path - 1, "dapl-ng/inspect/%d/%d", process, slot);
+            std::snprintf(&name.sun_path[1], sizeof name.sun_path - 1, "%s%d/%d", socket_prefix, process, slot);
         size = offsetof(sockaddr_un, sun_path) + 1 + length;
     }
     [[nodiscard]] const sockaddr* address() const { return reinterpret_cast<const sockaddr*>(&name); }

@@ -6,12 +6,14 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <climits>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
 
 #include "dat/common/boundary.h"
+#include "dat/common/launch.h"
 #include "dat/common/settings.h"
 
 namespace dat {
@@ -26,6 +28,18 @@ Level level_of_mask(long mask) {
     if (mask > 3) return Level::debug;
     if (mask > 1) return Level::warn;
     return mask == 1 ? Level::error : Level::silent;
+}
+
+/// Like " rank 3 job 4711". It is read once, since a program may change its environment while our threads log.
+const std::array<char, 80>& place_in_job() {
+    static const auto text = [] {
+        const Launch launch = read_launch(secure_getenv);
+        std::array<char, 80> place{};
+        std::snprintf(place.data(), place.size(), "%s%.12s%s%.48s", *launch.rank != '\0' ? " rank " : "", launch.rank,
+                      *launch.job != '\0' ? " job " : "", launch.job);
+        return place;
+    }();
+    return text;
 }
 
 /// A pipe that nobody reads, or a file that has reached `ulimit -f`, raises a signal that would end the program.
@@ -46,7 +60,7 @@ void write_to_stderr(const char* bytes, size_t size) {
 /// One write for the whole line, so that the ranks of a job do not interleave.
 void write_line(Level level, const char* message) {
     const NoCancellation no_cancellation;
-    std::array<char, 1024> line{};
+    std::array<char, 1152> line{};
     std::snprintf(line.data(), line.size() - 1, "%s%s", log_prefix().data(), message);
     const size_t length = std::strlen(line.data());
     // Names come from files and programs, and must not steer a terminal.
@@ -67,17 +81,26 @@ void write_summary(const char* summary) { write_line(Level::warn, summary); }
 
 }  // namespace
 
-std::array<char, 96> log_prefix() {
+std::array<char, 224> log_prefix() {
     std::array<char, HOST_NAME_MAX + 1> host{};
     gethostname(host.data(), host.size() - 1);
-    std::array<char, 96> prefix{};
-    std::snprintf(prefix.data(), prefix.size(), "dapl[%s:%d]: ", host.data(), getpid());
+    // gmtime would read the time zone, and allocate.
+    const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
+    const auto midnight = std::chrono::floor<std::chrono::days>(now);
+    const std::chrono::year_month_day date{midnight};
+    const std::chrono::hh_mm_ss time{now - midnight};
+    std::array<char, 224> prefix{};
+    std::snprintf(prefix.data(), prefix.size(), "dapl[%s:%d]: %d-%02u-%02uT%02ld:%02ld:%02ld.%03ldZ%s: ", host.data(),
+                  getpid(), static_cast<int>(date.year()), static_cast<unsigned>(date.month()),
+                  static_cast<unsigned>(date.day()), time.hours().count(), time.minutes().count(),
+                  time.seconds().count(), time.subseconds().count(), place_in_job().data());
     return prefix;
 }
 
 void log_storms(Storms which) { sum_up(which, write_summary); }
 
 void configure_log(Logger logger) {
+    place_in_job();
     // Each library has its own copy of this. The registry has named a bad DAPL_LOG already.
     const bool is_registry = logger == Logger::registry;
     destinations = is_registry ? setting("DAT_DBG_DEST", to_stream) : setting("DAPL_DBG_DEST", to_stream);

@@ -20,8 +20,8 @@ inline std::atomic<Level> log_level{Level::warn};
 [[gnu::format(printf, 2, 3)]] void log(Level level, const char* format, ...);
 [[gnu::format(printf, 2, 0)]] void vlog(Level level, const char* format, va_list arguments);
 
-/// Like "dapl[node07:4121]: ". Every line begins with it.
-std::array<char, 96> log_prefix();
+/// Like "dapl[node07:4121]: 2026-03-01T09:30:00.250Z rank 3 job 4711: ". Every line begins with it.
+std::array<char, 224> log_prefix();
 /// Says how many like messages have been left out. That is also done before each message, and at exit.
 void log_storms(Storms which);
 

@@ -6,23 +6,12 @@
 #include <chrono>
 #include <cstring>
 #include <random>
+#include <thread>
 #include <utility>
 
 #include "dat/datctl/output.h"
 
 namespace datctl {
-namespace {
-
-const char* explain(DAT_EVENT_NUMBER event) {
-    switch (event) {
-        case DAT_CONNECTION_EVENT_NON_PEER_REJECTED: return "nothing listens there (is datctl serving on that host?)";
-        case DAT_CONNECTION_EVENT_PEER_REJECTED: return "the server has rejected us (its own output says why)";
-        case DAT_CONNECTION_EVENT_TIMED_OUT: return "the connect timed out (is a firewall in the way?)";
-        default: return "it cannot be reached (is its host down, or is a firewall in the way?)";
-    }
-}
-
-}  // namespace
 
 const char* name_of(Operation operation) {
     return std::array{"send", "write", "read"}.at(static_cast<size_t>(operation));
@@ -31,39 +20,47 @@ const char* name_of(Operation operation) {
 Client::Client(Session& session, const Location& server, uint32_t largest_message,
                std::chrono::duration<double> patience)
     : session_{session}, server_{server}, patience_{patience} {
-    session_.make_endpoint(largest_message);
-    connect(largest_message);
-    if (remote_area_size() < largest_message)
-        fail("its datctl is of an earlier release, which takes no more than " + in_binary_units(remote_area_size()));
-}
-
-void Client::connect(uint32_t largest_message) {
-    HeldMessages messages;
-    const auto cannot_connect = [&](const std::string& own_words) {
-        const std::string start = "cannot connect to ";
-        const std::string told = messages.take(start);
-        return Failure{start + (told.empty() ? server_.text() + " on " + session_.adapter() + ": " + own_words : told)};
-    };
-    const auto timeout = std::chrono::duration_cast<std::chrono::microseconds>(patience_);
-    DAT_RMR_TRIPLET wanted = swap_for_wire({0, largest_message, 0});
-    // The reference's ucm gives a client only as much private data as it sent.
-    const DAT_RETURN result = dat_ep_connect(session_.ep(), reinterpret_cast<sockaddr*>(&server_.address),
-                                             server_.qualifier, static_cast<DAT_TIMEOUT>(timeout.count()),
-                                             sizeof wanted, &wanted, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG);
-    if (result != DAT_SUCCESS) throw cannot_connect(describe(result));
-
-    DAT_EVENT event{};
-    DAT_COUNT remaining = 0;
-    check("dat_evd_wait", dat_evd_wait(session_.connections(), DAT_TIMEOUT_INFINITE, 1, &event, &remaining));
-    if (event.event_number != DAT_CONNECTION_EVENT_ESTABLISHED) throw cannot_connect(explain(event.event_number));
+    // A server that is started with its client may not be listening yet.
+    constexpr std::chrono::milliseconds between_tries{200};
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    DAT_EVENT event = connect(largest_message, patience);
+    while (event.event_number == DAT_CONNECTION_EVENT_NON_PEER_REJECTED &&
+           std::chrono::steady_clock::now() + 2 * between_tries < deadline) {
+        std::this_thread::sleep_for(between_tries);
+        event = connect(largest_message, std::max<Seconds>(deadline - std::chrono::steady_clock::now(), between_tries));
+    }
+    if (event.event_number != DAT_CONNECTION_EVENT_ESTABLISHED) fail_to_connect(describe(event.event_number));
     const auto& answer = event.event_data.connect_event_data;
     if (answer.private_data_size < static_cast<DAT_COUNT>(sizeof remote_)) fail("the server is not datctl");
     std::memcpy(&remote_, answer.private_data, sizeof remote_);
     remote_ = swap_for_wire(remote_);
+    if (remote_area_size() < largest_message)
+        fail("the server takes no more than " + in_binary_units(remote_area_size()));
+}
+
+DAT_EVENT Client::connect(uint32_t largest_message, Seconds timeout) {
+    session_.make_endpoint(largest_message);
+    session_.keep_failure();
+    DAT_RMR_TRIPLET wanted = swap_for_wire({0, largest_message, 0});
+    // The reference's ucm gives a client only as much private data as it sent.
+    const DAT_RETURN result = dat_ep_connect(session_.ep(), reinterpret_cast<sockaddr*>(&server_.address),
+                                             server_.qualifier, static_cast<DAT_TIMEOUT>(timeout.count() * 1e6),
+                                             sizeof wanted, &wanted, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG);
+    if (result != DAT_SUCCESS) fail_to_connect(describe(result));
+
+    DAT_EVENT event{};
+    DAT_COUNT remaining = 0;
+    check("dat_evd_wait", dat_evd_wait(session_.connections(), DAT_TIMEOUT_INFINITE, 1, &event, &remaining));
+    return event;
+}
+
+void Client::fail_to_connect(const std::string& own_words) const {
+    if (!session_.failure().empty()) throw Failure{session_.failure()};
+    throw Failure{"cannot connect to " + server_.text() + " on " + session_.consumer().name() + ": " + own_words};
 }
 
 void Client::fail(const std::string& cause) const {
-    throw Failure{"the test with " + server_.text() + " on " + session_.adapter() + " failed: " + cause};
+    throw Failure{"the test with " + server_.text() + " on " + session_.consumer().name() + " failed: " + cause};
 }
 
 Client::~Client() { dat_ep_disconnect(session_.ep(), DAT_CLOSE_ABRUPT_FLAG); }
@@ -89,7 +86,10 @@ bool Client::next_completion() {
             if (std::chrono::steady_clock::now() > deadline) fail("the server has stopped answering");
         }
     }
-    if (completion.status != DAT_DTO_SUCCESS) fail(describe(completion.status));
+    if (completion.status != DAT_DTO_SUCCESS) {
+        const bool is_explained = completion.status != DAT_DTO_ERR_FLUSHED && !session_.failure().empty();
+        fail(is_explained ? session_.failure() : describe(completion.status));
+    }
     if (completion.user_cookie.as_64 == Session::a_receive) return true;
     --awaited_;
     return false;

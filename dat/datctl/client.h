@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <boost/core/noncopyable.hpp>
 #include <chrono>
 
 #include "dat/datctl/session.h"
@@ -14,7 +15,7 @@ const char* name_of(Operation operation);
 
 class Client : boost::noncopyable {
 public:
-    /// `patience` is for the connect, and then for each answer.
+    /// `patience` is for the server to listen and accept, and then for each answer.
     Client(Session& session, const Location& server, uint32_t largest_message, std::chrono::duration<double> patience);
     ~Client();
 
@@ -28,7 +29,11 @@ public:
     void keep_alive() { exchange(echo, 1); }
 
 private:
-    void connect(uint32_t largest_message);
+    using Seconds = std::chrono::duration<double>;
+
+    /// Returns the event that ends the attempt.
+    DAT_EVENT connect(uint32_t largest_message, Seconds timeout);
+    [[noreturn]] void fail_to_connect(const std::string& own_words) const;
     [[nodiscard]] uint32_t remote_area_size() const { return remote_.segment_length / Session::area_count; }
     [[noreturn]] void fail(const std::string& cause) const;
     void post(Operation operation, uint32_t size, bool is_signalled, Session::Area remote_area = Session::target);

@@ -36,6 +36,30 @@ struct ShowPlan {
     uint64_t count{};  ///< 0 is until the process closes its adapters.
 };
 
+struct SelftestPlan {
+    std::string adapter;
+    std::string test;  ///< A filter of GoogleTest's, or empty for all.
+    uint64_t seed = 1;
+};
+
+/// Times are in seconds.
+struct ClusterPlan {
+    static constexpr int max_size = 8192;
+
+    std::string adapter;
+    std::string rendezvous;
+    std::optional<int> rank;  ///< These two are the launcher's, unless they are given.
+    std::optional<int> size;
+    double wait = 60;
+    double timeout = 20;
+    double duration{};
+    std::string svg;
+};
+
+int selftest(const SelftestPlan& plan, bool as_json);
+int test_cluster(ClusterPlan plan, bool as_json);
+/// An empty name stands for one with the host's name in it, and "-" for standard output.
+int report(std::string file);
 int ps(bool as_json);
 int show(const ShowPlan& plan, bool as_json);
 int list(bool as_json);

@@ -8,6 +8,7 @@
 #include "dat/common/default_interface.h"
 #include "dat/datctl/commands.h"
 #include "dat/datctl/failure.h"
+#include "dat/datctl/files.h"
 #include "dat/datctl/output.h"
 #include "dat/datctl/survey.h"
 #include "dat/registry/advice.h"

@@ -9,7 +9,7 @@
 
 #include "dat/common/settings.h"
 #include "dat/common/sysfs.h"
-#include "dat/registry/advice.h"
+#include "dat/datctl/consumer.h"
 #include "providers/shm/settings.h"
 
 namespace datctl {
@@ -21,25 +21,30 @@ using std::to_string;
 /// An MPI rank registers tens of MiB before it does anything.
 constexpr rlim_t min_locked_memory = 256 << 20;
 
+/// The usual limit, which serves a job of nearly as many ranks.
+constexpr rlim_t min_descriptors = 1024;
+
 constexpr const char* rewrite = "delete those lines, or have the file made for this machine: datctl conf --write";
 
 std::optional<Problem> library_problem(const Adapter& adapter) {
     const std::string& library = adapter.line.library;
-    if (library.empty() && adapter.opens) return std::nullopt;
-    if (library.empty()) return Problem{"unknown-adapter", adapter.cause, "datctl list shows the names"};
-    if (library.find("libdaplomcm") != std::string::npos)
-        return Problem{"absent-device", "the Xeon Phi proxy, " + library + ", is not supported", rewrite, true};
-    if (adapter.library_file.empty()) {
-        const std::string successor = dat::successor_of(library);
-        return Problem{"missing-library", library + ": " + adapter.cause,
-                       successor != library
-                           ? "name " + successor + " in its place"
-                           : "install it, put its folder in LD_LIBRARY_PATH, or correct its name in the file"};
+    if (library.empty() && !adapter.opens)
+        return Problem{"unknown-adapter", adapter.cause, "datctl list shows the names"};
+    switch (adapter.library) {
+        case Adapter::Library::unsupported: return Problem{"absent-device", adapter.cause, rewrite, true};
+        case Adapter::Library::missing:
+            return Problem{"missing-library", library + ": " + adapter.cause,
+                           dat::successor_of(library) != library
+                               ? "name " + dat::successor_of(library) + " in its place"
+                               : "install it, put its folder in LD_LIBRARY_PATH, or correct its name in the file"};
+        case Adapter::Library::foreign:
+            if (adapter.names == Names::nothing) return std::nullopt;
+            return Problem{
+                "old-library", adapter.library_file + " is from the old stack",
+                "remove the old package, or put dapl-ng's folder first in LD_LIBRARY_PATH; a line should name its "
+                "library without a folder"};
+        default: return std::nullopt;
     }
-    if (adapter.is_our_library || adapter.names == Names::nothing) return std::nullopt;
-    return Problem{"old-library", adapter.library_file + " is from the old stack",
-                   "remove the old package, or put dapl-ng's folder first in LD_LIBRARY_PATH; a line should name its "
-                   "library without a folder"};
 }
 
 std::optional<Problem> interface_problem(const Adapter& adapter) {
@@ -92,6 +97,7 @@ std::optional<Problem> port_problem(const Adapter& adapter, const Machine& machi
 }
 
 Problem why_it_fails(const Adapter& adapter, const Machine& machine) {
+    if (!adapter.address.empty()) return Problem{"no-endpoint", adapter.cause, "for more, run: datctl ping ADAPTER"};
     std::optional<Problem> problem;
     if (adapter.names == Names::rdma_interface || adapter.names == Names::interface)
         problem = interface_problem(adapter);
@@ -118,6 +124,24 @@ std::optional<Problem> locked_memory_problem(const std::vector<Adapter>& adapter
                        " KiB, and all registered memory counts against it",
                    "add \"* - memlock unlimited\" to /etc/security/limits.conf and log in again; for a service, set "
                    "LimitMEMLOCK=infinity"};
+}
+
+std::optional<Problem> descriptor_problem() {
+    rlimit limit{};
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= min_descriptors) return std::nullopt;
+    return Problem{
+        "few-descriptors",
+        "ulimit -n is " + to_string(limit.rlim_cur) + ", and on scm, shm and tcp each connection takes a descriptor",
+        "raise it above the number of ranks in your largest job, also for the daemon that starts the job", true};
+}
+
+std::optional<Problem> ipv6_problem(const Adapter& adapter) {
+    if (!adapter.opens || is_raw(adapter.address) || adapter.address.find(':') == std::string::npos)
+        return std::nullopt;
+    return Problem{
+        "only-ipv6",
+        "the adapter's address is " + adapter.address + ", and MVAPICH2 and other programs can use only IPv4",
+        "give its interface an IPv4 address, or name an interface that has one", true};
 }
 
 std::optional<Problem> yama_problem(const std::vector<Adapter>& adapters) {
@@ -175,6 +199,7 @@ std::vector<Problem> find_problems(const dat::ConfFile& file, const Machine& mac
     }
     for (const Adapter& adapter : adapters) {
         if (const auto problem = library_problem(adapter)) add(problems, *problem, adapter.line.name);
+        if (const auto problem = ipv6_problem(adapter)) add(problems, *problem, adapter.line.name);
         if (adapter.hidden_by != 0) {
             add(problems, hidden_line_problem(adapter, adapters), adapter.line.name);
         } else if (!adapter.opens && !adapter.library_file.empty()) {
@@ -182,6 +207,7 @@ std::vector<Problem> find_problems(const dat::ConfFile& file, const Machine& mac
         }
     }
     if (auto problem = locked_memory_problem(adapters)) problems.push_back(std::move(*problem));
+    if (auto problem = descriptor_problem()) problems.push_back(std::move(*problem));
     if (auto problem = yama_problem(adapters)) problems.push_back(std::move(*problem));
     return problems;
 }
@@ -195,8 +221,7 @@ std::vector<Problem> diagnose_one(const dat::ConfFile& file, const Machine& mach
         if (is_about_file(each)) each.is_harmless = any_opens(lines);
         if (each.kind != "absent-device" || any_opens(lines)) continue;
         each.is_harmless = false;
-        each.fix = "load the card's driver, or name another adapter (datctl conf shows them)" +
-                   dat::advice_for_absent(lines[0].line);
+        each.fix = "load the card's driver, or name another adapter (datctl conf shows them)" + lines[0].advice;
     }
     return problems;
 }

@@ -1,6 +1,7 @@
 // Finds what keeps DAT programs from working here, and what to do about each thing.
 #pragma once
 
+#include "dat/common/known_settings.h"
 #include "dat/datctl/survey.h"
 
 namespace datctl {
@@ -21,7 +22,9 @@ std::vector<Problem> diagnose(const dat::ConfFile& file, const Machine& machine,
 /// The same for the lines of one name. Only what keeps that adapter from working does harm.
 std::vector<Problem> diagnose_one(const dat::ConfFile& file, const Machine& machine, const std::vector<Adapter>& lines);
 
-/// The part of that which is about environment variables.
+/// Those of the registry, the core and every provider.
+std::vector<dat::KnownSetting> all_settings();
+/// The part of a diagnosis which is about environment variables.
 std::vector<Problem> diagnose_settings();
 
 }  // namespace datctl

@@ -1,10 +1,5 @@
 #include "dat/datctl/failure.h"
 
-#include <fcntl.h>
-
-#include <cstdio>
-#include <utility>
-
 namespace datctl {
 namespace {
 
@@ -48,35 +43,13 @@ std::string describe(DAT_DTO_COMPLETION_STATUS status) {
 
 void give_up(const char* call, DAT_RETURN result) { throw Failure{call + (" failed: " + describe(result))}; }
 
-std::string take_message(std::string& log, const std::string& start) {
-    const std::string marker = "]: " + start;  // The prefix of every line ends with that bracket.
-    const size_t found = log.find(marker);
-    if (found == std::string::npos) return {};
-    const size_t line = log.rfind('\n', found) + 1;
-    const size_t end = std::min(log.find('\n', found), log.size());
-    std::string rest = log.substr(found + marker.size(), end - found - marker.size());
-    log.erase(line, end + 1 - line);
-    return rest;
-}
-
-HeldMessages::HeldMessages() : original_{fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)} {
-    dup2(file_.number, STDERR_FILENO);
-}
-
-HeldMessages::~HeldMessages() {
-    stop_holding();
-    std::fputs(log_.c_str(), stderr);
-}
-
-std::string HeldMessages::take(const std::string& start) {
-    stop_holding();
-    return take_message(log_, start);
-}
-
-void HeldMessages::stop_holding() {
-    if (!std::exchange(is_holding_, false)) return;
-    dup2(original_.number, STDERR_FILENO);
-    log_ = read_file(file_.path());
+const char* describe(DAT_EVENT_NUMBER ending) {
+    switch (ending) {
+        case DAT_CONNECTION_EVENT_NON_PEER_REJECTED: return "nothing listens there (is datctl serving on that host?)";
+        case DAT_CONNECTION_EVENT_PEER_REJECTED: return "the server has rejected us (its own output says why)";
+        case DAT_CONNECTION_EVENT_TIMED_OUT: return "the connect timed out (is a firewall in the way?)";
+        default: return "it cannot be reached (is its host down, or is a firewall in the way?)";
+    }
 }
 
 }  // namespace datctl

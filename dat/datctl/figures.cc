@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "dat/datctl/output.h"
+#include "dat/datctl/svg.h"
 
 namespace datctl {
 namespace {
@@ -17,15 +18,9 @@ constexpr int top = 72;
 constexpr int plot_height = 240;
 
 /// Indexed by Operation. They differ in more than colour.
-constexpr std::array strokes{R"(stroke="#0072B2")", R"(stroke="#D55E00" stroke-dasharray="7 3")",
-                             R"(stroke="#009E73" stroke-dasharray="2 3")"};
-
-std::string escaped_for_xml(const std::string& text) {
-    std::string result = printable(text);
-    for (const auto& [from, to] : {std::pair{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}})
-        boost::replace_all(result, from, to);
-    return result;
-}
+constexpr std::array strokes{R"(stroke-width="2" stroke="#0072B2")",
+                             R"(stroke-width="2" stroke="#D55E00" stroke-dasharray="7 3")",
+                             R"(stroke-width="2" stroke="#009E73" stroke-dasharray="2 3")"};
 
 /// From one whole power of `base` to another.
 struct Axis {
@@ -46,37 +41,35 @@ struct Axis {
 
 std::string size_name(int power) { return std::to_string(1 << power % 10) + std::array{"", "K", "M"}.at(power / 10); }
 
-void write_text(std::ostream& svg, double x, double y, const char* anchor, const std::string& text) {
-    svg << R"(<text x=")" << x << R"(" y=")" << y << R"(" text-anchor=")" << anchor << R"(">)" << text << "</text>\n";
-}
+/// A step of a path: `command` is M to move, or L to draw a line.
+std::string step(char command, double x, double y) { return (std::ostringstream{} << command << x << ' ' << y).str(); }
 
 template <class Value>
-void draw_panel(std::ostream& svg, int offset, const char* title, const std::vector<Figure>& figures, Value value) {
+void draw_panel(Svg& svg, int offset, const char* title, const std::vector<Figure>& figures, Value value) {
     const Axis across{figures, 2, [](const Figure& each) { return each.size; }};
     const Axis up{figures, 10, value};
     const auto x_of = [&](double power) { return offset + left + across.share(power) * plot_width; };
     const auto y_of = [&](double power) { return top + (1 - up.share(power)) * plot_height; };
 
-    write_text(svg, offset + left, top - 14, "start", title);
-    write_text(svg, offset + left + plot_width / 2.0, top + plot_height + 36, "middle", "message size (bytes)");
+    svg.text(offset + left, top - 14, "start", title);
+    svg.text(offset + left + plot_width / 2.0, top + plot_height + 36, "middle", "message size (bytes)");
     for (int power = up.lowest; power <= up.highest; ++power) {
-        svg << R"(<path stroke="#ddd" d="M)" << offset + left << ' ' << y_of(power) << 'h' << plot_width << "\"/>\n";
-        write_text(svg, offset + left - 8, y_of(power) + 4, "end", (std::ostringstream{} << std::pow(10, power)).str());
+        svg.path(R"(stroke="#ddd")", step('M', offset + left, y_of(power)) + 'h' + std::to_string(plot_width));
+        svg.text(offset + left - 8, y_of(power) + 4, "end", (std::ostringstream{} << std::pow(10, power)).str());
     }
     for (int power = across.highest; power >= across.lowest; power -= (across.highest - across.lowest) / 7 + 1)
-        write_text(svg, x_of(power), top + plot_height + 18, "middle", size_name(power));
+        svg.text(x_of(power), top + plot_height + 18, "middle", size_name(power));
 
     for (const Operation operation : operations) {
-        std::ostringstream points;
+        std::string curve;
         for (const Figure& each : figures) {
             if (each.operation != operation) continue;
             const double x = x_of(across.power_of(each.size));
             const double y = y_of(up.power_of(value(each)));
-            points << x << ',' << y << ' ';
-            svg << R"(<circle r="2" fill="#444" cx=")" << x << R"(" cy=")" << y << "\"/>\n";
+            curve += step(curve.empty() ? 'M' : 'L', x, y);
+            svg.dot(x, y);
         }
-        svg << R"(<polyline fill="none" stroke-width="2" )" << strokes.at(static_cast<size_t>(operation))
-            << R"( points=")" << points.str() << "\"/>\n";
+        if (!curve.empty()) svg.path(strokes.at(static_cast<size_t>(operation)), curve);
     }
 }
 
@@ -96,27 +89,21 @@ std::string as_csv(const std::string& adapter, const std::vector<Figure>& figure
 }
 
 std::string as_svg(const std::string& adapter, const std::vector<Figure>& figures) {
-    std::ostringstream svg;
-    svg.precision(6);
-    svg << R"(<svg xmlns="http://www.w3.org/2000/svg" width=")" << 2 * panel_width
-        << R"(" height="364" font-family="sans-serif" font-size="13">)"
-        << "\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n";
-    write_text(svg, left, 26, "start", "datctl perf " + escaped_for_xml(adapter));
+    Svg svg{2 * panel_width, 364};
+    svg.text(left, 26, "start", "datctl perf " + adapter);
     int x = 2 * panel_width - 290;
     for (const Operation operation : operations) {
         if (std::none_of(figures.begin(), figures.end(),
                          [&](const Figure& each) { return each.operation == operation; }))
             continue;
-        svg << R"(<path stroke-width="2" )" << strokes.at(static_cast<size_t>(operation)) << R"( d="M)" << x
-            << " 22h28\"/>\n";
-        write_text(svg, x + 34, 26, "start", name_of(operation));
+        svg.path(strokes.at(static_cast<size_t>(operation)), step('M', x, 22) + "h28");
+        svg.text(x + 34, 26, "start", name_of(operation));
         x += 95;
     }
     draw_panel(svg, 0, "median latency (µs)", figures, [](const Figure& each) { return each.latency.median_us; });
     draw_panel(svg, panel_width, "bandwidth (MB/s)", figures,
                [](const Figure& each) { return each.megabytes_a_second(); });
-    svg << "</svg>\n";
-    return svg.str();
+    return svg.finish();
 }
 
 }  // namespace datctl

@@ -20,9 +20,14 @@ using Found = std::optional<Finding>;
 bool is_long(const Record& record, std::string_view key) { return record.number(key) >= long_wait_seconds; }
 std::string seconds(const Record& record, std::string_view key) { return record.digits(key) + " s"; }
 
+bool is_connected(const Record& ep) {
+    return ep.text("state") == "CONNECTED" || ep.text("state") == "DISCONNECT_PENDING";
+}
+
 std::string look_at_peer(const Record& ep) {
-    if (ep.number("peer_process") != 0) return "run datctl show " + ep.digits("peer_process");
-    return "run datctl ps and datctl show on the peer's host";
+    if (ep.number("peer_process") == 0) return "run datctl ps and datctl show on the peer's host";
+    return "run datctl show " + ep.digits("peer_process") +
+           (ep.text("peer_host").empty() ? "" : " on " + ep.text("peer_host"));
 }
 
 Found judge_connection(const Record& ep) {
@@ -110,7 +115,7 @@ Found judge_pz(const Record& pz) {
                    "look for a dat_lmr_create without its dat_lmr_free, or limit the MPI stack's registration cache"};
 }
 
-void judge(const LiveAdapter& adapter, std::vector<Finding>& findings) {
+void examine(const LiveAdapter& adapter, std::vector<Finding>& findings) {
     const auto add = [&](Found found, const char* label, const Record& record) {
         if (!found) return;
         found->adapter = &adapter;
@@ -129,26 +134,76 @@ void judge(const LiveAdapter& adapter, std::vector<Finding>& findings) {
     }
     for (const Record& ep : adapter.objects.at("eps")) {
         add(judge_connection(ep), "EP", ep);
-        const bool is_connected = ep.text("state") == "CONNECTED" || ep.text("state") == "DISCONNECT_PENDING";
-        if (is_connected && !full_evds.contains(ep.number("request_evd"))) add(judge_requests(ep), "EP", ep);
-        if (is_connected) add(judge_receives(ep), "EP", ep);
+        if (is_connected(ep) && !full_evds.contains(ep.number("request_evd"))) add(judge_requests(ep), "EP", ep);
+        if (is_connected(ep)) add(judge_receives(ep), "EP", ep);
     }
     for (const Record& cr : adapter.objects.at("crs")) add(judge_request(cr), "CR", cr);
     for (const Record& evd : adapter.objects.at("evds")) add(judge_evd(evd), "EVD", evd);
     for (const Record& pz : adapter.objects.at("pzs")) add(judge_pz(pz), "PZ", pz);
 }
 
+/// How a process uses its EVDs, over all of its adapters. Times are in seconds.
+struct Conduct {
+    explicit Conduct(const Snapshot& snapshot) {
+        for (const LiveAdapter& adapter : snapshot.adapters) {
+            for (const Record& ep : adapter.objects.at("eps")) {
+                has_peer = has_peer || is_connected(ep);
+                if (ep.number("request_depth") > 0)
+                    still_for = std::min(still_for, ep.number("last_request_post_seconds"));
+            }
+            for (const Record& evd : adapter.objects.at("evds")) add(evd, snapshot.is_running);
+        }
+    }
+
+    void add(const Record& evd, bool is_running) {
+        still_for = std::min(still_for, evd.number("last_event_seconds"));
+        last_call = std::min(last_call, evd.number("last_call_seconds"));
+        // MPI stacks keep threads asleep on their other EVDs. One that sleeps here may be a helper too.
+        if (evd.text("takes").find("DTO") == std::string::npos) return;
+        attending_for = std::max(attending_for, evd.number("polling_seconds"));
+        if (!is_running && (evd.flag("waiter") || evd.flag("cno_waiter")))
+            attending_for = std::max(attending_for, evd.number("last_call_seconds"));
+    }
+
+    bool has_peer{};
+    uint64_t still_for = UINT64_MAX;  ///< Since it last posted a request or took an event.
+    uint64_t last_call = UINT64_MAX;
+    uint64_t attending_for{};  ///< It has been polling or waiting for completions.
+};
+
+/// Events may lie in an EVD for as long as the program likes. One that computes answers its peers afterwards.
+bool is_only_a_note(const Finding& finding, bool is_computing) {
+    return finding.kind == "evd-not-drained" ||
+           (is_computing && (finding.kind == "request-not-accepted" || finding.kind == "no-receive-posted"));
+}
+
 }  // namespace
 
-std::vector<Finding> find_what_looks_wrong(const Snapshot& snapshot) {
-    std::vector<Finding> findings;
-    if (!snapshot.silence.empty())
-        findings.push_back({"no-answer", "an adapter is not shown: " + snapshot.silence, ""});
-    for (const LiveAdapter& adapter : snapshot.adapters) judge(adapter, findings);
+const char* Judgement::verdict() const {
+    if (!findings.empty()) return "wrong";
+    return waiting_seconds != 0 ? "waiting" : "fine";
+}
+
+std::string Judgement::waiting_since() const {
+    return waiting_seconds != 0 ? in_utc(std::time(nullptr) - static_cast<std::time_t>(waiting_seconds)) : "";
+}
+
+Judgement judge(const Snapshot& snapshot) {
+    std::vector<Finding> all;
+    if (!snapshot.silence.empty()) all.push_back({"no-answer", "an adapter is not shown: " + snapshot.silence, ""});
+    for (const LiveAdapter& adapter : snapshot.adapters) examine(adapter, all);
     std::map<std::string, size_t> places;
-    for (const Finding& each : findings) places.emplace(each.kind, places.size());
-    std::ranges::stable_sort(findings, {}, [&](const Finding& each) { return places[each.kind]; });
-    return findings;
+    for (const Finding& each : all) places.emplace(each.kind, places.size());
+    std::ranges::stable_sort(all, {}, [&](const Finding& each) { return places[each.kind]; });
+
+    Judgement judgement;
+    const Conduct conduct{snapshot};
+    const bool is_computing = snapshot.is_running && conduct.last_call > 0;
+    for (Finding& each : all)
+        (is_only_a_note(each, is_computing) ? judgement.notes : judgement.findings).push_back(std::move(each));
+    const uint64_t waiting_for = std::min(conduct.attending_for, conduct.still_for);
+    if (conduct.has_peer && waiting_for >= long_wait_seconds) judgement.waiting_seconds = waiting_for;
+    return judgement;
 }
 
 }  // namespace datctl

@@ -1,4 +1,4 @@
-// Says in words what looks wrong in a live process.
+// Says in words whether a live process is fine, is waiting, or looks wrong.
 #pragma once
 
 #include "dat/datctl/snapshot.h"
@@ -16,7 +16,20 @@ struct Finding {
     std::string object{};  ///< Like "EP 3".
 };
 
-/// Findings of one kind are together.
-std::vector<Finding> find_what_looks_wrong(const Snapshot& snapshot);
+struct Judgement {
+    // In each of these, those of one kind are together.
+    std::vector<Finding> findings;  ///< What looks wrong.
+    std::vector<Finding> notes;     ///< What a sound program may do, and might explain a wait.
+    /// For how long it has been polling or waiting for completions, while nothing has moved. 0 unless that is long.
+    uint64_t waiting_seconds{};
+
+    [[nodiscard]] bool is_fine() const { return findings.empty() && waiting_seconds == 0; }
+    /// "fine", "waiting" or "wrong".
+    [[nodiscard]] const char* verdict() const;
+    /// Like 2026-03-01T09:30:00Z, as in the log. Empty if it is not waiting.
+    [[nodiscard]] std::string waiting_since() const;
+};
+
+Judgement judge(const Snapshot& snapshot);
 
 }  // namespace datctl

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "dat/datctl/commands.h"
+#include "dat/datctl/consumer.h"
 #include "dat/datctl/output.h"
-#include "dat/datctl/session.h"
 
 namespace datctl {
 namespace {
@@ -39,15 +39,11 @@ std::string version(DAT_UINT32 major, DAT_UINT32 minor) { return std::to_string(
 }  // namespace
 
 int info(const std::string& name, bool as_json) {
-    const OpenAdapter ia = open_adapter(name);
-    DAT_IA_ATTR adapter{};
-    DAT_PROVIDER_ATTR provider{};
-    check("dat_ia_query",
-          dat_ia_query(ia.get(), nullptr, DAT_IA_FIELD_ALL, &adapter, DAT_PROVIDER_FIELD_ALL, &provider));
-
+    const Consumer consumer{name};
+    const DAT_IA_ATTR& adapter = consumer.limits();
+    const DAT_PROVIDER_ATTR& provider = consumer.provider();
     Json named = Json::object();
-    for (const DAT_NAMED_ATTR& each :
-         std::span{provider.provider_specific_attr, static_cast<size_t>(provider.num_provider_specific_attr)})
+    for (const DAT_NAMED_ATTR& each : consumer.named_attributes())
         named[each.name] = each.value != nullptr ? each.value : "";
     const Json report{{"adapter",
                        {{"name", name},

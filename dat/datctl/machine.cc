@@ -4,8 +4,10 @@
 #include <net/if.h>
 
 #include <algorithm>
+#include <memory>
 
-#include "dat/datctl/session.h"
+#include "dat/datctl/failure.h"
+#include "dat/datctl/location.h"
 
 namespace datctl {
 namespace {

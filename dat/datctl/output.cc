@@ -33,6 +33,10 @@ std::string host_name() {
     return names.nodename;
 }
 
+std::string in_utc(std::time_t time) {
+    return (std::ostringstream{} << std::put_time(std::gmtime(&time), "%FT%TZ")).str();
+}
+
 std::string counted(uint64_t count, const std::string& noun) {
     return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
 }

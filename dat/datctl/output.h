@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ void print_json_error(const std::string& cause);
 void print_error(const std::string& cause);
 std::string host_name();
 
+/// Like 2026-03-01T09:30:00Z.
+std::string in_utc(std::time_t time);
 /// Like "1 event" or "2 events".
 std::string counted(uint64_t count, const std::string& noun);
 /// Like "640 B" or "1.5 MiB".

@@ -17,17 +17,9 @@
 namespace datctl {
 
 Server::Server(const std::string& adapter, DAT_CONN_QUAL qualifier)
-    : session_{adapter}, arrivals_{session_.make_evd(1024, DAT_EVD_CR_FLAG)}, location_{session_.address(), qualifier} {
-    DAT_PSP_HANDLE psp = nullptr;
-    const DAT_RETURN result =
-        qualifier != 0
-            ? dat_psp_create(session_.ia(), qualifier, arrivals_, DAT_PSP_CONSUMER_FLAG, &psp)
-            : dat_psp_create_any(session_.ia(), &location_.qualifier, arrivals_, DAT_PSP_CONSUMER_FLAG, &psp);
-    if (result != DAT_SUCCESS) {
-        throw Failure{"cannot listen at " + location_.text() + " on " + adapter + ": " + describe(result) +
-                      (qualifier != 0 ? ". With --qualifier 0 it finds a free one" : "")};
-    }
-}
+    : session_{adapter},
+      arrivals_{session_.consumer().make_evd(1024, DAT_EVD_CR_FLAG)},
+      location_{session_.consumer().listen(qualifier, arrivals_)} {}
 
 bool Server::await(DAT_EVD_HANDLE evd, DAT_EVENT& event, const volatile std::sig_atomic_t& stop) {
     constexpr DAT_TIMEOUT between_looks = 100'000;
@@ -72,7 +64,7 @@ void Server::answer(const volatile std::sig_atomic_t& stop) {
     DAT_DTO_COMPLETION_EVENT_DATA completion{};
     DAT_EVENT ending{};
     uint64_t unanswered = 0;
-    // A client that has stopped must not keep the next ones waiting, and on ucm a dead one is never reported.
+    // A client that has stopped must not keep the next ones waiting.
     constexpr std::chrono::seconds patience{15};
     std::optional<std::chrono::steady_clock::time_point> silent_since;
     for (uint32_t answers = 0; stop == 0;) {

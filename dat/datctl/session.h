@@ -7,31 +7,9 @@
 #include <span>
 #include <string>
 
-#include "dat/datctl/failure.h"
+#include "dat/datctl/consumer.h"
 
 namespace datctl {
-
-struct Close {
-    void operator()(void* ia) const { dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG); }
-};
-using OpenAdapter = std::unique_ptr<void, Close>;
-OpenAdapter open_adapter(const std::string& name);
-
-sockaddr_in6 widen(const sockaddr& address);
-
-/// Where a server listens.
-struct Location {
-    sockaddr_in6 address{};
-    DAT_CONN_QUAL qualifier{};
-
-    /// Like "10.1.0.9 qualifier 7471".
-    [[nodiscard]] std::string text() const;
-};
-
-/// An IP address, or all 28 bytes as "raw:" and hexadecimal where the provider needs them.
-std::string format_address(const sockaddr_in6& address);
-/// Takes a host name too.
-sockaddr_in6 parse_address(const std::string& text);
 
 /// The private data of both sides is a DAT_RMR_TRIPLET in network byte order. The client's has only a length, which is
 /// that of its largest message. The server's describes its three areas.
@@ -48,7 +26,6 @@ public:
     static constexpr int window = 64;
     /// Each side has three areas, and a message fills at most one.
     enum Area : uint32_t { inbox, outbox, target, area_count };
-    /// Earlier releases know no other size than the least.
     static constexpr uint32_t min_area_size = 1U << 20;
     static constexpr uint32_t max_area_size = 256U << 20;
 
@@ -57,29 +34,31 @@ public:
 
     explicit Session(const std::string& adapter);
 
-    [[nodiscard]] const std::string& adapter() const { return adapter_; }
-    [[nodiscard]] const DAT_IA_ATTR& limits() const { return limits_; }
-    [[nodiscard]] sockaddr_in6 address() const;
+    [[nodiscard]] const Consumer& consumer() const { return consumer_; }
     [[nodiscard]] std::span<uint8_t> bytes(Area area, uint32_t size) const {
         return {memory_.get() + size_t{area} * area_size_, size};
     }
     [[nodiscard]] DAT_LMR_TRIPLET segment(Area area, uint32_t size) const {
-        return {reinterpret_cast<uintptr_t>(bytes(area, size).data()), size, local_key_};
+        return {reinterpret_cast<uintptr_t>(bytes(area, size).data()), size, region_.local_key};
     }
     /// All three areas.
     [[nodiscard]] DAT_RMR_TRIPLET exposed() const {
-        return {segment(inbox, 0).virtual_address, area_count * area_size_, remote_key_};
+        return {segment(inbox, 0).virtual_address, area_count * area_size_, region_.remote_key};
     }
 
-    [[nodiscard]] DAT_IA_HANDLE ia() const { return ia_.get(); }
     [[nodiscard]] DAT_EP_HANDLE ep() const { return ep_; }
     [[nodiscard]] DAT_EVD_HANDLE connections() const { return connections_; }
-    [[nodiscard]] DAT_EVD_HANDLE make_evd(DAT_COUNT length, DAT_EVD_FLAGS flags) const;
 
     /// Makes an EP that has its receives posted, and memory for messages of up to that size.
     void make_endpoint(uint32_t largest_message);
     /// Frees those, if there are any, and drops their events.
     void free_endpoint();
+    /// From now on, failure() has what the library would log when the EP's connection fails.
+    void keep_failure() {
+        failure_ = {};
+        consumer_.keep_failure_of(ep_, failure_);
+    }
+    [[nodiscard]] std::string failure() const { return failure_.data(); }
     void post_receive() const {
         DAT_LMR_TRIPLET whole = segment(inbox, area_size_);
         check("dat_ep_post_recv", dat_ep_post_recv(ep_, 1, &whole, {.as_64 = a_receive}, DAT_COMPLETION_DEFAULT_FLAG));
@@ -97,15 +76,12 @@ private:
         void operator()(uint8_t* memory) const { std::free(memory); }
     };
 
-    std::string adapter_;
+    // The adapter writes to these two until it is closed.
     std::unique_ptr<uint8_t, Free> memory_;
-    OpenAdapter ia_;
-    DAT_IA_ATTR limits_{};
-    DAT_PZ_HANDLE pz_{};
+    dat::Sentences failure_{};
+    Consumer consumer_;
     uint32_t area_size_{};
-    DAT_LMR_HANDLE lmr_{};
-    DAT_LMR_CONTEXT local_key_{};
-    DAT_RMR_CONTEXT remote_key_{};
+    Consumer::Region region_;
     DAT_EVD_HANDLE connections_{};
     DAT_EVD_HANDLE completions_{};
     DAT_EP_HANDLE ep_{};

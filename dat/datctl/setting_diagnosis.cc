@@ -38,10 +38,15 @@ Problem unknown(std::span<const dat::KnownSetting> settings, const std::string& 
 
 }  // namespace
 
-std::vector<Problem> diagnose_settings() {
-    using Type = dat::KnownSetting::Type;
+std::vector<dat::KnownSetting> all_settings() {
     std::vector<dat::KnownSetting> settings{dat::known_settings.begin(), dat::known_settings.end()};
     for (const auto table : dapl::provider_settings) settings.insert(settings.end(), table.begin(), table.end());
+    return settings;
+}
+
+std::vector<Problem> diagnose_settings() {
+    using Type = dat::KnownSetting::Type;
+    const std::vector<dat::KnownSetting> settings = all_settings();
     std::vector<Problem> problems;
     for (char** each = environ; *each != nullptr; ++each) {
         const std::string whole = *each;

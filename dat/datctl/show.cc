@@ -33,12 +33,27 @@ Json json_of(const std::vector<Finding>& findings) {
     return list;
 }
 
-Json json_of(const Snapshot& snapshot) {
-    return {{"pid", snapshot.pid}, {"user", snapshot.user}, {"command", snapshot.command}};
+Json json_of(const Snapshot& snapshot, const Judgement& judgement) {
+    return {{"pid", snapshot.pid},
+            {"user", snapshot.user},
+            {"command", snapshot.command},
+            {"rank", snapshot.rank},
+            {"job", snapshot.job},
+            {"verdict", snapshot.is_private ? "unknown" : judgement.verdict()},
+            {"waiting_seconds", judgement.waiting_seconds},
+            {"waiting_since", judgement.waiting_since()}};
+}
+
+std::string state_of(const Snapshot& snapshot, const Judgement& judgement) {
+    if (snapshot.adapters.empty()) return printable(snapshot.silence);
+    if (!judgement.findings.empty()) return coloured("looks wrong", Colour::red) + ": " + judgement.findings[0].kind;
+    if (judgement.is_fine()) return coloured("fine", Colour::green);
+    return coloured("waiting", Colour::yellow) + " since " + judgement.waiting_since() + " (" +
+           std::to_string(judgement.waiting_seconds) + " s)";
 }
 
 /// With `before`, it has rates too.
-void print_as_json(const Snapshot& now, const Snapshot* before, const std::vector<Finding>& findings) {
+void print_as_json(const Snapshot& now, const Snapshot* before, const Judgement& judgement) {
     Json adapters = Json::array();
     for (const LiveAdapter& adapter : now.adapters) {
         Json& fields = adapters.emplace_back(json_of(adapter));
@@ -52,25 +67,26 @@ void print_as_json(const Snapshot& now, const Snapshot* before, const std::vecto
         fields["per_second"] = rates.total;
         for (size_t index = 0; index < rates.eps.size(); ++index) fields["eps"][index]["per_second"] = rates.eps[index];
     }
-    Json whole = json_of(now);
-    whole["findings"] = json_of(findings);
+    Json whole = json_of(now, judgement);
+    whole["findings"] = json_of(judgement.findings);
+    whole["notes"] = json_of(judgement.notes);
     whole["adapters"] = std::move(adapters);
     print_json(std::move(whole), before != nullptr);
 }
 
 /// Returns the exit status.
 int print(const Snapshot& now, const Snapshot* before, const ShowPlan& plan, bool as_json) {
-    const std::vector<Finding> findings = find_what_looks_wrong(now);
+    const Judgement judgement = judge(now);
     if (as_json) {
-        print_as_json(now, before, findings);
+        print_as_json(now, before, judgement);
     } else {
         print_process(now);
         for (const LiveAdapter& adapter : now.adapters)
             before != nullptr ? Rates{adapter, now, *before}.print(plan.is_whole)
-                              : print_objects(adapter, findings, plan.is_whole);
-        print_findings(now, findings, plan.is_whole);
+                              : print_objects(adapter, judgement.findings, plan.is_whole);
+        print_judgement(now, judgement, plan.is_whole);
     }
-    return findings.empty() ? 0 : 1;
+    return judgement.is_fine() ? 0 : 1;
 }
 
 void require_answer(const Snapshot& snapshot) {
@@ -104,8 +120,11 @@ int ps(bool as_json) {
     for (const pid_t pid : processes_with_adapters())
         answers.push_back(std::async(std::launch::async, take_snapshot, pid));
 
-    std::vector<std::vector<std::string>> rows{{"PID", "USER", "ADAPTERS", "EPS", "REGISTERED", "COMMAND", "STATE"}};
+    std::vector<std::vector<std::string>> rows{
+        {"PID", "USER", "JOB", "RANK", "ADAPTERS", "EPS", "REGISTERED", "COMMAND", "STATE"}};
     Json processes = Json::array();
+    bool is_any_wrong = false;
+    std::map<std::string, bool> has_fine_rank;  // By job. The processes of a user that have none count as one.
     for (auto& answer : answers) {
         const Snapshot snapshot = answer.get();
         if (!snapshot.has_adapter) continue;
@@ -117,22 +136,24 @@ int ps(bool as_json) {
             eps += each.objects.at("eps").size();
             bytes += each.sum("pzs", "registered_bytes");
         }
-        const std::vector<Finding> findings = find_what_looks_wrong(snapshot);
-        std::string state = findings.empty() ? coloured("fine", Colour::green)
-                                             : coloured("looks wrong", Colour::red) + ": " + findings[0].kind;
-        if (names.empty()) state = printable(snapshot.silence);
-        rows.push_back({std::to_string(snapshot.pid), snapshot.user, boost::join(names, ","),
-                        names.empty() ? "" : std::to_string(eps), names.empty() ? "" : in_binary_units(bytes),
-                        shortened(snapshot.command), state});
-        processes.emplace_back(json_of(snapshot))
+        const Judgement judgement = judge(snapshot);
+        is_any_wrong = is_any_wrong || (!snapshot.is_private && !judgement.findings.empty());
+        if (!names.empty()) has_fine_rank[snapshot.user + ' ' + snapshot.job] |= judgement.is_fine();
+        rows.push_back({std::to_string(snapshot.pid), snapshot.user, snapshot.job, snapshot.rank,
+                        boost::join(names, ","), names.empty() ? "" : std::to_string(eps),
+                        names.empty() ? "" : in_binary_units(bytes), shortened(snapshot.command),
+                        state_of(snapshot, judgement)});
+        processes.emplace_back(json_of(snapshot, judgement))
             .update({{"adapters", names},
                      {"eps", eps},
                      {"registered_bytes", bytes},
                      {"error", snapshot.silence},
-                     {"findings", names.empty() ? 0 : findings.size()}});
+                     {"findings", names.empty() ? 0 : judgement.findings.size()}});
     }
-    as_json ? print_json({{"processes", processes}}) : print_table(rows);
-    return 0;
+    const bool is_well =
+        !is_any_wrong && std::ranges::all_of(has_fine_rank, [](const auto& job) { return job.second; });
+    as_json ? print_json({{"ok", is_well}, {"processes", processes}}) : print_table(rows);
+    return is_well ? 0 : 1;
 }
 
 }  // namespace datctl

@@ -14,6 +14,7 @@
 #include <optional>
 
 #include "dat/common/inspection.h"
+#include "dat/common/launch.h"
 #include "dat/common/sysfs.h"
 #include "dat/datctl/files.h"
 
@@ -56,6 +57,17 @@ void describe_process(Snapshot& snapshot) {
     snapshot.command = read_file(folder_of(snapshot.pid) / "cmdline");
     if (snapshot.command.ends_with('\0')) snapshot.command.pop_back();
     std::ranges::replace(snapshot.command, '\0', ' ');
+
+    const std::string environment = '\0' + read_file(folder_of(snapshot.pid) / "environ");
+    const dat::Launch launch = dat::read_launch([&](const std::string& name) {
+        const size_t start = environment.find('\0' + name + '=');
+        return start != std::string::npos ? &environment[start + name.size() + 2] : nullptr;
+    });
+    snapshot.rank = launch.rank;
+    snapshot.job = launch.job;
+    snapshot.is_running = std::ranges::any_of(entries_of(folder_of(snapshot.pid) / "task"), [](const fs::path& thread) {
+        return !dat::first_line(thread / "comm").starts_with("dapl-") && status_field(thread, "State").starts_with('R');
+    });
 }
 
 bool is_out_of_descriptors(pid_t pid) {
@@ -66,8 +78,7 @@ bool is_out_of_descriptors(pid_t pid) {
 
 /// Abstract sockets belong to a network namespace. Only the calling thread moves.
 bool join_network_of(const fs::path& thread) {
-    std::error_code hidden;
-    if (fs::equivalent(thread / "ns/net", "/proc/self/ns/net", hidden) || hidden) return true;
+    if (dat::link_target(thread / "ns/net") == dat::link_target("/proc/self/ns/net")) return true;
     const OwnedDescriptor space{open((thread / "ns/net").c_str(), O_RDONLY | O_CLOEXEC)};
     return setns(space.number, CLONE_NEWNET) == 0;
 }
@@ -115,8 +126,14 @@ std::string ask(Snapshot& snapshot, const std::vector<fs::path>& threads) {
     const std::string pid = std::to_string(snapshot.pid);
     if (const std::string state = status_field(threads[0], "State"); state.starts_with('T') || state.starts_with('t'))
         return "it is stopped, by a signal or a debugger (kill -CONT " + pid + " lets it go on)";
-    if (!join_network_of(threads[0]))
-        return "it is in another network namespace (run datctl as root, or in that namespace)";
+    const auto keeps_us_out = [&](const std::string& why) {
+        snapshot.is_private = true;
+        return why;
+    };
+    // Another user's namespace is hidden, and may be ours all the same.
+    const bool is_hidden = dat::link_target(threads[0] / "ns/net").empty();
+    const std::string is_elsewhere = "it is in another network namespace (run datctl as root, or in that namespace)";
+    if (!is_hidden && !join_network_of(threads[0])) return keeps_us_out(is_elsewhere);
 
     // In a container, it knows itself by the last of these.
     const std::string ids = status_field(folder_of(snapshot.pid), "NSpid");
@@ -138,12 +155,17 @@ std::string ask(Snapshot& snapshot, const std::vector<fs::path>& threads) {
         silent += bytes ? 0 : 1;
         if (!bytes) continue;
         auto adapter = parse_report(*bytes, slot);
-        if (!adapter) return "it belongs to " + snapshot.user + ", and only that user or root may look";
+        if (!adapter) return keeps_us_out("it belongs to " + snapshot.user + ", and only that user or root may look");
         snapshot.adapters.push_back(std::move(*adapter));
     }
 
+    if (silent == 0 && !snapshot.adapters.empty()) return "";
+    // Anybody may read the sockets of a process's namespace.
+    const bool listens =
+        read_file(threads[0] / "net/unix")
+            .find(std::string{"@"} + inspection::socket_prefix + std::to_string(own_id) + '/') != std::string::npos;
     if (silent == 0)
-        return snapshot.adapters.empty() ? "it was started with DAPL_INSPECT=0, or runs an older dapl-ng" : "";
+        return keeps_us_out(listens ? is_elsewhere : "it was started with DAPL_INSPECT=0, or runs an older dapl-ng");
     if (is_out_of_descriptors(snapshot.pid))
         return "it has run out of descriptors, and cannot answer (raise ulimit -n)";
     return "it has not answered in " + std::to_string(patience.count()) +

@@ -46,10 +46,14 @@ struct Snapshot {
     pid_t pid{};
     std::string user;
     std::string command;
+    std::string rank;  ///< These two are empty unless its launcher has said.
+    std::string job;
+    bool is_running{};  ///< One of the program's own threads is on a processor, or is waiting for one.
     std::chrono::steady_clock::time_point time;
     bool has_adapter{};
     std::vector<LiveAdapter> adapters;
     std::string silence;  ///< Why an adapter that it has open is not among those, and what to do. Otherwise empty.
+    bool is_private{};    ///< That is only because we may not look, or cannot from here.
 };
 
 /// Returns within a few seconds, whatever state the process is in.

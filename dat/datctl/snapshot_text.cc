@@ -128,10 +128,31 @@ void print_listing(const Listing& listing, const std::vector<const Record*>& rec
     if (rows.size() > 1) print_table(rows);
 }
 
+void print_findings(const Snapshot& snapshot, const std::vector<Finding>& findings, const std::string& label,
+                    bool is_whole) {
+    for (auto first = findings.begin(); first != findings.end();) {
+        const auto last =
+            std::find_if(first, findings.end(), [&](const Finding& each) { return each.kind != first->kind; });
+        const auto shown = is_whole ? last : first + std::min<ptrdiff_t>(last - first, max_examples);
+        for (; first != shown; ++first) {
+            std::string subject = first->object;
+            if (first->adapter != nullptr && (subject.empty() || snapshot.adapters.size() > 1))
+                subject += (subject.empty() ? "" : " on ") + first->adapter->text("name");
+            std::cout << label << ": " << printable(subject + (subject.empty() ? "" : ": ") + first->cause) << '\n';
+            const bool is_fix_repeated = first + 1 != shown && first[1].fix == first->fix;
+            if (!first->fix.empty() && !is_fix_repeated) std::cout << "  next: " << printable(first->fix) << '\n';
+        }
+        if (first != last) std::cout << "  and " << last - first << " more like that\n";
+        first = last;
+    }
+}
+
 }  // namespace
 
 void print_process(const Snapshot& snapshot) {
     std::cout << "process " << snapshot.pid << " of " << printable(snapshot.user) << " on " << printable(host_name())
+              << printable((snapshot.rank.empty() ? "" : ", rank " + snapshot.rank) +
+                           (snapshot.job.empty() ? "" : ", job " + snapshot.job))
               << ": " << printable(shortened(snapshot.command)) << '\n';
 }
 
@@ -157,24 +178,16 @@ void print_objects(const LiveAdapter& adapter, const std::vector<Finding>& findi
     }
 }
 
-void print_findings(const Snapshot& snapshot, const std::vector<Finding>& findings, bool is_whole) {
-    if (findings.empty()) std::cout << coloured("Nothing looks wrong here.", Colour::green) << '\n';
-    for (auto first = findings.begin(); first != findings.end();) {
-        const auto last =
-            std::find_if(first, findings.end(), [&](const Finding& each) { return each.kind != first->kind; });
-        const auto shown = is_whole ? last : first + std::min<ptrdiff_t>(last - first, max_examples);
-        for (; first != shown; ++first) {
-            std::string subject = first->object;
-            if (first->adapter != nullptr && (subject.empty() || snapshot.adapters.size() > 1))
-                subject += (subject.empty() ? "" : " on ") + first->adapter->text("name");
-            std::cout << coloured("looks wrong", Colour::red) << ": "
-                      << printable(subject + (subject.empty() ? "" : ": ") + first->cause) << '\n';
-            const bool is_fix_repeated = first + 1 != shown && first[1].fix == first->fix;
-            if (!first->fix.empty() && !is_fix_repeated) std::cout << "  next: " << printable(first->fix) << '\n';
-        }
-        if (first != last) std::cout << "  and " << last - first << " more like that\n";
-        first = last;
+void print_judgement(const Snapshot& snapshot, const Judgement& judgement, bool is_whole) {
+    print_findings(snapshot, judgement.notes, "note", is_whole);
+    if (judgement.waiting_seconds != 0) {
+        std::cout << coloured("waiting", Colour::yellow) << ": it has looked for completions since "
+                  << judgement.waiting_since() << " (" << judgement.waiting_seconds << " s), and nothing has moved\n"
+                  << "  next: look at its peers. If every rank of the job is waiting, and they have no other way to "
+                     "each other, it is deadlocked\n";
     }
+    print_findings(snapshot, judgement.findings, coloured("looks wrong", Colour::red), is_whole);
+    if (judgement.is_fine()) std::cout << coloured("Nothing looks wrong here.", Colour::green) << '\n';
 }
 
 }  // namespace datctl

@@ -7,6 +7,6 @@ namespace datctl {
 
 void print_process(const Snapshot& snapshot);
 void print_objects(const LiveAdapter& adapter, const std::vector<Finding>& findings, bool is_whole);
-void print_findings(const Snapshot& snapshot, const std::vector<Finding>& findings, bool is_whole);
+void print_judgement(const Snapshot& snapshot, const Judgement& judgement, bool is_whole);
 
 }  // namespace datctl

@@ -1,22 +1,17 @@
 #include "dat/datctl/survey.h"
 
-#include <dat2/dat_registry.h>
-#include <dlfcn.h>
-#include <link.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <boost/algorithm/string/trim.hpp>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <iomanip>
-#include <span>
 #include <sstream>
 
-#include "dat/datctl/session.h"
-#include "dat/registry/advice.h"
+#include "dat/datctl/consumer.h"
+#include "dat/datctl/files.h"
 
 namespace datctl {
 namespace {
@@ -24,54 +19,33 @@ namespace {
 constexpr unsigned patience_seconds = 20;
 
 /// What a child leaves in the memory that it shares with its parent.
-struct Findings {
-    std::array<char, PATH_MAX> library_file;
-    bool is_provider;
-    bool is_our_library;
-    bool is_absent;
-    bool opens;
+struct Trial {
+    dat::OpenReport report;
+    bool works;
     sockaddr_in6 address;
     std::array<char, DAT_NAME_MAX_LENGTH> device;
     unsigned port_number;
 };
 
-/// Looks where the registry does: along LD_LIBRARY_PATH, beside the registry, and in the system's folders.
-void* load(const std::string& name) {
-    const char* chosen = secure_getenv("LD_LIBRARY_PATH");
-    std::istringstream folders{std::string{chosen != nullptr ? chosen : ""} + ':' +
-                               std::filesystem::path{registry_in_use().first}.parent_path().string()};
-    for (std::string folder; name.find('/') == std::string::npos && std::getline(folders, folder, ':');) {
-        const auto file = std::filesystem::path{folder} / name;
-        if (!folder.empty() && access(file.c_str(), F_OK) == 0) return dlopen(file.c_str(), RTLD_LAZY);
+void try_line(const dat::ConfEntry& line, Trial& trial) {
+    try {
+        DAT_PROVIDER_INFO info = adapter_named(line.name);
+        info.dapl_version_major = line.major_version;
+        info.dapl_version_minor = line.minor_version;
+        info.is_thread_safe = line.thread_safe ? DAT_TRUE : DAT_FALSE;
+        const Consumer consumer{info, trial.report};
+        trial.address = consumer.address();
+        trial.device = std::to_array(consumer.limits().adapter_name);
+        for (const DAT_NAMED_ATTR& each : consumer.named_attributes()) {
+            if (std::strcmp(each.name, "DAT_IB_PORT_NUMBER") == 0) trial.port_number = std::atoi(each.value);
+        }
+        consumer.make_ep(consumer.make_evd(2, DAT_EVD_DTO_FLAG), consumer.make_evd(2, DAT_EVD_CONNECTION_FLAG), 1, 1);
+        trial.works = true;
+        std::exit(0);  // The old stack can hang in a close.
+    } catch (const Failure& failure) {
+        dat::Sentences& cause = trial.report.cause;
+        if (cause[0] == '\0') std::snprintf(cause.data(), cause.size(), "it cannot make an EP: %s", failure.what());
     }
-    return dlopen(name.c_str(), RTLD_LAZY);
-}
-
-void try_line(const dat::ConfEntry& line, Findings& findings) {
-    const bool has_library = !line.library.empty() && line.library.find("libdaplomcm") == std::string::npos;
-    void* library = has_library ? load(dat::library_of(line)) : nullptr;
-    if (link_map* loaded = nullptr; library != nullptr && dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0) {
-        std::snprintf(findings.library_file.data(), findings.library_file.size(), "%s", loaded->l_name);
-        findings.is_provider = dlsym(library, DAT_PROVIDER_INIT_FUNC_STR) != nullptr;
-        findings.is_our_library = dlsym(library, "dapl_open_failure") != nullptr;
-    }
-    DAT_EVD_HANDLE async_events = nullptr;
-    DAT_IA_HANDLE ia = nullptr;
-    DAT_IA_ATTR limits{};
-    DAT_PROVIDER_ATTR provider{};
-    const DAT_RETURN result =
-        dat_ia_openv(const_cast<char*>(line.name.c_str()), 8, &async_events, &ia, line.major_version,
-                     line.minor_version, line.thread_safe ? DAT_TRUE : DAT_FALSE);
-    findings.is_absent = dat::is_absent(result);
-    if (result != DAT_SUCCESS ||
-        dat_ia_query(ia, nullptr, DAT_IA_FIELD_ALL, &limits, DAT_PROVIDER_FIELD_ALL, &provider) != DAT_SUCCESS)
-        return;
-    findings.address = widen(*limits.ia_address_ptr);
-    findings.device = std::to_array(limits.adapter_name);
-    for (const DAT_NAMED_ATTR& each : std::span(provider.provider_specific_attr, provider.num_provider_specific_attr)) {
-        if (std::strcmp(each.name, "DAT_IB_PORT_NUMBER") == 0) findings.port_number = std::atoi(each.value);
-    }
-    findings.opens = true;
 }
 
 std::string text_of(const dat::ConfEntry& line) {
@@ -82,50 +56,40 @@ std::string text_of(const dat::ConfEntry& line) {
     return text.str();
 }
 
-std::string cause_of_failure(std::string log, int status, const std::string& name) {
-    if (WIFSIGNALED(status))
-        return WTERMSIG(status) == SIGALRM ? "its open hangs"
-                                           : std::string{"its open dies of: "} + strsignal(WTERMSIG(status));
-    if (std::string cause = take_message(log, "cannot open " + name + ": "); !cause.empty()) return cause;
-    boost::trim_right(log);
-    return log.empty() ? "it does not say why" : log.substr(log.rfind('\n') + 1);
+std::string cause_of_failure(const dat::OpenReport& report, int status) {
+    if (!WIFSIGNALED(status)) return report.cause[0] != '\0' ? report.cause.data() : "its library ends the process";
+    return WTERMSIG(status) == SIGALRM ? "its open hangs"
+                                       : std::string{"its open dies of: "} + strsignal(WTERMSIG(status));
 }
 
 /// With no `conf`, the registry reads its usual file.
 void probe(Adapter& adapter, const OwnedDescriptor* conf, const Machine& machine) {
-    const auto unmap = [](Findings* memory) { munmap(memory, sizeof *memory); };
-    const OwnedDescriptor messages{make_memory_file()};
-    void* shared = mmap(nullptr, sizeof(Findings), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    const auto unmap = [](Trial* memory) { munmap(memory, sizeof *memory); };
+    void* shared = mmap(nullptr, sizeof(Trial), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     std::fflush(nullptr);
     const pid_t child = shared != MAP_FAILED ? fork() : -1;
     if (child < 0)
         throw Failure{std::string{"cannot start a process to try "} + adapter.line.name + ": " + std::strerror(errno)};
-    const std::unique_ptr<Findings, decltype(unmap)> findings{static_cast<Findings*>(shared)};
+    const std::unique_ptr<Trial, decltype(unmap)> trial{static_cast<Trial*>(shared)};
     if (child == 0) {
-        for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(messages.number, stream);
+        for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(make_memory_file(), stream);
         if (conf != nullptr) setenv("DAT_OVERRIDE", conf->path().c_str(), 1);
-        setenv("DAPL_LOG", "error", 1);
-        for (const char* name : {"DAT_DBG_DEST", "DAPL_FALLBACK"}) unsetenv(name);
         alarm(patience_seconds);
-        try_line(adapter.line, *findings);
+        try_line(adapter.line, *trial);
         std::exit(0);
     }
 
     int status = 0;
     waitpid(child, &status, 0);
-    adapter.library_file = findings->library_file.data();
-    adapter.is_provider = findings->is_provider;
-    adapter.is_our_library = findings->is_our_library;
-    adapter.opens = findings->opens;
-    if (adapter.opens) {
-        adapter.address = format_address(findings->address);
-        adapter.port = machine.find_port(findings->device.data(), findings->port_number);
-        return;
-    }
-    adapter.cause = cause_of_failure(read_file(messages.path()), status, adapter.line.name);
-    adapter.is_absent = findings->is_absent;
-    if (const std::string advice = dat::advice_for_absent(adapter.line); adapter.cause.ends_with(advice))
-        adapter.cause.resize(adapter.cause.size() - advice.size());
+    const dat::OpenReport& report = trial->report;
+    adapter.library = report.library;
+    adapter.library_file = report.library_file.data();
+    adapter.is_absent = report.is_absent;
+    adapter.advice = report.advice.data();
+    adapter.opens = trial->works;
+    adapter.address = trial->address.sin6_family != AF_UNSPEC ? format_address(trial->address) : "";
+    adapter.cause = trial->works ? "" : cause_of_failure(report, status);
+    adapter.port = machine.find_port(trial->device.data(), trial->port_number);
 }
 
 void locate(Adapter& adapter, const Machine& machine) {
@@ -177,7 +141,7 @@ std::vector<Adapter> survey(const std::vector<dat::ConfEntry>& lines, const Mach
 
         // The registry passes over a line only if it cannot load its provider.
         const auto first = std::ranges::find_if(
-            adapters, [&](const Adapter& each) { return each.is_provider && are_rivals(each.line, line); });
+            adapters, [&](const Adapter& each) { return each.has_provider() && are_rivals(each.line, line); });
         if (adapter.opens && first != adapters.end()) {
             adapter.opens = false;
             adapter.hidden_by = first->line.line;
@@ -203,12 +167,6 @@ std::vector<Adapter> survey(const std::string& name, const dat::ConfFile& file, 
     adapter.line.major_version = DAT_VERSION_MAJOR;
     probe(adapter, nullptr, machine);
     return adapters;
-}
-
-std::pair<std::string, bool> registry_in_use() {
-    Dl_info registry{};
-    dladdr(dlsym(RTLD_NEXT, "dat_ia_openv"), &registry);
-    return {registry.dli_fname, dlsym(RTLD_NEXT, "dapl_list_providers") != nullptr};
 }
 
 }  // namespace datctl

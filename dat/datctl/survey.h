@@ -4,22 +4,24 @@
 
 #include <algorithm>
 
+#include "dat/common/for_datctl.h"
 #include "dat/datctl/machine.h"
 #include "dat/registry/conf_file.h"
 
 namespace datctl {
 
 struct Adapter {
-    dat::ConfEntry line;       ///< It has no library where the name has no line.
+    dat::ConfEntry line;  ///< It has no library where the name has no line.
+    using Library = dat::OpenReport::Library;
+    Library library{};
     std::string library_file;  ///< Empty where it does not load.
-    bool is_provider{};
-    bool is_our_library{};
-    bool is_absent{};  ///< The registry would open DAPL_FALLBACK in its place.
-    bool opens{};
+    bool is_absent{};          ///< The registry would open DAPL_FALLBACK in its place.
+    bool opens{};              ///< And makes an EP.
     /// The earlier line that programs get for this name, if this one would open without it. Otherwise 0.
     size_t hidden_by{};
     std::string address;
-    std::string cause;  ///< Of a failure, as the libraries put it.
+    std::string cause;   ///< Of a failure, as the libraries put it.
+    std::string advice;  ///< Theirs too, for one that is absent.
 
     // What the line names. The pointers lead into the machine, and may be null.
     enum class Names { port, rdma_interface, interface, nothing } names = Names::nothing;
@@ -33,6 +35,7 @@ struct Adapter {
         return port != nullptr ? port->device + ':' + std::to_string(port->number) : first_word;
     }
     [[nodiscard]] std::string link() const;
+    [[nodiscard]] bool has_provider() const { return library == Library::foreign || library == Library::ours; }
 };
 
 inline bool any_opens(const std::vector<Adapter>& adapters) { return std::ranges::any_of(adapters, &Adapter::opens); }
@@ -45,8 +48,5 @@ std::vector<Adapter> survey(const std::vector<dat::ConfEntry>& lines, const Mach
 
 /// The lines of that name. Where the file has none, it gives what a program gets for the name.
 std::vector<Adapter> survey(const std::string& name, const dat::ConfFile& file, const Machine& machine);
-
-/// The file of the registry that this program runs on, and whether that is dapl-ng's.
-std::pair<std::string, bool> registry_in_use();
 
 }  // namespace datctl

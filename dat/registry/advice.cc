@@ -1,9 +1,9 @@
 #include "dat/registry/advice.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "dat/common/rdma_ports.h"
-#include "dat/common/result_code.h"
 
 namespace dat {
 namespace {
@@ -13,11 +13,11 @@ constexpr size_t max_named_ports = 4;
 
 bool names_library(const ConfEntry& line, const char* stem) { return library_of(line).find(stem) != std::string::npos; }
 
-/// Those that a verbs adapter could open now come first.
+/// Those that a verbs adapter could open now come first, and among them those that any connection manager can.
 std::vector<RdmaPort> ports_by_use() {
     std::vector<RdmaPort> ports = list_rdma_ports();
     std::ranges::stable_sort(ports, std::ranges::greater{}, [](const RdmaPort& port) {
-        return std::pair{port.has_rc_qps(), port.is_active()};
+        return std::tuple{port.has_rc_qps(), port.is_active(), port.link != "iWARP"};
     });
     return ports;
 }
@@ -48,12 +48,6 @@ std::string offer_card(const std::vector<RdmaPort>& ports, const ConfEntry& old)
 }
 
 }  // namespace
-
-bool is_absent(DAT_RETURN result) {
-    return result == error(DAT_PROVIDER_NOT_FOUND) ||
-           result == error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED) ||
-           result == error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE);
-}
 
 bool needs_no_card(const ConfEntry& line) {
     return names_library(line, "libdaplshm") || names_library(line, "libdaplofi");

@@ -1,16 +1,11 @@
 // What to tell a user whose adapter is absent. It depends on the cards that this host has.
 #pragma once
 
-#include <dat2/dat_error.h>
-
 #include <string>
 
 #include "dat/registry/conf_parser.h"
 
 namespace dat {
-
-/// Whether the name is unknown, or this host lacks its device or its library. A port that is down is not absent.
-bool is_absent(DAT_RETURN result);
 
 /// Whether the line is for shm or tcp.
 bool needs_no_card(const ConfEntry& line);

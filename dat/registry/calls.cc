@@ -23,10 +23,10 @@ DAT_PROVIDER_INFO named(DAT_PROVIDER_INFO info, const char* name) {
 /// `open(table, name)` asks the provider to put its object into `*ia`, which then becomes an index.
 template <class Open>
 DAT_RETURN open_by_name(const char* name, const DAT_PROVIDER_INFO& wanted, DAT_IA_HANDLE* ia, Open open,
-                        std::string& cause) {
+                        Attempt& attempt) {
     auto& registry = Registry::instance();
     Registration* acquired = nullptr;
-    if (const auto result = registry.acquire(named(wanted, name), acquired, cause); result != DAT_SUCCESS)
+    if (const auto result = registry.acquire(named(wanted, name), acquired, attempt); result != DAT_SUCCESS)
         return result;
     const auto release = [&](Registration* unused) { registry.release(*unused); };
     std::unique_ptr<Registration, decltype(release)> registration{acquired, release};
@@ -38,7 +38,7 @@ DAT_RETURN open_by_name(const char* name, const DAT_PROVIDER_INFO& wanted, DAT_I
         result != DAT_SUCCESS) {
         const char* text = registration->library.open_failure();
         if (text == nullptr) dat_strerror(result, &text, nullptr);
-        cause = text;
+        attempt.cause = text;
         return result;
     }
     DAT_IA_HANDLE object = *ia;
@@ -48,8 +48,15 @@ DAT_RETURN open_by_name(const char* name, const DAT_PROVIDER_INFO& wanted, DAT_I
         return DAT_SUCCESS;
     }
     table.ia_close_func(object, DAT_CLOSE_ABRUPT_FLAG);
-    cause = "this process has 4095 adapters open, which is the limit";
+    attempt.cause = "this process has 4095 adapters open, which is the limit";
     return error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_DEVICE);
+}
+
+/// Whether the name is unknown, or this host lacks its device or its library. A port that is down is not absent.
+bool is_absent(DAT_RETURN result) {
+    return result == error(DAT_PROVIDER_NOT_FOUND) ||
+           result == error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED) ||
+           result == error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE);
 }
 
 /// Tries the adapters of DAPL_FALLBACK in turn, for as long as each is absent. `cause` gains why they fail.
@@ -58,13 +65,13 @@ bool open_fallback(const char* name, const DAT_PROVIDER_INFO& wanted, DAT_IA_HAN
                    std::string& cause) {
     for (const std::string& fallback : fallback_names()) {
         if (fallback == name) continue;
-        std::string its_cause;
-        const DAT_RETURN result = open_by_name(fallback.c_str(), wanted, ia, open, its_cause);
+        Attempt attempt;
+        const DAT_RETURN result = open_by_name(fallback.c_str(), wanted, ia, open, attempt);
         if (result == DAT_SUCCESS) {
             Registry::instance().report_fallback(name, fallback.c_str(), cause.c_str());
             return true;
         }
-        cause.append(". Nor does DAPL_FALLBACK=").append(fallback).append(" open: ").append(its_cause);
+        cause.append(". Nor does DAPL_FALLBACK=").append(fallback).append(" open: ").append(attempt.cause);
         if (!is_absent(result)) break;
     }
     return false;
@@ -74,15 +81,31 @@ template <class Open>
 DAT_RETURN open_adapter(const char* name, const DAT_PROVIDER_INFO& wanted, DAT_IA_HANDLE* ia, Open open) {
     if (!is_name(name)) return invalid_argument(1);
     if (ia == nullptr) return invalid_argument(4);
-    std::string cause;
-    const DAT_RETURN result = open_by_name(name, wanted, ia, open, cause);
+    Attempt attempt;
+    const DAT_RETURN result = open_by_name(name, wanted, ia, open, attempt);
     if (result == DAT_SUCCESS) {
         // The adapter is open, whether or not there is memory for a warning.
         succeeds([&] { Registry::instance().report_open(named(wanted, name)); });
         return result;
     }
-    if (is_absent(result) && open_fallback(name, wanted, ia, open, cause)) return DAT_SUCCESS;
-    Registry::instance().report_failed_open(named(wanted, name), cause, is_absent(result));
+    if (is_absent(result) && open_fallback(name, wanted, ia, open, attempt.cause)) return DAT_SUCCESS;
+    Registry::instance().report_failed_open(named(wanted, name), attempt.cause, is_absent(result));
+    return result;
+}
+
+DAT_RETURN open_and_report(const DAT_PROVIDER_INFO& wanted, DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia,
+                           OpenReport& report) {
+    constexpr DAT_COUNT async_length = 8;
+    const auto open = [&](const DAT_PROVIDER& table, char* name) {
+        return table.ia_open_func(name, async_length, async_evd, ia);
+    };
+    Attempt attempt;
+    const DAT_RETURN result = open_by_name(wanted.ia_name, wanted, ia, open, attempt);
+    report = {.is_absent = is_absent(result), .library = attempt.library};
+    const auto copy = [](const std::string& text, auto& field) { text.copy(field.data(), field.size() - 1); };
+    copy(attempt.library_file, report.library_file);
+    if (result != DAT_SUCCESS) copy(attempt.cause, report.cause);
+    if (report.is_absent) copy(advice_for_absent(Registry::instance().line_for(wanted)), report.advice);
     return result;
 }
 
@@ -187,6 +210,11 @@ DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDL
                                      return table.ia_open_func(own_name, async_length, async_evd, ia);
                                  });
     });
+}
+
+DAT_RETURN dapl_open_and_report(const DAT_PROVIDER_INFO* wanted, DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia,
+                                dat::OpenReport* report) {
+    return at_boundary([&] { return dat::open_and_report(*wanted, async_evd, ia, *report); });
 }
 
 DAT_RETURN dat_ia_close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags) {

@@ -1,6 +1,7 @@
 #include "dat/registry/library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 namespace dat {
 namespace {
@@ -22,36 +23,47 @@ Function Library::find(const char* name) const {
     return handle_ ? reinterpret_cast<Function>(dlsym(handle_.get(), name)) : nullptr;
 }
 
-Library Library::load(const std::string& name, std::string& cause) {
+Library Library::load(const std::string& name, Attempt& attempt) {
     if (name.find("libdaplomcm") != std::string::npos) {
-        cause = name + " is the Xeon Phi proxy provider (mcm), which is not supported";
+        attempt.library = OpenReport::Library::unsupported;
+        attempt.cause = name + " is the Xeon Phi proxy provider (mcm), which is not supported";
         return {};
     }
 
+    attempt.library = OpenReport::Library::missing;
     Library library;
     const auto open = [&] {
         library.handle_.reset(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL));
-        if (!library) cause = std::string{"its library does not load: "} + dlerror();
+        if (!library) attempt.cause = std::string{"its library does not load: "} + dlerror();
         return static_cast<bool>(library);
     };
-    if (!open() && cause.find("undefined symbol") != std::string::npos) {
+    if (!open() && attempt.cause.find("undefined symbol") != std::string::npos) {
         make_registry_global();
         open();
     }
-    if (library && library.find<DAT_PROVIDER_INIT_FUNC>(DAT_PROVIDER_INIT_FUNC_STR) == nullptr) {
-        cause = name + " is not a DAT provider: it has no " DAT_PROVIDER_INIT_FUNC_STR;
+    if (library) library.describe(attempt);
+    if (library && attempt.library == OpenReport::Library::no_provider) {
+        attempt.cause = name + " is not a DAT provider: it has no " DAT_PROVIDER_INIT_FUNC_STR;
         return {};
     }
     return library;
 }
 
-Library Library::load_for_version1(const std::string& name, std::string& cause) {
-    Library library = load(name, cause);
+Library Library::load_for_version1(const std::string& name, Attempt& attempt) {
+    Library library = load(name, attempt);
     if (library && library.find<void*>("dapl_extensions") == nullptr) {
-        cause = name + " is a provider of DAT 1.2 itself, and only those of 2.0 can be loaded";
+        attempt.cause = name + " is a provider of DAT 1.2 itself, and only those of 2.0 can be loaded";
         return {};
     }
     return library;
+}
+
+void Library::describe(Attempt& attempt) const {
+    using enum OpenReport::Library;
+    if (link_map* loaded = nullptr; dlinfo(handle_.get(), RTLD_DI_LINKMAP, &loaded) == 0)
+        attempt.library_file = loaded->l_name;
+    attempt.library = find<void*>("dapl_open_failure") != nullptr ? ours : foreign;
+    if (find<void*>(DAT_PROVIDER_INIT_FUNC_STR) == nullptr) attempt.library = no_provider;
 }
 
 void Library::initialise(const DAT_PROVIDER_INFO& info, const std::string& parameters) const {

@@ -6,17 +6,28 @@
 #include <memory>
 #include <string>
 
+#include "dat/common/for_datctl.h"
+
 namespace dat {
+
+/// What the registry learns as it tries to open an adapter.
+struct Attempt {
+    std::string cause;  ///< Of a failure.
+    OpenReport::Library library{};
+    std::string library_file;
+};
 
 class Library {
 public:
-    /// On failure the result is false, and `cause` says why.
-    static Library load(const std::string& name, std::string& cause);
+    /// On failure the result is false, and `attempt` says why.
+    static Library load(const std::string& name, Attempt& attempt);
     /// The same for a u1.2 line.
-    static Library load_for_version1(const std::string& name, std::string& cause);
+    static Library load_for_version1(const std::string& name, Attempt& attempt);
 
     explicit operator bool() const { return handle_ != nullptr; }
 
+    /// Notes which file it is, and whose.
+    void describe(Attempt& attempt) const;
     void initialise(const DAT_PROVIDER_INFO& info, const std::string& parameters) const;
     void finalise(const DAT_PROVIDER_INFO& info) const;
 

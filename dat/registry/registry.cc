@@ -135,6 +135,7 @@ const ConfFile& Registry::conf_with(const DAT_PROVIDER_INFO& wanted) {
 }
 
 ConfEntry Registry::line_for(const DAT_PROVIDER_INFO& wanted) {
+    const std::scoped_lock lock{mutex_};
     const ConfFile& file = conf_with(wanted);
     if (has_name(file, wanted))
         return std::ranges::max(file.conf.entries, {}, [&](const ConfEntry& each) { return fit_of(each, wanted); });
@@ -190,19 +191,19 @@ std::vector<DAT_PROVIDER_INFO> Registry::list(unsigned major_version) {
     return infos;
 }
 
-Registration* Registry::load(const ConfEntry& entry, unsigned major_version, std::string& cause) {
+Registration* Registry::load(const ConfEntry& entry, unsigned major_version, Attempt& attempt) {
     auto info = info_of(entry);
     // The provider gives this version back in dat_ia_query.
     if (major_version == 2 && version_of(info) == version1) set_version(info, version2);
     if (Registration* loaded = find(info)) return loaded;
 
-    Library library = entry.major_version == 1 ? Library::load_for_version1(library_of(entry), cause)
-                                               : Library::load(entry.library, cause);
+    Library library = entry.major_version == 1 ? Library::load_for_version1(library_of(entry), attempt)
+                                               : Library::load(entry.library, attempt);
     if (!library) return nullptr;
     library.initialise(info, entry.parameters);
     Registration* registration = find(info);
     if (registration == nullptr) {
-        cause = entry.library + " did not register it, given \"" + entry.parameters + '"';
+        attempt.cause = entry.library + " did not register it, given \"" + entry.parameters + '"';
         return nullptr;
     }
     registration->library = std::move(library);
@@ -210,7 +211,7 @@ Registration* Registry::load(const ConfEntry& entry, unsigned major_version, std
     return registration;
 }
 
-DAT_RETURN Registry::acquire(const DAT_PROVIDER_INFO& wanted, Registration*& registration, std::string& cause) {
+DAT_RETURN Registry::acquire(const DAT_PROVIDER_INFO& wanted, Registration*& registration, Attempt& attempt) {
     const std::scoped_lock lock{mutex_};
     const ConfFile& own = conf_with(wanted);
     const ConfFile unlisted = has_name(own, wanted) ? ConfFile{} : read_unlisted();
@@ -219,18 +220,18 @@ DAT_RETURN Registry::acquire(const DAT_PROVIDER_INFO& wanted, Registration*& reg
 
     registration = find(wanted);
     if (registration != nullptr && registration->came_through_version1 && !registration->library) {
-        cause = "it is a provider of DAT 1.2 itself, and only those of 2.0 can be opened";
+        attempt.cause = "it is a provider of DAT 1.2 itself, and only those of 2.0 can be opened";
         return error(DAT_PROVIDER_NOT_FOUND, DAT_MAJOR_NOT_FOUND);
     }
     if (registration == nullptr && best < Fit::translated_and_safer) {
         const Miss& miss = misses.at(static_cast<size_t>(best));
-        cause = std::string{miss.cause} + file.name();
+        attempt.cause = std::string{miss.cause} + file.name();
         return error(DAT_PROVIDER_NOT_FOUND, miss.subtype);
     }
 
     for (const auto& entry : file.conf.entries) {
         if (registration == nullptr && fit_of(entry, wanted) == best)
-            registration = load(entry, wanted.dapl_version_major, cause);
+            registration = load(entry, wanted.dapl_version_major, attempt);
     }
     if (registration == nullptr) return error(DAT_PROVIDER_NOT_FOUND);
     ++registration->opens;

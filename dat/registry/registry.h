@@ -36,11 +36,13 @@ public:
     /// version, as from the reference. A 1.2 program gets those that it can open, all as 1.2.
     std::vector<DAT_PROVIDER_INFO> list(unsigned major_version);
 
-    /// Loads the provider if need be, and counts one open on it. `cause` explains a failure.
-    DAT_RETURN acquire(const DAT_PROVIDER_INFO& wanted, Registration*& registration, std::string& cause);
+    /// Loads the provider if need be, and counts one open on it.
+    DAT_RETURN acquire(const DAT_PROVIDER_INFO& wanted, Registration*& registration, Attempt& attempt);
     /// Unloads it with its last open.
     void release(Registration& registration);
 
+    /// The line that answers, or else one that has only the name.
+    ConfEntry line_for(const DAT_PROVIDER_INFO& wanted);
     /// Warns once if a program that tries the adapters in turn has come to one that needs no card, and a card is there.
     void report_open(const DAT_PROVIDER_INFO& opened);
     void report_failed_open(const DAT_PROVIDER_INFO& wanted, const std::string& cause, bool is_absent);
@@ -53,10 +55,8 @@ public:
 private:
     const ConfFile& conf(unsigned major_version);
     const ConfFile& conf_with(const DAT_PROVIDER_INFO& wanted);
-    /// The line that answers, or else one that has only the name.
-    ConfEntry line_for(const DAT_PROVIDER_INFO& wanted);
     Registration* find(const DAT_PROVIDER_INFO& info);
-    Registration* load(const ConfEntry& entry, unsigned major_version, std::string& cause);
+    Registration* load(const ConfEntry& entry, unsigned major_version, Attempt& attempt);
 
     // Recursive because a provider calls add() and remove() from its init and fini.
     std::recursive_mutex mutex_;

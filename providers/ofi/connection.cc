@@ -54,7 +54,9 @@ Status Connection::watch_host() {
 bool Connection::say(Hello::Kind kind) {
     Hello hello{.kind = kind,
                 .timeout_ms = static_cast<uint32_t>(local_.peer_hosts.timeout().count()),
-                .qualifier = qualifier_};
+                .qualifier = qualifier_,
+                .process = static_cast<uint32_t>(getpid())};
+    gethostname(hello.host.data(), hello.host.size());
     if (qp_ != nullptr) {
         hello.is_datagram = qp_->attr().is_datagram ? 1 : 0;
         hello.qp_num = qp_->number();
@@ -132,6 +134,8 @@ bool Connection::note_peer() {
     }
     peer().is_datagram = received_.is_datagram != 0;
     peer().qp_num = received_.qp_num;
+    peer().process = static_cast<pid_t>(received_.process);
+    std::ranges::copy(received_.host, peer().host.begin());
     const size_t size = std::min<size_t>(received_.private_size, received_.private_data.size());
     peer().private_data = transport::PrivateData{{received_.private_data.data(), size}};
     if (received_.kind == Hello::Kind::rep && qp_ != nullptr && peer().is_datagram != qp_->attr().is_datagram)

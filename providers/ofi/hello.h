@@ -29,8 +29,10 @@ struct Hello {
     boost::endian::little_uint32_t qp_num{};
     boost::endian::little_uint32_t timeout_ms{};  ///< The sender's. It must hear from the other's kernel within that.
     boost::endian::little_uint64_t qualifier{};   ///< That a REQ is for, or that the passive side listens on.
+    boost::endian::little_uint32_t process{};     ///< These two are only for messages.
+    std::array<char, 64> host{};
     std::array<uint8_t, 256> private_data{};
 };
-static_assert(sizeof(Hello) == 284);
+static_assert(sizeof(Hello) == 352);
 
 }  // namespace dapl::ofi

@@ -11,7 +11,8 @@ using namespace std::chrono_literals;
 using transport::Ending;
 
 constexpr const char* only_this_host =
-    "shm joins only processes of this host: a job on several needs a verbs adapter, or ofa-v2-tcp";
+    "shm joins only processes that share a host and a network namespace, which containers may not: others need a verbs "
+    "adapter, or ofa-v2-tcp";
 
 Status is_this_host(const Address& address, bool& is_local) {
     Address wildcard;
@@ -80,7 +81,7 @@ Status Connection::dial() {
     bool is_local = false;
     DAPL_TRY(is_this_host(peer().address, is_local));
     if (!is_local) {
-        explanation().set("that is not an address of this host (%s)", only_this_host);
+        explanation().set("that is not an address of this network namespace (%s)", only_this_host);
         on_dialled(EHOSTUNREACH);
         return Status::ok();
     }
@@ -90,7 +91,8 @@ Status Connection::dial() {
     if (::connect(dialling.get(), &name.address(), name.size) != 0) {
         const int number = errno;
         // On every host, an shm adapter gives its address as 127.0.0.1.
-        if (number == ECONNREFUSED) explanation().set("nothing listens there on this host (%s)", only_this_host);
+        if (number == ECONNREFUSED)
+            explanation().set("nothing listens there in this network namespace (%s)", only_this_host);
         on_dialled(number);
     } else {
         on_dialled(explanation().take_from([&] { return adopt_socket(std::move(dialling)); }) ? 0 : ECONNRESET);

@@ -102,6 +102,18 @@ TEST_F(Check, NoAccessToTheDeviceFiles) {
     expect_advice(card_line + shm_line, "no-access", "/dev/infiniband/uverbs999 cannot be opened", "in a container");
 }
 
+TEST_F(Check, LowLimitOnDescriptorsAndAnAdapterWithOnlyIpv6AreNoted) {
+    expect_advice(shm_line, "few-descriptors", "ulimit -n is 256", "raise it", 0, "ulimit -n 256;");
+    if (shell("ip -6 address show lo | grep -q ::1").status != 0) GTEST_SKIP() << "this kernel has no IPv6";
+    expect_advice(conf_line("six", "libdaplofi.so.2", "::1 0 tcp"), "only-ipv6", "MVAPICH2", "IPv4 address", 0);
+}
+
+TEST_F(Check, AdapterThatOpensAndCannotMakeAnEpDoesNotWork) {
+    const std::string without_qps = "LD_PRELOAD=\"$LD_PRELOAD libtest-device.so\" TEST_DEVICE_NO_QPS=1";
+    expect_advice(conf_line("card", "libdaplofa.so.2", "127.0.0.6 0"), "no-endpoint", "it cannot make an EP",
+                  "datctl ping", 1, without_qps);
+}
+
 TEST_F(Check, LowLockedMemoryLimitMattersOnlyWithACard) {
     expect_advice(card_line + shm_line, "absent-device", "mlx9_0", "datctl conf", 0, "ulimit -l 64;");
     add_port("mlx9_0", "4: ACTIVE");

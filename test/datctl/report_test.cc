@@ -64,6 +64,21 @@ TEST_F(Datctl, ListGivesEachOfTwoLinesOfOneNameItsOwnError) {
     EXPECT_NE(try_open("twin"), DAT_SUCCESS);
 }
 
+TEST_F(Datctl, ReportSaysWhatItHoldsAndHasNoOtherVariable) {
+    add_port("mlx9_0", "1: DOWN");
+    put("class/infiniband/mlx9_0/fw_ver", "16.35.\033[2J\n");
+    const TemporaryConf conf{conf_line("card", "libdaploscm.so.2", "mlx9_0 1") + shm_line};
+    const Outcome outcome = run("report", "DAPL_IB_SL=3 DAPL_TOKEN=hush API_TOKEN=hush");
+    const std::string name = "datctl-report-" + host_name() + ".txt";
+    EXPECT_TRUE(outcome.status == 0 && contains(outcome.output, "Wrote " + name + ".\nIt holds")) << outcome.output;
+    const std::string text = contents(folder / name);
+    for (const char* part : {"It holds", "dapl-ng 3.", "^kernel ", "mlx9_0 .* 16.35.\\?\\[2J .* DOWN",
+                             "Max locked memory", "^card u2.0", "^DAPL_IB_SL=3$", "problem: port 1 of mlx9_0 is DOWN"})
+        EXPECT_TRUE(matches(text, part)) << part << text;
+    EXPECT_FALSE(contains(text, "hush") || contains(text, "API_TOKEN")) << text;
+    EXPECT_EQ(run("report absent/report.txt 2>/dev/null").status, 1);
+}
+
 TEST_F(Datctl, UsesColourOnlyOnATerminal) {
     const TemporaryConf conf{shm_line};
     const auto on_terminal = [](const std::string& before) {

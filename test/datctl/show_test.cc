@@ -43,6 +43,11 @@ struct Show : Datctl {
         const auto found = std::ranges::find_if(processes, [&](const auto& each) { return each["pid"] == process; });
         return found != processes.end() ? *found : nlohmann::json{};
     }
+    /// The build may be where nobody can read it.
+    [[nodiscard]] Outcome as_nobody(const std::string& arguments) const {
+        return shell("cd " + folder.string() + " && cp $DATCTL ${DATCTL%/*}/libdat2.so.2 . && chmod -R a+rX . && " +
+                     "LD_LIBRARY_PATH=. setpriv --reuid 65534 ./datctl " + arguments + " 2>&1");
+    }
     /// Both forms, and `datctl ps`, must give this cause.
     void expect_silence(pid_t process, const std::string& cause) const {
         const Outcome outcome = show(process, "--json 2>message");
@@ -171,6 +176,73 @@ TEST_F(Show, ProcessWithTheSettingOrWithoutAnAdapterSaysSo) {
     EXPECT_TRUE(contains(show(INT32_MAX, "2>&1").output, "there is no such process"));
 }
 
+TEST_F(Show, ProcessInAnotherNetworkNamespaceIsShownToRootAndNamedAsSuchToOthers) {
+    if (Child{[] { require(unshare(CLONE_NEWNET) == 0 && setuid(65534) == 0, "it is root"); }}.wait() != 0)
+        GTEST_SKIP() << "this run cannot make a namespace and change its user";
+    const Pipe is_open;
+    const Child elsewhere{[&] {
+        require(unshare(CLONE_NEWNET) == 0, "there is another namespace");
+        const Node node;
+        is_open.put(true);
+        pause();
+    }};
+    ASSERT_TRUE(is_open.take<bool>());
+    EXPECT_EQ(listed(elsewhere.pid())["verdict"], "fine");
+    const Outcome outcome = as_nobody("show " + std::to_string(elsewhere.pid()));
+    EXPECT_TRUE(contains(outcome.output, "it is in another network namespace")) << outcome.output;
+}
+
+TEST_F(Show, RankAndJobAreTheLaunchersAndAreInEachLogLineWithItsTime) {
+    const std::string launcher = "SLURM_JOB_ID=4711 SLURM_PROCID=0 SLURM_NTASKS=1 PMI_RANK=3 PMI_SIZE=4 ";
+    const Child server{[&] {
+        const std::string command = launcher + "DAPL_SHARED_OPENS=no exec $DATCTL ping ofa-v2-shm --serve >" +
+                                    (folder / "log").string() + " 2>&1";
+        execlp("sh", "sh", "-c", command.c_str(), nullptr);
+    }};
+    ASSERT_TRUE(eventually([&] { return contains(contents(folder / "log"), "Serving"); }));
+    EXPECT_TRUE(
+        matches(contents(folder / "log"), "^dapl\\[[^ ]+:[0-9]+\\]: 2[0-9-]{9}T[0-9:.]{12}Z rank 3 job 4711: ignoring"))
+        << contents(folder / "log");
+    EXPECT_TRUE(listed(server.pid())["rank"] == "3" && listed(server.pid())["job"] == "4711");
+    EXPECT_TRUE(contains(show(server.pid()).output, ", rank 3, job 4711: "));
+}
+
+TEST_F(Show, PsFailsOnlyOnceEveryRankOfAJobWaits) {
+    const auto wait_for_ever = [](const Node& node) {
+        DAT_EVENT event{};
+        DAT_COUNT remaining = 0;
+        dat_evd_wait(node.receives, DAT_TIMEOUT_INFINITE, 1, &event, &remaining);
+    };
+    if (!run("ps --json").json()["processes"].empty())
+        GTEST_SKIP() << "another process on this machine has an adapter open";
+    const Remote waiting{[&](Node& node, Buffer& /*memory*/) {
+        accept_next(node);
+        wait_for_ever(node);
+    }};
+    const Pipe ends_its_work;
+    const Child working{[&] {
+        Node node;
+        waiting.connect(node);
+        require(ends_its_work.take<bool>(), "it is told");
+        wait_for_ever(node);
+    }};
+    ASSERT_TRUE(eventually([&] { return listed(waiting.child.pid())["verdict"] == "waiting"; }));
+    EXPECT_EQ(run("ps").status, 0);
+    ends_its_work.put(true);
+    ASSERT_TRUE(eventually([&] { return listed(working.pid())["verdict"] == "waiting"; }));
+    const Outcome outcome = run("ps");
+    EXPECT_TRUE(outcome.status == 1 && matches(outcome.output, "waiting since 2.*Z \\([0-9]+ s\\)$")) << outcome.output;
+}
+
+TEST_F(Show, TcpPeerIsShownWithItsHostAndProcess) {
+    const Setting tcp{"DAPL_TEST_ADAPTER", "ofa-v2-tcp"};
+    const Remote remote{accept_one};
+    Node client;
+    remote.connect(client);
+    const std::string text = show(getpid()).output;
+    EXPECT_TRUE(contains(text, "(process " + std::to_string(remote.child.pid()) + " on " + host_name() + ')')) << text;
+}
+
 TEST_F(Show, AnotherUserIsRefusedAndRootIsNot) {
     constexpr uid_t owner = 65533;
     constexpr uid_t other = 65534;
@@ -189,10 +261,7 @@ TEST_F(Show, AnotherUserIsRefusedAndRootIsNot) {
         }};
         EXPECT_EQ(reader.wait(), 0) << user;
     }
-    // The build may be where nobody can read it.
-    const Outcome outcome =
-        shell("cd " + folder.string() + " && cp $DATCTL ${DATCTL%/*}/libdat2.so.2 . && chmod -R a+rX . && " +
-              "LD_LIBRARY_PATH=. setpriv --reuid 65534 ./datctl show " + std::to_string(process) + " 2>&1");
+    const Outcome outcome = as_nobody("show " + std::to_string(process));
     EXPECT_TRUE(outcome.status == 1 && contains(outcome.output, "only that user or root may look")) << outcome.output;
 }
 

@@ -57,13 +57,13 @@ TEST_F(Datctl, PerfTakesSizesWithUnitsAndAboveOneMebibyte) {
     }
 }
 
-TEST_F(Datctl, ServerOfAnEarlierReleaseOrAClientThatAsksTooMuchGivesAMessage) {
-    const Remote earlier{[](Node& node, Buffer& /*memory*/) {
+TEST_F(Datctl, ServerWithTooLittleRoomOrAClientThatAsksTooMuchGivesAMessage) {
+    const Remote small{[](Node& node, Buffer& /*memory*/) {
         DAT_RMR_TRIPLET areas{0, htobe32(3 << 20), 0};
         must(dat_cr_accept(node.next_request(), node.ep, sizeof areas, &areas));
     }};
     const Outcome outcome =
-        run("perf ofa-v2-shm --sizes 2M --to 127.0.0.1 2>&1 --qualifier " + std::to_string(earlier.card.qualifier));
+        run("perf ofa-v2-shm --sizes 2M --to 127.0.0.1 2>&1 --qualifier " + std::to_string(small.card.qualifier));
     EXPECT_TRUE(outcome.status == 1 && contains(outcome.output, "takes no more than 1.0 MiB")) << outcome.output;
 
     const Serving server{"ofa-v2-shm", folder / "log"};
@@ -78,9 +78,9 @@ TEST_F(Datctl, ServerOfAnEarlierReleaseOrAClientThatAsksTooMuchGivesAMessage) {
 
 TEST_F(Datctl, ClientSaysWhyItCannotConnect) {
     for (const auto& [to, cause] : {std::pair{"127.0.0.1", "nothing listens"},
-                                    {"192.0.2.9", "not an address of this host"},
+                                    {"192.0.2.9", "not an address of this network namespace"},
                                     {"raw:12", "56 hexadecimal digits"}}) {
-        const Outcome outcome = run(std::string{"ping ofa-v2-shm --qualifier 99 --to "} + to + " 2>&1");
+        const Outcome outcome = run(std::string{"ping ofa-v2-shm --timeout 0.5 --qualifier 99 --to "} + to + " 2>&1");
         EXPECT_TRUE(outcome.status == 1 && contains(outcome.output, cause)) << outcome.output;
     }
 }
@@ -100,7 +100,8 @@ TEST_F(Datctl, ServerStaysUpForClientAfterClientAndEndsCleanlyOnSigterm) {
 
 TEST_F(Datctl, PingTriesEveryHostAndNamesEachThatFailsInItsJson) {
     const Serving server{"ofa-v2-tcp", folder / "log"};
-    const Outcome outcome = run("ping ofa-v2-tcp --to 127.0.0.1,127.0.0.2 --to raw:12,127.0.0.1 --json 2>messages");
+    const Outcome outcome =
+        run("ping ofa-v2-tcp --to 127.0.0.1,127.0.0.2 --to raw:12,127.0.0.1 --timeout 2 --json 2>messages");
     const auto report = outcome.json();
     EXPECT_TRUE(outcome.status == 1 && report["ok"] == false && report["host"] == host_name() &&
                 report["results"].size() == 3 && report["error"] == report["peers"][1]["error"])
@@ -112,6 +113,24 @@ TEST_F(Datctl, PingTriesEveryHostAndNamesEachThatFailsInItsJson) {
                         "^cannot connect to 127.0.0.2 qualifier 7471 on ofa-v2-tcp: nothing listens"))
         << report;
     EXPECT_TRUE(contains(contents(folder / "messages"), "2 of 4 hosts failed: 127.0.0.2, raw:12"));
+}
+
+TEST_F(Datctl, PingWaitsForAServerThatIsLateAndSaysNothingOfItsTries) {
+    for (const std::string adapter : {"ofa-v2-shm", "ofa-v2-tcp"}) {
+        const std::string late_server =
+            "(sleep 1; timeout 20 $DATCTL ping " + adapter + " --serve --once) >/dev/null &";
+        const Outcome outcome =
+            shell(late_server + " $DATCTL ping " + adapter + " --to 127.0.0.1 2>&1; status=$?; wait; exit $status");
+        EXPECT_TRUE(outcome.status == 0 && !contains(outcome.output, "cannot connect")) << outcome.output;
+    }
+}
+
+TEST_F(Datctl, NoTestOfAnAdapterPassesOnAStandIn) {
+    const TemporaryConf conf{conf_line("card", "libdaplofa.so.2", "ib9 0")};
+    for (const std::string command : {"ping", "perf", "info", "selftest"}) {
+        const Outcome outcome = run(command + " card --json 2>/dev/null", "DAPL_FALLBACK=ofa-v2-shm");
+        EXPECT_TRUE(outcome.status == 1 && contains(outcome.json()["error"], "cannot open card: ")) << outcome.output;
+    }
 }
 
 TEST_F(Datctl, PingGivesUpAfterItsTimeoutOnAServerThatDoesNotAcceptOrDoesNotAnswer) {
@@ -138,7 +157,8 @@ TEST_F(Datctl, EveryFailureIsJsonWithItsCauseInWords) {
          {std::pair{"ping nonesuch", "cannot open nonesuch: there is no such name"},
           {"info nonesuch", "cannot open nonesuch: there is no such name"},
           {"perf nonesuch --to 127.0.0.1", "cannot open nonesuch: there is no such name"},
-          {"perf ofa-v2-shm --to 127.0.0.1 --qualifier 9", "127.0.0.1 qualifier 9 on ofa-v2-shm: nothing"},
+          {"perf ofa-v2-shm --to 127.0.0.1 --timeout 0.5 --qualifier 9",
+           "127.0.0.1 qualifier 9 on ofa-v2-shm: nothing"},
           {"ping ofa-v2-shm --serve", "127.0.0.1 qualifier 7471 on ofa-v2-shm: another program listens"}}) {
         const Outcome outcome = run(std::string{arguments} + " --json 2>messages");
         const auto report = outcome.json();
@@ -147,8 +167,9 @@ TEST_F(Datctl, EveryFailureIsJsonWithItsCauseInWords) {
             << report;
         EXPECT_EQ(contents(folder / "messages"), "datctl: " + report["error"].get<std::string>() + '\n');
     }
-    EXPECT_TRUE(contains(run("ping ofa-v2-shm --to 127.0.0.1 --qualifier 9 2>&1", "DAPL_LOG=silent").output,
-                         "cannot connect to 127.0.0.1 qualifier 9 on ofa-v2-shm: nothing listens"));
+    EXPECT_TRUE(
+        contains(run("ping ofa-v2-shm --to 127.0.0.1 --timeout 0.5 --qualifier 9 2>&1", "DAPL_LOG=silent").output,
+                 "cannot connect to 127.0.0.1 qualifier 9 on ofa-v2-shm: nothing listens"));
 }
 
 }  // namespace

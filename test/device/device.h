@@ -6,7 +6,10 @@
 // manual leaves undefined hold garbage. Data arrives only if both ends agree on LIDs, GIDs and the
 // RoCE version. profiles.cc lists the cards, with their addresses and their drivers' rules.
 //
-// With TEST_DEVICE_OLD_RDMACM set, it lacks the calls that rdma-core 22 lacks.
+// For a program that only preloads it, these variables change it:
+//   TEST_DEVICE_OLD_RDMACM  it lacks the calls that rdma-core 22 lacks
+//   TEST_DEVICE_CORRUPTS    it flips one bit in each send and write of a kilobyte or more
+//   TEST_DEVICE_NO_QPS      it refuses every QP
 #pragma once
 
 #include <rdma/rdma_cma.h>

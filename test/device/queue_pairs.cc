@@ -90,7 +90,8 @@ void discard_work(QueuePair& pair) {
 
 bool is_within_limits(const ibv_qp_init_attr& wanted, const Driver& driver) {
     const ibv_qp_cap& capacity = wanted.cap;
-    if (wanted.qp_type == IBV_QPT_RC && !driver.has_rc) return false;
+    static const bool has_none = std::getenv("TEST_DEVICE_NO_QPS") != nullptr;
+    if (has_none || (wanted.qp_type == IBV_QPT_RC && !driver.has_rc)) return false;
     if (driver.refuses_empty_lists && wanted.srq == nullptr && capacity.max_recv_wr == 0) return false;
     return std::cmp_less_equal(std::max(capacity.max_send_wr, capacity.max_recv_wr), driver.max_qp_wr) &&
            std::cmp_less_equal(std::max(capacity.max_send_sge, capacity.max_recv_sge), driver.max_sge) &&

@@ -77,6 +77,9 @@ int ibv_fork_init() {
     return fabric().is_fork_safe ? 0 : EINVAL;
 }
 
+/// Its kernel is older than 5.12.
+ibv_fork_status ibv_is_fork_initialized() { return is_fork_safe() ? IBV_FORK_ENABLED : IBV_FORK_DISABLED; }
+
 bool test::device::is_fork_safe() {
     const Call call;
     return fabric().is_fork_safe;

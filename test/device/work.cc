@@ -289,6 +289,8 @@ std::optional<ibv_wc_status> carry_out(QueuePair& pair, Request& request) {
     if (request.work.opcode == IBV_WR_BIND_MW) return bind(pair, request);
     Bytes bytes = request.inlined;
     if (bytes.empty() && !gather(pair, request.segments, bytes)) return IBV_WC_LOC_PROT_ERR;
+    static const bool corrupts = std::getenv("TEST_DEVICE_CORRUPTS") != nullptr;
+    if (corrupts && bytes.size() >= 1024) bytes[bytes.size() / 2] ^= 1;
     if (pair.qp_type == IBV_QPT_UD) return send_datagram(pair, request, std::move(bytes));
 
     QueuePair* target = fabric().find(pair.attributes.dest_qp_num);

@@ -66,8 +66,9 @@ TEST_F(HungJob, WithShmNamedOnBothHosts) {
     start_far_rank("ofa-v2-shm");
     const Node rank{"ofa-v2-shm"};
     start_connect(rank.ep, card);
-    EXPECT_TRUE(is_one_line_with(log.await(1), {"cannot connect to 127.0.0.1" + qualifier() + " on ofa-v2-shm: ",
-                                                "shm joins only processes of this host", "ofa-v2-tcp"}));
+    EXPECT_TRUE(is_one_line_with(log.await(1),
+                                 {"cannot connect to 127.0.0.1" + qualifier() + " on ofa-v2-shm: ",
+                                  "shm joins only processes that share a host and a network namespace", "ofa-v2-tcp"}));
 }
 
 TEST_F(HungJob, WithAnIpv6AddressCutShort) {

@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 
 struct Stage {
     const char* name;
-    const char* kind;  ///< Null for a job in which nothing is wrong.
+    const char* kind;  ///< That of a finding, or else the verdict.
     const char* words;
     /// The job idles once this returns. It returns false if the adapter cannot be stuck in that way.
     bool (*run)(Node& client, Node& server);
@@ -38,6 +38,13 @@ void complete_a_write(Node& client, Node& server) {
     must(write(client.ep, client.buffer(8).local(), server.buffer(8).remote()));
 }
 
+template <class Step>
+void keep_doing(Step step) {
+    std::thread{[step] {
+        for (;;) step();
+    }}.detach();
+}
+
 const std::array stages = std::to_array<Stage>({
     {"SendWithoutReceive", "send-waits-for-receive", " s for .* qualifier [0-9]+.* to post a receive",
      send_without_receive},
@@ -48,9 +55,46 @@ const std::array stages = std::to_array<Stage>({
      leave_request},
     {"RequestThatNobodyAccepts", "request-not-accepted", "has waited [0-9]+ s for an accept or a reject",
      leave_request},
-    {"EvdThatNobodyDrains", "evd-not-drained", "it holds 1 event, and nobody has polled it or waited on it",
+    {"NothingInARankThatComputesBesideAnEvent", "fine",
+     "note: EVD .* it holds 1 event, and nobody has polled it or waited on it",
      [](Node& client, Node& server) {
          complete_a_write(client, server);
+         std::this_thread::sleep_for(4500ms);
+         return true;
+     }},
+    {"PollsThatFindNothing", "waiting", "waiting: it has looked for completions since 2[0-9-]+T[0-9:]+Z",
+     [](Node& client, Node& server) {
+         connect(client, client.ep, server, server.ep);
+         keep_doing([evd = client.receives] {
+             DAT_EVENT event{};
+             dat_evd_dequeue(evd, &event);
+             std::this_thread::sleep_for(100us);
+         });
+         return true;
+     }},
+    {"WaitForAMessageThatNeverComes", "waiting", "and nothing has moved",
+     [](Node& client, Node& server) {
+         connect(client, client.ep, server, server.ep);
+         keep_doing([evd = client.receives] {
+             DAT_EVENT event{};
+             DAT_COUNT remaining = 0;
+             dat_evd_wait(evd, DAT_TIMEOUT_INFINITE, 1, &event, &remaining);
+         });
+         return true;
+     }},
+    {"NothingInAJobThatPollsOneEvdInVainWhileAnotherMoves", "fine", "Nothing looks wrong",
+     [](Node& client, Node& server) {
+         connect(client, client.ep, server, server.ep);
+         keep_doing([&client, source = client.buffer(8).local(), target = server.buffer(8).remote()] {
+             must(write(client.ep, source, target));
+             expect_success(client.requests);
+             for (int count = 0; count < 100; ++count) {
+                 DAT_EVENT event{};
+                 dat_evd_dequeue(client.receives, &event);
+             }
+             std::this_thread::sleep_for(50ms);
+         });
+         std::this_thread::sleep_for(4500ms);
          return true;
      }},
     {"WaitForMoreEventsThanWillCome", "below-threshold", "s for 2 events, and it holds 1 event",
@@ -76,7 +120,7 @@ const std::array stages = std::to_array<Stage>({
          client.start_connect(client.ep, server, {}, 200'000);
          return next_event(client.connections).event_number == DAT_CONNECTION_EVENT_TIMED_OUT;
      }},
-    {"NothingInAJobThatIsOnlyIdle", nullptr, "Nothing looks wrong",
+    {"NothingInAJobThatIsOnlyIdle", "fine", "Nothing looks wrong",
      [](Node& client, Node& server) {
          connect(client, client.ep, server, server.ep);
          expect_message_passes(client, client.ep, server, server.ep);
@@ -116,16 +160,16 @@ TEST_P(StuckJob, ShowNamesTheCause) {
     if (!job.is_staged.take<bool>()) GTEST_SKIP() << "this adapter cannot be stuck in that way, or cannot tell";
     const std::string show = "show " + std::to_string(job.child.pid());
 
-    nlohmann::json findings;
+    nlohmann::json report;
     const auto is_found = [&] {
         std::this_thread::sleep_for(100ms);
-        findings = run(show + " --json").json()["findings"];
-        if (stage.kind == nullptr) return findings.empty();
-        return std::ranges::any_of(findings, [&](const auto& each) { return each["kind"] == stage.kind; });
+        report = run(show + " --json").json();
+        return report["verdict"] == stage.kind ||
+               std::ranges::any_of(report["findings"], [&](const auto& each) { return each["kind"] == stage.kind; });
     };
-    EXPECT_TRUE(eventually(is_found)) << findings;
+    EXPECT_TRUE(eventually(is_found)) << report;
     const Outcome text = run(show);
-    EXPECT_EQ(text.status, stage.kind != nullptr ? 1 : 0);
+    EXPECT_EQ(text.status, std::string_view{stage.kind} == "fine" ? 0 : 1);
     EXPECT_TRUE(matches(text.output, stage.words)) << text.output;
 }
 

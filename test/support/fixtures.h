@@ -31,7 +31,7 @@ inline testing::AssertionResult is_one_line_with(const std::vector<std::string>&
     return testing::AssertionFailure() << testing::PrintToString(lines);
 }
 
-/// What `body` writes to standard error.
+/// What `body` writes to standard error, without the stamps.
 template <class Body>
 std::string log_of(Body body) {
     struct Capture {
@@ -43,7 +43,7 @@ std::string log_of(Body body) {
     } capture;
     body();
     capture.is_done = true;
-    return testing::internal::GetCapturedStderr();
+    return without_stamps(testing::internal::GetCapturedStderr());
 }
 
 /// A whole line of the log of that process.

@@ -31,7 +31,7 @@ public:
         std::ifstream stream{"/proc/self/fd/" + std::to_string(file_)};
         std::vector<std::string> lines;
         for (std::string line; std::getline(stream, line);) {
-            if (line.starts_with(prefix)) lines.push_back(line.substr(prefix.size()));
+            if (line.starts_with(prefix)) lines.push_back(without_stamps(line).substr(prefix.size()));
         }
         return lines;
     }

@@ -108,6 +108,15 @@ NoFreeDescriptors::~NoFreeDescriptors() {
     setrlimit(RLIMIT_NOFILE, &previous_);
 }
 
+std::string without_stamps(std::string log) {
+    for (size_t line = 0; (line = log.find("dapl[", line)) != std::string::npos; ++line) {
+        const size_t stamp = log.find("]: ", line);
+        const size_t end = log.find(": ", log.find('Z', stamp));
+        if (end != std::string::npos) log.erase(stamp + 3, end + 2 - (stamp + 3));
+    }
+    return log;
+}
+
 std::string host_name() {
     utsname names{};
     uname(&names);

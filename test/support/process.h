@@ -85,6 +85,8 @@ private:
 };
 
 std::string host_name();
+/// Takes the time, the rank and the job out of each line of a log.
+std::string without_stamps(std::string log);
 size_t open_descriptors();
 size_t running_threads();
 /// Those of them that the library started.
