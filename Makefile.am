@@ -31,6 +31,8 @@ demo-programs: enum_names.h $(unity_libraries:%=unity-%.cc) unity-datctl.cc
 unity-%.cc: Makefile
 	$(AM_V_GEN)$(MKDIR_P) $(DEPDIR) && printf '#include "%s"\n' $(filter %.cc,$($*_SOURCES)) >$@
 -include $(wildcard $(DEPDIR)/unity-*.P*o)
+# Without a rule of their own, make would try to compile those from a unity file.
+$(DEPDIR)/unity-%o: ;
 CLEANFILES += unity-*
 
 deb: dist

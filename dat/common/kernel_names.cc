@@ -92,6 +92,7 @@ KernelNames kernel_names_of_interfaces() {
             by_index[std::atoi(first_line(folder + "/ifindex").c_str())] = {name, std::move(prefix)};
     }
     std::vector<Member> interfaces;
+    interfaces.reserve(by_index.size());
     for (const auto& [index, member] : by_index) interfaces.push_back(member);
     return number_each_family(interfaces);
 }

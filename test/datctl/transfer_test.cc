@@ -117,10 +117,9 @@ TEST_F(Datctl, PingTriesEveryHostAndNamesEachThatFailsInItsJson) {
 
 TEST_F(Datctl, PingWaitsForAServerThatIsLateAndSaysNothingOfItsTries) {
     for (const std::string adapter : {"ofa-v2-shm", "ofa-v2-tcp"}) {
-        const std::string late_server =
-            "(sleep 1; timeout 20 $DATCTL ping " + adapter + " --serve --once) >/dev/null &";
-        const Outcome outcome =
-            shell(late_server + " $DATCTL ping " + adapter + " --to 127.0.0.1 2>&1; status=$?; wait; exit $status");
+        const Outcome outcome = shell("adapter=" + adapter +
+                                      "; (sleep 1; timeout 20 $DATCTL ping $adapter --serve --once) >/dev/null & "
+                                      "$DATCTL ping $adapter --to 127.0.0.1 2>&1; status=$?; wait; exit $status");
         EXPECT_TRUE(outcome.status == 0 && !contains(outcome.output, "cannot connect")) << outcome.output;
     }
 }

@@ -97,11 +97,13 @@ TEST_F(HungJob, WhoseNodeIsLostOnBothSides) {
     start_connect(rank.ep, card);
     expect_event(rank.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
     ASSERT_TRUE(far->runs_there("ip address flush dev far"));
-    EXPECT_TRUE(is_one_line_with(log.await(1), {"lost the connection with 192.0.2.2" + qualifier() + " on near: ",
+    const auto process = [](pid_t id) { return "process " + std::to_string(id) + " on " + host_name(); };
+    EXPECT_TRUE(is_one_line_with(log.await(1), {"lost the connection with 192.0.2.2" + qualifier() + " (" +
+                                                    process(far->child.pid()) + ") on near: ",
                                                 "silent for DAPL_OFI_TIMEOUT_MS (is its host down"}));
-    EXPECT_TRUE(is_one_line_with(
-        log.await(1, far->child.pid()),
-        {"lost the connection with 192.0.2.1 port ", "(a client of" + qualifier() + ") on far: ", "is its host down"}));
+    EXPECT_TRUE(is_one_line_with(log.await(1, far->child.pid()),
+                                 {"lost the connection with 192.0.2.1 " + process(getpid()),
+                                  "(a client of" + qualifier() + ") on far: ", "is its host down"}));
 }
 
 TEST_F(HungJob, WhosePeerIsKilledSumsUpItsManyConnections) {

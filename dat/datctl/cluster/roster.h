@@ -26,7 +26,7 @@ public:
 private:
     struct Member {
         std::unique_ptr<Line> line;
-        Json hello;
+        Json hello = Json::object();
     };
 
     /// Waits for a moment at most, and takes in what has come.

@@ -88,7 +88,7 @@ std::string as_ranges(const std::vector<int>& numbers) {
 
 std::string Blame::subject() const {
     if (ranks.empty()) return "the whole job";
-    const std::string numbers = (ranks.size() == 1 ? "rank " : "ranks ") + as_ranges(ranks);
+    std::string numbers = (ranks.size() == 1 ? "rank " : "ranks ") + as_ranges(ranks);
     if (hosts.empty()) return numbers;
     return (hosts.size() == 1 ? hosts[0] : "the link between " + hosts[0] + " and " + hosts[1]) + ", " + numbers;
 }
