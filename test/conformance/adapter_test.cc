@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "dat/common/newer_linux.h"
 #include "test/support/fixtures.h"
 #include "test/support/process.h"
 

@@ -7,6 +7,7 @@
 
 #include <fstream>
 
+#include "dat/common/newer_linux.h"
 #include "test/support/process.h"
 
 namespace test {
@@ -43,7 +44,7 @@ public:
 
 private:
     int earlier_ = dup(STDERR_FILENO);
-    int file_ = memfd_create("log", 0);
+    int file_ = dat::create_memfd("log", 0);
 };
 
 }  // namespace test
