@@ -104,8 +104,8 @@ Status Port::finish_open() {
     DAPL_TRY(read_tables());
     if (is_soft_iwarp()) {
         // libsiw takes the mmap offset 0x90000 for a failure, and refuses whichever queue the kernel has put there.
-        // This CQ takes the first 1 MiB of offsets.
-        constexpr int entries = 16384;
+        // With its entries of 32 bytes, this CQ takes the first 1 MiB of offsets.
+        constexpr int entries = 32768;
         DAPL_TRY(create(filler_, "ibv_create_cq", DAT_RESOURCE_TEVD,
                         [&] { return ibv_create_cq(context(), entries, nullptr, nullptr, 0); }));
     }
