@@ -62,7 +62,8 @@ void KeyTable::show_life() {
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
     pthread_mutex_init(&keys_.start().life, &attributes);
     pthread_mutexattr_destroy(&attributes);
-    pthread_mutex_trylock(&keys_.start().life);  // Nobody ever waits for it, so it has no place in the lock order.
+    // It is new, so this cannot fail. Nobody ever waits for it, so it has no place in the lock order.
+    std::ignore = pthread_mutex_trylock(&keys_.start().life);
 }
 
 Status KeyTable::make_key(std::unique_ptr<Key>& key) {
