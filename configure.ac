@@ -31,6 +31,7 @@ AC_DEFUN([DAPL_OPTIONAL], [
   AM_CONDITIONAL([WITH_$2], [test "$with_$1" = yes])])
 
 DAPL_OPTIONAL([verbs], [VERBS], [libibverbs >= 1.8 librdmacm], [the openib providers])
+DAPL_OPTIONAL([fabric], [FABRIC], [libfabric >= 1.9], [the ofi provider's use of libfabric])
 DAPL_OPTIONAL([datctl], [DATCTL], [CLI11 nlohmann_json], [the datctl tool])
 DAPL_OPTIONAL([tests], [TESTS], [gtest], [the test programs])
 DAPL_OPTIONAL([benchmarks], [BENCHMARKS], [benchmark], [the benchmarks])
@@ -50,4 +51,4 @@ AC_SUBST([SITE_CONFS], ["/etc/dat.conf /etc/rdma/dat.conf /etc/rdma/compat-dapl/
 
 AC_CONFIG_FILES([Makefile dat/dat2.pc dat/dat.pc dapl-ng.spec:build-aux/dapl-ng.spec.in])
 AC_OUTPUT
-AC_MSG_NOTICE([openib providers: $with_verbs, datctl: $with_datctl, tests: $with_tests, benchmarks: $with_benchmarks])
+AC_MSG_NOTICE([openib providers: $with_verbs, libfabric: $with_fabric, datctl: $with_datctl, tests: $with_tests, benchmarks: $with_benchmarks])

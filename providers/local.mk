@@ -103,9 +103,33 @@ libdaplofi_la_SOURCES = \
 	providers/ofi/receiver.h \
 	providers/ofi/sender.cc \
 	providers/ofi/sender.h \
-	providers/ofi/socket_carrier.cc \
-	providers/ofi/socket_carrier.h
-libdaplofi_la_LIBADD = libsoftware.la libstream.la $(provider_libs)
+	providers/ofi/socket_queue_pair.cc \
+	providers/ofi/socket_queue_pair.h \
+	providers/ofi/fabric/fabric.h
+if WITH_FABRIC
+libdaplofi_la_SOURCES += \
+	providers/ofi/fabric/buffer_pool.cc \
+	providers/ofi/fabric/buffer_pool.h \
+	providers/ofi/fabric/dispatcher.cc \
+	providers/ofi/fabric/dispatcher.h \
+	providers/ofi/fabric/library.cc \
+	providers/ofi/fabric/library.h \
+	providers/ofi/fabric/objects.cc \
+	providers/ofi/fabric/objects.h \
+	providers/ofi/fabric/packet.h \
+	providers/ofi/fabric/peers.cc \
+	providers/ofi/fabric/peers.h \
+	providers/ofi/fabric/queue_pair.cc \
+	providers/ofi/fabric/queue_pair.h \
+	providers/ofi/fabric/rdm_endpoint.cc \
+	providers/ofi/fabric/rdm_endpoint.h \
+	providers/ofi/fabric/stream.cc \
+	providers/ofi/fabric/stream.h
+AM_CPPFLAGS += $(FABRIC_CFLAGS)
+else
+libdaplofi_la_SOURCES += providers/ofi/fabric/absent.cc
+endif
+libdaplofi_la_LIBADD = libsoftware.la libstream.la $(provider_libs) -ldl
 libdaplofi_la_LDFLAGS = $(provider_ldflags) -Wl,--version-script=$(srcdir)/providers/ofi/exports.map
 
 noinst_LTLIBRARIES += libwire.la

@@ -26,7 +26,8 @@ public:
     static constexpr uint8_t srq_rank = 13;
     static constexpr uint8_t cq_rank = 14;
     static constexpr uint8_t poller_rank = 15;
-    static constexpr uint8_t rank_count = 16;
+    static constexpr uint8_t device_rank = 16;
+    static constexpr uint8_t rank_count = 20;  ///< One thread's seats fill whole cache lines.
 
     /// Where one thread says which lock of one rank it is inside. A thread that has just lost the favour may
     /// still write that, so it cannot be in the lock. Seats are never freed.

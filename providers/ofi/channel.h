@@ -35,6 +35,8 @@ public:
     void stop();
     /// Follows stop(). Gives the bytes that have yet to go, which end with a DREQ if that is still possible.
     ByteVector say_farewell();
+    /// The first end stays.
+    void finish(End end);
 
     /// Once it has one, it neither reads nor writes.
     [[nodiscard]] const std::optional<End>& end() const { return end_; }
@@ -53,7 +55,6 @@ private:
     std::optional<Range> target() { return is_response_ ? sender_.target() : receiver_.target(); }
     void on_data(uint32_t size, bool is_placed);
     void end_if_writing_failed();
-    void finish(End end);
 
     Carrier& carrier_;
     Accessor keys_;

@@ -3,6 +3,7 @@
 #include <cinttypes>
 
 #include "providers/ofi/datagram_queue_pair.h"
+#include "providers/ofi/random.h"
 
 namespace dapl::ofi {
 
@@ -18,6 +19,7 @@ Connection::Connection(Local& local, uint64_t qualifier)
 Status Connection::open(const Address& address, const transport::Offer& offer) {
     peer().address = target_ = address;
     peer().port = address.port();
+    if (!draw(stream_)) return fail_errno(errno, "getrandom", "a connection");
     return connect(offer);
 }
 
@@ -55,7 +57,10 @@ bool Connection::say(Hello::Kind kind) {
     Hello hello{.kind = kind,
                 .timeout_ms = static_cast<uint32_t>(local_.peer_hosts.timeout().count()),
                 .qualifier = qualifier_,
-                .process = static_cast<uint32_t>(getpid())};
+                .process = static_cast<uint32_t>(getpid()),
+                .carrier = local_.carrier,
+                .fabric_address = local_.fabric_address,
+                .stream = stream_};
     gethostname(hello.host.data(), hello.host.size());
     if (qp_ != nullptr) {
         hello.is_datagram = qp_->attr().is_datagram ? 1 : 0;
@@ -70,7 +75,10 @@ bool Connection::say(Hello::Kind kind) {
 
 bool Connection::send(CmMessage message) {
     if (message == CmMessage::dreq) return true;  // It is the last frame, which hang_up() sends.
-    if (message != CmMessage::req) return say(message) && (message != CmMessage::rtu || attach_qp());
+    // The lowest bit tells the two ends apart, which one adapter may both have.
+    if (message == CmMessage::rep) return join_qp(received_.stream ^ 1U) && say(message);
+    if (message == CmMessage::rtu) return join_qp(stream_) && say(message) && attach_qp();
+    if (message != CmMessage::req) return say(message);
     explanation().clear();
     return explanation().take_from([&] { return watch_host(); }) && (say(message) || redials_after(errno));
 }
@@ -132,6 +140,11 @@ bool Connection::note_peer() {
         explanation().set(text, received_.qualifier.value());
         return false;
     }
+    if (received_.carrier != local_.carrier) {
+        explanation().set("its carrier is \"%.*s\", and ours is \"%s\" (give both dat.conf lines the same third word)",
+                          static_cast<int>(received_.carrier.size()), received_.carrier.data(), local_.carrier.data());
+        return false;
+    }
     peer().is_datagram = received_.is_datagram != 0;
     peer().qp_num = received_.qp_num;
     peer().process = static_cast<pid_t>(received_.process);
@@ -146,6 +159,11 @@ bool Connection::note_peer() {
            explanation().take_from([&] { return local_.peer_hosts.keep_alive(socket_.get(), timeout); });
 }
 
+bool Connection::join_qp(uint64_t stream) {
+    return qp_->attr().is_datagram ||
+           explanation().take_from([&] { return static_cast<RcQp&>(*qp_).join(received_.fabric_address, stream); });
+}
+
 bool Connection::attach_qp() {
     if (qp_->attr().is_datagram) return true;
     TcpConnection::stop_reading();
@@ -156,7 +174,7 @@ bool Connection::attach_qp() {
 
 void Connection::on_channel_end() {
     if (state() != State::established) return;
-    const auto [is_disconnect, number] = attached_->end();
+    const auto [is_disconnect, number] = attached_->end(explanation());
     if (is_disconnect) return on_message(CmMessage::dreq);
     if (number == EPROTO) explanation().set("the peer sent a frame that makes no sense");
     if (number == ENOMEM) explanation().set("this process is out of memory");

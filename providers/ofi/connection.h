@@ -1,5 +1,5 @@
-// One DAT connection. Its TCP socket carries the hellos, and then, between reliable QPs, the frames. The adapter's lock
-// guards it. From the RTU on, only the QP reads and writes the socket.
+// One DAT connection. Its TCP socket carries the hellos. Between reliable QPs, it is the QP's to read and write from
+// the RTU on. The adapter's lock guards it.
 #pragma once
 
 #include "providers/common/tcp_connection.h"
@@ -16,6 +16,8 @@ struct Local {
     const Address& address;
     PeerHosts peer_hosts;
     LingeringSockets lingering;
+    Hello::CarrierName carrier{"tcp"};
+    FabricAddress fabric_address{};
 };
 
 class Connection final : public transport::TcpConnection {
@@ -44,12 +46,14 @@ private:
     void on_hello();
     /// Takes in a REQ or its answer. Returns false, with an explanation, if there can be no connection.
     bool note_peer();
+    bool join_qp(uint64_t stream);
     bool attach_qp();
     void on_channel_end();
     void on_silence();
 
     Local& local_;
     uint64_t qualifier_;
+    uint64_t stream_{};
     Address target_;
     int dials_{};
     Qp* qp_{};

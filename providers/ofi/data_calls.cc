@@ -5,7 +5,7 @@
 
 namespace dapl::entry {
 
-using Calls = DataCalls<ofi::RcQp, software::Qp, ofi::Poller, software::Srq>;
+using Calls = DataCalls<ofi::RcQp, software::Qp, software::Cq, software::Srq>;
 
 void add_data_calls(DAT_PROVIDER& table) { Calls::add_to(table); }
 DAT_RETURN post_immediate(DAT_EP_HANDLE ep, va_list arguments) { return Calls::write_immediate(ep, arguments); }

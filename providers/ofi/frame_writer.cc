@@ -84,13 +84,8 @@ std::optional<uint32_t> FrameWriter::add_data(Source source, const Header& heade
 }
 
 std::optional<uint32_t> FrameWriter::write_open_frame(const Range& data, bool has_more) {
-    ssize_t result = -EFAULT;
-    {
-        const std::scoped_lock pin{keys_};
-        Iov buffers;
-        if (has_unsent()) buffers.append({unsent_.data(), unsent_.size()});
-        if (buffers.resolve(keys_, data, open_bytes_)) result = carrier_.write(buffers.entries(), has_more);
-    }
+    const Payload payload{keys_, data, open_bytes_};
+    const ssize_t result = carrier_.write({unsent_.data(), unsent_.size()}, &payload, has_more);
     if (result == -EFAULT) return std::nullopt;
     const uint32_t taken = on_written(result, open_bytes_);
     open_bytes_ -= taken;
@@ -107,8 +102,7 @@ uint32_t FrameWriter::copy_rest_of_frame(const Range& data) {
 
 void FrameWriter::flush() {
     if (!has_unsent() || is_blocked_ || error_ != 0) return;
-    const iovec buffer{unsent_.data(), unsent_.size()};
-    on_written(carrier_.write({&buffer, 1}, false), 0);
+    on_written(carrier_.write({unsent_.data(), unsent_.size()}, nullptr, false), 0);
 }
 
 uint32_t FrameWriter::on_written(ssize_t result, uint32_t data_size) {

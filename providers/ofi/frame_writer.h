@@ -10,8 +10,6 @@
 
 #include "providers/ofi/carrier.h"
 #include "providers/ofi/frame.h"
-#include "providers/ofi/key_table.h"
-#include "providers/software/iov.h"
 
 namespace dapl::ofi {
 

@@ -1,6 +1,6 @@
 #include "providers/ofi/poller.h"
 
-#include "providers/ofi/queue_pair.h"
+#include "providers/ofi/socket_queue_pair.h"
 
 namespace dapl::ofi {
 
@@ -34,7 +34,7 @@ uint32_t Poller::visit(Poll how, bool is_last) {
     List<Member>& members = members_to_visit();
     for (auto next = members.begin(); next != members.end();) {
         Member& member = *next++;
-        auto& qp = static_cast<RcQp&>(*member.qp);
+        auto& qp = static_cast<SocketQp&>(*member.qp);
         if (!qp.lock(how)) continue;
         const std::scoped_lock held{std::adopt_lock, qp};
         if (qp.take_served()) {
@@ -58,13 +58,13 @@ uint32_t Poller::read(Poll how) {
     const long count = syscall(SYS_epoll_pwait, epoll_.get(), ready.data(), ready.size(), 0, nullptr, 0);
     uint32_t events = 0;
     for (const epoll_event& each : std::span{ready}.first(std::max(count, 0L))) {
-        newest_ = static_cast<RcQp*>(each.data.ptr);
+        newest_ = static_cast<SocketQp*>(each.data.ptr);
         events += read(*newest_, how) ? 1 : 0;
     }
     return events;
 }
 
-bool Poller::read(RcQp& qp, Poll how) {
+bool Poller::read(SocketQp& qp, Poll how) {
     if (!qp.lock(how)) return false;
     const std::scoped_lock held{std::adopt_lock, qp};
     if (!qp.is_connected()) {
@@ -77,7 +77,7 @@ bool Poller::read(RcQp& qp, Poll how) {
     return true;
 }
 
-void Poller::take(RcQp& qp) {
+void Poller::take(SocketQp& qp) {
     if (!progress_.is_polled() || qp.poller() != nullptr) return;
     qp.set_poller(this);
     taken_.push_back(qp);
@@ -99,7 +99,7 @@ void Poller::on_poller_sleeping() { visit({.may_wait = true}, true); }
 bool Poller::make_progress() {
     bool had_work = false;
     while (!taken_.empty()) {
-        RcQp& qp = taken_.front();
+        auto& qp = static_cast<SocketQp&>(taken_.front());
         taken_.pop_front();
         const std::scoped_lock held{qp};
         had_work = qp.give_back() || had_work;
@@ -111,7 +111,7 @@ void Poller::detach(transport::Qp& qp) {
     const std::scoped_lock held{lock_};
     Cq::detach(qp);
     if (static_cast<Qp&>(qp).attr().is_datagram) return;
-    auto& reliable = static_cast<RcQp&>(qp);
+    auto& reliable = static_cast<SocketQp&>(qp);
     const std::scoped_lock qp_held{reliable};
     if (reliable.poller() == this) reliable.unlink();
     if (newest_ == &reliable) newest_ = nullptr;

@@ -12,6 +12,7 @@ namespace dapl::ofi {
 using namespace software;
 
 class RcQp;
+class SocketQp;
 
 class Poller final : public Cq, private Progress::Link {
 public:
@@ -41,8 +42,8 @@ private:
     uint32_t visit(Poll how, bool is_last);
     uint32_t read(Poll how);
     /// Reads one, and sends what that allows. The caller has not its lock.
-    bool read(RcQp& qp, Poll how);
-    void take(RcQp& qp);
+    bool read(SocketQp& qp, Poll how);
+    void take(SocketQp& qp);
 
     void lock() override { lock_.lock(); }
     void unlock() override { lock_.unlock(); }
@@ -56,7 +57,7 @@ private:
     std::atomic<int> descriptor_ = -1;
     std::atomic<int> sockets_{};
     List<RcQp> taken_;
-    RcQp* newest_{};  ///< The one that had traffic last.
+    SocketQp* newest_{};  ///< The one that had traffic last.
     bool asks_epoll_next_{};
 };
 

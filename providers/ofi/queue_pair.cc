@@ -10,57 +10,44 @@ constexpr std::chrono::microseconds other_ack_delay{1000};
 }  // namespace
 
 RcQp::RcQp(transport::Host& host, KeyTable& keys, const transport::QpAttr& attr, uint32_t number)
-    : Qp{host, attr},
-      carrier_{host.reactor(), call<&RcQp::on_ready>(this)},
-      channel_{*this, keys, carrier_},
-      ack_timer_{host.reactor(), call<&RcQp::on_ack_timer>(this)} {
+    : Qp{host, attr}, channel_{*this, keys, *this}, ack_timer_{host.reactor(), call<&RcQp::on_ack_timer>(this)} {
     set_number(number);
-}
-
-Status RcQp::open() {
-    for (const Cq::Member& each : members()) {
-        if (each.cq != nullptr) DAPL_TRY(static_cast<Poller*>(each.cq)->open_epoll());
-    }
-    return Status::ok();
 }
 
 Status RcQp::attach(int socket, Deferred& ending) {
     const std::scoped_lock held{*this};
-    const auto epoll_of = [](const Cq::Member& member) {
-        return member.cq != nullptr ? member.cq->links_descriptor() : -1;
-    };
-    DAPL_TRY(carrier_.open(socket, {epoll_of(members()[0]), epoll_of(members()[1])}, this));
+    DAPL_TRY(open_carrier(socket));
     ending_ = &ending;
-    count_socket(1);
+    is_connected_ = true;
     return Status::ok();
 }
 
-void RcQp::close_carrier() {
-    if (!is_connected()) return;
-    carrier_.close();
-    count_socket(-1);
+void RcQp::disconnect() {
+    if (std::exchange(is_connected_, false)) close_carrier();
 }
 
-void RcQp::count_socket(int change) {
-    for (const Cq::Member& each : members()) {
-        if (each.cq != nullptr) static_cast<Poller*>(each.cq)->count_socket(change);
-    }
+void RcQp::finish(Channel::End end) {
+    channel_.finish(end);
+    settle();
 }
 
-Channel::End RcQp::end() {
+Channel::End RcQp::end(Explanation& explanation) {
     const std::scoped_lock held{*this};
+    if (!channel_.end()->is_disconnect) explain_end(explanation);
     return *channel_.end();
 }
 
 void RcQp::stop_link() {
     channel_.stop();
-    close_carrier();
+    disconnect();
 }
 
 ByteVector RcQp::detach() {
     const std::scoped_lock held{*this};
     assert(is_stopped());
-    return channel_.say_farewell();
+    ByteVector unsent = channel_.say_farewell();
+    frame_farewell(unsent);
+    return unsent;
 }
 
 Status RcQp::post(const transport::Request& request) {
@@ -80,23 +67,23 @@ void RcQp::resume() {
 
 void RcQp::transmit(bool with_ack) {
     if (!is_connected()) return;
-    channel_.transmit(with_ack || (poller_ == nullptr && channel_.is_ack_awaited()));
+    channel_.transmit(with_ack || (channel_.is_ack_awaited() && !is_polled()));
     settle();
 }
 
 void RcQp::settle() {
     if (!is_connected()) return;
     if (channel_.end()) {
-        close_carrier();
+        disconnect();
         return ending_->start();
     }
-    carrier_.want_room(channel_.writer().is_blocked());
-    if (holds_posts()) ask_for_visits();
-    if (!channel_.writer().owes_ack() || channel_.writer().is_blocked()) {
+    settle_carrier();
+    if (holds_posts()) ask_for_visit();
+    if (!channel_.writer().owes_ack() || is_blocked()) {
         ack_due_ = Clock::time_point::max();
-    } else if (poller_ != nullptr) {
+    } else if (is_polled()) {
         ack_due_ = std::min(ack_due_, Clock::now() + (channel_.is_ack_awaited() ? awaited_ack_delay : other_ack_delay));
-        ask_for_visits();
+        ask_for_visit();
     } else if (!std::exchange(is_ack_timer_running_, true)) {
         ack_timer_.start(other_ack_delay);
     }
@@ -112,28 +99,6 @@ bool RcQp::send_what_is_due(bool is_last) {
     return holds_posts() || has_due_time();
 }
 
-void RcQp::set_poller(const Poller* poller) {
-    poller_ = poller;
-    carrier_.set_polled(poller != nullptr);
-}
-
-bool RcQp::give_back() {
-    set_poller(nullptr);
-    if (!is_connected()) return false;
-    const bool had_work = channel_.receive() || channel_.is_ack_awaited() || holds_posts();
-    transmit(true);
-    return had_work;
-}
-
-void RcQp::on_ready() {
-    const std::scoped_lock held{*this};
-    if (!is_connected() || !receive()) return;
-    // Its pollers may never be the first to find its data, so they are told.
-    has_been_served_ = true;
-    ask_for_visits();
-    transmit();
-}
-
 void RcQp::on_ack_timer() {
     const std::scoped_lock held{*this};
     is_ack_timer_running_ = false;
@@ -145,7 +110,7 @@ std::optional<uint64_t> RcQp::progress() {
     const std::scoped_lock held{*this};
     const Sender& sender = channel_.sender();
     // While it is paused, what goes out is only for the peer's own requests.
-    return sender.acked() + sender.response_bytes() + (sender.is_paused() ? 0 : carrier_.delivered());
+    return sender.acked() + sender.response_bytes() + (sender.is_paused() ? 0 : delivered());
 }
 
 }  // namespace dapl::ofi

@@ -18,9 +18,12 @@ void check(bool condition) {
 struct MemoryCarrier final : Carrier {
     static constexpr std::byte secret{0xA5};
 
-    ssize_t write(std::span<const iovec> buffers, bool /*has_more*/) override {
+    ssize_t write(std::span<std::byte> own, const Payload* payload, bool /*has_more*/) override {
+        Iov buffers;
+        buffers.append(own);
+        if (payload != nullptr && !buffers.resolve(payload->keys, payload->range, payload->size)) return -EFAULT;
         ssize_t count = 0;
-        for (const iovec& each : buffers) {
+        for (const iovec& each : buffers.entries()) {
             const std::span bytes{static_cast<const std::byte*>(each.iov_base), std::min(each.iov_len, room)};
             check(std::search_n(bytes.begin(), bytes.end(), 32, secret) == bytes.end());
             room -= bytes.size();
