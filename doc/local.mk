@@ -5,6 +5,7 @@ dist_doc_DATA = \
 	doc/compatibility.md \
 	doc/contributing.md \
 	doc/example.c \
+	doc/fabrics.md \
 	doc/mpi.md \
 	doc/ofi.md \
 	doc/performance.md \

@@ -12,6 +12,7 @@ EXTRA_DIST += \
 	test/bench/sweep \
 	test/coverage \
 	test/cross \
+	test/fabric/strict/exports.map \
 	test/fuzz \
 	test/install \
 	test/lab \
@@ -29,7 +30,7 @@ preload_ldflags = $(AM_LDFLAGS) -avoid-version -rpath $(libdir) -lstdc++
 test_libs = libsupport.la libdat2.la -lgtest_main $(TESTS_LIBS)
 # The code under test is in the libraries, and optimising the tests only slows the build.
 test/conformance/%.o test/embedding/%.o test/unit/%.o test/shm/%.o test/verbs/%.o test/faults/%.o test/ofi/%.o test/datctl/%.o test/cards/%.o \
-	test/differential/%.o test/diagnosis/%.o: CXXFLAGS += -O0
+	test/differential/%.o test/diagnosis/%.o test/fabric/%.o test/fabric/%.lo: CXXFLAGS += -O0
 AM_CPPFLAGS += $(TESTS_CFLAGS)
 
 check_PROGRAMS += test/example test/loader test/without-copies
@@ -170,6 +171,24 @@ test_ofi_test_SOURCES = \
 	test/ofi/raw_client.h
 test_ofi_test_LDFLAGS = $(test_ldflags)
 test_ofi_test_LDADD = $(test_libs) -ldl
+
+if WITH_FABRIC
+check_PROGRAMS += test/fabric-test
+test_fabric_test_SOURCES = test/fabric/line_test.cc test/fabric/datctl_test.cc test/fabric/peer_test.cc \
+	test/fabric/network_test.cc
+test_fabric_test_LDFLAGS = $(test_ldflags)
+test_fabric_test_LDADD = $(test_libs) -ldl
+
+# It has libfabric's name, so it lies in a folder of its own.
+check_LTLIBRARIES += test/fabric/libfabric.la
+test_fabric_libfabric_la_SOURCES = \
+	test/fabric/strict/endpoint.cc \
+	test/fabric/strict/library.cc \
+	test/fabric/strict/objects.h \
+	test/fabric/strict/resources.cc
+test_fabric_libfabric_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -rpath $(libdir) -lstdc++ \
+	-Wl,--version-script=$(srcdir)/test/fabric/strict/exports.map
+endif
 
 if WITH_DATCTL
 check_PROGRAMS += test/datctl-test
@@ -318,13 +337,13 @@ quick-programs: libraries $(filter libtest-device.la,$(check_LTLIBRARIES)) test/
 test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
 fuzzers: $(fuzzers)
 check-local: test-programs
-	$(run_tests) quick host ofi faults cards legacy
+	$(run_tests) quick host ofi fabric faults cards legacy
 fuzz: fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(run_tests) fuzz
 interop: test-programs
 	$(run_tests) guest interop
 soak: test-programs
-	GUEST_SECONDS=3600 RACES=10000 $(run_tests) soak sanitizers guest-soak
+	GUEST_SECONDS=3600 RACES=10000 $(run_tests) soak fabric-soak sanitizers guest-soak
 bench: all $(check_LTLIBRARIES) $(filter %-bench test/call-counts,$(check_PROGRAMS))
 	$(srcdir)/test/bench/compare $(abs_builddir)
 	$(srcdir)/test/bench/sweep $(abs_builddir)

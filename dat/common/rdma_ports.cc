@@ -55,4 +55,17 @@ std::vector<RdmaPort> list_rdma_ports() {
     return ports;
 }
 
+std::vector<std::string> list_fabrics() {
+    const auto has_driver = [](const char* driver) {
+        return std::ranges::any_of(names_in(sysfs_class("infiniband")), [&](const std::string& device) {
+            return link_target(sysfs_class("infiniband/" + device + "/device/driver")) == driver;
+        });
+    };
+    std::vector<std::string> fabrics;
+    if (!names_in(sysfs_class("cxi")).empty()) fabrics.emplace_back("cxi");
+    if (has_driver("efa")) fabrics.emplace_back("efa");
+    if (has_driver("hfi1")) fabrics.emplace_back("opx");
+    return fabrics;
+}
+
 }  // namespace dat

@@ -22,5 +22,7 @@ struct RdmaPort {
 
 /// The best fabric first.
 std::vector<RdmaPort> list_rdma_ports();
+/// libfabric's providers for those of this host's networks that have no RC queue pairs, or poor ones.
+std::vector<std::string> list_fabrics();
 
 }  // namespace dat

@@ -34,8 +34,12 @@ std::string candidates(const Machine& machine) {
         if (port.link != "iWARP") text += line_of(name + 'u', "libdaploucm.so.2", parameters);
     }
     const char* chosen = dat::text_setting(dapl::ofi::SettingName{"DAPL_OFI_INTERFACE"});
-    if (const std::string interface = chosen != nullptr ? chosen : dat::default_interface(); !interface.empty())
-        text += line_of("ofa-v2-tcp", "libdaplofi.so.2", interface + " 0 tcp");
+    if (const std::string interface = chosen != nullptr ? chosen : dat::default_interface(); !interface.empty()) {
+        const std::string first_words = interface + " 0 ";
+        for (const std::string& fabric : dat::list_fabrics())
+            text += line_of("ofa-v2-" + fabric, "libdaplofi.so.2", first_words + fabric);
+        text += line_of("ofa-v2-tcp", "libdaplofi.so.2", first_words + "tcp");
+    }
     return text + line_of("ofa-v2-shm", "libdaplshm.so.2", "lo 0");
 }
 

@@ -12,6 +12,7 @@
 
 #include "dat/datctl/consumer.h"
 #include "dat/datctl/files.h"
+#include "dat/registry/advice.h"
 
 namespace datctl {
 namespace {
@@ -121,6 +122,7 @@ void locate(Adapter& adapter, const Machine& machine) {
 std::string Adapter::link() const {
     if (port != nullptr) return port->link;
     if (names != Names::interface) return "";
+    if (std::string fabric = dat::fabric_of(line); !fabric.empty()) return fabric;
     return line.library.find("libdaplshm") != std::string::npos ? "memory" : "TCP";
 }
 

@@ -1,6 +1,8 @@
 #include "dat/registry/advice.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <tuple>
 
 #include "dat/common/rdma_ports.h"
@@ -49,8 +51,15 @@ std::string offer_card(const std::vector<RdmaPort>& ports, const ConfEntry& old)
 
 }  // namespace
 
+std::string fabric_of(const ConfEntry& line) {
+    std::vector<std::string> words;
+    boost::split(words, line.parameters, boost::is_space());
+    std::erase(words, "");
+    return names_library(line, "libdaplofi") && words.size() > 2 && words[2] != "tcp" ? words[2] : "";
+}
+
 bool needs_no_card(const ConfEntry& line) {
-    return names_library(line, "libdaplshm") || names_library(line, "libdaplofi");
+    return names_library(line, "libdaplshm") || (names_library(line, "libdaplofi") && fabric_of(line).empty());
 }
 
 std::string conf_line(const std::string& name, const std::string& library, const std::string& parameters) {
@@ -65,6 +74,10 @@ std::string advice_for_absent(const ConfEntry& line) {
     if (line.name == "ofa-v2-shm") return ". To run without it, set DAPL_FALLBACK=ofa-v2-tcp";
     const std::vector<RdmaPort> ports = ports_by_use();
     if (!ports.empty() && ports[0].has_rc_qps()) return offer_card(ports, line);
+    if (const std::vector<std::string> fabrics = list_fabrics(); !fabrics.empty() && fabric_of(line) != fabrics[0]) {
+        return describe(ports) + ". To use its fabric, put this line first in dat.conf: " +
+               conf_line(line.name, "libdaplofi.so.2", "default 0 " + fabrics[0]);
+    }
     return describe(ports) +
            ". To run without a card, set DAPL_FALLBACK=ofa-v2-tcp, or on one host DAPL_FALLBACK=ofa-v2-shm";
 }

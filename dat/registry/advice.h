@@ -9,6 +9,8 @@ namespace dat {
 
 /// Whether the line is for shm or tcp.
 bool needs_no_card(const ConfEntry& line);
+/// The provider of libfabric that it names, if any.
+std::string fabric_of(const ConfEntry& line);
 
 /// The text of a line of dat.conf, without its end.
 std::string conf_line(const std::string& name, const std::string& library, const std::string& parameters);

@@ -39,7 +39,7 @@ struct Hello {
     boost::endian::little_uint32_t process{};     ///< These two are only for messages.
     std::array<char, 64> host{};
     CarrierName carrier{"tcp"};  ///< Or libfabric's name for its provider. The next two are only for such a one.
-    FabricAddress fabric_address;
+    FabricAddress fabric_address{};
     boost::endian::little_uint64_t stream{};  ///< Chosen for the REQ. It names this connection in packets.
     std::array<uint8_t, 256> private_data{};
 };

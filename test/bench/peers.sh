@@ -21,6 +21,7 @@ echo "The peers are $ucx_name and $fabric_name." >&2
 # Each of these prints the microseconds for one message. The first two take the arguments of transport-bench.
 shm() { timeout 120 "$build/test/transport-bench" "$@"; }
 tcp() { DAPL_TEST_ADAPTER=ofa-v2-tcp shm "$@"; }
+on_fabric() { DAPL_TEST_ADAPTER=$1 LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$libfabric2 shm "${@:2}"; } # adapter, those arguments...
 wait_for_port() {
   # shellcheck disable=SC2016 # The inner shell expands it.
   timeout 20 sh -c 'until grep -q ":$1 [0-9A-F:]* 0A" /proc/net/tcp; do sleep 0.01; done' sh "$(printf %04X "$1")"

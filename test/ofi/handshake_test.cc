@@ -138,12 +138,9 @@ TEST(OfiPeer, ThatIsKilledIsMissedThoughAProgramThatItStartedLivesOn) {
 TEST(OfiLine, NamesTcpOrNothingAndLoadsNoLibfabricWhateverItsVariablesSay) {
     const Setting provider{"FI_PROVIDER", "psm2"};
     const TemporaryConf conf{conf_line("plain", "libdaplofi.so.2", "lo 0") +
-                             conf_line("tcp", "libdaplofi.so.2", "lo 0 tcp") +
-                             conf_line("odd", "libdaplofi.so.2", "lo 0 nonesuch")};
+                             conf_line("tcp", "libdaplofi.so.2", "lo 0 tcp")};
     for (const char* name : {"plain", "tcp"}) EXPECT_DAT(try_open(name), DAT_SUCCESS);
     EXPECT_EQ(dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD), nullptr);
-    EXPECT_TRUE(contains(log_of([] { EXPECT_DAT(try_open("odd"), DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE); }),
-                         "no provider \"nonesuch\""));
 }
 
 }  // namespace

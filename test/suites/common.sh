@@ -6,6 +6,8 @@ export HOST_ADAPTERS="ofa-v2-shm ofa-v2-tcp"
 export TEST_DEVICE_ADAPTERS="test-cma test-scm test-ucm"
 export PROFILE_ADAPTERS="test-roce test-iwarp mlx4 mlx4-cma mlx4-ucm mlx5 mlx5-cma mlx5-ucm mlx5-vf mlx5-vf-cma
   mlx5-vf-ucm cxgb4 bnxt_re bnxt_re-cma irdma irdma-iwarp mana"
+export FABRIC_ADAPTERS="fi-rxm fi-rxd fi-shm" STRICT_FABRIC_ADAPTERS="fi-efa fi-cxi fi-opx"
+export STRICT_FABRIC=$BUILD/test/fabric/.libs
 # Outside the guest, a suite has no interface but loopback.
 [ -e /sys/class/net/rdma0 ] || export DAPL_SCM_NETDEV=lo
 DEBIAN_LIBRARIES=/usr/lib/$(uname -m)-linux-gnu

@@ -31,8 +31,12 @@ struct Advice : testing::Test {
 
 TEST_F(Advice, IsTcpOnlyWhereNoCardWouldDo) {
     EXPECT_TRUE(contains(error_for("libabsent.so"), "set DAPL_FALLBACK=ofa-v2-tcp"));
+    sysfs.add_device("usnic_0", "enic", "Unknown");
+    EXPECT_TRUE(contains(error_for("libabsent.so"), "usnic_0 port 1 (no RC queue pairs). To run without a card"));
     sysfs.add_device("rdmap0s6", "efa", "Unknown");
-    EXPECT_TRUE(contains(error_for("libabsent.so"), "rdmap0s6 port 1 (no RC queue pairs). To run without a card"));
+    const std::string on_efa = error_for("libabsent.so");
+    EXPECT_TRUE(contains(on_efa, "libdaplofi.so.2 dapl.2.0 \"default 0 efa\"") && !contains(on_efa, "DAPL_FALLBACK"))
+        << on_efa;
     sysfs.add_device("ibp2s0", "mlx5_core", "InfiniBand", "1: DOWN");
     EXPECT_FALSE(contains(error_for("libabsent.so"), "DAPL_FALLBACK"));
 }
