@@ -17,10 +17,13 @@ template <class Body>
 void in_a_new_process(Body body) {
     GTEST_FLAG_SET(death_test_style, "threadsafe");
     const auto run = [&] {
-        ASSERT_EQ(dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD), nullptr);
+        EXPECT_EQ(dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD), nullptr);
         body();
+        const testing::TestResult& result = *testing::UnitTest::GetInstance()->current_test_info()->result();
+        for (int each = 0; each < result.total_part_count(); ++each) std::cerr << result.GetTestPartResult(each);
+        std::exit(result.Failed() ? 1 : 0);
     };
-    EXPECT_EXIT((run(), std::exit(testing::Test::HasFailure() ? 1 : 0)), testing::ExitedWithCode(0), "");
+    EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
 }
 
 std::vector<std::pair<sighandler_t, int>> signal_actions() {

@@ -65,6 +65,8 @@ Status find_provider(const FabricChoice& choice, Owned<fi_info>& info) {
     int result = find(nullptr);
     if (result == -FI_ENODATA) return explain_absence(choice);
     DAPL_TRY(check("fi_getinfo", result));
+    // Not every provider heeds that hint.
+    if (!choice.domain.empty() && choice.domain != info->domain_attr->name) return explain_absence(choice);
     if (info->addr_format != FI_SOCKADDR && info->addr_format != FI_SOCKADDR_IN &&
         info->addr_format != FI_SOCKADDR_IN6 && info->addr_format != FI_SOCKADDR_IB)
         return Status::ok();

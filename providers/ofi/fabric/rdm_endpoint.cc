@@ -9,6 +9,9 @@ namespace {
 constexpr uint32_t first_buffers = 32;
 constexpr uint32_t most_buffers = 256;
 
+/// ofi_rxm cuts a longer message into pieces of this size, and may crash if a connection ends between two of them.
+constexpr size_t rxm_eager_size = 16 * 1024;
+
 /// It is never destroyed, since it is needed after the destructors of static objects.
 struct OpenEndpoints {
     std::mutex lock;
@@ -67,7 +70,9 @@ Status RdmEndpoint::open(const FabricChoice& choice) {
     if (!draw(address_.owner)) return fail_errno(errno, "getrandom", "this process");
 
     const size_t inject_size = std::min<size_t>(objects_.info->tx_attr->inject_size, max_injected);
-    const size_t send_size = std::min<size_t>(objects_.info->ep_attr->max_msg_size, max_packet_size);
+    const fi_ep_attr& limits = *objects_.info->ep_attr;
+    const size_t send_size =
+        std::min<size_t>(limits.max_msg_size, limits.protocol == FI_PROTO_RXM ? rxm_eager_size : max_packet_size);
     if (inject_size < sizeof(PacketHeader) || send_size <= sizeof(PacketHeader))
         return fail(not_supported, "libfabric's provider \"%s\" cannot inject 16 bytes", choice.provider.c_str());
     inject_room_ = inject_size - sizeof(PacketHeader);

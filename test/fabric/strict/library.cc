@@ -114,6 +114,7 @@ int fi_getinfo(uint32_t version, const char* node, const char* /*service*/, uint
     found->tx.inject_size = profile->inject_size;
     found->ep.max_msg_size = max_message_size;
     found->domain.mr_mode = profile->mr_mode;
+    found->domain.name = strdup("card0");
     found->fabric.prov_name = strdup(profile->name);
     *info = found;
     return 0;
