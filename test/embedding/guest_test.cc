@@ -73,7 +73,9 @@ TEST(Guest, ClosedStandardStreamsStayClosed) {
         Node client;
         Node server;
         expect_working_connection(client, server);
-        for (const int number : {0, 1, 2}) require(fcntl(number, F_GETFD) < 0, "it is closed");
+        // Each is plugged for as long as another thread is in a call of libfabric.
+        for (const int number : {0, 1, 2})
+            require(eventually([&] { return fcntl(number, F_GETFD) < 0; }), "it is closed");
         require(!testing::Test::HasFailure(), "the message passes");
     }};
     EXPECT_EQ(child.wait(), 0);

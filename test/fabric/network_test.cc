@@ -10,7 +10,7 @@
 namespace test {
 namespace {
 
-struct LossyFabric : testing::Test {
+struct Rxd : testing::Test {
     static constexpr size_t size = 1 << 20;
 
     void SetUp() override {
@@ -46,7 +46,7 @@ struct LossyFabric : testing::Test {
     std::optional<Node> client;
 };
 
-TEST_F(LossyFabric, LosesNoDataThoughTwoPacketsInAHundredAreDropped) {
+TEST_F(Rxd, LosesNoDataThoughTwoPacketsInAHundredAreDropped) {
     if (!drop_udp(2)) GTEST_SKIP() << "nft cannot drop packets here";
     std::mt19937 random{5};
     for (unsigned round = 0; round < 26; ++round) {
@@ -61,11 +61,11 @@ TEST_F(LossyFabric, LosesNoDataThoughTwoPacketsInAHundredAreDropped) {
     EXPECT_TRUE(runs("nft list table ip loss | grep -q 'counter packets [1-9]'"));
 }
 
-struct ImpatientFabric : LossyFabric {
+struct RxdWithShortTimeout : Rxd {
     const Setting timeout{"DAPL_OFI_TIMEOUT_MS", "2000"};
 };
 
-TEST_F(ImpatientFabric, ThatDeliversNothingBreaksTheConnectionAndSaysSo) {
+TEST_F(RxdWithShortTimeout, ThatDeliversNothingBreaksTheConnectionAndSaysSo) {
     if (!drop_udp(100)) GTEST_SKIP() << "nft cannot drop packets here";
     const LiveLog log;
     must(write(client->ep, client->buffer(8).local(), card.memory));

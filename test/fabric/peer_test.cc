@@ -225,7 +225,7 @@ TEST(FabricSenders, ThatAreStoppedInTheMiddleOfTheirPacketsHoldUpNoOther) {
     EXPECT_TRUE(stays_empty(node.connections));
 }
 
-TEST(FabricPacket, ThatIsLostBreaksItsConnectionAndNothingArrivesInItsPlace) {
+TEST(StrictFabricPacket, ThatIsLostBreaksItsConnectionAndNothingArrivesInItsPlace) {
     const Setting timeout{"DAPL_OFI_TIMEOUT_MS", "2000"};
     const Setting loss{"TEST_FABRIC_LOSES", "1"};
     Node client;

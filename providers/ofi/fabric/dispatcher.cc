@@ -21,7 +21,7 @@ public:
     FabricCq(Callback on_notify, Dispatcher& dispatcher) : Cq{on_notify}, dispatcher_{dispatcher} {}
 
     size_t poll(std::span<transport::Completion> completions) override {
-        constexpr uint32_t looks_before_yield = 128;
+        constexpr uint32_t looks_before_yield = 256;
         return poll_links(completions, looks_before_yield, [this](Poll how) {
             dispatcher_.poll(how);
             return 1;

@@ -87,7 +87,9 @@ const Profile* profile_named(const char* name) {
 
 using namespace test::fabric;
 
-const char* fi_strerror(int number) { return std::strerror(number); }
+const char* fi_strerror(int number) {
+    return number < FI_EOTHER ? std::strerror(number) : "an error of libfabric's own";
+}
 
 fi_info* fi_dupinfo(const fi_info* info) {
     demand(info == nullptr, "fi_dupinfo is used only to allocate");
