@@ -69,8 +69,10 @@ SignalGuard::~SignalGuard() {
 Status check(const char* call, ssize_t result) {
     if (result >= 0) return Status::ok();
     const auto number = static_cast<int>(-result);
-    if (number < FI_EOTHER) return fail_errno(number, call, "libfabric");
-    return fail(error(DAT_INTERNAL_ERROR), "%s failed on libfabric: %s", call, calls.strerror(number));
+    // These are for want of resources. Any other number says little, and nothing of the consumer's arguments.
+    if (number == ENOMEM || number == EMFILE) return fail_errno(number, call, "libfabric");
+    return fail(error(DAT_INTERNAL_ERROR), "%s failed on libfabric: %s (FI_LOG_LEVEL=warn may say more)", call,
+                calls.strerror(number));
 }
 
 }  // namespace dapl::ofi
