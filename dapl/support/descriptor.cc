@@ -57,7 +57,7 @@ Descriptor::~Descriptor() {
     close_uncancelled(number_);
 }
 
-StandardStreamsPlug::StandardStreamsPlug() {
+void StandardStreamsPlug::fill() {
     const dat::NoCancellation no_cancellation;
     int number = open_blank();
     for (; number >= 0 && number <= STDERR_FILENO; number = open_blank()) is_plugged_[number] = true;
@@ -66,7 +66,8 @@ StandardStreamsPlug::StandardStreamsPlug() {
 
 StandardStreamsPlug::~StandardStreamsPlug() {
     for (int number = 0; number <= STDERR_FILENO; ++number) {
-        if (is_plugged_[number]) close_uncancelled(number);
+        // The program may have put a file of its own there.
+        if (is_plugged_[number] && (fcntl(number, F_GETFL) & O_PATH) != 0) close_uncancelled(number);
     }
 }
 

@@ -40,8 +40,10 @@ private:
 /// Fills those of the descriptors 0, 1 and 2 that are closed, while it lives. So another library does not get them.
 class StandardStreamsPlug : boost::noncopyable {
 public:
-    StandardStreamsPlug();
+    StandardStreamsPlug() { fill(); }
     ~StandardStreamsPlug();
+    /// Adds those that have been closed since.
+    void fill();
 
 private:
     std::array<bool, STDERR_FILENO + 1> is_plugged_{};

@@ -23,7 +23,8 @@ Status RcQp::attach(int socket, Deferred& ending) {
 }
 
 void RcQp::disconnect() {
-    if (std::exchange(is_connected_, false)) close_carrier();
+    is_connected_ = false;
+    close_carrier();
 }
 
 void RcQp::finish(Channel::End end) {

@@ -46,6 +46,7 @@ protected:
 
 private:
     virtual Status open_carrier(int socket) = 0;
+    /// It need not be open.
     virtual void close_carrier() = 0;
     /// Follows every call of the channel. While the writer is blocked, transmit() is to follow when there is room.
     virtual void settle_carrier() = 0;

@@ -40,6 +40,7 @@ Status SocketQp::open_carrier(int socket) {
 }
 
 void SocketQp::close_carrier() {
+    if (socket_ < 0) return;
     control(EPOLL_CTL_DEL);
     watch_.stop();
     socket_ = -1;

@@ -73,9 +73,14 @@ TEST(Guest, ClosedStandardStreamsStayClosed) {
         Node client;
         Node server;
         expect_working_connection(client, server);
-        // Each is plugged for as long as another thread is in a call of libfabric.
-        for (const int number : {0, 1, 2})
-            require(eventually([&] { return fcntl(number, F_GETFD) < 0; }), "it is closed");
+        // For as long as libfabric may open descriptors, they are held by one that can be neither read nor written.
+        const std::string carrier = client.named("DAT_OFI_PROVIDER");
+        if (!carrier.empty() && carrier != "tcp") {
+            for (const int number : {0, 1, 2}) require((fcntl(number, F_GETFL) & O_PATH) != 0, "it is no socket");
+            client.close();
+            server.close();
+        }
+        for (const int number : {0, 1, 2}) require(fcntl(number, F_GETFD) < 0, "it is closed");
         require(!testing::Test::HasFailure(), "the message passes");
     }};
     EXPECT_EQ(child.wait(), 0);

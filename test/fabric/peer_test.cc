@@ -225,6 +225,35 @@ TEST(FabricSenders, ThatAreStoppedInTheMiddleOfTheirPacketsHoldUpNoOther) {
     EXPECT_TRUE(stays_empty(node.connections));
 }
 
+/// Its address vector has room for 16.
+TEST(StrictFabric, ServesMorePeersInTurnThanItsAddressVectorHolds) {
+    const Setting own_devices{"DAPL_SHARED_OPENS", "0"};
+    Node server;
+    Node faithful;
+    connect(faithful, faithful.ep, server, server.ep);
+    for (int count = 0; count < 40; ++count) {
+        Node client;
+        DAT_EP_HANDLE ep = server.make_ep();
+        connect(client, client.ep, server, ep);
+        expect_message_passes(server, ep, client, client.ep);
+        must(dat_ep_free(ep));
+    }
+    expect_message_passes(server, server.ep, faithful, faithful.ep);
+}
+
+/// Slingshot has only some hundreds of addresses for each card.
+TEST(StrictFabric, TellsAPeerFromAnEarlierOneWithTheSameAddress) {
+    const Setting own_devices{"DAPL_SHARED_OPENS", "0"};
+    Node server;
+    const Setting address{"TEST_FABRIC_ADDRESS", "7"};
+    for (int count = 0; count < 3; ++count) {
+        Node client;
+        expect_working_connection(client, server);
+        client.close();
+        expect_event(server.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+    }
+}
+
 TEST(StrictFabricPacket, ThatIsLostBreaksItsConnectionAndNothingArrivesInItsPlace) {
     const Setting timeout{"DAPL_OFI_TIMEOUT_MS", "2000"};
     const Setting loss{"TEST_FABRIC_LOSES", "1"};

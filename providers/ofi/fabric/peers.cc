@@ -8,7 +8,7 @@ Status Peers::find(fid_av* av, const FabricAddress& address, std::shared_ptr<Pee
     if (const auto known = peers_.find(bytes); known != peers_.end()) {
         Peer& earlier = *known->second;
         if (earlier.owner == address.owner) {
-            earlier.unused_seconds = 0;
+            earlier.found_at = Clock::now();
             peer = known->second;
             return Status::ok();
         }
@@ -17,12 +17,14 @@ Status Peers::find(fid_av* av, const FabricAddress& address, std::shared_ptr<Pee
         peers_.erase(known);
     }
 
-    peer = std::make_shared<Peer>(Peer{.owner = address.owner});
+    constexpr size_t most_unused = 1024;
+    if (peers_.size() > most_unused) make_room(av, most_unused);
+    peer = std::make_shared<Peer>(Peer{.owner = address.owner, .found_at = Clock::now()});
     const auto entry = peers_.emplace(bytes, peer).first;
     const auto insert = [&] { return fi_av_insert(av, bytes.data(), 1, &peer->address, 0, nullptr); };
     int result = insert();
     if (result != 1) {
-        remove_unused(av, 0);
+        make_room(av, 0);
         result = insert();
     }
     if (result == 1) return Status::ok();
@@ -39,19 +41,14 @@ bool Peers::remove(fid_av* av, Peer& peer) {
     return true;
 }
 
-void Peers::remove_unused(fid_av* av, uint32_t seconds) {
-    std::erase_if(peers_, [&](const auto& each) {
-        const std::shared_ptr<Peer>& peer = each.second;
-        return peer.use_count() == 1 && peer->unused_seconds >= seconds && remove(av, *peer);
-    });
-}
-
-void Peers::tick(fid_av* av) {
-    constexpr uint32_t seconds_kept = 30;
-    for (const auto& [bytes, peer] : peers_) {
-        if (peer.use_count() == 1) ++peer->unused_seconds;
+void Peers::make_room(fid_av* av, size_t kept) {
+    size_t unused = 0;
+    auto oldest = peers_.end();
+    for (auto each = peers_.begin(); each != peers_.end(); ++each) {
+        if (each->second.use_count() > 1) continue;
+        if (unused++ == 0 || each->second->found_at < oldest->second->found_at) oldest = each;
     }
-    remove_unused(av, seconds_kept);
+    if (unused > kept && remove(av, *oldest->second)) peers_.erase(oldest);
 }
 
 }  // namespace dapl::ofi

@@ -30,24 +30,20 @@ OpenEndpoints& open_endpoints() {
     RdmEndpoint::await_all_callers();
 }
 
-Buffer& buffer_of(void* context) { return static_cast<Buffer&>(*static_cast<fi_context2*>(context)); }
-
-}  // namespace
-
-/// Held for calls of libfabric. A thread must not be cancelled in one, and a provider may open a descriptor in any.
-class RdmEndpoint::Calling {
+/// Held for calls of libfabric, in which a thread must not be cancelled.
+class Calling {
 public:
-    explicit Calling(RdmEndpoint& endpoint) : held_{endpoint.lock_} {
-        if (endpoint.has_closed_stream_) [[unlikely]]
-            plug_.emplace();
-    }
+    explicit Calling(BiasedLock& lock) : held_{lock} {}
     explicit operator bool() const { return !is_library_gone.load(std::memory_order_relaxed); }
 
 private:
     dat::NoCancellation no_cancellation_;
     std::scoped_lock<BiasedLock> held_;
-    std::optional<StandardStreamsPlug> plug_;
 };
+
+Buffer& buffer_of(void* context) { return static_cast<Buffer&>(*static_cast<fi_context2*>(context)); }
+
+}  // namespace
 
 void RdmEndpoint::await_all_callers() {
     // The exit may have come from a signal handler, in the middle of a call.
@@ -110,10 +106,8 @@ Status RdmEndpoint::grow(Supply& supply, uint32_t count) {
 }
 
 Status RdmEndpoint::find_peer(const FabricAddress& address, std::shared_ptr<Peer>& peer) {
-    for (const int each : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-        if (fcntl(each, F_GETFD) < 0) has_closed_stream_ = true;
-    }
-    const Calling calling{*this};
+    plug_.fill();
+    const Calling calling{lock_};
     return calling ? peers_.find(objects_.av.get(), address, peer) : error(DAT_INVALID_STATE);
 }
 
@@ -139,7 +133,7 @@ void RdmEndpoint::end_send(Buffer& buffer) {
 }
 
 ssize_t RdmEndpoint::send(const std::shared_ptr<Peer>& peer, Buffer& buffer, uint32_t size) {
-    const Calling calling{*this};
+    const Calling calling{lock_};
     buffer.peer = peer;
     ++peer->sends;
     ssize_t result = -FI_ESHUTDOWN;
@@ -152,7 +146,7 @@ ssize_t RdmEndpoint::send(const std::shared_ptr<Peer>& peer, Buffer& buffer, uin
 }
 
 ssize_t RdmEndpoint::inject(const Peer& peer, const PacketHeader& header, std::span<const std::byte> payload) {
-    const Calling calling{*this};
+    const Calling calling{lock_};
     if (!calling || peer.address == FI_ADDR_NOTAVAIL) return -FI_ESHUTDOWN;
     injected_->header() = header;
     std::copy_n(payload.data(), payload.size(), injected_->payload());
@@ -176,7 +170,7 @@ void RdmEndpoint::post_receives() {
 }
 
 void RdmEndpoint::poll(Events& events) {
-    const Calling calling{*this};
+    const Calling calling{lock_};
     if (!calling) return;
     post_receives();
     std::array<fi_cq_msg_entry, decltype(events.list)::static_capacity> entries;
@@ -221,7 +215,7 @@ void RdmEndpoint::on_error(Events& events) {
 }
 
 bool RdmEndpoint::may_sleep() {
-    const Calling calling{*this};
+    const Calling calling{lock_};
     fid* cq = &objects_.cq->fid;
     return calling && wait_descriptor() >= 0 && receives_.free.empty() &&
            fi_trywait(objects_.fabric.get(), &cq, 1) == 0;
@@ -238,9 +232,8 @@ void RdmEndpoint::note_missing_packets() {
 }
 
 void RdmEndpoint::tick() {
-    const Calling calling{*this};
+    const Calling calling{lock_};
     if (!calling) return;
-    peers_.tick(objects_.av.get());
     log_asynchronous_errors();
     const auto replace_lost_buffers = [&](Supply& supply, size_t queue_size) {
         const bool is_lacking = std::exchange(supply.is_lacking, false);

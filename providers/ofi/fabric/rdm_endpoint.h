@@ -60,8 +60,6 @@ public:
     static void await_all_callers();
 
 private:
-    class Calling;
-
     /// The buffers of one direction. Those of a peer that is stopped or dead may never come back.
     struct Supply {
         List<Buffer> free;
@@ -89,7 +87,7 @@ private:
     uint32_t inject_room_{};
     FabricAddress address_;
     pid_t process_ = getpid();
-    std::atomic<bool> has_closed_stream_{};  ///< The program has closed descriptor 0, 1 or 2, which must stay so.
+    StandardStreamsPlug plug_;  ///< Once there is a peer, a provider may open a descriptor in any call.
 };
 
 }  // namespace dapl::ofi

@@ -181,6 +181,7 @@ int control_endpoint(fid* handle, int command, void* /*argument*/) {
     demand(ep.eq != nullptr || profile_of(ep).eq != Profile::needs_eq, "an endpoint has an EQ for its errors");
     ep.address.resize(profile_of(ep).address_size);
     if (fails("fi_enable") || getrandom(ep.address.data(), ep.address.size(), 0) < 0) return -FI_ENOMEM;
+    if (const char* chosen = std::getenv("TEST_FABRIC_ADDRESS")) std::ranges::fill(ep.address, std::atoi(chosen));
     ep.address.front() = '\0';  // It is not a string.
     const sockaddr_un name = socket_name(ep.address);
     ep.socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

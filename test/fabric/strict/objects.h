@@ -1,7 +1,7 @@
 // A stand-in for libfabric, as strict as the manual pages of its providers for EFA, Slingshot and Omni-Path. It ends
 // the process when a rule is broken. Its packets are datagrams on Unix sockets, and move only in fi_cq_read().
 //
-// TEST_FABRIC_LOSES=N makes an endpoint's Nth receive complete in error.
+// TEST_FABRIC_LOSES=N makes an endpoint's Nth receive complete in error. TEST_FABRIC_ADDRESS=N gives it that address.
 #pragma once
 
 #include <rdma/fabric.h>
@@ -124,6 +124,7 @@ struct Ep : fid_ep {
     long receives_until_loss{};
 };
 
+inline constexpr size_t max_peers = 16;
 inline constexpr size_t queue_size = 256;
 inline constexpr size_t max_message_size = 128 * 1024;
 

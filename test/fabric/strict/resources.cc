@@ -73,7 +73,8 @@ int insert_address(fid_av* handle, const void* bytes, size_t count, fi_addr_t* r
     const Address address{start, start + av.domain->fabric->profile->address_size};
     demand(count == 1 && std::ranges::none_of(av.entries, [&](auto& each) { return each.second.address == address; }),
            "no address is inserted twice");
-    const int made = fails("fi_av_insert") ? -1 : socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    const bool is_refused = av.entries.size() == max_peers || fails("fi_av_insert");
+    const int made = is_refused ? -1 : socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     *result = made >= 0 ? av.next++ : FI_ADDR_NOTAVAIL;
     if (made < 0) return 0;
     av.entries[*result] = {address, made};
