@@ -236,6 +236,8 @@ TEST(StrictFabric, ServesMorePeersInTurnThanItsAddressVectorHolds) {
         DAT_EP_HANDLE ep = server.make_ep();
         connect(client, client.ep, server, ep);
         expect_message_passes(server, ep, client, client.ep);
+        client.close();
+        expect_event(server.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
         must(dat_ep_free(ep));
     }
     expect_message_passes(server, server.ep, faithful, faithful.ep);
