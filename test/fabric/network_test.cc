@@ -26,7 +26,10 @@ struct Rxd : testing::Test {
         Node node{"far"};
         up.put(card_of(node, node.buffer(size).remote()));
         accept_next(node);
-        for (;;) pause();
+        DAT_EVENT ending{};
+        DAT_COUNT more = 0;
+        must(dat_evd_wait(node.connections, DAT_TIMEOUT_INFINITE, 1, &ending, &more));
+        up.put(ending.event_number);
     }
 
     /// In both directions.
@@ -70,6 +73,7 @@ TEST_F(RxdWithShortTimeout, ThatDeliversNothingBreaksTheConnectionAndSaysSo) {
     const LiveLog log;
     must(write(client->ep, client->buffer(8).local(), card.memory));
     expect_event(client->connections, DAT_CONNECTION_EVENT_BROKEN);
+    EXPECT_EQ(up.take<DAT_EVENT_NUMBER>(), DAT_CONNECTION_EVENT_BROKEN);
     EXPECT_EQ(next_completion(client->requests).status, DAT_DTO_ERR_FLUSHED);
     EXPECT_TRUE(is_one_line_with(log.await(1), {"the peer runs, but the fabric has brought it nothing"}));
 }

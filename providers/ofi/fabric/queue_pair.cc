@@ -16,7 +16,7 @@ constexpr auto time_after_failure = 100ms;
 
 /// One frame, and a batch of short ones, with room to spare.
 constexpr size_t max_tail = size_t{2} * max_payload;
-/// Our own failures, beside libfabric's.
+/// A failure that we find ourselves. libfabric's are above 0.
 constexpr int undelivered = -1;
 
 }  // namespace
@@ -197,6 +197,7 @@ void FabricQp::explain_end(Explanation& explanation) const {
 }
 
 void FabricQp::frame_farewell(ByteVector& unsent) const {
+    if (failure_ != 0) unsent.clear();  // So the peer finds the connection broken too.
     if (!unsent.empty() && !dat::succeeds([&] { unsent.insert(unsent.begin(), note(Note::farewell, stream_.sent())); }))
         unsent.clear();
 }

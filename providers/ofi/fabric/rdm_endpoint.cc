@@ -83,7 +83,7 @@ Status RdmEndpoint::open(const FabricChoice& choice) {
     injected_ = &one.front();
     DAPL_TRY(grow(sends_, first_buffers));
     DAPL_TRY(grow(receives_, std::min<size_t>(first_buffers, objects_.info->rx_attr->size)));
-    post_receives();
+    DAPL_TRY(post_receives());
     const std::scoped_lock listed{open_endpoints().lock};
     open_endpoints().list.push_back(*this);
     return Status::ok();
@@ -158,21 +158,22 @@ void RdmEndpoint::recycle(Buffer& packet) {
     receives_.free.push_back(packet);
 }
 
-/// What fails here is tried again by the next poll.
-void RdmEndpoint::post_receives() {
+Status RdmEndpoint::post_receives() {
     while (!receives_.free.empty()) {
         Buffer& buffer = receives_.free.front();
         const ssize_t result = fi_recv(objects_.ep.get(), buffer.start, sizeof(PacketHeader) + send_room_,
                                        buffer.descriptor, FI_ADDR_UNSPEC, static_cast<fi_context2*>(&buffer));
-        if (result == -FI_EAGAIN || !check("fi_recv", result)) return;
+        if (result == -FI_EAGAIN) break;
+        DAPL_TRY(check("fi_recv", result));
         receives_.free.pop_front();
     }
+    return Status::ok();
 }
 
 void RdmEndpoint::poll(Events& events) {
     const Calling calling{lock_};
     if (!calling) return;
-    post_receives();
+    std::ignore = post_receives();  // It has logged why not, and the next poll tries again.
     std::array<fi_cq_msg_entry, decltype(events.list)::static_capacity> entries;
     const ssize_t count = fi_cq_read(objects_.cq.get(), entries.data(), entries.size());
     if (count == -FI_EAGAIN) return;

@@ -68,7 +68,7 @@ private:
         bool has_completed{};
     };
 
-    void post_receives();
+    Status post_receives();
     void on_completion(const fi_cq_msg_entry& entry, Events& events);
     void on_error(Events& events);
     void end_send(Buffer& buffer);
