@@ -28,14 +28,19 @@ libcore_la_SOURCES = \
 	dapl/endpoint/datagram_peers.h \
 	dapl/endpoint/endpoint.cc \
 	dapl/endpoint/endpoint.h \
+	dapl/endpoint/endpoint_connection.cc \
+	dapl/endpoint/endpoint_connection.h \
 	dapl/endpoint/endpoint_posts.cc \
-	dapl/endpoint/endpoint_posts.h \
+	dapl/endpoint/endpoint_queues.cc \
+	dapl/endpoint/endpoint_queues.h \
 	dapl/endpoint/endpoint_report.cc \
 	dapl/endpoint/endpoint_setup.cc \
 	dapl/endpoint/endpoint_setup.h \
 	dapl/endpoint/endpoint_states.cc \
 	dapl/endpoint/shared_receive_queue.cc \
 	dapl/endpoint/shared_receive_queue.h \
+	dapl/endpoint/watermarks.cc \
+	dapl/endpoint/watermarks.h \
 	dapl/entry/adapter_calls.cc \
 	dapl/entry/connection_calls.cc \
 	dapl/entry/data_calls.h \
@@ -81,6 +86,7 @@ libcore_la_SOURCES = \
 	dapl/support/thread.h \
 	dapl/support/wait_queue.cc \
 	dapl/support/wait_queue.h \
+	dapl/transfer/counters.h \
 	dapl/transfer/post.h \
 	dapl/transfer/shared_records.h \
 	dapl/transfer/work_ages.h \

@@ -73,11 +73,12 @@ const char* ConnectionLog::cause_of(Ending ending) const {
     }
 }
 
-void ConnectionLog::end(Ending ending, const Explanation& explanation) {
+void ConnectionLog::end(Ending ending, transport::Connection& connection) {
+    if (ending == Ending::by_consumer) return;
+    if (ending == Ending::timed_out) return fail(connection.hold_up(), "the connect timed out");
+    const Explanation& explanation = connection.explanation();
     if (const char* why = explanation ? explanation.text() : cause_of(ending)) fail(why);
 }
-
-void ConnectionLog::time_out(const char* hold_up) { fail(hold_up, "the connect timed out"); }
 
 void ConnectionLog::tick(const Tick& tick, const char* hold_up) {
     const std::scoped_lock held{lock_};

@@ -31,8 +31,7 @@ public:
     /// Only the first failure of a connection is an error. `what` may say what has failed, like "send failed".
     [[gnu::cold]] void fail(const char* why, const char* what = nullptr);
     /// The same, in the transport's words if it has any. A consumer's own reject or disconnect is no failure.
-    void end(transport::Ending ending, const Explanation& explanation);
-    void time_out(const char* hold_up);
+    void end(transport::Ending ending, transport::Connection& connection);
     /// Warns once. It is called only while the connection is pending.
     void tick(const Tick& tick, const char* hold_up);
     /// Adds the peer and the failure to a record. `hold_up` is empty unless the connection is pending.

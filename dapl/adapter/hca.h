@@ -48,7 +48,7 @@ public:
     EventFdPool& wakeups() { return wakeups_; }
     transport::Unconfirmed& unconfirmed() { return unconfirmed_; }
     /// Until this time, no EP waits for the device's flushes, since one has waited in vain.
-    Clock::time_point& flushes_doubted_until() { return flushes_doubted_until_; }
+    Clock::time_point& skip_flush_wait_until() { return skip_flush_wait_until_; }
 
     void link(Object& object);
     void unlink(Object& object);
@@ -95,7 +95,7 @@ private:
     Timer tick_timer_;
     std::chrono::seconds patience_{};
     transport::Unconfirmed unconfirmed_;
-    Clock::time_point flushes_doubted_until_;
+    Clock::time_point skip_flush_wait_until_;
     pid_t process_ = getpid();     ///< A forked child has no service thread, and so cannot share.
     std::atomic<bool> is_lost_{};  ///< A later open then tries the device afresh.
     size_t opens_{};

@@ -3,14 +3,14 @@
 #include <cstring>
 
 #include "dapl/endpoint/endpoint.h"
+#include "dapl/events/legacy_events.h"
 
 namespace dapl {
 
 using transport::Ending;
 
-DatagramPeers::Exchange::Exchange(DatagramPeers& peers, const EventRoute& events, bool is_active)
+DatagramPeers::Exchange::Exchange(DatagramPeers& peers, bool is_active)
     : peers{peers},
-      events{events},
       is_active{is_active},
       log{peers.endpoint_.hca()},
       timer{peers.endpoint_.hca().reactor(), call<&Exchange::on_timeout>(this)},
@@ -41,8 +41,7 @@ void DatagramPeers::Exchange::on_timeout() {
                   "DAPL_LEGACY_EVENTS=1",
                   peers.endpoint_.adapter().name());
     }
-    has_timed_out = !is_decided;
-    on_ended(Ending::unreachable);
+    on_ended(Ending::timed_out);
 }
 
 Status DatagramPeers::Exchange::resolve(DAT_IB_ADDR_HANDLE& destination) const {
@@ -57,11 +56,7 @@ Status DatagramPeers::Exchange::resolve(DAT_IB_ADDR_HANDLE& destination) const {
 
 void DatagramPeers::Exchange::report() {
     timer.stop();
-    if (has_timed_out) {
-        log.time_out(connection->hold_up());
-    } else if (ending) {
-        log.end(*ending, connection->explanation());
-    }
+    if (ending) log.end(*ending, *connection);
     DAT_IB_EXTENSION_EVENT_DATA extension{};
     extension.context.as_ptr = this;
     DAT_IB_EVENT_NUMBER number = DAT_IB_UD_CONNECTION_ERROR_EVENT;
@@ -87,7 +82,21 @@ void DatagramPeers::Exchange::report() {
     event.event_data.connect_event_data = {peers.endpoint_.handle(), private_data.size(), private_data.data()};
     static_assert(sizeof extension <= sizeof event.event_extension_data);
     std::memcpy(event.event_extension_data, &extension, sizeof extension);
-    events.post(event);
+    peers.endpoint_.setup().connection_events.post(event);
+}
+
+Status DatagramPeers::start(bool is_active, DAT_TIMEOUT timeout, const BeginConnection& begin) {
+    auto owner = std::make_unique<Exchange>(*this, is_active);
+    Exchange& exchange = *owner;
+    // The entry is made first, since it must not be what fails once the peer has been told.
+    decltype(exchanges_) entry;
+    entry.emplace(&exchange, std::move(owner));
+    exchanges_.reserve(exchanges_.size() + 1);
+    DAPL_TRY(begin(exchange, exchange.log, exchange.connection));
+    exchanges_.merge(entry);
+    if (timeout != DAT_TIMEOUT_INFINITE && times_out_datagram_connects())
+        exchange.timer.start(std::chrono::microseconds{timeout});
+    return Status::ok();
 }
 
 void DatagramPeers::on_tick(const Tick& tick) {

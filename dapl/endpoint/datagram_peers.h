@@ -6,32 +6,17 @@
 #include <optional>
 #include <unordered_map>
 
-#include "dapl/events/legacy_events.h"
+#include "dapl/endpoint/endpoint_connection.h"
 #include "dapl/memory/protection_zone.h"
 
 namespace dapl {
-
-class Endpoint;
 
 class DatagramPeers {
 public:
     explicit DatagramPeers(Endpoint& endpoint) : endpoint_{endpoint} {}
 
-    /// `begin(observer, log, connection)` connects or accepts. The outcome is posted to `events`.
-    template <class Begin>
-    Status start(const EventRoute& events, bool is_active, DAT_TIMEOUT timeout, Begin begin) {
-        auto owner = std::make_unique<Exchange>(*this, events, is_active);
-        Exchange& exchange = *owner;
-        // The entry is made first, since it must not be what fails once the peer has been told.
-        std::unordered_map<void*, std::unique_ptr<Exchange>> entry;
-        entry.emplace(&exchange, std::move(owner));
-        exchanges_.reserve(exchanges_.size() + 1);
-        DAPL_TRY(begin(exchange, exchange.log, exchange.connection));
-        exchanges_.merge(entry);
-        if (timeout != DAT_TIMEOUT_INFINITE && times_out_datagram_connects())
-            exchange.timer.start(std::chrono::microseconds{timeout});
-        return Status::ok();
-    }
+    /// Starts an exchange with one peer. Its outcome is a connection event.
+    Status start(bool is_active, DAT_TIMEOUT timeout, const BeginConnection& begin);
 
     [[nodiscard]] bool has_exchanges() const { return !exchanges_.empty(); }
     /// `context` is that of the exchange's event.
@@ -53,7 +38,7 @@ public:
 private:
     /// Kept after its event until the consumer or the EP frees it.
     struct Exchange final : transport::ConnectionObserver {
-        Exchange(DatagramPeers& peers, const EventRoute& events, bool is_active);
+        Exchange(DatagramPeers& peers, bool is_active);
         ~Exchange();
 
         void on_established() override;
@@ -63,11 +48,9 @@ private:
         Status resolve(DAT_IB_ADDR_HANDLE& destination) const;
 
         DatagramPeers& peers;
-        const EventRoute& events;
         bool is_active;
         Clock::time_point began = Clock::now();
         bool is_decided{};
-        bool has_timed_out{};
         std::optional<transport::Ending> ending;
         std::unique_ptr<transport::Connection> connection;
         std::list<transport::PrivateData> answer;  ///< Has one, which its event points to.

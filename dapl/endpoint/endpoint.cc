@@ -3,23 +3,9 @@
 #include <cinttypes>
 
 #include "dapl/endpoint/shared_receive_queue.h"
-#include "dapl/events/legacy_events.h"
 
 namespace dapl {
 namespace {
-
-Wakes wakes_of(DAT_COMPLETION_FLAGS flags, bool can_be_solicited) {
-    if ((flags & (DAT_COMPLETION_SOLICITED_WAIT_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG)) == 0 || !filters_wakeups())
-        return Wakes::always;
-    if (can_be_solicited && (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) return Wakes::if_solicited;
-    return (flags & DAT_COMPLETION_UNSIGNALLED_FLAG) != 0 ? Wakes::unless_unsignalled : Wakes::always;
-}
-
-Wakes request_wakes(const EndpointSetup& setup) { return wakes_of(setup.attributes.request_completion_flags, false); }
-
-Wakes receive_wakes(const EndpointSetup& setup, const Adapter& adapter) {
-    return wakes_of(setup.attributes.recv_completion_flags, adapter.capabilities().solicited_events);
-}
 
 /// The reference never reads these fields in a change, so programs leave anything in them.
 DAT_EP_PARAM_MASK fields_to_pass_over(const DAT_EP_ATTR& given, const DAT_IA_ATTR& limits) {
@@ -36,88 +22,42 @@ DAT_EP_PARAM_MASK fields_to_pass_over(const DAT_EP_ATTR& given, const DAT_IA_ATT
 
 }  // namespace
 
-Endpoint::Endpoint(Adapter& adapter)
-    : Object{adapter, handle_kind},
-      datagram_peers_{*this},
-      timer_{hca().reactor(), call<&Endpoint::on_timer>(this)},
-      ending_{hca().reactor(), call<&Endpoint::end>(this)},
-      checking_watermarks_{hca().reactor(), call<&Endpoint::check_watermarks>(this)} {}
-
 Endpoint::~Endpoint() {
+    const std::span<const uint64_t> counters = queues_.counters();
     log(Level::info, "an EP on %s posted %" PRIu64 " sends, %" PRIu64 " RDMA writes and %" PRIu64 " RDMA reads",
-        adapter().name(), counters_[DCNT_EP_POST_SEND], counters_[DCNT_EP_POST_WRITE], counters_[DCNT_EP_POST_READ]);
-    if (connection_ && state_ != DAT_EP_STATE_DISCONNECTED) connection_->disconnect(*queues_.qp);
-    release_queues(queues_, setup_);
+        adapter().name(), counters[DCNT_EP_POST_SEND], counters[DCNT_EP_POST_WRITE], counters[DCNT_EP_POST_READ]);
+    if (state_ != DAT_EP_STATE_DISCONNECTED) connection_.abandon();
+    EndpointQueues::Parts old;
+    queues_.swap(old);
+    release(old);
     datagram_peers_.free_address_handles();
 }
 
-/// No post can reach them any more.
-void Endpoint::release_queues(Queues& queues, const EndpointSetup& setup) {
-    if (!queues.qp) return;
-    connection_.reset();
+void Endpoint::release(EndpointQueues::Parts& old) {
+    if (!old.qp) return;
+    connection_.release();
     datagram_peers_.close_exchanges();
-    for (EventDispatcher* events : {setup.request_events, setup.receive_events}) {
-        if (events != nullptr) events->detach(*queues.qp);
-    }
-    queues.qp.reset();
-    queues = {};
-}
-
-Status Endpoint::make_queues(const EndpointSetup& setup, Queues& queues) {
-    if (setup.pz == nullptr) return Status::ok();
-    const transport::QpAttr wanted = setup.qp_attr(this, adapter().limits());
-    DAPL_TRY(hca().device().create_qp(wanted, queues.qp));
-    const WorkQueue::Owner owner{.endpoint = *this,
-                                 .counters = counters_.data(),
-                                 .on_failure = call<&Endpoint::break_connection>(this),
-                                 .on_watermark = call<&Endpoint::on_shared_receive>(this),
-                                 .watermark = lowest_watermark_,
-                                 .is_datagram = wanted.is_datagram,
-                                 .log = log_};
-    const transport::Qp::WqeSizes sizes = queues.qp->wqe_sizes();
-    if (setup.request_events != nullptr) {
-        queues.requests = std::make_unique<WorkQueue>(owner, setup.request_events->work(),
-                                                      setup.attributes.max_request_dtos, sizes.request);
-        queues.requests->set_wakes(request_wakes(setup));
-    }
-    if (setup.receive_events != nullptr) {
-        queues.receives =
-            std::make_unique<WorkQueue>(owner, setup.receive_events->work(), wanted.receives.depth, sizes.receive);
-        queues.receives->set_wakes(receive_wakes(setup, adapter()));
-        if (setup.srq != nullptr) queues.receives->draw_on(setup.srq->records(), queues.qp->number());
-    }
-    queues.qp->use_rings(queues.requests.get(), queues.receives.get());
-    return Status::ok();
-}
-
-bool Endpoint::needs_other_queues(const EndpointSetup& setup) const {
-    if (setup_.pz == nullptr || setup.pz == nullptr) return true;
-    const transport::QpAttr present = setup_.qp_attr(nullptr, adapter().limits());
-    transport::QpAttr wanted = setup.qp_attr(nullptr, adapter().limits());
-    // More segments for RDMA are only a wish, and not worth the posted receives.
-    if (posted_receives() > 0) wanted.requests.segments = present.requests.segments;
-    return wanted != present || setup.attributes.max_request_dtos != setup_.attributes.max_request_dtos;
+    old.destroy();
 }
 
 Status Endpoint::configure(const EndpointSetup& setup) {
-    const bool replaces_queues = needs_other_queues(setup);
-    const EndpointSetup before = setup_;
-    Queues queues;
-    if (replaces_queues && posted_receives() == 0) DAPL_TRY(make_queues(setup, queues));
+    const bool replaces_queues = !queues_.can_serve(setup);
+    const bool had_srq = setup_.srq != nullptr;
+    EndpointQueues::Parts parts;
+    if (replaces_queues && queues_.posted_receives() == 0) DAPL_TRY(queues_.make(setup, parts));
     {
         const std::scoped_lock held{lock()};
         if (replaces_queues) {
             // Posted receives live in the QP, and would be lost with it.
-            if (posted_receives() > 0 || (setup.pz != nullptr && !queues.qp))
+            if (queues_.posted_receives() > 0 || (setup.pz != nullptr && !parts.qp))
                 return invalid_state(DAT_INVALID_STATE_EP_NOTREADY);
-            std::swap(queues, queues_);
+            queues_.swap(parts);
         }
         setup_ = setup;
-        route_posts();
+        queues_.route_posts();
     }
-    release_queues(queues, before);
-    if (queues_.requests) queues_.requests->set_wakes(request_wakes(setup));
-    if (queues_.receives) queues_.receives->set_wakes(receive_wakes(setup, adapter()));
+    release(parts);
+    queues_.set_wakes();
     for (EventDispatcher* events : {setup.request_events, setup.receive_events}) {
         if (events != nullptr) events->keep_armed();
     }
@@ -127,16 +67,10 @@ Status Endpoint::configure(const EndpointSetup& setup) {
               {setup.connection_events.local(), handle_kind},
               {setup.srq, handle_kind}}};
     if (setup.srq == nullptr) return Status::ok();
-    if (before.srq == nullptr) setup.srq->attach(*this);
+    if (!had_srq) setup.srq->attach(*this);
     // Consumers zero the attributes that they do not know, so 0 cannot mean a watermark here.
-    if (setup.attributes.srq_soft_hw > 0) soft_watermark_ = setup.attributes.srq_soft_hw;
-    apply_watermarks();
+    if (setup.attributes.srq_soft_hw > 0) watermarks_.set_soft(setup.attributes.srq_soft_hw);
     return Status::ok();
-}
-
-void Endpoint::collect() const {
-    if (queues_.requests) setup_.request_events->collect();
-    if (queues_.receives) setup_.receive_events->collect();
 }
 
 Status Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param) {
@@ -163,9 +97,9 @@ DAT_EP_PARAM Endpoint::describe() {
     param.ep_state = state_;
     param.comm = {adapter().capabilities().address.family(), is_datagram() ? SOCK_DGRAM : SOCK_STREAM, 0};
     param.local_ia_address_ptr = hca().attributes().address();
-    param.local_port_qual = connection_ ? connection_->peer().local_port : 0;
-    param.remote_ia_address_ptr = &remote_address_.any;
-    param.remote_port_qual = remote_qualifier_;
+    param.local_port_qual = connection_.local_port();
+    param.remote_ia_address_ptr = &remote_.address.any;
+    param.remote_port_qual = remote_.qualifier;
     param.pz_handle = handle_of(setup_.pz);
     param.recv_evd_handle = handle_of(setup_.receive_events);
     param.request_evd_handle = handle_of(setup_.request_events);
@@ -178,38 +112,47 @@ DAT_EP_PARAM Endpoint::describe() {
 Status Endpoint::set_watermarks(DAT_COUNT soft, DAT_COUNT hard) {
     if (soft < DAT_WATERMARK_INFINITE) return invalid_argument(2);
     if (hard < DAT_WATERMARK_INFINITE) return invalid_argument(3);
-    collect();
+    queues_.collect();
     setup_.attributes.srq_soft_hw = soft;
-    soft_watermark_ = static_cast<uint32_t>(soft);
-    hard_watermark_ = static_cast<uint32_t>(hard);
-    apply_watermarks();
-    note_buffers(posted_receives());
+    watermarks_.set(static_cast<uint32_t>(soft), static_cast<uint32_t>(hard));
+    watermarks_.note_receives(queues_.posted_receives());
     return Status::ok();
 }
 
-void Endpoint::apply_watermarks() {
-    const std::scoped_lock held{lock()};
-    lowest_watermark_ = std::min(soft_watermark_, hard_watermark_);
-    route_posts();
-}
+Status Endpoint::reset() {
+    if (!allows(Input::reset)) return wrong_state();
+    if (state_ == DAT_EP_STATE_UNCONNECTED) return Status::ok();
 
-/// Any thread may call it. Messages arrive one at a time, so an EP holds at most one buffer of its SRQ.
-void Endpoint::note_buffers(uint32_t count) {
-    if (count <= lowest_watermark_) return;
-    if (count > buffers_to_check_) buffers_to_check_ = count;
-    checking_watermarks_.start();
-}
-
-void Endpoint::check_watermarks() {
-    const uint32_t buffers = buffers_to_check_.exchange(0);
-    if (buffers > soft_watermark_) {
-        soft_watermark_ = UINT32_MAX;
-        apply_watermarks();
-        adapter().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+    queues_.collect();
+    EndpointQueues::Parts parts;
+    DAPL_TRY(queues_.make(setup_, parts));
+    {
+        const std::scoped_lock held{lock()};
+        queues_.swap(parts);
+        advance_locked(Input::reset);
     }
-    if (buffers <= hard_watermark_ || state_ != DAT_EP_STATE_CONNECTED) return;
-    log_.fail("the EP holds more receives than its hard watermark (see dat_ep_set_watermark)");
-    break_connection();
+    release(parts);
+    connection_.log().begin(ConnectionLog::Phase::none);
+    remote_ = {};
+    return Status::ok();
+}
+
+void Endpoint::prepare_to_free() {
+    if (connection_.is_open()) {
+        connection_.end_now();
+    } else if (queues_.has_qp() && state_ != DAT_EP_STATE_DISCONNECTED) {
+        queues_.qp().stop();
+        queues_.await_flushes();
+        const std::scoped_lock held{lock()};
+        queues_.flush();
+    }
+    queues_.collect();
+}
+
+void Endpoint::on_tick(const Tick& tick) {
+    connection_.on_tick(tick);
+    datagram_peers_.on_tick(tick);
+    queues_.on_tick(tick.now);
 }
 
 }  // namespace dapl

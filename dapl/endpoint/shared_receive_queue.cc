@@ -22,7 +22,7 @@ Status SharedReceiveQueue::open(const DAT_SRQ_ATTR& attributes) {
 }
 
 DAT_COUNT SharedReceiveQueue::collect() {
-    for (const Endpoint& endpoint : endpoints_) endpoint.collect();
+    for (Endpoint& endpoint : endpoints_) endpoint.queues().collect();
     const std::scoped_lock held{lock()};
     return posted();
 }

@@ -2,7 +2,6 @@
 // that each is one function from here to the device.
 #pragma once
 
-#include "dapl/endpoint/endpoint_posts.h"
 #include "dapl/endpoint/shared_receive_queue.h"
 #include "dapl/entry/entry.h"
 
@@ -30,9 +29,9 @@ template <class Qp = transport::Qp>
 DAT_RETURN post(DAT_EP_HANDLE ep, transport::Request&& request, Buffers buffers, DAT_DTO_COOKIE cookie,
                 DAT_COMPLETION_FLAGS flags) {
     return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) {
-        if (!endpoint.accepts(request.operation)) [[unlikely]]
+        if (!endpoint.queues().accepts(request.operation)) [[unlikely]]
             return post_after_control_call(endpoint, transport::Request{request}, buffers, cookie.as_64, flags);
-        return endpoint.post<Qp>(request, buffers, cookie.as_64, flags);
+        return endpoint.queues().post<Qp>(request, buffers, cookie.as_64, flags);
     });
 }
 
@@ -88,7 +87,7 @@ private:
     [[gnu::flatten]] static DAT_RETURN receive(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* triplets,
                                                DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
         return on_data_path<Endpoint>(ep, [&](Endpoint& endpoint) {
-            return endpoint.post_receive<AnyQp>({count, triplets}, cookie.as_64, flags);
+            return endpoint.queues().post_receive<AnyQp>({count, triplets}, cookie.as_64, flags);
         });
     }
 

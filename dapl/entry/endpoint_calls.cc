@@ -85,20 +85,20 @@ DAT_RETURN connect_common(DAT_EP_HANDLE ep, DAT_IA_ADDRESS_PTR address, DAT_TIME
 
 DAT_RETURN get_status(DAT_EP_HANDLE ep, DAT_EP_STATE* state, DAT_BOOLEAN* recv_idle, DAT_BOOLEAN* request_idle) {
     return on<Endpoint>(ep, [&](Endpoint& endpoint) {
-        endpoint.collect();
+        endpoint.queues().collect();
         if (state != nullptr) *state = endpoint.state();
-        if (recv_idle != nullptr) *recv_idle = endpoint.posted_receives() == 0 ? DAT_TRUE : DAT_FALSE;
-        if (request_idle != nullptr) *request_idle = endpoint.has_no_requests() ? DAT_TRUE : DAT_FALSE;
+        if (recv_idle != nullptr) *recv_idle = endpoint.queues().posted_receives() == 0 ? DAT_TRUE : DAT_FALSE;
+        if (request_idle != nullptr) *request_idle = endpoint.queues().has_no_requests() ? DAT_TRUE : DAT_FALSE;
         return Status::ok();
     });
 }
 
 DAT_RETURN query_receives(DAT_EP_HANDLE ep, DAT_COUNT* buffers, DAT_COUNT* span) {
     return on<Endpoint>(ep, [&](Endpoint& endpoint) {
-        endpoint.collect();
+        endpoint.queues().collect();
         // Messages arrive in order, so the buffers leave no gaps, and the two numbers are the same.
         for (DAT_COUNT* result : {buffers, span}) {
-            if (result != nullptr) *result = static_cast<DAT_COUNT>(endpoint.posted_receives());
+            if (result != nullptr) *result = static_cast<DAT_COUNT>(endpoint.queues().posted_receives());
         }
         return Status::ok();
     });
@@ -121,7 +121,9 @@ void add_endpoint_calls(DAT_PROVIDER& table) {
         });
     };
     table.ep_set_watermark_func = method<Endpoint, &Endpoint::set_watermarks>;
-    table.ep_disconnect_func = method<Endpoint, &Endpoint::disconnect>;
+    table.ep_disconnect_func = [](DAT_EP_HANDLE ep, DAT_CLOSE_FLAGS flags) {
+        return on<Endpoint>(ep, [&](Endpoint& endpoint) { return endpoint.connection().disconnect(flags); });
+    };
     table.ep_reset_func = method<Endpoint, &Endpoint::reset>;
     table.ep_free_func = [](DAT_EP_HANDLE ep) {
         return free_if<Endpoint>(ep, [](Endpoint& endpoint) -> Status {

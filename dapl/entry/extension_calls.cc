@@ -47,8 +47,8 @@ Status post_datagram(Endpoint& endpoint, va_list arguments) {
     }
     if (handle == nullptr) return invalid_argument(4);
     Request request{.operation = Operation::send_datagram, .rkey = destination->qpn, .destination = handle};
-    if (!endpoint.accepts(request.operation)) return endpoint.refuse(request.operation);
-    return endpoint.post<transport::Qp>(request, buffers, cookie.as_64, next_flags(arguments));
+    if (!endpoint.queues().accepts(request.operation)) return endpoint.queues().refuse(request.operation);
+    return endpoint.queues().post<transport::Qp>(request, buffers, cookie.as_64, next_flags(arguments));
 }
 
 Status free_for_datagrams(Endpoint& endpoint, DAT_EXTENDED_OP operation, va_list arguments) {
@@ -85,7 +85,8 @@ DAT_RETURN on_counters(DAT_HANDLE handle, int chosen, bool reset, Visit visit) {
             const std::scoped_lock posts{endpoint.lock()};
             std::unique_lock<BiasedLock> completions;
             if (auto* events = endpoint.setup().receive_events) completions = std::unique_lock{events->lock()};
-            return visit_counters(endpoint.counters(), names_of_dat_ep_counters, chosen, reset, visit);
+            return visit_counters(std::span<uint64_t>{endpoint.queues().counters()}, names_of_dat_ep_counters, chosen,
+                                  reset, visit);
         });
     }
     return on<EventDispatcher>(handle, [&](EventDispatcher& events) {
@@ -149,7 +150,7 @@ DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list argum
             return on<Endpoint>(handle, [&](Endpoint& each) { return free_for_datagrams(each, operation, arguments); });
         case dat::explain_failure_op:
             return on<Endpoint>(handle, [&](Endpoint& each) {
-                each.connection_log().divert_to(va_arg(arguments, dat::Sentences*));
+                each.connection().log().divert_to(va_arg(arguments, dat::Sentences*));
                 return Status::ok();
             });
         case DAT_IB_QUERY_COUNTERS_OP: return query_counters(handle, arguments);

@@ -92,7 +92,7 @@ DAT_RETURN bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* r
                                 DAT_HANDLE_TYPE_RMR};
         lock.unlock();
         const auto post = [&](const transport::Binding& binding, uint32_t number) {
-            return endpoint->post_bind(binding, rmr, number, cookie.as_64, flags);
+            return endpoint->queues().post_bind(binding, rmr, number, cookie.as_64, flags);
         };
         return window.bind({std::move(region), *range, privileges, va_type}, endpoint->setup().pz, std::ref(post),
                            context != nullptr ? *context : unwanted);

@@ -39,8 +39,9 @@ Status post_after_control_call(Endpoint& endpoint, transport::Request&& request,
                                DAT_COMPLETION_FLAGS flags) {
     return as_control_call(endpoint, [&](Endpoint& same) {
         const std::scoped_lock lock{same.lock()};
-        return same.accepts(request.operation) ? same.post<transport::Qp>(request, buffers, cookie, flags)
-                                               : same.refuse(request.operation);
+        return same.queues().accepts(request.operation)
+                   ? same.queues().post<transport::Qp>(request, buffers, cookie, flags)
+                   : same.queues().refuse(request.operation);
     });
 }
 

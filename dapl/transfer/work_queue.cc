@@ -43,11 +43,11 @@ const std::array<WorkQueue::Appearance, 10> WorkQueue::by_operation{{
 }};
 
 const std::array<WorkQueue::Appearance, 5> WorkQueue::by_arrival{{
-    {DAT_DTO_RECEIVE, no_extension, DCNT_EP_RECV},
-    {DAT_IB_DTO_RECV_MSG_IMMED, DAT_IB_RECV_IMMED_DATA, DCNT_EP_RECV_IMM},
-    {DAT_DTO_RECEIVE_WITH_INVALIDATE, invalidation, DCNT_EP_RECV},
-    {DAT_IB_DTO_RECV_IMMED, DAT_IB_RDMA_WRITE_IMMED_DATA, DCNT_EP_RECV_RDMA_IMM},
-    {DAT_IB_DTO_RECV_UD, DAT_IB_UD_RECV, DCNT_EP_RECV_UD},
+    {DAT_DTO_RECEIVE},
+    {DAT_IB_DTO_RECV_MSG_IMMED, DAT_IB_RECV_IMMED_DATA},
+    {DAT_DTO_RECEIVE_WITH_INVALIDATE, invalidation},
+    {DAT_IB_DTO_RECV_IMMED, DAT_IB_RDMA_WRITE_IMMED_DATA},
+    {DAT_IB_DTO_RECV_UD, DAT_IB_UD_RECV},
 }};
 
 WorkQueue::WorkQueue(const Owner& owner, WorkTable& table, uint32_t depth, size_t wqe_size)

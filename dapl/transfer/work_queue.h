@@ -4,18 +4,13 @@
 #include <unordered_map>
 
 #include "dapl/adapter/adapter.h"
+#include "dapl/transfer/counters.h"
 #include "dapl/transfer/shared_records.h"
 #include "dapl/transfer/work_ages.h"
 
 namespace dapl {
 
 using transport::Wqe;
-
-/// Adds to a counter of work, and to the one of its bytes, which follows it.
-inline void count_work(uint64_t* counters, uint32_t bytes) {
-    counters[0] += 1;
-    counters[1] += bytes;
-}
 
 class WorkQueue;
 
@@ -71,7 +66,7 @@ public:
     /// The EP. Its callbacks come under the EVD's lock.
     struct Owner {
         Object& endpoint;
-        uint64_t* counters;
+        EndpointCounters& counters;
         Callback on_failure;
         Callback on_watermark;  ///< It has taken a receive from its SRQ, with a watermark of 0.
         const std::atomic<uint32_t>& watermark;
@@ -122,7 +117,6 @@ private:
     struct Appearance {
         int operation;
         int16_t extension = no_extension;
-        uint16_t counter{};  ///< Of a receive. The next one counts its bytes.
     };
     enum : int16_t { no_extension = -1, invalidation = -2, bind = -3 };
     /// Indexed by Operation, and for a receive that has succeeded, by Arrival.
@@ -178,10 +172,10 @@ inline Outcome WorkQueue::describe(const Wqe& wqe, const transport::Completion& 
     if (status == DAT_DTO_SUCCESS) [[likely]] {
         if (wqe.has(Wqe::suppressed | Wqe::hidden)) return Outcome::no_event;
         if (wqe.operation == transport::Operation::receive) {
-            appearance = &by_arrival[static_cast<size_t>(owner_.is_datagram ? transport::Arrival::datagram
-                                                                            : completion.arrival)];
+            const transport::Arrival arrival = owner_.is_datagram ? transport::Arrival::datagram : completion.arrival;
+            appearance = &by_arrival[static_cast<size_t>(arrival)];
             length = completion.length;
-            count_work(&owner_.counters[appearance->counter], length);
+            counters_of(arrival).add(owner_.counters, length);
         }
     }
     event.event_number = DAT_DTO_COMPLETION_EVENT;

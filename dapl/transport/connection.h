@@ -47,13 +47,13 @@ struct Peer {
     HostName host{};  ///< Empty unless the peer has said it.
 };
 
-enum class Ending { rejected, refused, unreachable, disconnected, broken };
+/// `rejected` is the other consumer's choice, and `refused` anyone else's. The last two come from the core alone.
+enum class Ending { rejected, refused, unreachable, disconnected, broken, timed_out, by_consumer };
 
 /// Neither call destroys the connection.
 class ConnectionObserver {
 public:
     virtual void on_established() = 0;
-    /// `rejected` is the other consumer's choice. `refused` is anyone else's.
     virtual void on_ended(Ending ending) = 0;
 
 protected:

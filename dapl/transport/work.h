@@ -65,7 +65,9 @@ struct Request {
     AddressHandle* destination{};
     const Binding* binding{};
 
-    [[nodiscard]] bool is_send() const { return operation <= Operation::send_invalidate; }
+    [[nodiscard]] bool is_send() const {
+        return operation == Operation::send || operation == Operation::send_invalidate;
+    }
     [[nodiscard]] bool is_write() const {
         return operation == Operation::write || operation == Operation::write_immediate;
     }

@@ -102,7 +102,7 @@ Status Connection::dial() {
 
 bool Connection::send(CmMessage message) {
     // A hang-up says the rest, and the rings say whether it was in good order.
-    if (message > CmMessage::rtu) return true;
+    if (message == CmMessage::provider_rej || message == CmMessage::dreq) return true;
     hello_.kind = message;
     hello_.set_private_data(message == CmMessage::rtu ? transport::Bytes{} : private_data().bytes());
     return say_hello();
