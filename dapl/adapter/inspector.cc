@@ -31,7 +31,7 @@ Inspector::Inspector(Reactor& reactor, std::function<void(Report&)> describe)
 
 void Inspector::open() {
     Explanation explanation;
-    if (explanation.take_from([&] { return listen(); })) return;
+    if (explanation.take_from(listen())) return;
     socket_ = {};
     log(Level::info, "datctl show cannot look into this process: %s", explanation.text());
 }

@@ -32,7 +32,7 @@ Status ServicePoint::listen_anywhere() {
     // Processes start at different places, so that a job's ranks do not all try the same ones.
     static std::atomic<uint64_t> next{static_cast<uint64_t>(getpid()) * 61};
     for (uint64_t attempt = 0; attempt < count; ++attempt) {
-        const Status status = listen(first + next++ % count);
+        Status status = listen(first + next++ % count);
         if (status) adapter().count(DCNT_IA_PSP_CREATE_ANY);
         if (!status.is(DAT_CONN_QUAL_IN_USE)) return status;
     }
@@ -70,8 +70,9 @@ Status ServicePoint::listen_at(const DAT_COMM& comm, const Address& address) {
     }
 
     const uint16_t wanted = port_of(adapter(), address);
-    const Status status = wanted == 0 ? listen_anywhere() : listen(wanted);
-    if (!status) return status.is(DAT_CONN_QUAL_IN_USE) ? error(DAT_PORT_IN_USE) : status;
+    Status status = wanted == 0 ? listen_anywhere() : listen(wanted);
+    if (status.is(DAT_CONN_QUAL_IN_USE)) return error(DAT_PORT_IN_USE);
+    if (!status) return status;
     comm_ = comm;
     address_ = own;
     const uint16_t port = htons(static_cast<uint16_t>(qualifier_));

@@ -86,8 +86,9 @@ Status Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& param) {
 
     EndpointSetup setup = setup_;
     mask &= ~fields_to_pass_over(param.ep_attr, adapter().limits());
-    const Status applied = setup.apply(adapter(), mask, param, 3);
-    if (!applied) return applied.is(DAT_INVALID_HANDLE) ? invalid_argument(3) : applied;
+    Status applied = setup.apply(adapter(), mask, param, 3);
+    if (applied.is(DAT_INVALID_HANDLE)) return invalid_argument(3);
+    if (!applied) return applied;
     return configure(setup);
 }
 

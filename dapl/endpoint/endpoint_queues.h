@@ -131,12 +131,14 @@ Status EndpointQueues::post(transport::Request& request, Buffers buffers, Cookie
     request.length = local.length;
     request.flags = flags & Wqe::request_flags;
     const WorkCounters counters = counters_of(request.operation);
+    const bool counts_bytes = !request.is_atomic();
     if (parts_.requests->size() < direct_requests_) [[likely]] {
         DAPL_TRY(issue<Qp>(request, handle_, cookie));
     } else {
         DAPL_TRY(divert(transport::Request{request}, handle_, cookie));
     }
-    counters.add(counters_, request.length);
+    counters_[counters.count] += 1;
+    if (counts_bytes) counters_[counters.bytes] += request.length;
     return Status::ok();
 }
 

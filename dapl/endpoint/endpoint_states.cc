@@ -62,8 +62,7 @@ Status start_connect(Hca& hca, const Address& address, uint64_t qualifier, const
                      ConnectionLog& log, std::unique_ptr<transport::Connection>& connection) {
     log.begin(ConnectionLog::Phase::pending, hca.name_server(address, qualifier));
     Explanation explanation;
-    const Status status = explanation.take_from(
-        [&] { return hca.device().connections().connect(address, qualifier, offer, connection); });
+    Status status = explanation.take_from(hca.device().connections().connect(address, qualifier, offer, connection));
     if (status) {
         log.learn(connection->peer());
     } else {

@@ -18,31 +18,29 @@ Status give_async_evd(Adapter& adapter, DAT_COUNT length, DAT_EVD_HANDLE& evd) {
     return Status::ok();
 }
 
-/// The registry asks for the text once the open has returned. It is too long for thread-local storage, so opens that
-/// fail take turns with a few buffers.
-thread_local const char* last_open_failure;
+/// DAT's own call has no argument for this.
+thread_local dat::Sentences* cause_of_failed_open;
 
-void keep_open_failure(const Explanation& held) {
-    static std::array<Explanation, 64> kept;
-    static std::atomic<size_t> turn;
-    last_open_failure = held ? (kept[turn++ % kept.size()] = held).text() : nullptr;
+Status open_line(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia) {
+    dat::configure_log(dat::Logger::provider);
+    AdapterLine* line = name != nullptr ? find_line(name) : nullptr;
+    if (line == nullptr) return invalid_argument(1);
+    if (async_evd == nullptr) return invalid_argument(3);
+    if (ia == nullptr) return invalid_argument(4);
+
+    *ia = nullptr;
+    return Hca::open_adapter(
+        *line, [&](Adapter& adapter) { return give_async_evd(adapter, async_length, *async_evd); }, *ia);
 }
 
+/// Programs try one adapter after another, so it is the registry that judges whether a failure is worth a line.
 DAT_RETURN open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia) {
     return dat::at_boundary([&] {
-        Explanation held;
-        const auto holding = held.hold_failures();
-        const AtExit keeping{[&] { keep_open_failure(held); }};
-        dat::configure_log(dat::Logger::provider);
-        AdapterLine* line = name != nullptr ? find_line(name) : nullptr;
-        if (line == nullptr) return invalid_argument(1);
-        if (async_evd == nullptr) return invalid_argument(3);
-        if (ia == nullptr) return invalid_argument(4);
-
-        *ia = nullptr;
-        return Hca::open_adapter(
-                   *line, [&](Adapter& adapter) { return give_async_evd(adapter, async_length, *async_evd); }, *ia)
-            .code();
+        Explanation why;
+        const DAT_RETURN result = why.take_from(open_line(name, async_length, async_evd, ia)).code();
+        if (why) log(Level::debug, "%s", why.text());
+        if (dat::Sentences* cause = cause_of_failed_open) std::snprintf(cause->data(), cause->size(), "%s", why.text());
+        return result;
     });
 }
 
@@ -92,7 +90,7 @@ DAT_RETURN on_any(DAT_HANDLE handle, bool has_argument, Body body) {
 
 }  // namespace
 
-const char* open_failure() { return last_open_failure; }
+void explain_opens_to(dat::Sentences* cause) { cause_of_failed_open = cause; }
 
 void add_adapter_calls(DAT_PROVIDER& table) {
     table.ia_open_func = open;

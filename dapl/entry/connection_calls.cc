@@ -15,9 +15,10 @@ DAT_RETURN create_point(Kind kind, DAT_IA_HANDLE ia, DAT_EVD_HANDLE evd, DAT_PSP
             return invalid_handle(DAT_INVALID_HANDLE_EVD_CR);
         if (flags != DAT_PSP_CONSUMER_FLAG && flags != DAT_PSP_PROVIDER_FLAG) return invalid_argument(4);
         if (handle == nullptr) return invalid_argument(5);
-        const Status status = create(std::make_unique<ServicePoint>(adapter, kind, events, flags), *handle, listen);
+        Status status = create(std::make_unique<ServicePoint>(adapter, kind, events, flags), *handle, listen);
         // With no error class, as from the reference: consumers look for a free qualifier with ==.
-        return status.is(DAT_CONN_QUAL_IN_USE) ? DAT_CONN_QUAL_IN_USE : status;
+        if (status.is(DAT_CONN_QUAL_IN_USE)) return DAT_CONN_QUAL_IN_USE;
+        return status;
     });
 }
 

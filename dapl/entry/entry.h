@@ -20,8 +20,8 @@ void add_data_calls(DAT_PROVIDER& table);
 
 DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list arguments);
 
-/// Why the calling thread's last open failed, or null.
-const char* open_failure();
+/// While `cause` is not null, an open in this thread writes there why it has failed.
+void explain_opens_to(dat::Sentences* cause);
 
 /// The line that the registry initialised under this name, or null.
 AdapterLine* find_line(const char* name);

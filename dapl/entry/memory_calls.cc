@@ -41,7 +41,7 @@ DAT_RETURN free_lmr(DAT_LMR_HANDLE lmr) {
     return visit(lmr, DAT_HANDLE_TYPE_LMR, [&](const Handle&) {
         Object* claimed = nullptr;
         DAPL_TRY(Object::claim(lmr, DAT_HANDLE_TYPE_LMR, DAT_INVALID_STATE_LMR_IN_USE, claimed));
-        const Status released = static_cast<LocalRegion*>(claimed)->mr().release();
+        Status released = static_cast<LocalRegion*>(claimed)->mr().release();
         released ? claimed->adapter().destroy(*claimed) : claimed->reinstate();
         return released;
     });

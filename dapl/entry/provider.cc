@@ -84,5 +84,5 @@ DAT_RETURN dapl_extensions(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list
     return dapl::entry::extension(handle, operation, arguments);
 }
 
-const char* dapl_open_failure() { return dapl::entry::open_failure(); }
+void dapl_explain_opens_to(dat::Sentences* cause) { dapl::entry::explain_opens_to(cause); }
 }

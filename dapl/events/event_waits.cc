@@ -13,15 +13,15 @@ Status EventDispatcher::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT
     const AtExit leaving{[this] { update_notifier(); }};
     drain_cq(events_.size() < threshold_);
 
-    Status status;
-    if (events_.size() < threshold_) status = timeout == 0 ? nothing(DAT_TIMEOUT_EXPIRED) : block(timeout);
-    if (status.is(DAT_TIMEOUT_EXPIRED) && events_.size() >= threshold_) status = Status::ok();
-    if (status) {
+    DAT_RETURN result = DAT_SUCCESS;
+    if (events_.size() < threshold_) result = timeout == 0 ? nothing(DAT_TIMEOUT_EXPIRED) : block(timeout).code();
+    if (DAT_GET_TYPE(result) == DAT_TIMEOUT_EXPIRED && events_.size() >= threshold_) result = DAT_SUCCESS;
+    if (result == DAT_SUCCESS) {
         take(event);
         ++events_waited_for_;
     }
     remaining = static_cast<DAT_COUNT>(events_.size());
-    return status;
+    return result;
 }
 
 Status EventDispatcher::block(DAT_TIMEOUT timeout) {
@@ -38,7 +38,7 @@ Status EventDispatcher::block(DAT_TIMEOUT timeout) {
         if (deadline.has_passed()) return nothing(DAT_TIMEOUT_EXPIRED);
 
         ++counters_[DCNT_EVD_WAIT_BLOCKED];
-        const Status slept = waiters_.sleep(deadline, prepare_to_sleep(), no_cancellation);
+        Status slept = waiters_.sleep(deadline, prepare_to_sleep(), no_cancellation);
         // As with the reference, a signal interrupts only a wait for completions.
         if (slept.is(DAT_INTERRUPTED_CALL) && cq_) return nothing(DAT_INTERRUPTED_CALL);
         if (!slept && !slept.is(DAT_INTERRUPTED_CALL)) return slept;

@@ -161,7 +161,7 @@ Status Notifier::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd) {
         end_polling();
         if (is_over()) break;
         if (deadline.has_passed()) return DAT_QUEUE_EMPTY;  // With no error class, as from the reference.
-        const Status slept = waiters_.sleep(deadline, links_.get(), no_cancellation);
+        Status slept = waiters_.sleep(deadline, links_.get(), no_cancellation);
         if (!slept && !slept.is(DAT_INTERRUPTED_CALL)) return slept;
     }
     return Status::ok();

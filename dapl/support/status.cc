@@ -32,14 +32,12 @@ DAT_RETURN code_of_errno(int number, DAT_RETURN_SUBTYPE resource) {
 }  // namespace
 
 Status fail(DAT_RETURN code, const char* format, ...) {
-    Explanation cause;
+    Status status{code};
     va_list arguments;
     va_start(arguments, format);
-    std::vsnprintf(cause.text_.data(), cause.text_.size(), format, arguments);
+    status.cause_.vset(format, arguments);
     va_end(arguments);
-    if (Explanation::holder != nullptr) *Explanation::holder = cause;
-    log(Explanation::holder != nullptr ? Level::debug : Level::error, "%s", cause.text());
-    return code;
+    return status;
 }
 
 Status fail_errno(int number, const char* operation, const char* subject, DAT_RETURN_SUBTYPE resource) {
@@ -48,11 +46,20 @@ Status fail_errno(int number, const char* operation, const char* subject, DAT_RE
 }
 
 void Explanation::set(const char* format, ...) {
-    if (*this) return;
     va_list arguments;
     va_start(arguments, format);
-    std::vsnprintf(text_.data(), text_.size(), format, arguments);
+    vset(format, arguments);
     va_end(arguments);
+}
+
+void Explanation::vset(const char* format, va_list arguments) {
+    if (!*this) std::vsnprintf(text_.data(), text_.size(), format, arguments);
+}
+
+Status Explanation::take_from(Status status) {
+    if (status.has_cause()) set("%s", status.cause_.text());
+    status.cause_.clear();
+    return status;
 }
 
 }  // namespace dapl

@@ -1,4 +1,5 @@
-// The result of an operation, and the ways to report one that failed.
+// The result of an operation. A failure may own its cause, which is logged when the result goes, unless it has been
+// taken by then for a line that says more. So each cause is told once, and none is lost.
 #pragma once
 
 #include <array>
@@ -16,18 +17,51 @@ using dat::invalid_argument;
 using dat::Level;
 using dat::log;
 
-class [[nodiscard]] Status {
-public:
-    constexpr Status() = default;
-    constexpr Status(DAT_RETURN code) : code_{code} {}  // NOLINT(google-explicit-constructor)
+class Status;
 
-    static constexpr Status ok() { return {}; }
-    constexpr explicit operator bool() const { return code_ == DAT_SUCCESS; }
-    [[nodiscard]] constexpr DAT_RETURN code() const { return code_; }
-    [[nodiscard]] constexpr bool is(DAT_RETURN_TYPE type) const { return DAT_GET_TYPE(code_) == type; }
+/// Why something has failed, and the likely fix. It allocates nothing.
+class Explanation {
+public:
+    Explanation() { clear(); }  // NOLINT(cppcoreguidelines-pro-type-member-init): the text ends at its first NUL.
+
+    explicit operator bool() const { return text_[0] != '\0'; }
+    [[nodiscard]] const char* text() const { return text_.data(); }
+
+    /// The first cause stays.
+    [[gnu::cold, gnu::format(printf, 2, 3)]] void set(const char* format, ...);
+    [[gnu::format(printf, 2, 0)]] void vset(const char* format, va_list arguments);
+    void clear() { text_[0] = '\0'; }
+    /// Sets the cause of a failure, and returns the result without it.
+    Status take_from(Status status);
 
 private:
-    DAT_RETURN code_ = DAT_SUCCESS;
+    std::array<char, 384> text_;
+};
+
+class [[nodiscard]] Status {
+public:
+    Status(DAT_RETURN code) : code_{code} {}  // NOLINT(google-explicit-constructor)
+    Status(Status&& other) noexcept : code_{other.code_} {
+        if (other.has_cause()) cause_ = std::exchange(other.cause_, {});
+    }
+    ~Status() {
+        if (has_cause()) [[unlikely]]
+            log(Level::error, "%s", cause_.text());
+    }
+
+    static Status ok() { return DAT_SUCCESS; }
+    explicit operator bool() const { return code_ == DAT_SUCCESS; }
+    [[nodiscard]] DAT_RETURN code() const { return code_; }
+    [[nodiscard]] bool is(DAT_RETURN_TYPE type) const { return DAT_GET_TYPE(code_) == type; }
+
+private:
+    friend class Explanation;
+    friend Status fail(DAT_RETURN code, const char* format, ...);
+
+    [[nodiscard]] bool has_cause() const { return code_ != DAT_SUCCESS && cause_; }
+
+    DAT_RETURN code_;
+    Explanation cause_;
 };
 
 constexpr DAT_RETURN invalid_handle(DAT_RETURN_SUBTYPE which) { return error(DAT_INVALID_HANDLE, which); }
@@ -35,50 +69,18 @@ constexpr DAT_RETURN invalid_state(DAT_RETURN_SUBTYPE which) { return error(DAT_
 constexpr DAT_RETURN out_of(DAT_RETURN_SUBTYPE resource) { return error(DAT_INSUFFICIENT_RESOURCES, resource); }
 inline constexpr DAT_RETURN not_supported = error(DAT_MODEL_NOT_SUPPORTED);
 
-/// Logs why an operation failed, and returns `code`.
+/// A failure with its cause.
 [[gnu::cold, gnu::format(printf, 2, 3)]] Status fail(DAT_RETURN code, const char* format, ...);
 
-/// Logs "<operation> failed on <subject>: <reason>", and returns the DAT error nearest to `number`.
+/// The DAT error nearest to `number`, with the cause "<operation> failed on <subject>: <reason>".
 [[gnu::cold]] Status fail_errno(int number, const char* operation, const char* subject,
                                 DAT_RETURN_SUBTYPE resource = DAT_RESOURCE_DEVICE);
-
-/// Why something has failed, and the likely fix, kept for the one line that reports it.
-class Explanation {
-public:
-    explicit operator bool() const { return text_[0] != '\0'; }
-    [[nodiscard]] const char* text() const { return text_.data(); }
-
-    /// The first cause stays.
-    [[gnu::cold, gnu::format(printf, 2, 3)]] void set(const char* format, ...);
-    void clear() { text_[0] = '\0'; }
-
-    /// While the result lives, each failure of this thread replaces the cause, and is not logged.
-    [[nodiscard]] auto hold_failures() {
-        return AtExit{[outer = std::exchange(holder, this)] { holder = outer; }};
-    }
-    /// Runs `body`. If that fails, what it would have logged is set as the cause.
-    template <class Body>
-    Status take_from(Body body) {
-        Explanation held;
-        const auto holding = held.hold_failures();
-        const Status status = body();
-        if (held && status) log(Level::error, "%s", held.text());
-        if (held && !status) set("%s", held.text());
-        return status;
-    }
-
-private:
-    friend Status fail(DAT_RETURN code, const char* format, ...);
-    static inline thread_local Explanation* holder;
-
-    std::array<char, 384> text_{};
-};
 
 }  // namespace dapl
 
 /// Returns from the enclosing function if `call` fails.
-#define DAPL_TRY(call)                                                \
-    do {                                                              \
-        if (const ::dapl::Status tried = (call); !tried) [[unlikely]] \
-            return tried;                                             \
+#define DAPL_TRY(call)                                          \
+    do {                                                        \
+        if (::dapl::Status tried = (call); !tried) [[unlikely]] \
+            return tried;                                       \
     } while (false)

@@ -10,18 +10,16 @@ namespace dapl {
 using EndpointCounters = std::array<uint64_t, DCNT_EP_ALL_COUNTERS>;
 
 struct WorkCounters {
-    static constexpr DAT_EP_COUNTERS none = DCNT_EP_ALL_COUNTERS;
-
-    DAT_EP_COUNTERS count = none;
-    DAT_EP_COUNTERS bytes = none;
+    DAT_EP_COUNTERS count{};
+    DAT_EP_COUNTERS bytes{};
 
     void add(EndpointCounters& counters, uint32_t length) const {
-        if (count != none) counters[count] += 1;
-        if (bytes != none) counters[bytes] += length;
+        counters[count] += 1;
+        counters[bytes] += length;
     }
 };
 
-/// For a post.
+/// For a post. Atomics have no counter of bytes, and binds have none at all.
 constexpr WorkCounters counters_of(transport::Operation operation) {
     switch (operation) {
         using enum transport::Operation;
@@ -31,8 +29,8 @@ constexpr WorkCounters counters_of(transport::Operation operation) {
         case write: return {DCNT_EP_POST_WRITE, DCNT_EP_POST_WRITE_DATA};
         case write_immediate: return {DCNT_EP_POST_WRITE_IMM, DCNT_EP_POST_WRITE_IMM_DATA};
         case read: return {DCNT_EP_POST_READ, DCNT_EP_POST_READ_DATA};
-        case fetch_add: return {DCNT_EP_POST_FETCH_ADD};
-        case compare_swap: return {DCNT_EP_POST_CMP_SWAP};
+        case fetch_add: return {.count = DCNT_EP_POST_FETCH_ADD};
+        case compare_swap: return {.count = DCNT_EP_POST_CMP_SWAP};
         case receive: return {DCNT_EP_POST_RECV, DCNT_EP_POST_RECV_DATA};
         default: return {};
     }

@@ -7,6 +7,8 @@
 namespace dapl {
 namespace {
 
+using transport::Arrival;
+
 /// Indexed by Operation.
 constexpr std::array operation_names{
     "send",      "send with invalidate", "datagram send",    "RDMA write", "RDMA write with immediate data",
@@ -43,11 +45,11 @@ const std::array<WorkQueue::Appearance, 10> WorkQueue::by_operation{{
 }};
 
 const std::array<WorkQueue::Appearance, 5> WorkQueue::by_arrival{{
-    {DAT_DTO_RECEIVE},
-    {DAT_IB_DTO_RECV_MSG_IMMED, DAT_IB_RECV_IMMED_DATA},
-    {DAT_DTO_RECEIVE_WITH_INVALIDATE, invalidation},
-    {DAT_IB_DTO_RECV_IMMED, DAT_IB_RDMA_WRITE_IMMED_DATA},
-    {DAT_IB_DTO_RECV_UD, DAT_IB_UD_RECV},
+    {DAT_DTO_RECEIVE, no_extension, counters_of(Arrival::message)},
+    {DAT_IB_DTO_RECV_MSG_IMMED, DAT_IB_RECV_IMMED_DATA, counters_of(Arrival::message_immediate)},
+    {DAT_DTO_RECEIVE_WITH_INVALIDATE, invalidation, counters_of(Arrival::message_invalidate)},
+    {DAT_IB_DTO_RECV_IMMED, DAT_IB_RDMA_WRITE_IMMED_DATA, counters_of(Arrival::write_immediate)},
+    {DAT_IB_DTO_RECV_UD, DAT_IB_UD_RECV, counters_of(Arrival::datagram)},
 }};
 
 WorkQueue::WorkQueue(const Owner& owner, WorkTable& table, uint32_t depth, size_t wqe_size)

@@ -117,6 +117,7 @@ private:
     struct Appearance {
         int operation;
         int16_t extension = no_extension;
+        WorkCounters counters{};  ///< Of an arrival.
     };
     enum : int16_t { no_extension = -1, invalidation = -2, bind = -3 };
     /// Indexed by Operation, and for a receive that has succeeded, by Arrival.
@@ -175,7 +176,7 @@ inline Outcome WorkQueue::describe(const Wqe& wqe, const transport::Completion& 
             const transport::Arrival arrival = owner_.is_datagram ? transport::Arrival::datagram : completion.arrival;
             appearance = &by_arrival[static_cast<size_t>(arrival)];
             length = completion.length;
-            counters_of(arrival).add(owner_.counters, length);
+            appearance->counters.add(owner_.counters, length);
         }
     }
     event.event_number = DAT_DTO_COMPLETION_EVENT;

@@ -74,11 +74,12 @@ public:
         assert(size() <= mask_);
         const uint32_t number = next_.load(std::memory_order_relaxed);
         next_.store(number + 1, std::memory_order_release);
-        Status status = dat::out_of_memory;  // If it throws.
+        bool is_posted = false;
         const AtExit taking_back{[&] {
-            if (!status) next_ = number;
+            if (!is_posted) next_ = number;
         }};
-        status = post(id_of(number));
+        Status status = post(id_of(number));
+        is_posted = status.code() == DAT_SUCCESS;
         return status;
     }
 

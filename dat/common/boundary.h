@@ -30,8 +30,8 @@ private:
 };
 
 /// Only allocation throws here. The unwinding of a cancelled thread is no std::exception, and passes.
-template <class Body>
-DAT_RETURN without_exceptions(Body body) {
+template <class Result = DAT_RETURN, class Body>
+Result without_exceptions(Body body) {
     try {
         return body();
     } catch (const std::exception&) {

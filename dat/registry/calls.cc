@@ -34,10 +34,13 @@ DAT_RETURN open_by_name(const char* name, const DAT_PROVIDER_INFO& wanted, DAT_I
     // The table's own copy of the name lets the provider tell apart lines that share it.
     const DAT_PROVIDER& table = *registration->table;
     const bool is_named = table.device_name != nullptr && std::strcmp(table.device_name, name) == 0;
-    if (const DAT_RETURN result = open(table, const_cast<char*>(is_named ? table.device_name : name));
-        result != DAT_SUCCESS) {
-        const char* text = registration->library.open_failure();
-        if (text == nullptr) dat_strerror(result, &text, nullptr);
+    Sentences cause{};
+    registration->library.explain_opens_to(&cause);
+    const DAT_RETURN result = open(table, const_cast<char*>(is_named ? table.device_name : name));
+    registration->library.explain_opens_to(nullptr);
+    if (result != DAT_SUCCESS) {
+        const char* text = cause.data();
+        if (*text == '\0') dat_strerror(result, &text, nullptr);
         attempt.cause = text;
         return result;
     }

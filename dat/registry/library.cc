@@ -62,7 +62,7 @@ void Library::describe(Attempt& attempt) const {
     using enum OpenReport::Library;
     if (link_map* loaded = nullptr; dlinfo(handle_.get(), RTLD_DI_LINKMAP, &loaded) == 0)
         attempt.library_file = loaded->l_name;
-    attempt.library = find<void*>("dapl_open_failure") != nullptr ? ours : foreign;
+    attempt.library = find<void*>("dapl_explain_opens_to") != nullptr ? ours : foreign;
     if (find<void*>(DAT_PROVIDER_INIT_FUNC_STR) == nullptr) attempt.library = no_provider;
 }
 
@@ -74,9 +74,8 @@ void Library::finalise(const DAT_PROVIDER_INFO& info) const {
     if (const auto call = find<DAT_PROVIDER_FINI_FUNC>(DAT_PROVIDER_FINI_FUNC_STR)) call(&info);
 }
 
-const char* Library::open_failure() const {
-    const auto call = find<const char* (*)()>("dapl_open_failure");
-    return call != nullptr ? call() : nullptr;
+void Library::explain_opens_to(Sentences* cause) const {
+    if (const auto call = find<void (*)(Sentences*)>("dapl_explain_opens_to")) call(cause);
 }
 
 }  // namespace dat

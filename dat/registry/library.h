@@ -31,8 +31,8 @@ public:
     void initialise(const DAT_PROVIDER_INFO& info, const std::string& parameters) const;
     void finalise(const DAT_PROVIDER_INFO& info) const;
 
-    /// Why this thread's last open failed, where the provider can say. Otherwise null.
-    [[nodiscard]] const char* open_failure() const;
+    /// While `cause` is not null, an open in this thread writes there why it has failed, if the provider is ours.
+    void explain_opens_to(Sentences* cause) const;
 
 private:
     struct Unload {

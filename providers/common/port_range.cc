@@ -14,8 +14,8 @@ PortRange::PortRange() {
 
 Status PortRange::listen(Host& host, const Address& address, ListenerObserver& observer,
                          const SocketService::Adopt& adopt, std::unique_ptr<Listener>& listener) {
-    const Status status = make<SocketService>(listener, std::tie(host.reactor(), observer, adopt), SOCK_STREAM,
-                                              address.any, address.size());
+    Status status = make<SocketService>(listener, std::tie(host.reactor(), observer, adopt), SOCK_STREAM, address.any,
+                                        address.size());
     if (!status.is(DAT_CONN_QUAL_IN_USE)) {
         clashes_ = 0;
         has_reported_ = false;

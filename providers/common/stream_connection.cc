@@ -72,7 +72,7 @@ const char* StreamConnection::hold_up() const {
 
 void StreamConnection::on_timer() {
     if (state_ == State::rep_sent) explanation().set("%s", awaits_rtu);
-    if (state_ != State::dialling || !explanation().take_from([&] { return dial(); })) end(Ending::unreachable);
+    if (state_ != State::dialling || !explanation().take_from(dial())) end(Ending::unreachable);
 }
 
 void StreamConnection::on_message(CmMessage message) {

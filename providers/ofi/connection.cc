@@ -80,7 +80,7 @@ bool Connection::send(CmMessage message) {
     if (message == CmMessage::rtu) return join_qp(stream_) && say(message) && attach_qp();
     if (message != CmMessage::req) return say(message);
     explanation().clear();
-    return explanation().take_from([&] { return watch_host(); }) && (say(message) || redials_after(errno));
+    return explanation().take_from(watch_host()) && (say(message) || redials_after(errno));
 }
 
 /// It reads no further than the hello, since frames may follow that.
@@ -156,19 +156,19 @@ bool Connection::note_peer() {
 
     const PeerHosts::Milliseconds timeout{received_.timeout_ms.value()};
     return timeout == local_.peer_hosts.timeout() ||
-           explanation().take_from([&] { return local_.peer_hosts.keep_alive(socket_.get(), timeout); });
+           explanation().take_from(local_.peer_hosts.keep_alive(socket_.get(), timeout));
 }
 
 bool Connection::join_qp(uint64_t stream) {
     return qp_->attr().is_datagram ||
-           explanation().take_from([&] { return static_cast<RcQp&>(*qp_).join(received_.fabric_address, stream); });
+           explanation().take_from(static_cast<RcQp&>(*qp_).join(received_.fabric_address, stream));
 }
 
 bool Connection::attach_qp() {
     if (qp_->attr().is_datagram) return true;
     TcpConnection::stop_reading();
     auto& qp = static_cast<RcQp&>(*qp_);
-    if (explanation().take_from([&] { return qp.attach(socket_.get(), ending_); })) attached_ = &qp;
+    if (explanation().take_from(qp.attach(socket_.get(), ending_))) attached_ = &qp;
     return attached_ != nullptr;
 }
 

@@ -63,8 +63,8 @@ private:
         const char* chosen = interface == "default" ? dat::text_setting(SettingName{"DAPL_OFI_INTERFACE"}) : nullptr;
         if (chosen == nullptr) return find_local_address(interface, capabilities_.address);
         Explanation why;
-        const Status status = why.take_from([&] { return find_local_address(chosen, capabilities_.address); });
-        return status ? status : fail(status.code(), "DAPL_OFI_INTERFACE=%s: %s", chosen, why.text());
+        const Status status = why.take_from(find_local_address(chosen, capabilities_.address));
+        return status ? Status::ok() : fail(status.code(), "DAPL_OFI_INTERFACE=%s: %s", chosen, why.text());
     }
 
     /// A qualifier that is no port for an ordinary user goes to one below Linux's ephemeral ports.

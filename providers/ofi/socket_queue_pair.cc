@@ -33,8 +33,7 @@ Status SocketQp::open() {
 Status SocketQp::open_carrier(int socket) {
     socket_ = socket;
     count_socket(1);
-    const Status status =
-        control(EPOLL_CTL_ADD) ? watch_.start(socket_) : fail_errno(errno, "epoll_ctl", "this process");
+    Status status = control(EPOLL_CTL_ADD) ? watch_.start(socket_) : fail_errno(errno, "epoll_ctl", "this process");
     if (!status) close_carrier();
     return status;
 }

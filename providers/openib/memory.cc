@@ -16,8 +16,9 @@ Status fail_registration(const Port& port, uint64_t length, int number) {
                     "cannot register %lu KiB on %s: the locked-memory limit is %lu KiB (raise ulimit -l)",
                     (length + 1023) / 1024, port.name(), limit.rlim_cur / 1024);
     }
-    const Status status = port.not_created("ibv_reg_mr", number, DAT_RESOURCE_MEMORY_REGION);
-    return number == EFAULT ? invalid_argument(3) : status;
+    Status status = port.not_created("ibv_reg_mr", number, DAT_RESOURCE_MEMORY_REGION);
+    if (number == EFAULT) return invalid_argument(3);
+    return status;
 }
 
 }  // namespace

@@ -41,10 +41,9 @@ bool Neighbours::add_worker() {
     if (idle == workers_.end()) return true;
     if (idle->thread.has_started()) idle->thread.join();
     Explanation unlogged;
-    const auto holding = unlogged.hold_failures();
     dat::succeeds([&] {
-        idle->is_running = static_cast<bool>(
-            idle->thread.start("dapl-arp", Thread::stack_for_our_code, [this, idle] { work(*idle); }));
+        idle->is_running = static_cast<bool>(unlogged.take_from(
+            idle->thread.start("dapl-arp", Thread::stack_for_our_code, [this, idle] { work(*idle); })));
     });
     return std::ranges::any_of(workers_, &Worker::is_running);
 }

@@ -186,7 +186,7 @@ Status Qp::post_on_soft_iwarp(ibv_send_wr& work, uint32_t length, const char* op
     }
     order_->add_request(number(), work.wr_id);
     const int result = post_send_(work);
-    const Status status = result == 0 ? Status::ok() : on_post_error(operation, result);
+    Status status = result == 0 ? Status::ok() : on_post_error(operation, result);
     if (!status) order_->drop_last_request(number());
     return status;
 }

@@ -95,7 +95,7 @@ Status Connection::dial() {
             explanation().set("nothing listens there in this network namespace (%s)", only_this_host);
         on_dialled(number);
     } else {
-        on_dialled(explanation().take_from([&] { return adopt_socket(std::move(dialling)); }) ? 0 : ECONNRESET);
+        on_dialled(explanation().take_from(adopt_socket(std::move(dialling))) ? 0 : ECONNRESET);
     }
     return Status::ok();
 }
@@ -145,8 +145,8 @@ void Connection::read() {
 }
 
 void Connection::on_hello(const Packet& packet) {
-    const auto note = [&] { return dat::without_exceptions([&] { return note_peer(packet).code(); }); };
-    if ((state() == State::awaiting_req || state() == State::req_sent) && !explanation().take_from(note))
+    const auto note = [&] { return dat::without_exceptions<Status>([&] { return note_peer(packet); }); };
+    if ((state() == State::awaiting_req || state() == State::req_sent) && !explanation().take_from(note()))
         return end(Ending::refused);
     on_message(packet.hello.kind);
 }

@@ -64,7 +64,7 @@ private:
         const SocketName name = local_.names.of_service(qualifier);
         // A child that has just been forked holds the name of a freed service point until it first runs.
         for (const auto deadline = Clock::now() + std::chrono::seconds{1};;) {
-            const Status status = transport::make<transport::SocketService>(
+            Status status = transport::make<transport::SocketService>(
                 listener, std::tie(local_.host.reactor(), observer, adopt), SOCK_SEQPACKET, name.address(), name.size);
             if (!status.is(DAT_CONN_QUAL_IN_USE) || Clock::now() > deadline || !refuses_connections(name))
                 return status;

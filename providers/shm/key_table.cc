@@ -67,7 +67,7 @@ void KeyTable::show_life() {
 }
 
 Status KeyTable::make_key(std::unique_ptr<Key>& key) {
-    const Status status = transport::make<OwnKey>(key, std::tie(*this));
+    Status status = transport::make<OwnKey>(key, std::tie(*this));
     if (status) return status;
     return fail(status.code(), "an shm adapter holds up to %u LMRs and RMRs%s", capacity_,
                 capacity_ < max_keys ? " under this limit on the size of a file (raise ulimit -f)" : "");

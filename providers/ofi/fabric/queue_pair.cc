@@ -35,16 +35,16 @@ FabricQp::~FabricQp() {
 
 Status FabricQp::join(const FabricAddress& peer, uint64_t stream) {
     if (name_) dispatcher_.remove(*std::exchange(name_, std::nullopt), *this);  // That handshake has failed.
-    return dat::without_exceptions([&] {
+    return dat::without_exceptions<Status>([&] {
         std::shared_ptr<Peer> found;
-        if (const Status status = dispatcher_.endpoint().find_peer(peer, found); !status) return status.code();
+        DAPL_TRY(dispatcher_.endpoint().find_peer(peer, found));
         {
             const std::scoped_lock held{*this};
             stream_.open(std::move(found), stream);
         }
-        const Status status = dispatcher_.add(stream, *this);
-        if (status) name_ = stream;
-        return status.code();
+        DAPL_TRY(dispatcher_.add(stream, *this));
+        name_ = stream;
+        return Status::ok();
     });
 }
 

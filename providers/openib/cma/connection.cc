@@ -78,8 +78,9 @@ Status Connection::open(const Address& address, const transport::Offer& offer) {
     peer().address = address;
     peer().port = address.port();
     DAPL_TRY(make_id());
-    const Status status = explanation().take_from([&] { return resolve_address(); });
-    if (!status.is(DAT_INVALID_ADDRESS)) return status ? status : fail(status.code(), "%s", explanation().text());
+    Status status = resolve_address();
+    if (!status.is(DAT_INVALID_ADDRESS)) return status;
+    std::ignore = explanation().take_from(std::move(status));
     end(Ending::unreachable);
     return Status::ok();
 }
@@ -136,8 +137,8 @@ Status Connection::resolve_route() {
 
 template <class Step>
 void Connection::proceed(Step step) {
-    const auto guarded = [&] { return dat::without_exceptions([&] { return (this->*step)().code(); }); };
-    if (!explanation().take_from(guarded)) end(Ending::unreachable);
+    if (!explanation().take_from(dat::without_exceptions<Status>([&] { return (this->*step)(); })))
+        end(Ending::unreachable);
 }
 
 void Connection::give_up() {

@@ -63,7 +63,7 @@ Status DatagramConnection::accept(const transport::Offer& offer) {
     }
     begin(offer);
     owes_rep_ = false;
-    if (explanation().take_from([&] { return send(rep_kind, "rdma_accept", rdma_accept); })) {
+    if (explanation().take_from(send(rep_kind, "rdma_accept", rdma_accept))) {
         establish();
     } else {
         end(Ending::broken);

@@ -70,9 +70,9 @@ private:
     void on_event(Event& event) override {
         if (!event.request) return;
         std::unique_ptr<transport::Connection> request;
-        const Status made = event.request->ps == RDMA_PS_UDP
-                                ? transport::make<DatagramConnection>(request, std::tie(local_), event)
-                                : transport::make<ReliableConnection>(request, std::tie(local_), event);
+        Status made = event.request->ps == RDMA_PS_UDP
+                          ? transport::make<DatagramConnection>(request, std::tie(local_), event)
+                          : transport::make<ReliableConnection>(request, std::tie(local_), event);
         if (made) observer_.on_request(std::move(request));
     }
 
@@ -141,19 +141,18 @@ private:
     void destroy_abandoned_ids_later() {
         const auto unlock = [] { reaping_lock.unlock(); };
         [[maybe_unused]] static const int once = pthread_atfork([] { reaping_lock.lock(); }, unlock, unlock);
-        Explanation unlogged;
-        const auto holding = unlogged.hold_failures();
-        const DAT_RETURN result = dat::without_exceptions([&] {
+        Status result = dat::without_exceptions<Status>([&] {
             auto remains = std::make_unique<Remains>(
                 Remains{local_.device.port().share_context(), std::move(channel_), std::move(local_.abandoned)});
             Thread reaper;
-            const Status started = reaper.start("dapl-reaper", Thread::stack_for_our_code,
-                                                [remains = std::move(remains)]() mutable { reap(std::move(remains)); });
+            Status started = reaper.start("dapl-reaper", Thread::stack_for_our_code,
+                                          [remains = std::move(remains)]() mutable { reap(std::move(remains)); });
             if (started) reaper.detach();
-            return started.code();
+            return started;
         });
-        if (result != DAT_SUCCESS)
-            log(Level::info, "a close had to wait for unanswered connects, since no thread could be started");
+        if (Explanation why; !why.take_from(std::move(result)))
+            log(Level::info, "a close had to wait for unanswered connects, since no thread could be started: %s",
+                why.text());
     }
 
     Status open_port(const std::string& interface) {

@@ -76,10 +76,10 @@ Status ReliableConnection::accept(const transport::Offer& offer) {
         } else {
             DAPL_TRY(start_queue_pair(true));
         }
-        return dat::without_exceptions(
-            [&] { return check("rdma_accept", start_exchange(rdma_accept, parameters())).code(); });
+        return dat::without_exceptions<Status>(
+            [&] { return check("rdma_accept", start_exchange(rdma_accept, parameters())); });
     };
-    if (has_ended_ || !explanation().take_from(reply)) end(Ending::broken);
+    if (has_ended_ || !explanation().take_from(reply())) end(Ending::broken);
     return Status::ok();
 }
 
@@ -104,7 +104,8 @@ void ReliableConnection::on_response(const Event& event) {
         DAPL_TRY(start_queue_pair(false));
         return check("rdma_establish", send_rtu(id_.get()));
     };
-    if (event.type == RDMA_CM_EVENT_CONNECT_RESPONSE && !explanation().take_from(confirm)) return end(Ending::refused);
+    if (event.type == RDMA_CM_EVENT_CONNECT_RESPONSE && !explanation().take_from(confirm()))
+        return end(Ending::refused);
     peer().private_data = event.private_data;
     establish();
 }

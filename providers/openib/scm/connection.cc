@@ -36,7 +36,7 @@ Status Connection::open(const Address& address, const transport::Offer& offer) {
 }
 
 Status Connection::dial() {
-    if (!explanation().take_from([&] { return device_.port().check_active(); })) {
+    if (!explanation().take_from(device_.port().check_active())) {
         end(Ending::unreachable);
         return Status::ok();
     }
@@ -122,13 +122,13 @@ bool Connection::send(CmMessage message) {
     switch (message) {
         case CmMessage::req: return send_req();
         case CmMessage::rep:
-            if (!explanation().take_from([&] { return handshake_->answer(received_, answer, peer()); })) return false;
+            if (!explanation().take_from(handshake_->answer(received_, answer, peer()))) return false;
             answer.target = own_address(socket_);
             expect_rtu_within(transport::PendingRequests::patience);
             return write_message(answer);
         case CmMessage::rtu:
             answer.kind = wire::Kind::rtu;
-            return explanation().take_from([&] { return handshake_->finish(received_, peer()); }) &&
+            return explanation().take_from(handshake_->finish(received_, peer())) &&
                    write(wire::encode(answer).bytes().first(word_size));
         case CmMessage::dreq:
             // Between datagram endpoints, the reference would read this into the wrong place.

@@ -79,8 +79,8 @@ void Exchange::send_req(const Handshake& handshake, const std::optional<transpor
 }
 
 void Exchange::send_rep(Handshake& handshake, const wire::Message& request) {
-    const auto answer = [&] { return handshake.answer(request, outgoing_, connection_->peer()); };
-    if (connection_->explanation().take_from(answer)) return start_retransmitting(State::rep_sent, local_.rep);
+    if (connection_->explanation().take_from(handshake.answer(request, outgoing_, connection_->peer())))
+        return start_retransmitting(State::rep_sent, local_.rep);
     reject(Kind::rej, {});
     end(Ending::broken);
 }
@@ -161,8 +161,7 @@ void Exchange::on_rep(const wire::Message& message) {
     outgoing_.target_id = message.source_id;
     outgoing_.target = message.source;
     note_message(message, connection_->peer());
-    const auto finish = [&] { return connection_->handshake_->finish(message, connection_->peer()); };
-    if (!connection_->explanation().take_from(finish)) {
+    if (!connection_->explanation().take_from(connection_->handshake_->finish(message, connection_->peer()))) {
         reject(Kind::rej, {});
         return end(Ending::refused);
     }
