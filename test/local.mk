@@ -1,27 +1,20 @@
 EXTRA_DIST += \
-	test/abi/compare \
-	test/abi/exports \
-	test/abi/layers \
-	test/abi/privileged \
-	test/acceptance \
-	test/bench/compare \
-	test/bench/grid \
-	test/bench/peers.sh \
-	test/bench/plot.awk \
-	test/bench/report.awk \
-	test/bench/sweep \
+	$(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/test/*/suite)) \
+	test/README.md \
+	test/abi \
+	test/bench \
 	test/coverage \
 	test/cross \
 	test/fabric/strict/exports.map \
 	test/fuzz \
 	test/install \
 	test/lab \
+	test/lint \
 	test/one \
 	test/run \
-	test/soak/no-resources \
-	test/soak/valgrind-dtest \
-	test/soak/valgrind.supp \
-	test/suites
+	test/soak \
+	test/support \
+	test/tools
 
 # Test programs run from the build tree, so they need no wrapper script.
 test_ldflags = $(AM_LDFLAGS) -no-install
@@ -30,7 +23,7 @@ preload_ldflags = $(AM_LDFLAGS) -avoid-version -rpath $(libdir) -lstdc++
 test_libs = libsupport.la libdat2.la -lgtest_main $(TESTS_LIBS)
 # The code under test is in the libraries, and optimising the tests only slows the build.
 test/conformance/%.o test/embedding/%.o test/unit/%.o test/shm/%.o test/verbs/%.o test/faults/%.o test/ofi/%.o test/datctl/%.o test/cards/%.o \
-	test/differential/%.o test/diagnosis/%.o test/fabric/%.o test/fabric/%.lo: CXXFLAGS += -O0
+	test/differential/%.o test/diagnosis/%.o test/dat12/%.o test/race/%.o test/sweep/%.o test/fabric/%.o test/fabric/%.lo: CXXFLAGS += -O0
 AM_CPPFLAGS += $(TESTS_CFLAGS)
 
 check_PROGRAMS += test/example test/loader test/without-copies
@@ -99,13 +92,13 @@ test_conformance_test_LDFLAGS = $(test_ldflags) -Wl,--export-dynamic-symbol=ppol
 test_conformance_test_LDADD = $(test_libs) -ldl
 
 # This one has the DAT 1.2 headers, so it cannot share the others' helpers.
-check_PROGRAMS += test/conformance1-test
-test_conformance1_test_SOURCES = \
-	test/conformance/v1/node.h \
-	test/conformance/v1/plain_calls_test.cc \
-	test/conformance/v1/translation_test.cc
-test_conformance1_test_LDFLAGS = $(test_ldflags)
-test_conformance1_test_LDADD = libsupport.la libdat.la -lgtest_main $(TESTS_LIBS) -ldl
+check_PROGRAMS += test/dat12-test
+test_dat12_test_SOURCES = \
+	test/dat12/node.h \
+	test/dat12/plain_calls_test.cc \
+	test/dat12/translation_test.cc
+test_dat12_test_LDFLAGS = $(test_ldflags)
+test_dat12_test_LDADD = libsupport.la libdat.la -lgtest_main $(TESTS_LIBS) -ldl
 
 # It replaces malloc and free, as an MPI stack does.
 check_PROGRAMS += test/embedding-test
@@ -115,14 +108,14 @@ test_embedding_test_SOURCES = \
 test_embedding_test_LDFLAGS = $(test_ldflags)
 test_embedding_test_LDADD = $(test_libs)
 
-check_PROGRAMS += test/race-test test/outside-test test/soak-server
-test_race_test_SOURCES = test/faults/pair_race_test.cc test/faults/race_test.cc
+check_PROGRAMS += test/race-test test/faults-test test/soak-server
+test_race_test_SOURCES = test/race/pair_race_test.cc test/race/race_test.cc
 test_race_test_LDFLAGS = $(test_ldflags)
 test_race_test_LDADD = $(test_libs)
-test_outside_test_SOURCES = test/faults/outside_test.cc
-test_outside_test_LDFLAGS = $(test_ldflags)
-test_outside_test_LDADD = $(test_libs)
-test_soak_server_SOURCES = test/soak/soak.cc
+test_faults_test_SOURCES = test/faults/outside_test.cc
+test_faults_test_LDFLAGS = $(test_ldflags)
+test_faults_test_LDADD = $(test_libs)
+test_soak_server_SOURCES = test/soak/server.cc
 test_soak_server_LDFLAGS = $(test_ldflags)
 test_soak_server_LDADD = libsupport.la libdat2.la
 
@@ -243,14 +236,13 @@ test_verbs_test_SOURCES = \
 test_verbs_test_LDFLAGS = $(test_ldflags)
 test_verbs_test_LDADD = libverbs-shim.la libwire.la $(test_libs) $(VERBS_LIBS)
 
-check_PROGRAMS += test/device-test test/sweep-test test/sweep1-test
-test_device_test_SOURCES = test/faults/completion_test.cc test/faults/device_test.cc
-test_device_test_LDFLAGS = $(test_ldflags)
-test_device_test_LDADD = libtest-device.la $(test_libs)
+check_PROGRAMS += test/sweep-test test/sweep-dat12-test
 
 check_PROGRAMS += test/cards-test
 test_cards_test_SOURCES = \
+	test/cards/completion_test.cc \
 	test/cards/control_test.cc \
+	test/cards/device_test.cc \
 	test/cards/driver_test.cc \
 	test/cards/manager_test.cc \
 	test/cards/name_test.cc \
@@ -284,13 +276,13 @@ test_differential_test_LDFLAGS = $(test_ldflags)
 test_differential_test_LDADD = $(test_libs)
 
 # The libraries must find the functions that these two replace.
-sweep_sources = test/faults/injection.cc test/faults/injection.h test/faults/sweep.cc test/faults/sweep.h
-test_sweep_test_SOURCES = test/faults/sweep_test.cc $(sweep_sources)
+sweep_sources = test/sweep/injection.cc test/sweep/injection.h test/sweep/sweep.cc test/sweep/sweep.h
+test_sweep_test_SOURCES = test/sweep/sweep_test.cc $(sweep_sources)
 test_sweep_test_LDFLAGS = $(test_ldflags) -export-dynamic
 test_sweep_test_LDADD = libtest-device.la $(test_libs) -ldl
-test_sweep1_test_SOURCES = test/faults/sweep1_test.cc $(sweep_sources)
-test_sweep1_test_LDFLAGS = $(test_ldflags) -export-dynamic
-test_sweep1_test_LDADD = libtest-device.la $(test_conformance1_test_LDADD)
+test_sweep_dat12_test_SOURCES = test/sweep/dat12_test.cc $(sweep_sources)
+test_sweep_dat12_test_LDFLAGS = $(test_ldflags) -export-dynamic
+test_sweep_dat12_test_LDADD = libtest-device.la $(test_dat12_test_LDADD)
 endif
 endif
 
@@ -337,13 +329,13 @@ quick-programs: libraries $(filter libtest-device.la,$(check_LTLIBRARIES)) test/
 test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
 fuzzers: $(fuzzers)
 check-local: test-programs
-	$(run_tests) quick host ofi fabric faults cards legacy
+	$(run_tests) quick slow
 fuzz: fuzzers
-	FUZZ_SECONDS=$(FUZZ_SECONDS) $(run_tests) fuzz
+	FUZZ_SECONDS=$(FUZZ_SECONDS) $(run_tests) slow fuzz
 interop: test-programs
-	$(run_tests) guest interop
+	FULL=1 GUEST_SECONDS=5400 $(run_tests) guest
 soak: test-programs
-	GUEST_SECONDS=3600 RACES=10000 $(run_tests) soak fabric-soak sanitizers guest-soak
+	GUEST_SECONDS=3600 $(run_tests) long long-guest
 bench: all $(check_LTLIBRARIES) $(filter %-bench test/call-counts,$(check_PROGRAMS))
 	$(srcdir)/test/bench/compare $(abs_builddir)
 	$(srcdir)/test/bench/sweep $(abs_builddir)

@@ -1,4 +1,4 @@
-#include "test/faults/injection.h"
+#include "test/sweep/injection.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

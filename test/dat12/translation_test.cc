@@ -1,7 +1,7 @@
 // What DAT 1.2 lays out or numbers differently. The rules behind the calls are tested through 2.0.
 #include <dlfcn.h>
 
-#include "test/conformance/v1/node.h"
+#include "test/dat12/node.h"
 
 namespace test::v1 {
 namespace {

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <functional>
 
-#include "test/faults/injection.h"
+#include "test/sweep/injection.h"
 
 namespace test::faults {
 

@@ -1,5 +1,5 @@
 // The scenarios of the fault sweep, on the adapter that DAPL_TEST_ADAPTER names.
-#include "test/faults/sweep.h"
+#include "test/sweep/sweep.h"
 
 #include <poll.h>
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # What the suites share. Each result is one line of $OUT/results: pass, FAIL or skip, a name, a reason.
+set -u
 
 export LD_LIBRARY_PATH=$BUILD/.libs DAT_OVERRIDE=$SOURCE/test/lab/host.dat.conf DATCTL=$BUILD/.libs/datctl
 export HOST_ADAPTERS="ofa-v2-shm ofa-v2-tcp"
@@ -8,8 +9,12 @@ export PROFILE_ADAPTERS="test-roce test-iwarp mlx4 mlx4-cma mlx4-ucm mlx5 mlx5-c
   mlx5-vf-ucm cxgb4 bnxt_re bnxt_re-cma irdma irdma-iwarp mana"
 export FABRIC_ADAPTERS="fi-rxm fi-rxd fi-shm" STRICT_FABRIC_ADAPTERS="fi-efa fi-cxi fi-opx"
 export STRICT_FABRIC=$BUILD/test/fabric/.libs
-# Outside the guest, a suite has no interface but loopback.
-[ -e /sys/class/net/rdma0 ] || export DAPL_SCM_NETDEV=lo
+export GUEST_ADAPTERS=${ADAPTERS:-cma scm ucm iwarp} STOCK_TOOLS=$SOURCE/test/tools/stock-tools
+if [ -n "${IN_GUEST:-}" ]; then
+  DAT_OVERRIDE=$SOURCE/test/lab/guest.dat.conf
+else
+  export DAPL_SCM_NETDEV=lo # A suite has no other interface there.
+fi
 DEBIAN_LIBRARIES=/usr/lib/$(uname -m)-linux-gnu
 export DEBIAN_LIBRARIES
 
@@ -23,6 +28,22 @@ isolated() {
     fi
   done
   "$@" # Without a namespace, the tests still use only loopback.
+}
+
+is_on_test_device() { [[ " $TEST_DEVICE_ADAPTERS $PROFILE_ADAPTERS " == *[[:space:]]"$1"[[:space:]]* ]]; }
+
+needs_test_device() { # the name to skip without it
+  [ -e "$BUILD/.libs/libtest-device.so" ] || { record skip "$1" "the test device needs the verbs headers"; return 1; }
+}
+
+# Runs gtest or sanitized on an adapter, and on the test device if it is one of that's.
+on() { # adapter, command...
+  local PRELOAD=${PRELOAD:-}
+  if is_on_test_device "$1"; then
+    needs_test_device "a test on $1" || return 0
+    PRELOAD+=" $BUILD/.libs/libtest-device.so"
+  fi
+  DAPL_TEST_ADAPTER=$1 "${@:2}"
 }
 
 guest_address() { # adapter of lab/guest.dat.conf
@@ -43,23 +64,27 @@ sum_up() {
 # Prints the command that runs each failed test of a step by itself, or else the one for its suite.
 say_how_to_repeat() { # log, the step's command...
   local word program='' adapter=${DAPL_TEST_ADAPTER:-ofa-v2-shm} pattern='*' settings=() names name
-  [ ! -e /sys/class/net/rdma0 ] || adapter=${DAPL_TEST_ADAPTER:-cma}
+  [ -z "${IN_GUEST:-}" ] || adapter=${DAPL_TEST_ADAPTER:-cma}
   [ "$LD_LIBRARY_PATH" = "$BUILD/.libs" ] || settings=(LD_LIBRARY_PATH="$LD_LIBRARY_PATH")
   for word in "${@:2}"; do
     case $word in
       DAPL_TEST_ADAPTER=*) adapter=${word#*=} ;;
       --gtest_filter=*) pattern=${word#*=} ;;
+      --gtest_output=* | LD_PRELOAD=) ;;
       test/*-test) program=$(basename "$word" -test) ;;
       *=* | test/*) settings+=("$word") ;;
     esac
   done
   if [ -z "$program" ]; then
-    [[ $0 != */suites/* ]] || echo "To run its suite again: test/run -b $BUILD $(basename "$0")"
+    [[ $0 != */suite ]] || echo "To run its suite again: test/run -b $BUILD $STAGE $(basename "$(dirname "$0")")"
     return
   fi
-  # A crash or a hang leaves a test that has begun and has no result. A report at exit belongs to none.
-  names=$(awk '/^\[ RUN / { running = $4 } /^\[ +(OK|SKIPPED|FAILED) +\].* ms\)$/ { if (/FAILED/) print running; running = "" }
-    END { if (running) print running }' "$1" | head -n 5)
+  # A crash or a hang leaves no report, and the last test to begin is then the likely one.
+  if [ -e "$1.xml" ]; then
+    names=$(read_report "$1.xml" "" | sed -n 's/^FAIL *//p' | head -n 5)
+  else
+    names=$(sed -n 's/^\[ RUN *\] //p' "$1" | tail -n 1)
+  fi
   while read -r name; do
     echo "To run it alone: ./bootstrap test $program$(printf ' %q' "$name" "$adapter" "${settings[@]}")"
   done <<<"${names:-$pattern}"
@@ -77,8 +102,11 @@ report() { # name, log, lines of results before it, second that it began, comman
   say_how_to_repeat "$2" "${@:5}"
 }
 
+log_of() { echo "$OUT/${1//[ \/]/-}.log"; }
+
 step() { # judge, name, command...
-  local judge=$1 name=$2 log=$OUT/${2//[ \/]/-}.log before began=$SECONDS
+  local judge=$1 name=$2 log before began=$SECONDS
+  log=$(log_of "$name")
   shift 2
   before=$(wc -l <"$OUT/results")
   "$@" >"$log" 2>&1 </dev/null
@@ -97,19 +125,21 @@ judge_status() { # name, log, status
 }
 
 # A GoogleTest program. A crash, a hang or a sanitizer's report at exit is a failure of its own.
-gtest() { step judge_gtest "$1" timeout -k 5 600 env "${@:2}"; }
+gtest() { # name, settings..., the program and its arguments
+  local xml
+  xml=$(log_of "$1").xml
+  rm -f "$xml"
+  step judge_gtest "$1" timeout -k 5 "${GTEST_SECONDS:-600}" env LD_PRELOAD="${PRELOAD:-}" "${@:2}" --gtest_output="xml:$xml"
+}
+read_report() { xsltproc --stringparam step "$2" "$SOURCE/test/support/results.xsl" "$1"; }
 judge_gtest() {
-  awk -v name="$1" '
-    /: Skipped$/ { getline reason }
-    /^\[       OK \].* ms\)$/ { print "pass " name " " $4 }
-    /^\[  SKIPPED \].* ms\)$/ { print "skip " name " " $4 ": " reason }
-    /^\[  FAILED  \].* ms\)$/ { print "FAIL " name " " $4 }' "$2" >>"$OUT/results"
-  if ! grep -qE '^\[  FAILED  \].* ms\)$' "$2" && { [ "$3" != 0 ] || ! grep -q '^\[  PASSED  \]' "$2"; }; then
-    record FAIL "$1" "status $3"
-  fi
+  local results
+  results=$(read_report "$2.xml" "$1" 2>/dev/null)
+  [ -z "$results" ] || echo "$results" >>"$OUT/results"
+  if ! grep -q '^FAIL' <<<"$results" && [[ $3 != 0 || -z $results ]]; then record FAIL "$1" "status $3"; fi
 }
 
-# Debian's DAPL tools. The settings are those of test/acceptance/stock-tools.
+# Debian's DAPL tools. The settings are those of test/tools/stock-tools.
 stock() { # name, settings..., the runner and its arguments
   command -v dapltest >/dev/null || { record skip "$1" "dapl2-utils is not installed"; return; }
   local logs=$OUT/${1// /-}
@@ -131,10 +161,11 @@ stock_lack() { # attributes, case
   esac
 }
 
-stock_cases() { # adapter
-  local name attributes lack
+stock_cases() { # adapter, the cases to run unless FULL is set...
+  local name attributes lack cases=${*:2}
+  [ -z "${FULL:-}" ] || cases=$("$STOCK_TOOLS" --list)
   attributes=$("$DATCTL" info "$1")
-  for name in ${CASES:-$("$SOURCE/test/acceptance/stock-tools" --list)}; do
+  for name in $cases; do
     lack=$(stock_lack "$attributes" "$name")
     if [ -n "$lack" ]; then
       record skip "stock tools on $1 $name" "the adapter lacks $lack"
@@ -148,24 +179,12 @@ stock_cases() { # adapter
 
 # The tutorial's programs, as built against an installed copy. The guest cannot install, so test/run does that for it.
 build_tutorial() { [ -e "$OUT/tutorial/step3" ] || "$SOURCE/test/install/tutorial" build "$BUILD" "$OUT/tutorial"; }
-run_tutorial() { build_tutorial && "$SOURCE/test/install/tutorial" "$1" "$OUT/tutorial" "${@:2}"; }
-
-stuck_jobs() { # adapter, settings...
-  gtest "stuck jobs on $1" DAPL_TEST_ADAPTER="$1" "${@:2}" test/diagnosis-test --gtest_filter='*StuckJob*'
-}
-
-# Each run begins at other seeds, and a failure prints its own.
-long_mix() { # adapter, seconds, settings...
-  step judge_gtest "long mix on $1" timeout -k 5 $(($2 + 300)) env DAPL_TEST_ADAPTER="$1" MIX_SECONDS="$2" \
-    MIX_SEED="$(date +%s)000" "${@:3}" "$BUILD/test/mix-test"
-  grep -h '^the mix played' "$OUT/long-mix-on-$1.log"
-}
 
 # Runs a GoogleTest program on the libraries that ./bootstrap built with a sanitizer.
 sanitized() { # asan or tsan, name, settings..., command...
   local libraries=$BUILD/../$1/.libs
   [ -e "$libraries/libdat2.so.2" ] || { record skip "$2" "there is no $1 build (./bootstrap check-slow makes it)"; return; }
-  gtest "$2" LD_LIBRARY_PATH="$libraries" LD_PRELOAD="$(gcc -print-file-name="lib$1.so") ${PRELOAD:-}" \
+  PRELOAD="$(gcc -print-file-name="lib$1.so") ${PRELOAD:-}" gtest "$2" LD_LIBRARY_PATH="$libraries" \
     UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=die_after_fork=0 "${@:3}"
 }
 

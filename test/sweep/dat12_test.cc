@@ -1,6 +1,6 @@
 // The fault sweep through DAT 1.2, whose own part is the translation of segments and events.
-#include "test/conformance/v1/node.h"
-#include "test/faults/sweep.h"
+#include "test/dat12/node.h"
+#include "test/sweep/sweep.h"
 
 namespace test::v1 {
 namespace {

@@ -1,7 +1,7 @@
 // The calls of DAT 1.2 that have little or nothing to translate.
 #include <dat/dat_registry.h>
 
-#include "test/conformance/v1/node.h"
+#include "test/dat12/node.h"
 
 namespace test::v1 {
 namespace {

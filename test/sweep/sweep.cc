@@ -1,4 +1,4 @@
-#include "test/faults/sweep.h"
+#include "test/sweep/sweep.h"
 
 #include <gtest/gtest.h>
 
