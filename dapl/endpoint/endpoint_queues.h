@@ -35,9 +35,9 @@ public:
     [[gnu::cold]] Status refuse(transport::Operation operation) const;
     /// It must accept the operation. The caller fills in that and its remote side.
     template <class Qp>
-    Status post(transport::Request& request, Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags);
+    DAT_RETURN post(transport::Request& request, Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags);
     template <class Qp>
-    Status post_receive(Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags);
+    DAT_RETURN post_receive(Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags);
     /// This one takes the EP's lock. `number` names the bind to its RMR.
     Status post_bind(transport::Binding binding, DAT_RMR_HANDLE rmr, uint32_t number, Cookie cookie,
                      DAT_COMPLETION_FLAGS flags);
@@ -122,24 +122,25 @@ private:
 };
 
 template <class Qp>
-Status EndpointQueues::post(transport::Request& request, Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags) {
+DAT_RETURN EndpointQueues::post(transport::Request& request, Buffers buffers, Cookie cookie,
+                                DAT_COMPLETION_FLAGS flags) {
     assert(accepts(request.operation));
     dat::SegmentList spare;
     CheckedSegments local;
-    DAPL_TRY(check_segments(buffers, request_limits_, spare, local));
+    if (const DAT_RETURN refusal = check_segments(buffers, request_limits_, spare, local)) return refusal;
     request.segments = local.segments;
     request.length = local.length;
     request.flags = flags & Wqe::request_flags;
     const WorkCounters counters = counters_of(request.operation);
     const bool counts_bytes = !request.is_atomic();
-    if (parts_.requests->size() < direct_requests_) [[likely]] {
-        DAPL_TRY(issue<Qp>(request, handle_, cookie));
-    } else {
-        DAPL_TRY(divert(transport::Request{request}, handle_, cookie));
-    }
+    const DAT_RETURN result = parts_.requests->size() < direct_requests_
+                                  ? issue<Qp>(request, handle_, cookie).code()
+                                  : divert(transport::Request{request}, handle_, cookie).code();
+    if (result != DAT_SUCCESS) [[unlikely]]
+        return result;
     counters_[counters.count] += 1;
     if (counts_bytes) counters_[counters.bytes] += request.length;
-    return Status::ok();
+    return DAT_SUCCESS;
 }
 
 template <class Qp>
@@ -153,19 +154,19 @@ Status EndpointQueues::issue(transport::Request& request, DAT_HANDLE subject, Co
 }
 
 template <class Qp>
-Status EndpointQueues::post_receive(Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags) {
-    if (!accepts(transport::Operation::receive)) return refuse(transport::Operation::receive);
+DAT_RETURN EndpointQueues::post_receive(Buffers buffers, Cookie cookie, DAT_COMPLETION_FLAGS flags) {
+    if (!accepts(transport::Operation::receive)) return refuse(transport::Operation::receive).code();
     dat::SegmentList spare;
     CheckedSegments local;
-    DAPL_TRY(check_segments(buffers, receive_limits_, spare, local));
+    if (const DAT_RETURN refusal = check_segments(buffers, receive_limits_, spare, local)) return refusal;
     const uint8_t kept = flags & Wqe::unsignalled;
-    if (parts_.receives->size() < direct_receives_) [[likely]] {
-        DAPL_TRY(issue_receive<Qp>(local, cookie, kept));
-    } else {
-        DAPL_TRY(divert_receive(local.segments, local.length, cookie, kept));
-    }
+    const DAT_RETURN result = parts_.receives->size() < direct_receives_
+                                  ? issue_receive<Qp>(local, cookie, kept).code()
+                                  : divert_receive(local.segments, local.length, cookie, kept).code();
+    if (result != DAT_SUCCESS) [[unlikely]]
+        return result;
     counters_of(transport::Operation::receive).add(counters_, local.length);
-    return Status::ok();
+    return DAT_SUCCESS;
 }
 
 template <class Qp>

@@ -16,12 +16,13 @@ public:
     [[nodiscard]] bool has_room() const { return records_.size() < usable_depth_; }
     /// `Srq` is the transport's interface, or the provider's own class, whose post is then inlined. There must be room.
     template <class Srq>
-    Status post(Buffers buffers, Cookie cookie) {
+    DAT_RETURN post(Buffers buffers, Cookie cookie) {
         dat::SegmentList spare;
         CheckedSegments local;
-        DAPL_TRY(check_segments(buffers, limits_, spare, local));
-        return records_.add(cookie,
-                            [&](transport::WorkId id) { return static_cast<Srq&>(*queue_).post(id, local.segments); });
+        if (const DAT_RETURN refusal = check_segments(buffers, limits_, spare, local)) return refusal;
+        return records_
+            .add(cookie, [&](transport::WorkId id) { return static_cast<Srq&>(*queue_).post(id, local.segments); })
+            .code();
     }
     /// The error for a post that finds no room.
     [[nodiscard]] DAT_RETURN refuse() const {

@@ -17,12 +17,12 @@ inline transport::Request rdma_request(transport::Operation operation, const DAT
 }
 
 /// Receives that have completed unseen still hold their places, so this takes those in first.
-[[gnu::cold]] Status post_to_full_queue(SharedReceiveQueue& queue, Buffers buffers, Cookie cookie);
+[[gnu::cold]] DAT_RETURN post_to_full_queue(SharedReceiveQueue& queue, Buffers buffers, Cookie cookie);
 
 /// A peer's data can arrive while a control call is still taking the EP to its next state. So a post that the
 /// state does not allow is judged after that call. The EP's lock is free meanwhile.
-[[gnu::cold]] Status post_after_control_call(Endpoint& endpoint, transport::Request&& request, Buffers buffers,
-                                             Cookie cookie, DAT_COMPLETION_FLAGS flags);
+[[gnu::cold]] DAT_RETURN post_after_control_call(Endpoint& endpoint, transport::Request&& request, Buffers buffers,
+                                                 Cookie cookie, DAT_COMPLETION_FLAGS flags);
 
 /// Every request but a bind and a datagram begins here. The rarer ones have the transport's interface for `Qp`.
 template <class Qp = transport::Qp>

@@ -27,7 +27,7 @@ DAT_RETURN read_to_rmr(DAT_EP_HANDLE ep, const DAT_RMR_TRIPLET* local, DAT_DTO_C
 
 /// Trades the object's lock for the adapter's, runs `body(object)` if the object still exists, and trades back.
 template <class T, class Body>
-Status as_control_call(T& object, Body body) {
+DAT_RETURN as_control_call(T& object, Body body) {
     DAT_HANDLE handle = object.handle();
     const auto unlocked = let_go_of(object.lock());
     return on<T>(handle, body);
@@ -35,8 +35,8 @@ Status as_control_call(T& object, Body body) {
 
 }  // namespace
 
-Status post_after_control_call(Endpoint& endpoint, transport::Request&& request, Buffers buffers, Cookie cookie,
-                               DAT_COMPLETION_FLAGS flags) {
+DAT_RETURN post_after_control_call(Endpoint& endpoint, transport::Request&& request, Buffers buffers, Cookie cookie,
+                                   DAT_COMPLETION_FLAGS flags) {
     return as_control_call(endpoint, [&](Endpoint& same) {
         const std::scoped_lock lock{same.lock()};
         return same.queues().accepts(request.operation)
@@ -45,7 +45,7 @@ Status post_after_control_call(Endpoint& endpoint, transport::Request&& request,
     });
 }
 
-Status post_to_full_queue(SharedReceiveQueue& queue, Buffers buffers, Cookie cookie) {
+DAT_RETURN post_to_full_queue(SharedReceiveQueue& queue, Buffers buffers, Cookie cookie) {
     return as_control_call(queue, [&](SharedReceiveQueue& same) {
         same.collect();
         const std::scoped_lock lock{same.lock()};

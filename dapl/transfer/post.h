@@ -28,10 +28,11 @@ struct CheckedSegments {
 };
 
 /// They are the consumer's own, unless one is empty. `spare` then has the others, and so must live as long as the post.
-inline Status check_segments(Buffers buffers, const Limits& max, dat::SegmentList& spare, CheckedSegments& checked) {
+inline DAT_RETURN check_segments(Buffers buffers, const Limits& max, dat::SegmentList& spare,
+                                 CheckedSegments& checked) {
     if (static_cast<uint64_t>(buffers.count) > max.segments) [[unlikely]]
         return invalid_argument(2);
-    if (buffers.count == 0) return Status::ok();
+    if (buffers.count == 0) return DAT_SUCCESS;
     if (buffers.triplets == nullptr) [[unlikely]]
         return invalid_argument(3);
     const transport::Segments given{buffers.triplets, static_cast<size_t>(buffers.count)};
@@ -46,7 +47,8 @@ inline Status check_segments(Buffers buffers, const Limits& max, dat::SegmentLis
         spare.fill(given);
         checked.segments = spare.segments();
     }
-    return sum <= max.bytes ? Status::ok() : error(DAT_LENGTH_ERROR);
+    if (sum > max.bytes) return error(DAT_LENGTH_ERROR);
+    return DAT_SUCCESS;
 }
 
 }  // namespace dapl
