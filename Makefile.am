@@ -5,6 +5,8 @@ AM_CFLAGS = $(WARNINGS)
 AM_CXXFLAGS = $(WARNINGS) -pthread -fvisibility-inlines-hidden -fno-semantic-interposition -ftls-model=initial-exec
 # Vectors that are packed from a few fields only make the data path longer.
 AM_CXXFLAGS += -fno-tree-slp-vectorize
+# ./bootstrap sets this, to include a precompiled header.
+AM_CXXFLAGS += $(PRECOMPILED)
 AM_LDFLAGS = -pthread
 # Everything is built once, as position-independent code.
 AM_LIBTOOLFLAGS = --tag=disable-static
@@ -23,13 +25,16 @@ EXTRA_DIST = README.md .ci .clang-format .clang-tidy bootstrap build-aux/debian 
 .PHONY: demo-programs deb rpm
 
 # What `./bootstrap demo` runs. Most of a file's compile time goes to the headers that it includes, so this compiles the
-# sources of each library as one file (a unity build). The two largest files start first.
+# sources of each library as one file (a unity build). The two largest files start first. Of datctl, only the code
+# that is timed is optimised.
+timed_sources = dat/datctl/client.cc dat/datctl/server.cc dat/datctl/session.cc
 unity_libraries = libcommon_la libconf_la libcore_la libstream_la libsoftware_la libdaplshm_la libdat2_la
 demo-programs: enum_names.h $(unity_libraries:%=unity-%.cc) unity-datctl.cc
-	$(MAKE) unity-datctl.o unity-libcore_la.lo datctl libdaplshm.la datctl_OBJECTS=unity-datctl.o \
+	$(MAKE) unity-libcore_la.lo unity-datctl.o datctl libdaplshm.la datctl_OBJECTS='unity-datctl.o $(timed_sources:.cc=.o)' \
 		$(foreach each,$(unity_libraries),$(each)_OBJECTS=unity-$(each).lo)
+unity-datctl.o: CXXFLAGS += -O0
 unity-%.cc: Makefile
-	$(AM_V_GEN)$(MKDIR_P) $(DEPDIR) && printf '#include "%s"\n' $(filter %.cc,$($*_SOURCES)) >$@
+	$(AM_V_GEN)$(MKDIR_P) $(DEPDIR) && printf '#include "%s"\n' $(filter-out $(timed_sources),$(filter %.cc,$($*_SOURCES))) >$@
 -include $(wildcard $(DEPDIR)/unity-*.P*o)
 # Without a rule of their own, make would try to compile those from a unity file.
 $(DEPDIR)/unity-%o: ;
