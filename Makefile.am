@@ -40,6 +40,11 @@ unity-%.cc: Makefile
 $(DEPDIR)/unity-%o: ;
 CLEANFILES += unity-*
 
+cmakedir = $(libdir)/cmake/dapl-ng
+cmake_DATA = build-aux/dapl-ngConfig.cmake build-aux/dapl-ngConfigVersion.cmake
+modulefiledir = $(datadir)/modulefiles/dapl-ng
+modulefile_DATA = modulefiles/@PACKAGE_VERSION@
+
 deb: dist
 	$(srcdir)/build-aux/make-deb $(distdir).tar.gz
 # --nodeps lets it run where the build's needs were not installed by RPM.

@@ -50,5 +50,7 @@ dnl No install puts our dat.conf in front of one of these. dat/registry/conf_fil
 AC_SUBST([SITE_CONFS], ["/etc/dat.conf /etc/rdma/dat.conf /etc/rdma/compat-dapl/dat.conf /etc/ofed/dat.conf /etc/ofed/compat-dapl/dat.conf"])
 
 AC_CONFIG_FILES([Makefile dat/dat2.pc dat/dat.pc dapl-ng.spec:build-aux/dapl-ng.spec.in])
+AC_CONFIG_FILES([build-aux/dapl-ngConfig.cmake build-aux/dapl-ngConfigVersion.cmake])
+AC_CONFIG_FILES([modulefiles/]AC_PACKAGE_VERSION[:build-aux/modulefile.in])
 AC_OUTPUT
 AC_MSG_NOTICE([openib providers: $with_verbs, libfabric: $with_fabric, datctl: $with_datctl, tests: $with_tests, benchmarks: $with_benchmarks])

@@ -342,6 +342,7 @@ bench: all $(check_LTLIBRARIES) $(filter %-bench test/call-counts,$(check_PROGRA
 cross:
 	$(srcdir)/test/cross $(abs_builddir)/cross
 packages: deb rpm
+	$(srcdir)/test/install/rpm-needs dapl-ng.spec
 	$(srcdir)/test/install/fresh-root $(abs_srcdir) $(abs_builddir)
 clean-local:
 	rm -rf logs bench.json grid.tsv sweep.tsv sweep.svg rpm cross
