@@ -7,7 +7,7 @@ namespace dapl {
 Attributes::Attributes(const transport::Capabilities& capabilities, const DAT_PROVIDER_INFO& info)
     : address_{capabilities.address}, mtu_{std::to_string(capabilities.mtu)}, adapter_{capabilities.limits} {
     adapter_.ia_address_ptr = address();
-    // Consumers take this as leave to write with immediate data.
+    // Consumers take this as permission to write with immediate data.
     if (capabilities.immediate_data) {
         adapter_.extension_supported = DAT_EXTENSION_IB;
         adapter_.extension_version = DAT_IB_EXTENSION_VERSION;

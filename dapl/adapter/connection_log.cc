@@ -82,11 +82,11 @@ void ConnectionLog::end(Ending ending, transport::Connection& connection) {
 
 void ConnectionLog::tick(const Tick& tick, const char* hold_up) {
     const std::scoped_lock held{lock_};
-    if (tick.patience.count() == 0 || tick.now - since_ < tick.patience || std::exchange(has_warned_, true)) return;
+    if (tick.warn_after.count() == 0 || tick.now - since_ < tick.warn_after || std::exchange(has_warned_, true)) return;
     const char* pending = peer_.is_client ? "still accepting the connection from" : "still connecting to";
     log(diverted_to_ == nullptr ? Level::warn : Level::info, "%s %s on %s after %ld s: %s%s",
         phase_ == Phase::requested ? "still holding the request from" : pending, peer_.text().data(), host_.name(),
-        static_cast<long>(tick.patience.count()), hold_up, advice());
+        static_cast<long>(tick.warn_after.count()), hold_up, advice());
 }
 
 void ConnectionLog::report(Report& report, const char* hold_up) const {

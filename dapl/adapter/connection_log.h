@@ -12,7 +12,7 @@ namespace dapl {
 /// A second has passed.
 struct Tick {
     Clock::time_point now;
-    std::chrono::seconds patience;  ///< For a connection that is pending. 0 is for ever.
+    std::chrono::seconds warn_after;  ///< For a connection that is pending. 0 is for ever.
 };
 
 class ConnectionLog {

@@ -47,7 +47,7 @@ Status Hca::open() {
     capabilities_ = &device_->capabilities();
     attributes_ = std::make_unique<Attributes>(*capabilities_, line_.info);
     DAPL_TRY(wakeups_.open());
-    patience_ = std::chrono::seconds{dat::setting("DAPL_PENDING_WARNING_S", 10)};
+    warn_after_ = std::chrono::seconds{dat::setting("DAPL_PENDING_WARNING_S", 10)};
     tick_timer_.start(tick_interval);
     if (dat::setting("DAPL_INSPECT", 1) != 0) inspector_.open();
     const std::scoped_lock lock{reactor_};
@@ -184,7 +184,7 @@ transport::PeerName Hca::name_client(const transport::Peer& peer, uint64_t quali
 }
 
 void Hca::tick() {
-    const Tick tick{Clock::now(), patience_};
+    const Tick tick{Clock::now(), warn_after_};
     for (const Kind kind : {DAT_HANDLE_TYPE_EP, DAT_HANDLE_TYPE_EVD, DAT_HANDLE_TYPE_CR, DAT_HANDLE_TYPE_PZ}) {
         for (Object& each : objects_[kind]) each.on_tick(tick);
     }

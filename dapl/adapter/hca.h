@@ -47,7 +47,7 @@ public:
     transport::PeerName name_client(const transport::Peer& peer, uint64_t qualifier);
     EventFdPool& wakeups() { return wakeups_; }
     transport::Unconfirmed& unconfirmed() { return unconfirmed_; }
-    /// Until this time, no EP waits for the device's flushes, since one has waited in vain.
+    /// Until this time, no EP waits for the device's flushes, since such a wait has just timed out.
     Clock::time_point& skip_flush_wait_until() { return skip_flush_wait_until_; }
 
     void link(Object& object);
@@ -93,7 +93,7 @@ private:
     Inbox inbox_;
     Inspector inspector_;
     Timer tick_timer_;
-    std::chrono::seconds patience_{};
+    std::chrono::seconds warn_after_{};
     transport::Unconfirmed unconfirmed_;
     Clock::time_point skip_flush_wait_until_;
     pid_t process_ = getpid();     ///< A forked child has no service thread, and so cannot share.

@@ -7,7 +7,7 @@ using namespace std::chrono_literals;
 
 /// These two bound the memory that stalled readers hold. The oldest gives way to a new one.
 constexpr size_t max_readers = 4;
-constexpr auto reader_patience = 5s;
+constexpr auto reader_timeout = 5s;
 
 /// After each report, the socket is left alone for this many times as long as that took, and a little more. So
 /// readers that never pause take only a small share of the service thread, and of the adapter's lock.
@@ -68,7 +68,7 @@ void Inspector::serve(Descriptor socket) {
     }
     Reader& reader = readers_.emplace_back(*this, std::move(socket), report.finish());
     if (readers_.size() > max_readers) readers_.pop_front();
-    reader.deadline.start(reader_patience);
+    reader.deadline.start(reader_timeout);
     reader.watch.start(reader.socket.get(), EPOLLOUT) ? reader.send() : reader.drop();
 }
 

@@ -12,7 +12,7 @@ using transport::Ending;
 using Input = Endpoint::Input;
 
 /// A graceful disconnect gives up once nothing has moved for this long.
-constexpr auto drain_patience = 5s;
+constexpr auto drain_timeout = 5s;
 /// A card shows nothing until a request completes. It is taken to move at least this much each second.
 constexpr uint64_t slowest_card_rate = 512 * 1024;
 constexpr auto drain_interval = 1ms;
@@ -158,10 +158,10 @@ void EndpointConnection::drain() {
     const std::optional<uint64_t> progress = queues.qp().progress();
     const auto now = Clock::now();
     if (requests != draining_.requests || progress != draining_.progress) draining_ = {requests, progress, now};
-    const auto patience = drain_patience + std::chrono::seconds{progress ? 0 : bytes / slowest_card_rate};
-    if (now - draining_.moved_at < patience) return timer_.start(drain_interval);
+    const auto allowed = drain_timeout + std::chrono::seconds{progress ? 0 : bytes / slowest_card_rate};
+    if (now - draining_.moved_at < allowed) return timer_.start(drain_interval);
     Explanation why;
-    why.set("its requests have not moved for %ld s, and are flushed (%s)", static_cast<long>(patience.count()),
+    why.set("its requests have not moved for %ld s, and are flushed (%s)", static_cast<long>(allowed.count()),
             queues.qp().rnr().peer_lacks_receive ? "the peer has posted no receive"
                                                  : "is the peer stopped or cut off, or has it posted no receive?");
     log_.fail(why.text(), "a graceful disconnect gave up");

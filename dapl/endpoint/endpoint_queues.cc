@@ -10,12 +10,12 @@ namespace {
 using namespace std::chrono_literals;
 
 /// How long a device gets to report its own flushes. It normally takes microseconds.
-constexpr auto flush_patience = 50ms;
+constexpr auto flush_timeout = 50ms;
 /// A device that is lost, or whose CQ has overrun, reports none. The next EPs to end are likely to share
 /// that fate, so none of them waits for this long.
 constexpr auto flush_wait_pause = 1s;
 /// A stopped iWARP QP takes no marker. Suppressed requests that it has not flushed after this long had succeeded.
-constexpr auto unmarked_patience = 1ms;
+constexpr auto unmarked_flush_timeout = 1ms;
 
 Wakes wakes_of(DAT_COMPLETION_FLAGS flags, bool can_be_solicited) {
     if ((flags & (DAT_COMPLETION_SOLICITED_WAIT_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG)) == 0 || !filters_wakeups())
@@ -136,14 +136,15 @@ void EndpointQueues::await_flushes() {
         collect();
         const std::scoped_lock posts_wait{endpoint_.lock()};
         post_marker();  // A full queue has room for it after its first completion.
-        const bool holds_request = posted_requests() > 0 && (awaits_request_completion() || waited < unmarked_patience);
+        const bool holds_request =
+            posted_requests() > 0 && (awaits_request_completion() || waited < unmarked_flush_timeout);
         const bool holds_receive = parts_.receives && parts_.receives->awaits(last_receive);
         return holds_shared_receive || (parts_.qp->reports_flushes() && (holds_request || holds_receive));
     };
     Clock::time_point& skip_until = endpoint_.hca().skip_flush_wait_until();
     const auto start = Clock::now();
     for (auto now = start; is_awaited(now - start) && now >= skip_until; now = Clock::now()) {
-        if (now - start >= flush_patience) skip_until = now + flush_wait_pause;
+        if (now - start >= flush_timeout) skip_until = now + flush_wait_pause;
         std::this_thread::yield();
     }
 }

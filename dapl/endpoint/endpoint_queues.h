@@ -111,7 +111,7 @@ private:
     uint32_t operations_{};  ///< A bit for each that it accepts now.
     Route route_{};
     bool is_binding_{};  ///< A bind that is being prepared has a place reserved.
-    /// A post goes straight to the QP while fewer than so many are outstanding, and is diverted otherwise.
+    /// A post goes straight to the QP while fewer than this many are outstanding, and is diverted otherwise.
     uint32_t direct_requests_{};
     uint32_t direct_receives_{};
     Limits request_limits_;

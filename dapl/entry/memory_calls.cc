@@ -42,7 +42,11 @@ DAT_RETURN free_lmr(DAT_LMR_HANDLE lmr) {
         Object* claimed = nullptr;
         DAPL_TRY(Object::claim(lmr, DAT_HANDLE_TYPE_LMR, DAT_INVALID_STATE_LMR_IN_USE, claimed));
         Status released = static_cast<LocalRegion*>(claimed)->mr().release();
-        released ? claimed->adapter().destroy(*claimed) : claimed->reinstate();
+        if (released) {
+            claimed->adapter().destroy(*claimed);
+        } else {
+            claimed->reinstate();
+        }
         return released;
     });
 }
@@ -50,7 +54,7 @@ DAT_RETURN free_lmr(DAT_LMR_HANDLE lmr) {
 DAT_RETURN query_lmr(DAT_LMR_HANDLE lmr, DAT_LMR_PARAM_MASK /*mask*/, DAT_LMR_PARAM* param) {
     return visit(lmr, DAT_HANDLE_TYPE_LMR, [&](const Handle& found) -> Status {
         Anchor& anchor = *found.anchor;
-        // This one keeps the LMR's adapter, and the other the LMR.
+        // The first lock keeps the LMR's adapter from being freed, and the second the LMR itself.
         const std::scoped_lock adapter_lock{anchor.lock};
         std::unique_lock lock{anchor.objects_lock};
         const auto* region = find_object<LocalRegion>(lmr, anchor);

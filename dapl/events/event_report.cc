@@ -4,7 +4,7 @@
 namespace dapl {
 namespace {
 
-/// Reads a counter that a poller may be adding to. Taking the EVD's lock would cost that thread the lock's favour each
+/// Reads a counter that a poller may be adding to. Taking the EVD's lock would cost that thread the lock's bias each
 /// second, and an atomic counter would cost it on every dequeue. A stale value does no harm, so ThreadSanitizer is
 /// told.
 [[gnu::noinline, gnu::no_sanitize_thread]] uint64_t peek(const uint64_t& counter) {

@@ -170,7 +170,7 @@ Status Notifier::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd) {
 void Notifier::poll_links() {
     if (!links_) return;
     const auto unlocked = let_go_of(lock());
-    // One link may complete work on two EVDs, and the second is then seen to under the adapter's lock.
+    // One link may complete work on two EVDs, and the second is then notified under the adapter's lock.
     const AdapterLock::Promise promise{anchor().lock};
     std::array<epoll_event, 16> ready;
     const int count = epoll_wait(links_.get(), ready.data(), ready.size(), 0);

@@ -13,21 +13,21 @@
 namespace dapl {
 namespace {
 
-/// Long enough that taking the favour away again costs less than the streak did.
-constexpr uint16_t streak_for_favour = 256;
+/// Long enough that revoking the bias costs less than the streak did.
+constexpr uint16_t streak_for_bias = 256;
 
 using Seats = std::array<BiasedLock::Seat, BiasedLock::rank_count>;
 /// A new thread at the address of one that has ended takes over its seats.
 alignas(cache_line) std::array<Seats, 1024> seats_of_threads;
 
-thread_local bool may_be_favoured = true;
+thread_local bool may_gain_bias = true;
 
 /// Null once every place is taken.
 BiasedLock::Seat* seat_of_this_thread(uint8_t rank) {
-    const void* self = thread_identity();
+    const pthread_t self = pthread_self();
     for (Seats& seats : seats_of_threads) {
-        const void* owner = seats[0].thread;
-        if (owner != self && (owner != nullptr || !seats[0].thread.compare_exchange_strong(owner, self))) continue;
+        pthread_t owner = seats[0].thread;
+        if (owner != self && (owner != 0 || !seats[0].thread.compare_exchange_strong(owner, self))) continue;
         seats[rank].thread = self;
         return &seats[rank];
     }
@@ -39,13 +39,12 @@ void pause_for(std::chrono::microseconds time) {
     std::this_thread::sleep_for(time);
 }
 
-/// It mostly spins, since a polling thread lets go only for an instant, which a sleeper would always miss. The holder
-/// may be waiting for this very processor, and is let on without a sleep at first: both would then sleep, and a
-/// virtual processor that has gone idle can take milliseconds to wake.
-void back_off(unsigned look) {
+/// It mostly spins, since a polling thread unlocks only for an instant, which a sleeper would always miss. It yields
+/// before it sleeps, in case the holder needs this processor: an idle virtual processor can take milliseconds to wake.
+void back_off(unsigned attempt) {
     constexpr unsigned spins = 200;
     constexpr unsigned yields = 16;
-    const unsigned step = look % (spins + yields + 1);
+    const unsigned step = attempt % (spins + yields + 1);
     if (step < spins) return relax_cpu();
     if (step < spins + yields) return std::this_thread::yield();
     pause_for(std::chrono::microseconds{20});
@@ -64,7 +63,7 @@ void fence_every_thread() {
     pause_for(std::chrono::milliseconds{1});
 }
 
-void BiasedLock::never_favour_this_thread() { may_be_favoured = false; }
+void BiasedLock::never_bias_to_this_thread() { may_gain_bias = false; }
 
 void BiasedLock::set_rank(uint8_t rank) {
     lock_slowly();
@@ -73,25 +72,25 @@ void BiasedLock::set_rank(uint8_t rank) {
     is_taken_.store(false, std::memory_order_release);
 }
 
-BiasedLock::Seat* BiasedLock::take_favour() {
-    Seat* seat = favoured_.load(std::memory_order_relaxed);
+BiasedLock::Seat* BiasedLock::revoke_bias() {
+    Seat* seat = biased_to_.load(std::memory_order_relaxed);
     if (seat == &nobody) return seat;
-    favoured_ = &nobody;
-    if (seat->thread != thread_identity()) fence_every_thread();
+    biased_to_ = &nobody;
+    if (seat->thread != pthread_self()) fence_every_thread();
     return seat;
 }
 
 void BiasedLock::lock_slowly() noexcept {
-    for (unsigned look = 0; !try_take(); ++look) back_off(look);
-    const Seat* seat = take_favour();
-    for (unsigned look = 0; seat->inside == this; ++look) back_off(look);
+    for (unsigned attempt = 0; !try_take(); ++attempt) back_off(attempt);
+    const Seat* seat = revoke_bias();
+    for (unsigned attempt = 0; seat->inside == this; ++attempt) back_off(attempt);
     holder_ = nullptr;
 }
 
 bool BiasedLock::try_lock_slowly() noexcept {
-    if (favoured_.load()->inside == this || !try_take()) return false;
-    if (Seat* seat = take_favour(); seat->inside == this) {
-        favoured_ = seat;
+    if (biased_to_.load()->inside == this || !try_take()) return false;
+    if (Seat* seat = revoke_bias(); seat->inside == this) {
+        biased_to_ = seat;
         is_taken_.store(false, std::memory_order_release);
         return false;
     }
@@ -100,11 +99,11 @@ bool BiasedLock::try_lock_slowly() noexcept {
 }
 
 void BiasedLock::unlock_slowly() noexcept {
-    const void* self = thread_identity();
-    streak_ = last_thread_ == self ? (streak_ + 1) % streak_for_favour : 1;
+    const pthread_t self = pthread_self();
+    streak_ = last_thread_ == self ? (streak_ + 1) % streak_for_bias : 1;
     last_thread_ = self;
-    if (streak_ == 0 && may_be_favoured && has_membarrier) {
-        if (Seat* seat = seat_of_this_thread(rank_)) favoured_ = seat;
+    if (streak_ == 0 && may_gain_bias && has_membarrier) {
+        if (Seat* seat = seat_of_this_thread(rank_)) biased_to_ = seat;
     }
     is_taken_.store(false, std::memory_order_release);
 }

@@ -1,8 +1,8 @@
 // The lock of one object on the data path. The thread that keeps taking it needs only plain loads and stores,
 // where an atomic instruction would wait for each store that is on its way to a peer's cache.
 //
-// Whichever thread takes it many times in a row is favoured. Any other takes the favour away with membarrier(2),
-// which costs some microseconds, and can then earn it in its turn.
+// The lock becomes biased to a thread that takes it many times in a row. Any other revokes that with membarrier(2),
+// which costs some microseconds, and can then gain the bias in the same way.
 #pragma once
 
 #include <atomic>
@@ -29,14 +29,14 @@ public:
     static constexpr uint8_t device_rank = 16;
     static constexpr uint8_t rank_count = 20;  ///< One thread's seats fill whole cache lines.
 
-    /// Where one thread says which lock of one rank it is inside. A thread that has just lost the favour may
+    /// Where one thread says which lock of one rank it is inside. A thread that has just lost the bias may
     /// still write that, so it cannot be in the lock. Seats are never freed.
     struct Seat {
-        std::atomic<const void*> thread;
+        std::atomic<pthread_t> thread;
         std::atomic<const BiasedLock*> inside;
     };
 
-    static void never_favour_this_thread();
+    static void never_bias_to_this_thread();
 
     explicit constexpr BiasedLock(uint8_t rank) : rank_{rank} {}
     /// For a lock that passes to another object.
@@ -53,15 +53,15 @@ public:
         holder_->inside.store(nullptr, std::memory_order_release);
     }
 
-    /// Takes the lock if this thread is the favoured one.
+    /// Takes the lock if it is biased to this thread.
     bool enter() {
-        Seat* seat = favoured_.load(std::memory_order_relaxed);
-        if (seat->thread.load(std::memory_order_relaxed) != thread_identity()) [[unlikely]]
+        Seat* seat = biased_to_.load(std::memory_order_relaxed);
+        if (seat->thread.load(std::memory_order_relaxed) != pthread_self()) [[unlikely]]
             return false;
         assert(seat->inside == nullptr);
         seat->inside.store(this, std::memory_order_release);
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        if (favoured_.load(std::memory_order_acquire) != seat) [[unlikely]] {
+        if (biased_to_.load(std::memory_order_acquire) != seat) [[unlikely]] {
             seat->inside.store(nullptr, std::memory_order_release);
             return false;
         }
@@ -74,15 +74,15 @@ private:
     [[gnu::cold]] void lock_slowly() noexcept;
     [[gnu::cold]] bool try_lock_slowly() noexcept;
     [[gnu::cold]] void unlock_slowly() noexcept;
-    /// Returns the seat that had the favour. Its thread may still be inside.
-    Seat* take_favour();
+    /// Returns the seat that had the bias. Its thread may still be inside.
+    Seat* revoke_bias();
 
     static inline Seat nobody;
 
-    std::atomic<Seat*> favoured_{&nobody};
-    Seat* holder_{};  ///< Null while it is taken without the favour.
-    const void* last_thread_{};
-    std::atomic<bool> is_taken_{};  ///< Without the favour.
+    std::atomic<Seat*> biased_to_{&nobody};
+    Seat* holder_{};  ///< Null while it is taken without the bias.
+    pthread_t last_thread_{};
+    std::atomic<bool> is_taken_{};  ///< Without the bias.
     uint16_t streak_{};
     uint8_t rank_;
 };

@@ -130,7 +130,7 @@ void Reactor::stop() {
 }
 
 void Reactor::serve() {
-    BiasedLock::never_favour_this_thread();
+    BiasedLock::never_bias_to_this_thread();
     const std::scoped_lock lock{*this};
     std::array<epoll_event, 32> events{};
     while (!is_stopping_) {

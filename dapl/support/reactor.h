@@ -103,21 +103,21 @@ public:
 
     void lock() {
         mutex_.lock();
-        holder_.store(thread_identity(), std::memory_order_relaxed);
+        holder_.store(pthread_self(), std::memory_order_relaxed);
     }
     void unlock() {
         run_deferred();
-        holder_.store(nullptr, std::memory_order_relaxed);
+        holder_.store(0, std::memory_order_relaxed);
         mutex_.unlock();
     }
-    [[nodiscard]] bool is_held_here() const { return holder_.load(std::memory_order_relaxed) == thread_identity(); }
+    [[nodiscard]] bool is_held_here() const { return holder_.load(std::memory_order_relaxed) == pthread_self(); }
     void run_deferred() noexcept;
 
 private:
     friend class Deferred;
 
     std::mutex mutex_;
-    std::atomic<const void*> holder_{};
+    std::atomic<pthread_t> holder_{};
     std::mutex deferred_lock_;
     std::atomic<bool> has_deferred_{};
     List<Deferred> deferred_;

@@ -18,15 +18,6 @@ inline void relax_cpu() {
 #endif
 }
 
-/// A value that no other live thread has. GCC lacks the builtin on some processors, such as POWER.
-inline const void* thread_identity() {
-#if defined(__x86_64__) || defined(__aarch64__)
-    return __builtin_thread_pointer();
-#else
-    return reinterpret_cast<const void*>(pthread_self());
-#endif
-}
-
 /// The kernel's id of a thread of this process. Unlike gettid(2), it makes no system call.
 pid_t kernel_id_of(pthread_t thread);
 

@@ -46,7 +46,7 @@ private:
     };
 
     static constexpr transport::WorkId probe_id = uint64_t{INT32_MAX} << 32;
-    /// A CQ has room for so many beyond the EVD's length.
+    /// A CQ has room for this many beyond the EVD's length.
     static constexpr int max_probes = 32;
 
     /// For the work that is in no ring: the receives of an SRQ, and probes.

@@ -85,7 +85,7 @@ public:
     }
 
     /// Takes in the peer's confirmation of an accept, if that has arrived. For managers that read
-    /// each connection apart, and so can see a peer's doings out of order.
+    /// each connection apart, and so can see a peer's messages out of order.
     virtual void catch_up() {}
 
     /// What a connect or an accept that has no outcome yet is waiting for, and the likely fix.
@@ -93,7 +93,7 @@ public:
 
     Peer& peer() { return peer_; }
     /// Where it knows more than an Ending says, it sets this first. With `disconnected`, that marks a peer that has
-    /// gone without a word.
+    /// gone without disconnecting.
     Explanation& explanation() { return explanation_; }
     void leave_unconfirmed() { ListHook<ConnectionObserver>::unlink(); }
 

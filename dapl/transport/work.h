@@ -58,7 +58,7 @@ struct Request {
     WorkId id{};
     Segments segments{};
     uint64_t remote_address{};
-    uint32_t rkey{};       ///< For a datagram, the queue number that it goes to.
+    uint32_t rkey{};       ///< For a datagram, the QP number that it goes to.
     uint32_t immediate{};  ///< Passed on as it is, with no change of byte order.
     uint64_t operand{};    ///< The addend, or the value to compare with.
     uint64_t swap{};

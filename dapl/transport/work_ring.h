@@ -24,7 +24,7 @@ struct Wqe {
     static constexpr uint8_t request_flags = suppressed | unsignalled | fenced | solicited;
     static constexpr uint8_t held = 0x20;    ///< Its post has returned before the transport gets it.
     static constexpr uint8_t hidden = 0x40;  ///< The transport reports it, but its success makes no event.
-    static constexpr uint8_t marker = 0x80;  ///< Nor does its failure.
+    static constexpr uint8_t marker = 0x80;  ///< An empty write of our own, whose failure makes no event either.
 
     DAT_HANDLE subject;  ///< The EP, or the RMR of a bind.
     Cookie cookie;

@@ -6,7 +6,7 @@
 
 namespace datctl {
 
-/// `run(count)` carries out so many operations, and returns the time that they took. The result is in operations a
+/// `run(count)` carries out that many operations, and returns the time that they took. The result is in operations a
 /// second. A stall tends to end the search, so it takes two long runs in a row to end it, and neither is the one that
 /// counts.
 template <class Run>

@@ -152,7 +152,11 @@ int ps(bool as_json) {
     }
     const bool is_well =
         !is_any_wrong && std::ranges::all_of(has_fine_rank, [](const auto& job) { return job.second; });
-    as_json ? print_json({{"ok", is_well}, {"processes", processes}}) : print_table(rows);
+    if (as_json) {
+        print_json({{"ok", is_well}, {"processes", processes}});
+    } else {
+        print_table(rows);
+    }
     return is_well ? 0 : 1;
 }
 

@@ -13,7 +13,7 @@ namespace dapl::transport {
 class PendingRequests {
 public:
     /// How long a client may take over its request.
-    static constexpr std::chrono::seconds patience{60};
+    static constexpr std::chrono::seconds timeout{60};
 
     explicit PendingRequests(ListenerObserver& observer) : observer_{observer} {}
 

@@ -22,13 +22,13 @@ Status SocketService::open(int type, const sockaddr& address, socklen_t size) {
 void SocketService::on_readable() {
     Descriptor accepted{accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
     if (accepted) {
-        has_complained_ = false;
+        has_logged_failure_ = false;
         std::unique_ptr<Connection> connection;
         if (adopt_(std::move(accepted), pending_, connection)) pending_.add(std::move(connection));
         if (!pending_.is_full()) return;
     } else if (errno == EAGAIN || errno == ECONNABORTED) {
         return;
-    } else if (!std::exchange(has_complained_, true)) {
+    } else if (!std::exchange(has_logged_failure_, true)) {
         static_cast<void>(fail_errno(errno, "accept", "a service point"));
     }
     // There is no room, descriptor or memory for more. Further clients wait in the kernel's backlog for a while.

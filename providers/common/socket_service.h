@@ -28,7 +28,7 @@ private:
     Descriptor socket_;
     Watch watch_;
     Timer pause_;
-    bool has_complained_{};
+    bool has_logged_failure_{};
     PendingRequests pending_;
 };
 

@@ -24,7 +24,7 @@ Status StreamConnection::connect(const Offer& offer) {
 void StreamConnection::await_req(PendingRequests& pending) {
     pending_ = &pending;
     state_ = State::awaiting_req;
-    timer_.start(PendingRequests::patience);
+    timer_.start(PendingRequests::timeout);
 }
 
 void StreamConnection::redial(Clock::duration delay) {

@@ -6,7 +6,7 @@
 
 namespace dapl::ofi {
 
-/// So many bytes of the consumer's memory.
+/// A range of the consumer's memory.
 struct Payload {
     Accessor& keys;
     const Range& range;

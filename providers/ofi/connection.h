@@ -41,7 +41,7 @@ private:
     Status watch_host();
     bool say(Hello::Kind kind);
     void on_hang_up(int number);
-    /// Returns false, with an explanation, if the peer speaks another language.
+    /// Returns false, with an explanation, if the peer speaks another protocol or version.
     bool check_greeting();
     void on_hello();
     /// Takes in a REQ or its answer. Returns false, with an explanation, if there can be no connection.

@@ -43,7 +43,7 @@ std::byte* FrameWriter::begin_frame(Header header, uint32_t size, uint32_t copie
     std::byte* start = extend(sizeof header + copied);
     if (start == nullptr) return nullptr;
     header.payload = size;
-    header.acked = told_ = acked_;
+    header.acked = last_ack_sent_ = acked_;
     std::memcpy(start, &header, sizeof header);
     return start + sizeof header;
 }
@@ -71,12 +71,12 @@ std::optional<uint32_t> FrameWriter::add_data(Source source, const Header& heade
         return write_open_frame(data, rest > size);
     }
 
-    const uint32_t told = told_;
+    const uint32_t told = last_ack_sent_;
     std::byte* room = begin_frame(header, size, size);
     if (room == nullptr) return 0;
     if (!gather(keys_, data, room, size)) {
         unsent_.resize(unsent_.size() - sizeof header - size);
-        told_ = told;
+        last_ack_sent_ = told;
         return std::nullopt;
     }
     if (unsent_.size() >= full_batch) flush();

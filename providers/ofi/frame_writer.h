@@ -55,8 +55,8 @@ public:
     /// What each frame says in its `acked`.
     void set_acked(uint32_t count) { acked_ = count; }
     /// The peer knows that much without being told.
-    void imply_ack(uint32_t count) { told_ = count; }
-    [[nodiscard]] bool owes_ack() const { return told_ != acked_; }
+    void imply_ack(uint32_t count) { last_ack_sent_ = count; }
+    [[nodiscard]] bool owes_ack() const { return last_ack_sent_ != acked_; }
 
 private:
     /// Returns where to put them, or null if there is no memory.
@@ -77,7 +77,7 @@ private:
     bool is_blocked_{};
     int error_{};
     uint32_t acked_{};
-    uint32_t told_{};
+    uint32_t last_ack_sent_{};
 };
 
 }  // namespace dapl::ofi

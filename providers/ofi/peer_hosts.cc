@@ -12,12 +12,12 @@ using namespace std::chrono_literals;
 
 /// The kernel counts keepalives in seconds, and a host must be given the time for one.
 constexpr PeerHosts::Milliseconds min_timeout = 2s;
-constexpr int looks_in_a_timeout = 16;
+constexpr int checks_per_timeout = 16;
 
 /// After so long without a packet, the kernel sends a keepalive.
 std::chrono::seconds quiet_time(PeerHosts::Milliseconds timeout) {
-    constexpr std::chrono::seconds kernels_most{32'767};
-    return std::clamp(std::chrono::floor<std::chrono::seconds>(timeout / 3), 1s, kernels_most);
+    constexpr std::chrono::seconds max_keepalive_time{32'767};
+    return std::clamp(std::chrono::floor<std::chrono::seconds>(timeout / 3), 1s, max_keepalive_time);
 }
 
 /// The C library's `tcp_info` may end before `tcpi_segs_in`, which came with Linux 4.2.
@@ -51,7 +51,7 @@ Status PeerHosts::keep_alive(int socket, Milliseconds peer_timeout) const {
 
 void PeerHosts::add(Socket& socket, int descriptor, const transport::Route& host) {
     if (timeout_ == 0ms) return;
-    if (hosts_.empty()) timer_.start(timeout_ / looks_in_a_timeout);
+    if (hosts_.empty()) timer_.start(timeout_ / checks_per_timeout);
     Host& known = hosts_[host];
     known.sockets.push_back(socket);
     known.heard_at = socket.looked_at = Clock::now();
@@ -77,7 +77,7 @@ Clock::time_point PeerHosts::last_heard(Socket& socket, Clock::time_point now) {
 
 void PeerHosts::look() {
     const auto now = Clock::now();
-    const Milliseconds interval = timeout_ / looks_in_a_timeout;
+    const Milliseconds interval = timeout_ / checks_per_timeout;
     List<Socket> silent;
     for (auto& [route, host] : hosts_) {
         // On a crowded link TCP may starve one connection for minutes, so any of them speaks for the host.

@@ -26,8 +26,8 @@ public:
     void count_socket(int change) { sockets_ += change; }
 
     size_t poll(std::span<transport::Completion> completions) override {
-        constexpr uint32_t looks_before_yield = 16;  // Each is a system call.
-        return poll_links(completions, looks_before_yield, [this](Poll how) {
+        constexpr uint32_t polls_before_yield = 16;  // Each is a system call.
+        return poll_links(completions, polls_before_yield, [this](Poll how) {
             move_links(how);
             return 1;
         });

@@ -11,7 +11,8 @@ public:
     Sender(Qp& qp, Accessor& keys, FrameWriter& writer)
         : keys_{keys}, writer_{writer}, depth_{qp.attr().requests.depth}, requester_{qp, *this} {}
 
-    /// Returns whether its frame may wait for company. An ACK that has been asked for is then on its way.
+    /// Returns whether its frame may wait to share a write with later ones. An ACK that has been asked for is then on
+    /// its way.
     bool post(const Request& request);
     /// Adds as many frames as the writer has room for.
     void issue();

@@ -1,5 +1,5 @@
-// A reliable QP whose frames go on its connection's own TCP socket. It has those who may move them along told when that
-// is ready: the pollers of its CQs, and the service thread. Its own lock guards it.
+// A reliable QP whose frames go on its connection's own TCP socket. It adds that socket to the epoll sets of its CQs'
+// pollers, and of the service thread. Its own lock guards it.
 #pragma once
 
 #include "providers/ofi/poller.h"

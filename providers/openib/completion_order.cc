@@ -26,7 +26,7 @@ bool CompletionOrder::takes(const ibv_wc& entry) {
     const auto own = std::ranges::find(requests, entry.wr_id, &Request::id);
     if (own == requests.end()) return false;
     own->entry = entry;
-    for (; !requests.empty() && requests.front().entry; in_turn_.splice(in_turn_.end(), requests, requests.begin())) {
+    for (; !requests.empty() && requests.front().entry; ready_.splice(ready_.end(), requests, requests.begin())) {
         ibv_wc_status& status = requests.front().entry->status;
         if (has_failed && status == IBV_WC_SUCCESS) status = IBV_WC_WR_FLUSH_ERR;  // As on a card.
         has_failed = status != IBV_WC_SUCCESS;
@@ -37,7 +37,7 @@ bool CompletionOrder::takes(const ibv_wc& entry) {
 int CompletionOrder::give_back(int wanted, ibv_wc* entries) {
     const std::scoped_lock held{lock_};
     int count = 0;
-    for (; count < wanted && !in_turn_.empty(); in_turn_.pop_front()) entries[count++] = *in_turn_.front().entry;
+    for (; count < wanted && !ready_.empty(); ready_.pop_front()) entries[count++] = *ready_.front().entry;
     return count;
 }
 

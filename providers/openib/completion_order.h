@@ -37,7 +37,7 @@ private:
 
     std::mutex lock_;
     std::map<uint32_t, Queue> queues_;  ///< By QP.
-    std::list<Request> in_turn_;
+    std::list<Request> ready_;
 };
 
 }  // namespace dapl::openib

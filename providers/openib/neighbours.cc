@@ -9,8 +9,8 @@ constexpr std::chrono::seconds neighbour_lifetime{10};
 
 Neighbours::Neighbours(const Port& port, Reactor& reactor)
     : port_{port},
-      forgetting_{reactor, call<&Neighbours::forget>(this)},
-      telling_{reactor, call<&Neighbours::tell_waiters>(this)} {}
+      expiry_timer_{reactor, call<&Neighbours::forget>(this)},
+      deferred_report_{reactor, call<&Neighbours::tell_waiters>(this)} {}
 
 Neighbours::~Neighbours() {
     is_stopping_ = true;
@@ -63,7 +63,7 @@ void Neighbours::work(Worker& worker) {
         const bool is_finished = lookup.is_resolved || --lookup.tries_left <= 0;
         std::list<Lookup>& next = is_finished ? finished_ : queued_;
         next.splice(next.end(), taken);
-        if (is_finished) telling_.start();
+        if (is_finished) deferred_report_.start();
     }
     worker.is_running = false;
 }
@@ -74,7 +74,7 @@ void Neighbours::tell_waiters() {
         const std::scoped_lock held{lock_};
         finished.swap(finished_);
     }
-    if (!forgetting_.is_running()) forgetting_.start(neighbour_lifetime);
+    if (!expiry_timer_.is_running()) expiry_timer_.start(neighbour_lifetime);
     for (const Lookup& lookup : finished) {
         if (lookup.is_resolved) dat::succeeds([&] { resolved_.insert(lookup.route); });
         const auto waiters = waiters_.extract(lookup.route);

@@ -60,8 +60,8 @@ private:
     OwnedPd pd_;
     std::set<transport::Route> resolved_;
     std::map<transport::Route, std::vector<Waiter>> waiters_;
-    Timer forgetting_;
-    Deferred telling_;
+    Timer expiry_timer_;
+    Deferred deferred_report_;
     std::atomic<bool> is_stopping_{};
 
     std::mutex lock_;  ///< Guards the rest.

@@ -106,7 +106,7 @@ Status Port::finish_open() {
         // libsiw takes the mmap offset 0x90000 for a failure, and refuses whichever queue the kernel has put there.
         // With its entries of 32 bytes, this CQ takes the first 1 MiB of offsets.
         constexpr int entries = 32768;
-        DAPL_TRY(create(filler_, "ibv_create_cq", DAT_RESOURCE_TEVD,
+        DAPL_TRY(create(offset_filler_cq_, "ibv_create_cq", DAT_RESOURCE_TEVD,
                         [&] { return ibv_create_cq(context(), entries, nullptr, nullptr, 0); }));
     }
     return probe(*this, abilities_);

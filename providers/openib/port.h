@@ -106,7 +106,7 @@ private:
     [[nodiscard]] bool is_in_sysfs() const;
 
     std::shared_ptr<ibv_context> context_;
-    OwnedCq filler_;
+    OwnedCq offset_filler_cq_;
     uint8_t number_{};
     ibv_device_attr device_{};
     ibv_port_attr attributes_{};

@@ -10,10 +10,10 @@ namespace {
 using transport::Operation;
 
 /// How long a stopped QP gets to say that it has reached its last shared receive. It is less than the
-/// core's patience with flushes.
-constexpr std::chrono::milliseconds last_wqe_patience{25};
+/// core's timeout for flushes.
+constexpr std::chrono::milliseconds last_wqe_timeout{25};
 /// What the reference asks of every device, and nearly all have.
-constexpr uint32_t modest_inline_limit = 64;
+constexpr uint32_t common_inline_limit = 64;
 constexpr uint32_t max_gathered = 256;
 
 }  // namespace
@@ -80,7 +80,7 @@ Status Qp::create(const transport::QpAttr& setup) {
     const uint32_t wanted = device_.inline_limit();
     std::pair<uint32_t, uint32_t> tried{UINT32_MAX, 0};
     for (const uint32_t segments : {setup.requests.segments, setup.min_send_sge}) {
-        for (const uint32_t inline_limit : {wanted, std::min(wanted, modest_inline_limit), 0U}) {
+        for (const uint32_t inline_limit : {wanted, std::min(wanted, common_inline_limit), 0U}) {
             if (std::pair{segments, inline_limit} >= tried) continue;
             tried = {segments, inline_limit};
             attributes.cap = {setup.requests.depth, receives.depth, segments, receives.segments, inline_limit};
@@ -217,7 +217,7 @@ Status Qp::restart() {
 
 bool Qp::may_hold_shared_receive() {
     if (!handles_->srq || !device_.raises_last_wqe() || device_.is_lost()) return false;
-    const bool is_late = Clock::now() - stopped_at_ > last_wqe_patience;
+    const bool is_late = Clock::now() - stopped_at_ > last_wqe_timeout;
     device_.catch_up();
     if (!device_.before_last_wqe().contains(handle_)) return false;
     device_.raises_last_wqe() = !is_late;

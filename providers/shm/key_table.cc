@@ -10,7 +10,7 @@ constexpr uint32_t max_keys = (1U << 18) - 1;
 /// An entry is used again only while more than this many are vacant, and the oldest goes first. A key has 13 bits
 /// for its entry's uses, so it comes back only after 33 million others.
 constexpr uint32_t min_vacant = 4096;
-/// With entry 0.
+/// It includes entry 0.
 constexpr uint32_t spare_entries = min_vacant + 1;
 static_assert(max_keys + spare_entries <= SharedKeys::index_range);
 
@@ -119,14 +119,15 @@ LinkAccessor::~LinkAccessor() {
 
 void LinkAccessor::await_peer() {
     const uint32_t sequence = peer_.sequence;
-    if (!threads_.is_open() || sequence % 2 == 0 || sequence == called_off_ || ends_soon(peer_, sequence)) return;
+    if (!threads_.is_open() || sequence % 2 == 0 || sequence == cancelled_sequence_ || ends_soon(peer_, sequence))
+        return;
     // The peer is stopped, dead or held up. If it has yet to enter the kernel, it now copies nothing. If it is in
     // there, it is waited for.
     for (iovec& range : peer_.ranges) std::atomic_ref{range.iov_len} = 0;
     for (PeerThreads::Suspect suspect{peer_.thread}; threads_.may_be_in_copy(suspect);) {
         if (ends_soon(peer_, sequence)) return;
     }
-    called_off_ = sequence;
+    cancelled_sequence_ = sequence;
 }
 
 bool LinkAccessor::invalidate(uint32_t key, Scope scope) {

@@ -79,7 +79,7 @@ private:
     KeyTable& table_;
     Access& peer_;
     const PeerThreads& threads_;
-    std::atomic<uint32_t> called_off_{};  ///< The sequence of a copy that need not be waited for again.
+    std::atomic<uint32_t> cancelled_sequence_{};  ///< The sequence of a copy that need not be waited for again.
 };
 
 }  // namespace dapl::shm

@@ -83,7 +83,7 @@ struct Reference {
 struct Access {
     std::atomic<uint32_t> sequence;  ///< Odd while it is.
     std::atomic<pid_t> thread;       ///< The one that copies.
-    Ranges ranges;                   ///< What the kernel is given. The peer empties them to call the copy off.
+    Ranges ranges;                   ///< What the kernel is given. The peer empties them to cancel the copy.
 };
 
 /// The start of a large message's target, which its sender may copy into while this side copies the rest.

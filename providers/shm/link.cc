@@ -10,7 +10,7 @@ bool Link::copy(Direction direction, const Iov& local, const Range& remote, uint
     std::ranges::copy(ranges.entries(), own.access.ranges.begin());
 
     // The copy is announced before the keys are checked for good. So whoever revokes one of them after that check, or
-    // stops the QP, finds the copy, and can call it off.
+    // stops the QP, finds the copy, and can cancel it.
     for (const transport::Segment& each : remote.segments) ++peer_keys.copies_with(each.lmr_context);
     const AtExit uncounting{[&] {
         for (const transport::Segment& each : remote.segments) --peer_keys.copies_with(each.lmr_context);

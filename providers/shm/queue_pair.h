@@ -100,8 +100,8 @@ public:
     using Cq::Cq;
 
     size_t poll(std::span<transport::Completion> completions) override {
-        constexpr uint32_t looks_before_yield = 256;
-        return poll_links(completions, looks_before_yield, [this](Poll how) {
+        constexpr uint32_t polls_before_yield = 256;
+        return poll_links(completions, polls_before_yield, [this](Poll how) {
             List<Member>& members = members_to_visit();
             uint32_t looks = 0;
             for (auto next = members.begin(); next != members.end(); ++looks) {

@@ -19,7 +19,7 @@ public:
     Status create(const char* name, size_t size, Descriptor& file);
     /// Maps a peer's file for reading, if its size is within those bounds and cannot shrink under us.
     Status adopt(const Descriptor& file, size_t min_size, size_t max_size);
-    /// For so many bytes at its start.
+    /// For that many bytes at its start.
     Status make_writable(size_t size);
 
     [[nodiscard]] size_t size() const { return size_; }

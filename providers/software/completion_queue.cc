@@ -7,7 +7,7 @@ namespace dapl::software {
 Status Cq::arm(bool /*solicited_only*/) {
     const std::scoped_lock lock{lock_};
     is_armed_ = true;
-    empty_looks_ = 0;
+    empty_link_polls_ = 0;
     return Status::ok();
 }
 

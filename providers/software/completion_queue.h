@@ -70,7 +70,7 @@ protected:
     }
     /// A poll that calls `move_links(Poll)` if too little has completed. That returns how many links it has looked at.
     template <class MoveLinks>
-    size_t poll_links(std::span<transport::Completion> completions, uint32_t looks_before_yield, MoveLinks move_links);
+    size_t poll_links(std::span<transport::Completion> completions, uint32_t polls_before_yield, MoveLinks move_links);
 
 private:
     void admit_newcomers();
@@ -95,8 +95,8 @@ private:
     Member* reporting_{};
     List<SharedReceive> shared_receives_;  ///< Of that member.
     List<Member> visited_;
-    uint32_t looks_{};  ///< Of the last poll.
-    uint32_t empty_looks_{};
+    uint32_t links_polled_{};  ///< Of the last poll.
+    uint32_t empty_link_polls_{};
     uint32_t length_{};
     Callback on_notify_;
 };
@@ -145,16 +145,16 @@ inline size_t Cq::poll_completed(std::span<transport::Completion> completions) {
 }
 
 template <class MoveLinks>
-size_t Cq::poll_links(std::span<transport::Completion> completions, uint32_t looks_before_yield, MoveLinks move_links) {
+size_t Cq::poll_links(std::span<transport::Completion> completions, uint32_t polls_before_yield, MoveLinks move_links) {
     size_t count = poll_completed(completions);
     if (count == completions.size()) return count;
-    looks_ = std::max<uint32_t>(move_links(Poll{.may_wait = completions.size() > 1, .links = looks_}), 1);
+    links_polled_ = std::max<uint32_t>(move_links(Poll{.may_wait = completions.size() > 1, .links = links_polled_}), 1);
     count += poll_completed(completions.subspan(count));
     // MPI ranks poll without pause. With more ranks than processors, the peer that one is waiting for may need this
     // very processor.
-    empty_looks_ = count > 0 ? 0 : empty_looks_ + looks_;
-    if (empty_looks_ >= looks_before_yield) [[unlikely]] {
-        empty_looks_ = 0;
+    empty_link_polls_ = count > 0 ? 0 : empty_link_polls_ + links_polled_;
+    if (empty_link_polls_ >= polls_before_yield) [[unlikely]] {
+        empty_link_polls_ = 0;
         std::this_thread::yield();
     }
     return count;

@@ -23,7 +23,7 @@ constexpr uint32_t many_events = 8;
 void PolledLinks::on_thread_sleeping() {
     const std::scoped_lock lock{lock_};
     List<Progress> own;
-    links_.remove_and_dispose_if([](const Progress& each) { return each.poller_ == thread_identity(); },
+    links_.remove_and_dispose_if([](const Progress& each) { return each.poller_ == pthread_self(); },
                                  [&](Progress* each) { own.push_back(*each); });
     while (!own.empty()) {
         Progress& each = own.front();

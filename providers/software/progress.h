@@ -61,19 +61,19 @@ public:
         add(polls_, 1);
         if (is_polled()) [[likely]]
             return false;
-        return is_idle() || (may_take_over() && quiet_polls() >= polls_of_a_poller);
+        return is_idle() || (may_take_over() && quiet_polls() >= min_polls_to_take_over);
     }
     void end_poll(uint32_t events) {
         add(events_, events);
         if (events > 0) polls_at_activity_.store(polls_.load(std::memory_order_relaxed), std::memory_order_relaxed);
-        poller_.store(thread_identity(), std::memory_order_relaxed);
+        poller_.store(pthread_self(), std::memory_order_relaxed);
         if (!is_polled() && !is_idle() && may_take_over()) take_over();
     }
     // These two need no lock.
     /// The CQ has been armed, so the next few polls are those around a sleep.
     void on_arm() { polls_at_arm_.store(polls_.load(std::memory_order_relaxed), std::memory_order_relaxed); }
     /// The thread watches the link while it sleeps, and so is as good as a poller.
-    void on_sleeper() { polls_at_arm_.store(polls_ - polls_of_a_poller, std::memory_order_relaxed); }
+    void on_sleeper() { polls_at_arm_.store(polls_ - min_polls_to_take_over, std::memory_order_relaxed); }
 
     /// Something has been posted, or has arrived. Returns whether the link was idle.
     bool note_activity() {
@@ -105,9 +105,11 @@ private:
 
     /// Fewer are made by a consumer that sleeps between its events, or collects its completions and then watches its
     /// memory.
-    static constexpr uint32_t polls_of_a_poller = 8;
+    static constexpr uint32_t min_polls_to_take_over = 8;
 
-    [[nodiscard]] bool may_take_over() const { return !is_backing_off_ && polls_ - polls_at_arm_ > polls_of_a_poller; }
+    [[nodiscard]] bool may_take_over() const {
+        return !is_backing_off_ && polls_ - polls_at_arm_ > min_polls_to_take_over;
+    }
     [[nodiscard]] uint32_t quiet_polls() const {
         return polls_.load(std::memory_order_relaxed) - polls_at_activity_.load(std::memory_order_relaxed);
     }
@@ -132,7 +134,7 @@ private:
     std::atomic<uint32_t> polls_at_activity_{};
     std::atomic<uint32_t> polls_at_arm_{};
     std::atomic<uint32_t> events_{};
-    std::atomic<const void*> poller_{};
+    std::atomic<pthread_t> poller_{};
     bool is_tick_near_{};
     Link& link_;
     PolledLinks& polled_;

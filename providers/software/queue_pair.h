@@ -86,7 +86,7 @@ public:
         return request.length <= inline_limit && (request.flags & (Send::fenced | Send::held)) == 0 &&
                !pd_.has_had_zero_based();
     }
-    /// So many of the oldest have the status that is in their WQEs.
+    /// That many of the oldest have the status that is in their WQEs.
     void complete_requests(uint32_t count, bool notifies) {
         requests().complete(count);
         members_[0].has_news = true;

@@ -1,16 +1,16 @@
-// A thread that makes many calls in a row is favoured by the locks. It must get the same results.
+// A thread that makes many calls in a row gains the bias of the locks. It must get the same results.
 #include "test/support/fixtures.h"
 #include "test/support/process.h"
 
 namespace test {
 namespace {
 
-constexpr int calls_for_favour = 600;
+constexpr int calls_for_bias = 600;
 
-/// Makes enough calls in a row for the lock of that very object to favour this thread. They are refused under that
-/// lock, and so change nothing.
+/// Makes enough calls in a row for the lock of that very object to be biased to this thread. They are refused under
+/// that lock, and so change nothing.
 DAT_HANDLE keep_busy(DAT_HANDLE ep) {
-    for (int count = 0; count < calls_for_favour; ++count)
+    for (int count = 0; count < calls_for_bias; ++count)
         require(dat_ep_post_recv(ep, -1, nullptr, {}, plain) != DAT_SUCCESS, "it is refused");
     return ep;
 }
@@ -19,7 +19,7 @@ DAT_HANDLE keep_busy(DAT_HANDLE ep) {
 DAT_DTO_COMPLETION_EVENT_DATA poll_completion(DAT_EVD_HANDLE evd) {
     DAT_EVENT event{};
     const auto has_come = [&] {
-        for (int count = 0; count < calls_for_favour; ++count)
+        for (int count = 0; count < calls_for_bias; ++count)
             require(dat_evd_dequeue(evd, nullptr) != DAT_SUCCESS, "it is refused");
         return dat_evd_dequeue(evd, &event) == DAT_SUCCESS;
     };

@@ -56,7 +56,7 @@ private:
 
     void plan_requests(LinkPlan& link, size_t side) {
         EndPlan& own = link.ends[side];
-        // Some rounds have long runs by one thread, which earn it the favour of a lock.
+        // Some rounds have long runs by one thread, which earn it the bias of a lock.
         const size_t count = 1 + random_.size_up_to(1024);
         const size_t most_bytes = random_.one_in(6) ? Plan::max_size : random_.size_up_to(256 << 10);
         const size_t suppressed_percent = random_.between(0, 4) * 25;

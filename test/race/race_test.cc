@@ -47,7 +47,7 @@ public:
         const auto action = static_cast<Action>(random_() % actions);
         const unsigned waits = random_() % 3;
         const DAT_SEG_LENGTH size = random_() % 8 == 0 ? 70'000 : 8;
-        // Some run for long enough that the lock comes to favour the poster.
+        // Some run for long enough that the lock becomes biased to the poster.
         const unsigned posts_before = random_() % 16 == 0 ? 300 : random_() % 6;
         std::thread waiter{[&] { wait(waits); }};
         std::thread poster{[&] { post(size); }};

@@ -12,12 +12,12 @@ namespace {
 struct Biased : testing::Test {
     void SetUp() override {
         register_membarrier();
-        if (!has_membarrier) GTEST_SKIP() << "without membarrier, no thread is favoured";
+        if (!has_membarrier) GTEST_SKIP() << "without membarrier, no lock is biased";
     }
     void take_many_times() {
         for (int count = 0; count < 600; ++count) const std::scoped_lock held{lock};
     }
-    bool favours_this_thread() {
+    bool is_biased_to_this_thread() {
         const bool has_entered = lock.enter();
         if (has_entered) lock.unlock();
         return has_entered;
@@ -31,15 +31,15 @@ struct Biased : testing::Test {
 };
 
 TEST_F(Biased, LockFavoursAThreadAfterAStreakUntilAnotherTakesIt) {
-    EXPECT_FALSE(favours_this_thread());
+    EXPECT_FALSE(is_biased_to_this_thread());
     take_many_times();
-    EXPECT_TRUE(favours_this_thread());
+    EXPECT_TRUE(is_biased_to_this_thread());
     EXPECT_TRUE(in_another_thread([&] {
-        const bool was_favoured = favours_this_thread();
+        const bool had_bias = is_biased_to_this_thread();
         take_many_times();
-        return !was_favoured && favours_this_thread();
+        return !had_bias && is_biased_to_this_thread();
     }));
-    EXPECT_FALSE(favours_this_thread());
+    EXPECT_FALSE(is_biased_to_this_thread());
 }
 
 TEST_F(Biased, LockIsNotGivenToAnotherWhileTheFavouredThreadIsInside) {
@@ -53,9 +53,9 @@ TEST_F(Biased, LockIsNotGivenToAnotherWhileTheFavouredThreadIsInside) {
 
 TEST_F(Biased, LockNeverFavoursAThreadThatHasAskedItNotTo) {
     EXPECT_FALSE(in_another_thread([&] {
-        BiasedLock::never_favour_this_thread();
+        BiasedLock::never_bias_to_this_thread();
         take_many_times();
-        return favours_this_thread();
+        return is_biased_to_this_thread();
     }));
 }
 

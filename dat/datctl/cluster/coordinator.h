@@ -23,7 +23,7 @@ private:
     /// Makes the pairs.
     std::vector<Round> schedule();
     void connect();
-    /// Each figure is measured for so many seconds.
+    /// Each figure is measured for that many seconds.
     void play(const Round& round, double seconds = 0.025);
     void retest_slow_pairs();
 

@@ -45,7 +45,7 @@ public:
     [[nodiscard]] const std::string& text() const { return text_; }
     /// Null unless the address is this host's, and no other rank has been quicker.
     [[nodiscard]] std::unique_ptr<OwnedDescriptor> listen() const;
-    /// Tries again and again, for so many seconds.
+    /// Tries again and again, for that many seconds.
     [[nodiscard]] std::unique_ptr<Line> dial(double seconds) const;
 
 private:

@@ -8,7 +8,7 @@
 
 namespace datctl::cluster {
 
-/// Every rank meets at most so many others. In a larger job, its pairs are a sample.
+/// Every rank meets at most this many others. In a larger job, its pairs are a sample.
 inline constexpr int max_peers = 63;
 
 inline constexpr uint32_t message_size = 4096;

@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 // double. Even with a descriptor it needs some polls, since providers run their own timers only in those.
 constexpr Clock::duration spin_time = 200us;
 constexpr Clock::duration min_interval = 1ms;
-constexpr Clock::duration max_watchful_interval = 4ms;
+constexpr Clock::duration max_tick_interval = 4ms;
 constexpr Clock::duration max_interval = 64ms;
 
 constexpr Clock::duration drain_time_at_close = 50ms;
@@ -21,8 +21,8 @@ public:
     FabricCq(Callback on_notify, Dispatcher& dispatcher) : Cq{on_notify}, dispatcher_{dispatcher} {}
 
     size_t poll(std::span<transport::Completion> completions) override {
-        constexpr uint32_t looks_before_yield = 256;
-        return poll_links(completions, looks_before_yield, [this](Poll how) {
+        constexpr uint32_t polls_before_yield = 256;
+        return poll_links(completions, polls_before_yield, [this](Poll how) {
             dispatcher_.poll(how);
             return 1;
         });
@@ -47,7 +47,7 @@ Status open_fabric(transport::Host& host, PolledLinks& polled, const FabricChoic
 Dispatcher::Dispatcher(transport::Host& host, PolledLinks& polled, std::chrono::milliseconds timeout)
     : host_{host},
       progress_{host.reactor(), polled, *this, 2ms},
-      patience_{static_cast<uint32_t>(std::chrono::ceil<std::chrono::seconds>(timeout).count())},
+      warn_after_{static_cast<uint32_t>(std::chrono::ceil<std::chrono::seconds>(timeout).count())},
       watch_{host.reactor(), call<&Dispatcher::on_readable>(this)},
       poll_timer_{host.reactor(), call<&Dispatcher::serve>(this)},
       tick_timer_{host.reactor(), call<&Dispatcher::tick>(this)} {}
@@ -166,18 +166,18 @@ void Dispatcher::on_poller_sleeping() {
 
 void Dispatcher::set_polled(bool is_polled) {
     if (has_wait_descriptor()) watch_.change(is_polled ? 0 : new_events);
-    is_dozing_ = false;
+    is_poll_far_off_ = false;
     if (!is_polled) wake();
 }
 
 void Dispatcher::wake() {
-    was_stirred_ = true;
-    is_dozing_ = false;
+    has_new_work_ = true;
+    is_poll_far_off_ = false;
     poll_timer_.start({});
 }
 
 void Dispatcher::on_readable() {
-    was_stirred_ = true;
+    has_new_work_ = true;
     serve();
 }
 
@@ -187,12 +187,12 @@ void Dispatcher::serve() {
     const bool had_traffic = move(true) > 0;
     const auto now = Clock::now();
     if (had_traffic) spin_until_ = now + spin_time;
-    if (was_stirred_.exchange(false) || had_traffic) interval_ = {};
+    if (has_new_work_.exchange(false) || had_traffic) interval_ = {};
 
     const bool may_sleep = !had_traffic && endpoint_.may_sleep();
     const bool is_watchful = (!may_sleep && !streams_.empty()) || !visited_.empty() || endpoint_.is_sending();
-    interval_ = std::clamp(2 * interval_, min_interval, is_watchful ? max_watchful_interval : max_interval);
-    is_dozing_ = interval_ > min_interval;
+    interval_ = std::clamp(2 * interval_, min_interval, is_watchful ? max_tick_interval : max_interval);
+    is_poll_far_off_ = interval_ > min_interval;
     const bool spins = !may_sleep && now < spin_until_;
     poll_timer_.start(spins ? Clock::duration{} : interval_);
     held.unlock();
@@ -204,7 +204,7 @@ void Dispatcher::tick() {
     const std::scoped_lock held{lock_};
     for (const auto& [stream, qp] : streams_) {
         const std::scoped_lock qp_held{*qp};
-        qp->tick(patience_);
+        qp->tick(warn_after_);
     }
     endpoint_.tick();
 }

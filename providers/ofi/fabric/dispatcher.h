@@ -36,8 +36,8 @@ public:
     void ask_for_visits(FabricQp& qp);
     /// There is work that may need polls, and of which the wait descriptor may say nothing.
     void stir() {
-        was_stirred_.store(true, std::memory_order_relaxed);
-        if (is_dozing_.load(std::memory_order_relaxed)) wake();
+        has_new_work_.store(true, std::memory_order_relaxed);
+        if (is_poll_far_off_.load(std::memory_order_relaxed)) wake();
     }
 
 private:
@@ -68,11 +68,11 @@ private:
     List<RcQp> newcomers_;
     std::atomic<bool> has_newcomers_{};
 
-    std::atomic<bool> was_stirred_{};
-    std::atomic<bool> is_dozing_{};  ///< The service thread's next poll is far off.
+    std::atomic<bool> has_new_work_{};
+    std::atomic<bool> is_poll_far_off_{};  ///< The service thread's next poll is far off.
     Clock::duration interval_{};
     Clock::time_point spin_until_;
-    uint32_t patience_;
+    uint32_t warn_after_;
     Watch watch_;
     Timer poll_timer_;
     Timer tick_timer_;

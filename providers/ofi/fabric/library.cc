@@ -46,7 +46,7 @@ Status load_library() {
 
 const Library& library() { return calls; }
 
-SignalGuard::SignalGuard() : only_one_{guard_lock} {
+SignalGuard::SignalGuard() : lock_{guard_lock} {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &mask_);

@@ -38,7 +38,7 @@ public:
     ~SignalGuard();
 
 private:
-    std::unique_lock<std::mutex> only_one_;
+    std::unique_lock<std::mutex> lock_;
     std::array<struct sigaction, NSIG> actions_{};
     sigset_t mask_{};
 };

@@ -121,12 +121,12 @@ void FabricQp::on_failure(int number) {
     if (!last_count_ && !hang_up_) deadline_.start(time_after_failure);
 }
 
-void FabricQp::tick(uint32_t patience) {
+void FabricQp::tick(uint32_t max_pings) {
     if (!is_connected()) return;
     const bool has_moved = std::exchange(confirmed_at_tick_, stream_.confirmed()) != stream_.confirmed();
     if (has_moved || !awaits_peer()) {
-        vain_pings_ = 0;
-    } else if (patience > 0 && vain_pings_ >= patience) {
+        pings_without_progress_ = 0;
+    } else if (max_pings > 0 && pings_without_progress_ >= max_pings) {
         on_failure(undelivered);
     } else if (!confirmed_at_ping_) {  // A peer that is stopped gets one ping, and all the time that it wants.
         confirmed_at_ping_ = stream_.confirmed();
@@ -178,7 +178,7 @@ void FabricQp::on_note(uint8_t byte) {
 void FabricQp::on_pong(uint8_t byte) {
     // If the fabric has brought credit meanwhile, the low bits may no longer tell the count.
     if (std::exchange(confirmed_at_ping_, std::nullopt) != stream_.confirmed()) return;
-    if (!stream_.confirm(count_in(byte, stream_.confirmed()))) ++vain_pings_;
+    if (!stream_.confirm(count_in(byte, stream_.confirmed()))) ++pings_without_progress_;
 }
 
 void FabricQp::on_deadline() {

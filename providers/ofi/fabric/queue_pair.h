@@ -25,15 +25,15 @@ public:
     void on_failure(int number);
     /// `is_last` says that no poll follows soon. Returns whether it needs another.
     bool visit(bool is_last);
-    /// Called each second. It gives up after so many pings in vain, unless that is 0.
-    void tick(uint32_t patience);
+    /// Called each second. It gives up after that many pings with no packet delivered, unless that is 0.
+    void tick(uint32_t max_pings);
 
 private:
     /// A byte on the socket. Its other bits are the low ones of a count of packets.
     enum class Note : uint8_t {
-        ping = 0x00,      ///< So many have been sent, and the credit for them is late.
-        pong = 0x40,      ///< So many have been read.
-        farewell = 0x80,  ///< The stream has so many. The rest of it follows on the socket.
+        ping = 0x00,      ///< The count has been sent, and its credit is late.
+        pong = 0x40,      ///< The count has been read.
+        farewell = 0x80,  ///< The stream ends at the count. The rest of it follows on the socket.
     };
     static constexpr uint8_t count_bits = 0x3F;
     static std::byte note(Note kind, uint32_t count) {
@@ -77,7 +77,7 @@ private:
     Watch watch_;
     uint32_t confirmed_at_tick_{};
     std::optional<uint32_t> confirmed_at_ping_;  ///< Until the pong.
-    uint32_t vain_pings_{};
+    uint32_t pings_without_progress_{};
 
     std::optional<uint32_t> last_count_;  ///< From the peer's farewell.
     ByteVector tail_;                     ///< What has followed that, and is unread.

@@ -173,7 +173,7 @@ Status RdmEndpoint::post_receives() {
 void RdmEndpoint::poll(Events& events) {
     const Calling calling{lock_};
     if (!calling) return;
-    std::ignore = post_receives();  // It has logged why not, and the next poll tries again.
+    std::ignore = post_receives();  // A failure is logged, and the next poll tries again.
     std::array<fi_cq_msg_entry, decltype(events.list)::static_capacity> entries;
     const ssize_t count = fi_cq_read(objects_.cq.get(), entries.data(), entries.size());
     if (count == -FI_EAGAIN) return;
@@ -240,7 +240,7 @@ void RdmEndpoint::tick() {
         const bool is_lacking = std::exchange(supply.is_lacking, false);
         const bool has_completed = std::exchange(supply.has_completed, false);
         if (is_lacking && !has_completed && supply.count + window <= std::min<size_t>(most_buffers, queue_size))
-            std::ignore = grow(supply, window);  // It has logged why not, and the next tick tries again.
+            std::ignore = grow(supply, window);  // A failure is logged, and the next tick tries again.
     };
     replace_lost_buffers(sends_, objects_.info->tx_attr->size);
     replace_lost_buffers(receives_, objects_.info->rx_attr->size);

@@ -26,7 +26,7 @@ void Stream::close() {
     for (Buffer*& each : arrived_) {
         if (each != nullptr) endpoint_.recycle(*std::exchange(each, nullptr));
     }
-    released_ = told_ = consumed_;
+    released_ = last_credit_sent_ = consumed_;
     peer_.reset();
 }
 
@@ -39,7 +39,7 @@ ssize_t Stream::write(std::span<const std::byte> own, const Payload* payload) {
         if (result < 0) break;
         done += result;
         ++sent_;
-        told_ = consumed_;
+        last_credit_sent_ = consumed_;
     }
     return done > 0 ? static_cast<ssize_t>(done) : result;
 }
@@ -89,7 +89,7 @@ ssize_t Stream::settle() {
         endpoint_.recycle(*std::exchange(arrived_[released_ % window], nullptr));
     if (!owes_credit()) return 0;
     const ssize_t result = endpoint_.inject(*peer_, next_header(), {});
-    if (result == 0) told_ = consumed_;
+    if (result == 0) last_credit_sent_ = consumed_;
     return result;
 }
 

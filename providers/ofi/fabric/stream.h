@@ -25,14 +25,14 @@ public:
 
     /// Takes a packet. Returns false if it makes no sense.
     bool accept(Buffer& packet);
-    /// The peer has read so many packets. Returns whether that is news.
+    /// The peer has read that many packets. Returns whether the count has grown.
     bool confirm(uint32_t count);
 
     [[nodiscard]] bool has_packet() const {
         return arrived_[consumed_ % window] != nullptr && consumed_ - released_ < window;
     }
     [[nodiscard]] bool has_credit() const { return sent_ - confirmed_ < window; }
-    [[nodiscard]] bool owes_credit() const { return consumed_ - told_ >= window / 2; }
+    [[nodiscard]] bool owes_credit() const { return consumed_ - last_credit_sent_ >= window / 2; }
     // Counts of packets.
     [[nodiscard]] uint32_t sent() const { return sent_; }
     [[nodiscard]] uint32_t confirmed() const { return confirmed_; }
@@ -55,7 +55,7 @@ private:
     uint32_t consumed_{};
     uint32_t offset_{};    ///< In the next packet.
     uint32_t released_{};  ///< Those before this are the endpoint's again.
-    uint32_t told_{};
+    uint32_t last_credit_sent_{};
 };
 
 }  // namespace dapl::ofi

@@ -10,7 +10,7 @@ namespace dapl::openib::cma {
 
 using transport::Ending;
 
-constexpr std::chrono::milliseconds close_patience{50};
+constexpr std::chrono::milliseconds close_timeout{50};
 constexpr std::chrono::seconds close_back_off{1};
 
 EventTarget* take_event(rdma_event_channel* channel, Event& event) {
@@ -197,7 +197,7 @@ void Connection::close() {
     has_ended_ = true;
     if (id_) id_->qp = nullptr;  // The id may outlive it.
     if (!if_abandoned_.empty()) return AbandonedId::keep(std::move(id_), if_abandoned_, local_.abandoned);
-    // A connected id is kept, so that the kernel repeats our goodbye until it is answered.
+    // A connected id is kept, so that the kernel repeats our DREQ until it is answered.
     // Destroying any other tells the peer that the attempt is off.
     if (!is_connected_ || rdma_disconnect(id_.get()) != 0) id_.reset();
 }
@@ -215,7 +215,7 @@ void Connection::disconnect(transport::Qp& qp) {
 void Connection::await_end_of_stream() {
     const auto start = Clock::now();
     for (auto now = start; !is_stream_closed_ && now >= local_.skip_close_wait_until; now = Clock::now()) {
-        if (now - start >= close_patience) local_.skip_close_wait_until = now + close_back_off;
+        if (now - start >= close_timeout) local_.skip_close_wait_until = now + close_back_off;
         pollfd readable{local_.channel->fd, POLLIN, 0};
         if (poll(&readable, 1, 1) > 0) dat::succeeds([&] { local_.handle_next_event(); });
     }

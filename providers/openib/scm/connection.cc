@@ -124,7 +124,7 @@ bool Connection::send(CmMessage message) {
         case CmMessage::rep:
             if (!explanation().take_from(handshake_->answer(received_, answer, peer()))) return false;
             answer.target = own_address(socket_);
-            expect_rtu_within(transport::PendingRequests::patience);
+            expect_rtu_within(transport::PendingRequests::timeout);
             return write_message(answer);
         case CmMessage::rtu:
             answer.kind = wire::Kind::rtu;

@@ -15,7 +15,7 @@ constexpr uint32_t max_send_depth = 256;
 /// Past this many, in the backlog, in the inbox or waiting for ARP, a message counts as lost.
 constexpr size_t max_queued = 65536;
 /// After this many messages, other threads get the lock.
-constexpr int messages_in_a_turn = 64;
+constexpr int max_messages_per_turn = 64;
 constexpr auto backlog_interval = 1ms;
 constexpr auto restart_delay = 10ms;
 constexpr auto restart_retry_delay = 1s;
@@ -44,12 +44,12 @@ Mailbox::Mailbox(Device& device, std::function<void(const wire::Message&)> on_me
       restart_timer_{device.host().reactor(), call<&Mailbox::restart>(this)} {}
 
 Mailbox::~Mailbox() {
-    constexpr auto patience = 100ms;
-    auto deadline = Clock::now() + patience;
+    constexpr auto timeout = 100ms;
+    auto deadline = Clock::now() + timeout;
     while (sends_completed_ != sends_posted_ && Clock::now() < deadline && !device_.is_lost()) {
         const uint64_t before = sends_completed_;
         send_backlog();
-        if (sends_completed_ != before) deadline = Clock::now() + patience;
+        if (sends_completed_ != before) deadline = Clock::now() + timeout;
         std::this_thread::yield();
     }
 }
@@ -98,7 +98,7 @@ void Mailbox::collect() {
     for (int handled = 0;; ++handled) {
         drain(*receives_);
         if (inbox_.empty()) return;
-        if (handled == messages_in_a_turn) return collect_timer_.start({});
+        if (handled == max_messages_per_turn) return collect_timer_.start({});
         const wire::Message message = inbox_.front();
         inbox_.pop_front();
         succeeds([&] { hand_on(message); });

@@ -77,7 +77,7 @@ public:
         MailboxAddress target;
         DAPL_TRY(target.decode(address, local_.device.port(), local_.address));
         if (port_for(qualifier) == 0) return error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED);
-        // This only says so: the request is repeated, and gets through if the port comes back.
+        // This only logs a port that is down: the request is repeated, and gets through if the port comes back.
         static_cast<void>(local_.device.port().check_active());
         return transport::make<Connection>(connection, std::tie(local_), target, port_for(qualifier), offer);
     }

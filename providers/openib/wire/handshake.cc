@@ -108,7 +108,8 @@ std::optional<GidPair> choose_gids(const Port& port, const wire::Message& reques
     const GidTable& table = port.gids();
     const Gid& preferred = request.other_source.gid;
     if (table.versions() == 0 || request.roce_versions == 0) {
-        // The reference offers nothing else. Earlier releases of ours offer one GID, and name no versions.
+        // The reference offers only its source GID. We also offer a preferred one, even on a port without RoCE
+        // versions.
         const GidPair offered = table.towards(preferred);
         return preferred != Gid{} && GidTable::was_taken(preferred, offered.own.gid)
                    ? offered
