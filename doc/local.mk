@@ -3,6 +3,7 @@ dist_doc_DATA = \
 	doc/architecture.md \
 	doc/cards.md \
 	doc/compatibility.md \
+	doc/containers.md \
 	doc/contributing.md \
 	doc/example.c \
 	doc/fabrics.md \

@@ -69,7 +69,8 @@ void Inspector::serve(Descriptor socket) {
     Reader& reader = readers_.emplace_back(*this, std::move(socket), report.finish());
     if (readers_.size() > max_readers) readers_.pop_front();
     reader.deadline.start(reader_timeout);
-    reader.watch.start(reader.socket.get(), EPOLLOUT) ? reader.send() : reader.drop();
+    if (!reader.watch.start(reader.socket.get(), EPOLLOUT)) return reader.drop();
+    reader.send();
 }
 
 Inspector::Reader::Reader(Inspector& inspector, Descriptor socket, std::string report)

@@ -51,7 +51,7 @@ public:
     };
 
     /// A tick takes a processor from a poller, so they grow rarer while it goes on, up to `max_interval`. Work is done
-    /// up to two of those late when a consumer stops polling without a word.
+    /// up to two of those late when a consumer stops polling without arming its CQ.
     Progress(Reactor& reactor, PolledLinks& polled, Link& link, Clock::duration max_interval)
         : link_{link}, polled_{polled}, timer_{reactor, call<&Progress::tick>(this)}, max_interval_{max_interval} {}
     ~Progress() { leave_polled_links(); }
@@ -89,10 +89,10 @@ public:
 
     /// Whether this poll may leave work to the next. If none comes, a tick does it.
     [[nodiscard]] bool polls_again(Poll how) const { return is_polled() && !how.may_wait; }
-    /// An ACK that is dear to send waits for a message to ride on, but only for a few looks at links.
-    [[nodiscard]] bool is_ack_due(Poll how) const { return !polls_again(how) || quiet_looks(how) >= 4; }
+    /// An ACK that is costly to send waits for a message to ride on, but only for a few polls of links.
+    [[nodiscard]] bool is_ack_due(Poll how) const { return !polls_again(how) || quiet_link_polls(how) >= 4; }
     /// Whether a peer that goes on polling would have sent the ACK that it owes.
-    [[nodiscard]] bool is_ack_overdue(Poll how) const { return !polls_again(how) || quiet_looks(how) >= 64; }
+    [[nodiscard]] bool is_ack_overdue(Poll how) const { return !polls_again(how) || quiet_link_polls(how) >= 64; }
 
     [[nodiscard]] bool is_polled() const { return mode_.load(std::memory_order_relaxed) == Mode::polled; }
     [[nodiscard]] bool is_idle() const { return mode_.load(std::memory_order_relaxed) == Mode::idle; }
@@ -113,7 +113,7 @@ private:
     [[nodiscard]] uint32_t quiet_polls() const {
         return polls_.load(std::memory_order_relaxed) - polls_at_activity_.load(std::memory_order_relaxed);
     }
-    [[nodiscard]] uint64_t quiet_looks(Poll how) const { return uint64_t{quiet_polls()} * how.links; }
+    [[nodiscard]] uint64_t quiet_link_polls(Poll how) const { return uint64_t{quiet_polls()} * how.links; }
     /// A count that is lost to another thread does no harm.
     static uint32_t add(std::atomic<uint32_t>& counter, uint32_t count) {
         count += counter.load(std::memory_order_relaxed);

@@ -17,23 +17,17 @@ function quantile(series, row, share) {
   return sorted[series, row, int((count[row] - 1) * share + 0.5) + 1]
 }
 
-function verdict(target, ratio,   parts) {
-  if (split(target, parts, " ") < 2) return ""
-  return (parts[1] == "<=" ? ratio <= parts[2] + 0 : ratio >= parts[2] + 0) ? "met" : "missed"
-}
-
 {
   if (++count[$1] == 1) names[++rows] = $1
   units[$1] = $2
-  targets[$1] = $3
-  peers[$1] = $5
-  insert("ours", $1, in_unit($4, $2))
-  insert("theirs", $1, in_unit($6, $2))
-  insert("ratio", $1, in_unit($4, $2) / in_unit($6, $2))
+  peers[$1] = $4
+  insert("ours", $1, in_unit($3, $2))
+  insert("theirs", $1, in_unit($5, $2))
+  insert("ratio", $1, in_unit($3, $2) / in_unit($5, $2))
 }
 
 END {
-  printf "\n%-27s %-12s %8s %8s  %-16s %5s  %-11s %s\n", "work", "unit", "dapl-ng", "peer", "", "ratio", "spread", "target"
+  printf "\n%-27s %-12s %8s %8s  %-16s %5s  %s\n", "work", "unit", "dapl-ng", "peer", "", "ratio", "spread"
   print "[" >json
   for (place = 1; place <= rows; ++place) {
     row = names[place]
@@ -42,11 +36,10 @@ END {
     ratio = quantile("ratio", row, 0.5)
     low = quantile("ratio", row, 0.25)
     high = quantile("ratio", row, 0.75)
-    printf "%-27s %-12s %8.4g %8.4g  %-16s %5.2f  %4.2f-%-6.2f %-7s %s\n", row, units[row], ours, theirs, peers[row], ratio,
-      low, high, targets[row], verdict(targets[row], ratio)
+    printf "%-27s %-12s %8.4g %8.4g  %-16s %5.2f  %4.2f-%4.2f\n", row, units[row], ours, theirs, peers[row], ratio, low, high
     printf "  {\"work\": \"%s\", \"unit\": \"%s\", \"ours\": %g, \"peer\": \"%s\", \"theirs\": %g, \"ratio\": %g, " \
-      "\"spread\": [%g, %g], \"target\": \"%s\", \"verdict\": \"%s\"}%s\n", row, units[row], ours, peers[row], theirs, ratio,
-      low, high, targets[row], verdict(targets[row], ratio), (place < rows ? "," : "") >json
+      "\"spread\": [%g, %g]}%s\n", row, units[row], ours, peers[row], theirs, ratio,
+      low, high, (place < rows ? "," : "") >json
   }
   print "]" >json
 }
