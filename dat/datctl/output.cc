@@ -68,7 +68,7 @@ std::string printable(const std::string& text) {
 
 std::string shortened(const std::string& text) {
     constexpr size_t max_size = 60;
-    return text.size() <= max_size ? text : text.substr(0, max_size - 3) + "...";
+    return text.size() <= max_size ? text : std::string{text}.replace(max_size - 3, std::string::npos, "...");
 }
 
 void print_table(const std::vector<std::vector<std::string>>& rows) {
