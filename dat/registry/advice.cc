@@ -1,5 +1,7 @@
 #include "dat/registry/advice.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
@@ -10,7 +12,7 @@
 namespace dat {
 namespace {
 
-/// A message has room for so many.
+/// A message has room for this many.
 constexpr size_t max_named_ports = 4;
 
 bool names_library(const ConfEntry& line, const char* stem) { return library_of(line).find(stem) != std::string::npos; }
@@ -44,6 +46,13 @@ std::string line_for(const RdmaPort& port, const ConfEntry& old) {
                      port.device + ' ' + std::to_string(port.number));
 }
 
+/// sysfs shows a card even in a container that has not been given it.
+std::string advice_for_device_file(const RdmaPort& port) {
+    if (access(port.device_file.c_str(), F_OK) == 0) return "";
+    return ". " + port.device +
+           " has no file in /dev/infiniband: modprobe ib_uverbs, or in a container pass that folder through";
+}
+
 std::string offer_card(const std::vector<RdmaPort>& ports, const ConfEntry& old) {
     return describe(ports) + ". To use " + ports[0].device +
            ", put this line first in dat.conf: " + line_for(ports[0], old);
@@ -73,7 +82,7 @@ std::string advice_for_absent(const ConfEntry& line) {
     if (line.name == "ofa-v2-tcp") return ". To run on one host without it, set DAPL_FALLBACK=ofa-v2-shm";
     if (line.name == "ofa-v2-shm") return ". To run without it, set DAPL_FALLBACK=ofa-v2-tcp";
     const std::vector<RdmaPort> ports = ports_by_use();
-    if (!ports.empty() && ports[0].has_rc_qps()) return offer_card(ports, line);
+    if (!ports.empty() && ports[0].has_rc_qps()) return advice_for_device_file(ports[0]) + offer_card(ports, line);
     if (const std::vector<std::string> fabrics = list_fabrics(); !fabrics.empty() && fabric_of(line) != fabrics[0]) {
         return describe(ports) + ". To use its fabric, put this line first in dat.conf: " +
                conf_line(line.name, "libdaplofi.so.2", "default 0 " + fabrics[0]);

@@ -41,6 +41,13 @@ TEST_F(Advice, IsTcpOnlyWhereNoCardWouldDo) {
     EXPECT_FALSE(contains(error_for("libabsent.so"), "DAPL_FALLBACK"));
 }
 
+TEST_F(Advice, SaysThatACardHasNoDeviceFile) {
+    sysfs.put("class/infiniband/ibp2s0/ports/1/link_layer", "InfiniBand");
+    sysfs.put("class/infiniband_verbs/uverbs999/ibdev", "ibp2s0");
+    EXPECT_TRUE(contains(error_for("libabsent.so"),
+                         "ibp2s0 has no file in /dev/infiniband: modprobe ib_uverbs, or in a container"));
+}
+
 TEST_F(Advice, NamesTheCardsAndALineForOneThatIsActive) {
     sysfs.add_device("ibp2s0", "mlx5_core", "InfiniBand", "1: DOWN");
     sysfs.add_device("rocep3s0", "bnxt_en", "Ethernet");
