@@ -51,8 +51,7 @@ TEST_F(Places, DebiansDtestRunsOnRedHatsCardLineWithOnlyTheFallbackSet) {
     if (std::filesystem::exists("/sys/class/net/ib0")) GTEST_SKIP() << "this machine has an ib0";
     put("etc/rdma/dat.conf", conf_line("ofa-v2-mlx4_0-1", "libdaploscm.so.2", "mlx4_0 1") +
                                  conf_line("ofa-v2-ib0", "libdaplofa.so.2", "ib0 0"));
-    const std::string dtest =
-        " OUT=" + folder.string() + " $SOURCE/test/tools/stock-tools ofa-v2-ib0 127.0.0.1 dtest";
+    const std::string dtest = " OUT=" + folder.string() + " $SOURCE/test/tools/stock-tools ofa-v2-ib0 127.0.0.1 dtest";
     EXPECT_NE(with_own_etc(dtest).status, 0);
     EXPECT_TRUE(contains(contents(folder / "ofa-v2-ib0.dtest.server"), "set DAPL_FALLBACK="));
     for (const std::string fallback : {"ofa-v2-shm", "ofa-v2-tcp"}) {
