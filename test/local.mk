@@ -1,8 +1,16 @@
 EXTRA_DIST += \
 	$(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/test/*/suite)) \
 	test/README.md \
-	test/abi \
-	test/bench \
+	test/abi/compare \
+	test/abi/exports \
+	test/abi/layers \
+	test/abi/privileged \
+	test/bench/compare \
+	test/bench/grid \
+	test/bench/peers.sh \
+	test/bench/plot.awk \
+	test/bench/report.awk \
+	test/bench/sweep \
 	test/coverage \
 	test/cross \
 	test/fabric/strict/exports.map \
@@ -12,8 +20,11 @@ EXTRA_DIST += \
 	test/lint \
 	test/one \
 	test/run \
-	test/soak \
-	test/support \
+	test/soak/no-resources \
+	test/soak/valgrind-dtest \
+	test/soak/valgrind.supp \
+	test/support/results.xsl \
+	test/support/suite.sh \
 	test/tools
 
 # Test programs run from the build tree, so they need no wrapper script.
