@@ -2,6 +2,7 @@
 # What the suites share. Each result is one line of $OUT/results: pass, FAIL or skip, a name, a reason.
 set -u
 
+export SOURCE BUILD
 export LD_LIBRARY_PATH=$BUILD/.libs DAT_OVERRIDE=$SOURCE/test/lab/host.dat.conf DATCTL=$BUILD/.libs/datctl
 export HOST_ADAPTERS="ofa-v2-shm ofa-v2-tcp"
 export TEST_DEVICE_ADAPTERS="test-cma test-scm test-ucm"
