@@ -47,7 +47,7 @@ Status open_fabric(transport::Host& host, PolledLinks& polled, const FabricChoic
 Dispatcher::Dispatcher(transport::Host& host, PolledLinks& polled, std::chrono::milliseconds timeout)
     : host_{host},
       progress_{host.reactor(), polled, *this, 2ms},
-      warn_after_{static_cast<uint32_t>(std::chrono::ceil<std::chrono::seconds>(timeout).count())},
+      max_pings_{static_cast<uint32_t>(std::chrono::ceil<std::chrono::seconds>(timeout).count())},
       watch_{host.reactor(), call<&Dispatcher::on_readable>(this)},
       poll_timer_{host.reactor(), call<&Dispatcher::serve>(this)},
       tick_timer_{host.reactor(), call<&Dispatcher::tick>(this)} {}
@@ -204,7 +204,7 @@ void Dispatcher::tick() {
     const std::scoped_lock held{lock_};
     for (const auto& [stream, qp] : streams_) {
         const std::scoped_lock qp_held{*qp};
-        qp->tick(warn_after_);
+        qp->tick(max_pings_);
     }
     endpoint_.tick();
 }

@@ -72,7 +72,7 @@ private:
     std::atomic<bool> is_poll_far_off_{};  ///< The service thread's next poll is far off.
     Clock::duration interval_{};
     Clock::time_point spin_until_;
-    uint32_t warn_after_;
+    uint32_t max_pings_;
     Watch watch_;
     Timer poll_timer_;
     Timer tick_timer_;
