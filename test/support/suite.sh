@@ -140,6 +140,12 @@ judge_gtest() {
   if ! grep -q '^FAIL' <<<"$results" && [[ $3 != 0 || -z $results ]]; then record FAIL "$1" "status $3"; fi
 }
 
+# Each run begins at other seeds, and a failure prints its own.
+mix_for() { # seconds, name
+  GTEST_SECONDS=$(($1 + 300)) gtest "$2" MIX_SECONDS="$1" MIX_SEED="$(date +%s)000" test/mix-test
+  grep -hs '^the mix played' "$(log_of "$2")" || true
+}
+
 # Debian's DAPL tools. The settings are those of test/tools/stock-tools.
 stock() { # name, settings..., the runner and its arguments
   command -v dapltest >/dev/null || { record skip "$1" "dapl2-utils is not installed"; return; }
