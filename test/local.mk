@@ -68,6 +68,7 @@ test_unit_test_SOURCES = \
 	test/unit/advice_test.cc \
 	test/unit/biased_lock_test.cc \
 	test/unit/conf_test.cc \
+	test/unit/counters_test.cc \
 	test/unit/log_test.cc \
 	test/unit/progress_test.cc \
 	test/unit/reactor_test.cc \

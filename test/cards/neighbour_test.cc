@@ -1,4 +1,6 @@
 // What a card does not do for us: wait for ARP without holding up the adapter, and notice a dead peer.
+#include <thread>
+
 #include "test/cards/fixtures.h"
 #include "test/support/live_log.h"
 
@@ -69,6 +71,19 @@ TEST_F(ScmArp, PeerThatNeverAnswersIsUnreachableAndTheLogSaysWhy) {
 }
 
 struct Keepalive : OnTestDevice {
+    ~Keepalive() override { device::failure = nullptr; }
+    /// From now on, the device counts its posts of requests, and fails them with `Error`.
+    template <int Error>
+    static void count_posts() {
+        posts = 0;
+        device::failure = [](const char* call) {
+            if (std::string_view{call} != "ibv_post_send") return 0;
+            ++posts;
+            return Error;
+        };
+    }
+
+    static inline std::atomic<int> posts;
     const Setting soon{"DAPL_UCM_KEEPALIVE_S", "1"};
     Node client{"test-ucm"};
     Node server{"test-ucm"};
@@ -101,19 +116,25 @@ TEST_F(Keepalive, ProbesOfManyEndpointsMakeNoEventAndOverrunNoCq) {
     for (DAT_EVD_HANDLE evd : {requests, client.connections, client.async_events}) EXPECT_TRUE(stays_empty(evd));
 }
 
-TEST_F(Keepalive, ProbeTakesNoneOfTheConsumersDepth) {
-    static std::atomic<int> posts;
+TEST_F(Keepalive, ProbeThatTheCardRefusesBreaksNothingAndIsTriedAgain) {
+    connect(client, client.ep, server, server.ep);
+    const LiveLog unseen;
+    count_posts<ENOMEM>();
+    EXPECT_TRUE(eventually([] { return posts > 2; }));
+    device::failure = nullptr;
+    expect_message_passes(client, client.ep, server, server.ep);
+}
+
+TEST_F(Keepalive, ProbeIsNotRepeatedWhileItIsOutstandingAndTakesNoneOfTheConsumersDepth) {
     DAT_EP_ATTR attributes = client.defaults();
     attributes.max_request_dtos = 4;
     DAT_EP_HANDLE ep = client.make_ep(&attributes);
     connect(client, ep, server, server.ep);
     device::set({.work_time = 60s});
-    device::failure = [](const char* call) {
-        posts += std::string_view{call} == "ibv_post_send" ? 1 : 0;
-        return 0;
-    };
+    count_posts<0>();
     ASSERT_TRUE(eventually([] { return posts == 2; })) << "each side probes";
-    device::failure = nullptr;
+    std::this_thread::sleep_for(2500ms);  // The next would be due by now.
+    EXPECT_EQ(posts, 2);
     const DAT_LMR_TRIPLET source = client.buffer(8).local();
     for (int posted = 0; posted < 4; ++posted) EXPECT_DAT(write(ep, source, server.buffer(8).remote()), DAT_SUCCESS);
     device::set({});

@@ -593,6 +593,17 @@ TEST_F(SharedReceives, LowWatermarkAboveWhatIsPostedIsReportedAtOnceAndBoundsARe
     EXPECT_DAT(dat_srq_resize(srq, 2), DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_IN_USE);
 }
 
+TEST_F(SharedReceives, EndpointWithASoftWatermarkOfZeroWarnsOnceItHasTakenOne) {
+    must(post(1));
+    must(dat_ep_set_watermark(takers[0], 0, DAT_WATERMARK_INFINITE));
+    EXPECT_TRUE(stays_empty(server.async_events));
+    must(send(senders[0], message));
+    expect_success(server.receives);
+    const auto warning = next_event(server.async_events).event_data.asynch_error_event_data;
+    EXPECT_EQ(warning.dat_handle, takers[0]);
+    EXPECT_EQ(warning.reason, DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+}
+
 TEST_F(SharedReceives, SurviveADisconnectWhichIsAnnounced) {
     must(post(1));
     must(dat_ep_disconnect(senders[0], DAT_CLOSE_ABRUPT_FLAG));

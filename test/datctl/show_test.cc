@@ -99,6 +99,35 @@ TEST_F(Show, GivesEachObjectWithItsFiguresAndNoKeyOrPayload) {
     for (int count = 0; count < 2; ++count) expect_success(node.requests);  // The look has taken nothing away.
 }
 
+TEST_F(Show, NamesTheSuppressedMessageThatHoldsUpALaterRequestAndGivesEachItsOwnAge) {
+    Remote remote{[](Node& node, Buffer& /*memory*/) {
+        accept_next(node);
+        node.ep = node.make_ep();
+        accept_next(node);
+    }};
+    Node node;
+    const std::array eps{node.ep, node.make_ep()};
+    for (DAT_EP_HANDLE each : eps) {
+        start_connect(each, remote.card);
+        expect_event(node.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
+    }
+    DAT_LMR_TRIPLET source = node.buffer(8).local();
+    DAT_RMR_TRIPLET target = remote.card.memory;
+    constexpr auto suppressed = DAT_COMPLETION_SUPPRESS_FLAG;
+    must(dat_ep_post_send_with_invalidate(eps[0], 1, &source, {}, suppressed, DAT_TRUE, target.rmr_context));
+    must(dat_ib_post_rdma_write_immed(eps[1], 1, &source, cookie(0), &target, 0, suppressed));
+    const auto look = [&] { return show(getpid(), "--json").json()["adapters"].at(0)["eps"]; };
+    ASSERT_TRUE(eventually([&] { return look().at(1)["oldest_request_seconds"] >= 1; }));
+    EXPECT_EQ(look().at(0)["awaited"], "");
+
+    for (DAT_EP_HANDLE each : eps) must(write(each, source, target));
+    const nlohmann::json found = look();
+    EXPECT_EQ(found.at(0)["awaited"], "send with invalidate");
+    EXPECT_EQ(found.at(1)["awaited"], "RDMA write with immediate data");
+    for (const auto& ep : found)
+        EXPECT_TRUE(ep["awaited_needs_receive"] == true && ep["awaited_seconds"] < ep["oldest_request_seconds"]) << ep;
+}
+
 TEST_F(Show, WatchGivesRatesAndEndsWithTheJob) {
     Pipe cards;
     Child writer{[&] { write_without_pause(cards.take<Card>()); }};
