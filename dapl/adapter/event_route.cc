@@ -69,9 +69,9 @@ bool EventRoute::lead_by_inbox_to(DAT_EVD_HANDLE evd, DAT_EVD_FLAGS flag) {
 
 void EventRoute::post(const DAT_EVENT& event) const {
     if (local_ != nullptr) return local_->deliver(event);
-    if (handle_ != nullptr) post_afar(handle_, event);
+    if (handle_ != nullptr) post_to_other_hca(handle_, event);
 }
 
-void post_afar(DAT_HANDLE target, const DAT_EVENT& event) { calls_of(target).post(target, event); }
+void post_to_other_hca(DAT_HANDLE target, const DAT_EVENT& event) { calls_of(target).post(target, event); }
 
 }  // namespace dapl

@@ -48,6 +48,6 @@ private:
 };
 
 /// Through the inbox of the target's HCA.
-void post_afar(DAT_HANDLE target, const DAT_EVENT& event);
+void post_to_other_hca(DAT_HANDLE target, const DAT_EVENT& event);
 
 }  // namespace dapl

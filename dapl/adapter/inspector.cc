@@ -14,7 +14,7 @@ constexpr auto reader_timeout = 5s;
 constexpr int pause_factor = 9;
 constexpr auto min_pause = 10ms;
 
-bool may_look(const Descriptor& socket) {
+bool is_same_user_or_root(const Descriptor& socket) {
     ucred reader{};
     socklen_t size = sizeof reader;
     return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &reader, &size) == 0 &&
@@ -61,7 +61,7 @@ void Inspector::on_reader() {
 
 void Inspector::serve(Descriptor socket) {
     Report report;
-    if (may_look(socket)) {
+    if (is_same_user_or_root(socket)) {
         describe_(report);
     } else {
         report.begin(dat::inspection::refusal_kind);
@@ -82,7 +82,12 @@ Inspector::Reader::Reader(Inspector& inspector, Descriptor socket, std::string r
 
 void Inspector::Reader::send() {
     const ssize_t count = ::send(socket.get(), &report[sent], report.size() - sent, MSG_NOSIGNAL);
-    if (count < 0 ? errno != EAGAIN : (sent += count) == report.size()) drop();
+    if (count < 0) {
+        if (errno != EAGAIN) drop();
+        return;
+    }
+    sent += count;
+    if (sent == report.size()) drop();
 }
 
 void Inspector::Reader::drop() {

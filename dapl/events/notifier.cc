@@ -77,14 +77,14 @@ void Notifier::announce() {
 }
 
 void Notifier::quieten_if_idle() {
-    if (descriptor_ && triggered_.empty() && triggered_afar_.empty()) descriptor_.clear();
+    if (descriptor_ && triggered_.empty() && triggered_on_other_hcas_.empty()) descriptor_.clear();
 }
 
 void Notifier::trigger(Source& source) {
     if (target_ != nullptr) {
         DAT_EVENT event{};
         event.evd_handle = source.evd;
-        return post_afar(target_, event);
+        return post_to_other_hca(target_, event);
     }
     const std::scoped_lock held{lock()};
     schedule_agent(source.evd);
@@ -96,8 +96,8 @@ void Notifier::trigger(Source& source) {
 void Notifier::deliver(const DAT_EVENT& event) {
     const std::scoped_lock held{lock()};
     schedule_agent(event.evd_handle);
-    if (std::ranges::count(triggered_afar_, event.evd_handle) > 0) return;
-    triggered_afar_.push_back(event.evd_handle);
+    if (std::ranges::count(triggered_on_other_hcas_, event.evd_handle) > 0) return;
+    triggered_on_other_hcas_.push_back(event.evd_handle);
     announce();
 }
 
@@ -122,11 +122,12 @@ void Notifier::call_agent() {
 
 DAT_EVD_HANDLE Notifier::take() {
     DAT_EVD_HANDLE evd = nullptr;
-    std::erase_if(triggered_afar_, [](DAT_EVD_HANDLE each) { return Handle::kind_of(each) != DAT_HANDLE_TYPE_EVD; });
+    std::erase_if(triggered_on_other_hcas_,
+                  [](DAT_EVD_HANDLE each) { return Handle::kind_of(each) != DAT_HANDLE_TYPE_EVD; });
     // These go first, since a busy EVD of our own is triggered again at once, and would keep them waiting.
-    if (!triggered_afar_.empty()) {
-        evd = triggered_afar_.front();
-        triggered_afar_.erase(triggered_afar_.begin());
+    if (!triggered_on_other_hcas_.empty()) {
+        evd = triggered_on_other_hcas_.front();
+        triggered_on_other_hcas_.erase(triggered_on_other_hcas_.begin());
     } else if (!triggered_.empty()) {
         evd = triggered_.front().evd;
         triggered_.pop_front();

@@ -59,7 +59,7 @@ private:
 
     List<Source, Attached> attached_;
     List<Source, Triggered> triggered_;
-    std::vector<DAT_EVD_HANDLE> triggered_afar_;
+    std::vector<DAT_EVD_HANDLE> triggered_on_other_hcas_;
     DAT_CNO_HANDLE target_;
     WaitQueue waiters_{lock(), hca().wakeups()};
     EventFd descriptor_;

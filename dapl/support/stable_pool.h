@@ -28,7 +28,11 @@ public:
     void give_back(T& object) {
         const std::scoped_lock lock{lock_};
         object.next_vacant = nullptr;
-        (vacant_++ == 0 ? oldest_ : newest_->next_vacant) = &object;
+        if (vacant_++ == 0) {
+            oldest_ = &object;
+        } else {
+            newest_->next_vacant = &object;
+        }
         newest_ = &object;
     }
 

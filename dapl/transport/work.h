@@ -95,7 +95,7 @@ struct Completion {
     uint32_t length;
     uint32_t immediate;  ///< Or the key that was invalidated.
     uint32_t qp_num;
-    std::array<uint32_t, 4> for_verbs;
+    std::array<uint32_t, 4> for_verbs;  ///< The rest of the ibv_wc. The second is its wc_flags.
 
     static Completion of(WorkId id, DAT_DTO_COMPLETION_STATUS status) { return {id, status, {}, {}, 0, 0, 0, 0, {}}; }
 };

@@ -99,8 +99,12 @@ bool joins_storm(const char* message, WriteSummary write) {
             *storm = {.likeness = likeness, .period_ends = now + period};
         }
         is_left_out = storm->written == max_written;
-        ++(is_left_out ? storm->left_out : storm->written);
-        if (is_left_out) std::snprintf(storm->newest.data(), storm->newest.size(), "%s", message);
+        if (is_left_out) {
+            ++storm->left_out;
+            std::snprintf(storm->newest.data(), storm->newest.size(), "%s", message);
+        } else {
+            ++storm->written;
+        }
     });
     return is_left_out;
 }

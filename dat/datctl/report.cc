@@ -61,7 +61,8 @@ void print_ports(const Machine& machine) {
                         dat::first_line(folder + "/fw_ver"), port.link, port.state,
                         (std::ostringstream{} << port.gigabits).str(), boost::join(port.interfaces, ",")});
     }
-    machine.ports.empty() ? print_table({{"This host has none."}}) : print_table(rows);
+    if (machine.ports.empty()) return print_table({{"This host has none."}});
+    print_table(rows);
 }
 
 void print_interfaces(const Machine& machine) {

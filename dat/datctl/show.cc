@@ -81,9 +81,13 @@ int print(const Snapshot& now, const Snapshot* before, const ShowPlan& plan, boo
         print_as_json(now, before, judgement);
     } else {
         print_process(now);
-        for (const LiveAdapter& adapter : now.adapters)
-            before != nullptr ? Rates{adapter, now, *before}.print(plan.is_whole)
-                              : print_objects(adapter, judgement.findings, plan.is_whole);
+        for (const LiveAdapter& adapter : now.adapters) {
+            if (before != nullptr) {
+                Rates{adapter, now, *before}.print(plan.is_whole);
+            } else {
+                print_objects(adapter, judgement.findings, plan.is_whole);
+            }
+        }
         print_judgement(now, judgement, plan.is_whole);
     }
     return judgement.is_fine() ? 0 : 1;

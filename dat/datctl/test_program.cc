@@ -83,8 +83,8 @@ std::vector<TestResult> run_tests(const std::string& adapter, const std::string&
     if (child < 0) throw Failure{"cannot start " + program + ": " + std::strerror(errno)};
     if (child == 0) {
         for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(output.number, stream);
-        dup2(dup(records.number),
-             dat::selftest::descriptor);  // It may have that number already, and would then be closed.
+        // It may have that number already, and the exec would then close it.
+        dup2(dup(records.number), dat::selftest::descriptor);
         become(program, adapter, filter, seed);
     }
 

@@ -72,7 +72,7 @@ private:
     Status add_ring(int size);
     Status arm(ibv_cq* cq);
 
-    std::atomic<ibv_cq*> only_cq_{};  ///< Null while there are several, or if there is a `order_`.
+    std::atomic<ibv_cq*> only_cq_{};  ///< Null while there are several, or if there is an `order_`.
     unsigned imm_or_inv_flags_ = IBV_WC_WITH_IMM | IBV_WC_WITH_INV;
     const Port& port_;
     void* owner_{};

@@ -48,7 +48,10 @@ Status Device::create_qp(const transport::QpAttr& setup, std::unique_ptr<transpo
 }
 
 /// Mellanox's drivers announce a removal. Some others, soft-RoCE among them, only wait for their users to close.
-void Device::look_for_removal() { port_.has_gone() ? lose_device() : removal_timer_.start(removal_interval); }
+void Device::look_for_removal() {
+    if (port_.has_gone()) return lose_device();
+    removal_timer_.start(removal_interval);
+}
 
 void Device::lose_device() {
     is_lost_ = true;

@@ -136,9 +136,14 @@ bool Port::is_in_sysfs() const { return access(context_->device->dev_path, F_OK)
 void Port::read_settings() {
     const auto byte = [](SettingName name, long fallback) { return static_cast<uint8_t>(setting(name, fallback)); };
     const long retries = is_soft_roce() ? 6 : 7;  // Soft-RoCE takes 7 to mean for ever.
-    settings_ = {byte("DAPL_ACK_TIMER", 20), byte("DAPL_ACK_RETRY", retries),    byte("DAPL_RNR_TIMER", 12),
-                 byte("DAPL_RNR_RETRY", 7),  byte("DAPL_HOP_LIMIT", 255),        byte("DAPL_TCLASS", 0),
-                 byte("DAPL_IB_SL", 0),      byte("DAPL_GLOBAL_ROUTING", 0) != 0};
+    settings_ = {.ack_timer = byte("DAPL_ACK_TIMER", 20),
+                 .ack_retry = byte("DAPL_ACK_RETRY", retries),
+                 .rnr_timer = byte("DAPL_RNR_TIMER", 12),
+                 .rnr_retry = byte("DAPL_RNR_RETRY", 7),
+                 .hop_limit = byte("DAPL_HOP_LIMIT", 255),
+                 .traffic_class = byte("DAPL_TCLASS", 0),
+                 .service_level = byte("DAPL_IB_SL", 0),
+                 .global_routing = byte("DAPL_GLOBAL_ROUTING", 0) != 0};
     // A shorter wait than the card's own delay in acknowledging would only cause retries. 0 waits for ever.
     if (settings_.ack_timer != 0) settings_.ack_timer = std::max(settings_.ack_timer, device_.local_ca_ack_delay);
 
@@ -185,8 +190,11 @@ ibv_ah_attr Port::address_vector(const transport::Route& route) const {
     vector.port_num = number_;
     if (packed.gid != Gid{}) {
         vector.is_global = 1;
-        vector.grh = {std::bit_cast<ibv_gid>(packed.gid), 0, static_cast<uint8_t>(packed.source_index),
-                      settings_.hop_limit, settings_.traffic_class};
+        vector.grh = {.dgid = std::bit_cast<ibv_gid>(packed.gid),
+                      .flow_label = 0,
+                      .sgid_index = static_cast<uint8_t>(packed.source_index),
+                      .hop_limit = settings_.hop_limit,
+                      .traffic_class = settings_.traffic_class};
     }
     return vector;
 }

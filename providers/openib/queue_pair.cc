@@ -83,7 +83,11 @@ Status Qp::create(const transport::QpAttr& setup) {
         for (const uint32_t inline_limit : {wanted, std::min(wanted, common_inline_limit), 0U}) {
             if (std::pair{segments, inline_limit} >= tried) continue;
             tried = {segments, inline_limit};
-            attributes.cap = {setup.requests.depth, receives.depth, segments, receives.segments, inline_limit};
+            attributes.cap = {.max_send_wr = setup.requests.depth,
+                              .max_recv_wr = receives.depth,
+                              .max_send_sge = segments,
+                              .max_recv_sge = receives.segments,
+                              .max_inline_data = inline_limit};
             if (!try_to_create(attributes)) continue;
 
             handle_ = handles_->qp.get();

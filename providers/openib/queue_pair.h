@@ -123,7 +123,8 @@ inline Status Qp::post(const transport::Request& request) {
     work.num_sge = static_cast<int>(request.segments.size());
     work.opcode = opcode.value;
     work.send_flags = send_flags[request.flags % send_flags.size()];
-    // Inline data is copied now, and so would miss what the reads before a fence have yet to bring.
+    // Inline data is copied now, and so would miss what the reads before a fence have yet to bring. A length of 0 wraps
+    // round, and is not inline.
     if (opcode.carries_data && request.length - 1 < inline_limit_ && (work.send_flags & IBV_SEND_FENCE) == 0 &&
         !device_.zero_based_regions().have_existed()) {
         if (request.segments.size() > max_inline_segments_) [[unlikely]]

@@ -22,7 +22,7 @@ public:
     explicit ShmDevice(transport::Host& host)
         : software::Device{host},
           local_{host, polled_},
-          starting_{host.reactor(), call<&KeyTable::show_life>(&local_.keys)} {}
+          starting_{host.reactor(), call<&KeyTable::lock_life_mutex>(&local_.keys)} {}
 
     Status open(const std::string& interface) {
         // This works even where loopback is down, as in a new network namespace.

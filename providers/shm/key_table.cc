@@ -56,7 +56,7 @@ Status KeyTable::open() {
     return Status::ok();
 }
 
-void KeyTable::show_life() {
+void KeyTable::lock_life_mutex() {
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);

@@ -13,8 +13,8 @@ class LinkAccessor;
 class KeyTable final : public KeySource {
 public:
     Status open();
-    /// The service thread calls it once.
-    void show_life();
+    /// The service thread calls it once, and then holds that mutex until it ends.
+    void lock_life_mutex();
 
     [[nodiscard]] const Descriptor& file() const { return file_; }
     [[nodiscard]] const SharedKeys& keys() const { return keys_; }

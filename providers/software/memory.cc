@@ -39,7 +39,11 @@ public:
         AccessFlags access = attr.access | DAT_MEM_PRIV_LOCAL_READ_FLAG;
         if ((access & write_access) != 0) access |= DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
         const auto address = reinterpret_cast<uintptr_t>(attr.address);
-        grant_ = {access, pd, 0, 0, attr.zero_based ? 0 : address, address, attr.length};
+        grant_ = {.access = access,
+                  .pd = pd,
+                  .base = attr.zero_based ? 0 : address,
+                  .address = address,
+                  .length = attr.length};
         value_ = key_->grant(grant_);
         return Status::ok();
     }
@@ -69,9 +73,13 @@ public:
         key_->revoke();
         const auto* mr = static_cast<const Mr*>(binding.mr);
         if (mr == nullptr) return;
-        value_ =
-            key_->grant({binding.access & ~local_access, scope.pd, is_type2_ ? scope.qp_num : 0, mr->lkey(),
-                         binding.zero_based ? 0 : binding.address, mr->real_address(binding.address), binding.length});
+        value_ = key_->grant({.access = binding.access & ~local_access,
+                              .pd = scope.pd,
+                              .qp_num = is_type2_ ? scope.qp_num : 0,
+                              .parent = mr->lkey(),
+                              .base = binding.zero_based ? 0 : binding.address,
+                              .address = mr->real_address(binding.address),
+                              .length = binding.length});
     }
 
 private:

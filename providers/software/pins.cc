@@ -9,16 +9,16 @@ void Pins::await_copies() {
     const std::scoped_lock lock{active_lock_};
     if (active_.empty()) return;
     // One that becomes active again leaves this list. It has yet to read a key for its next copy.
-    List<Pin> suspects;
-    suspects.swap(active_);
-    for (Pin& each : suspects) each.is_active_ = false;
+    List<Pin> awaited;
+    awaited.swap(active_);
+    for (Pin& each : awaited) each.is_active_ = false;
     if (has_membarrier) {
         const auto copies_go_on = let_go_of(active_lock_);
         fence_every_thread();
     }
-    while (!suspects.empty()) {
-        const Pin& each = suspects.front();
-        suspects.pop_front();
+    while (!awaited.empty()) {
+        const Pin& each = awaited.front();
+        awaited.pop_front();
         const auto copies_go_on = let_go_of(active_lock_);
         for (const uint32_t count = each.count_; count % 2 != 0 && each.count_ == count;) std::this_thread::yield();
     }

@@ -58,7 +58,8 @@ void Roster::admit(Member newcomer) {
     newcomer.line->send({{"do", "wait"}, {"coordinator", number + " on " + host_name()}});
     ++arrivals_;
     const int rank = newcomer.hello["rank"];
-    rank < 0 ? unnumbered_.push_back(std::move(newcomer)) : seat(rank, std::move(newcomer));
+    if (rank < 0) return unnumbered_.push_back(std::move(newcomer));
+    seat(rank, std::move(newcomer));
 }
 
 void Roster::seat(int rank, Member member) {

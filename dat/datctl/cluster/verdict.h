@@ -7,8 +7,8 @@ namespace datctl::cluster {
 
 struct Blame {
     std::string kind;  ///< The name of a rank's state, or of a pair's fault.
-    std::vector<std::string>
-        hosts;  ///< The places of one host, or of the two ends of a link. None if no one is to blame.
+    /// The places of one host, or of the two ends of a link. None if no one is to blame.
+    std::vector<std::string> hosts;
     std::vector<int> ranks;
     std::string cause;
 

@@ -22,12 +22,12 @@ EventTarget* take_event(rdma_event_channel* channel, Event& event) {
     // Both members of the union start with the private data.
     const rdma_conn_param& parameters = raw->param.conn;
     const size_t size = parameters.private_data != nullptr ? parameters.private_data_len : 0;
-    event = {raw->event,
-             raw->status,
-             transport::PrivateData{{static_cast<const uint8_t*>(parameters.private_data), size}},
-             parameters.responder_resources,
-             parameters.initiator_depth,
-             nullptr};
+    event = {.type = raw->event,
+             .status = raw->status,
+             .private_data = transport::PrivateData{{static_cast<const uint8_t*>(parameters.private_data), size}},
+             .responder_resources = parameters.responder_resources,
+             .initiator_depth = parameters.initiator_depth,
+             .request = nullptr};
     if (raw->event != RDMA_CM_EVENT_CONNECT_REQUEST) return static_cast<EventTarget*>(raw->id->context);
     event.request.reset(raw->id);
     return static_cast<EventTarget*>(raw->listen_id->context);

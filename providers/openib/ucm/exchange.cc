@@ -191,7 +191,7 @@ void Exchange::on_message(const wire::Message& message) {
             }
             return;
         case Kind::dreq:
-            // It proves that the peer was connected, though its `ready` was lost or is behind.
+            // It proves that the peer was connected, though its RTU was lost or is behind.
             if (state_ == State::rep_sent) establish();
             send(Kind::drep);
             return end(Ending::disconnected);

@@ -89,24 +89,23 @@ public:
 private:
     /// Returns the depth of the mailbox.
     uint32_t read_settings() {
-        const auto number = [](SettingName name, long fallback) { return setting(name, fallback); };
         const auto time = [](SettingName name, long fallback) {
             return std::chrono::milliseconds{setting(name, fallback)};
         };
         // The reference gives a large job more time and more room.
         const long ranks =
-            number("DAPL_NETWORK_PROCESS_NUM", number("DAPL_NETWORK_NODES", 32) * number("DAPL_NETWORK_PPN", 32));
-        const bool is_large = ranks > number("DAPL_NETWORK_TRESHOLD", 1024);
+            setting("DAPL_NETWORK_PROCESS_NUM", setting("DAPL_NETWORK_NODES", 32) * setting("DAPL_NETWORK_PPN", 32));
+        const bool is_large = ranks > setting("DAPL_NETWORK_TRESHOLD", 1024);
 
-        const auto retries = static_cast<int>(number("DAPL_UCM_RETRY", 10));
+        const auto retries = static_cast<int>(setting("DAPL_UCM_RETRY", 10));
         local_.req = {time("DAPL_UCM_REP_TIME", is_large ? 16000 : 800), retries};
         local_.rep = {time("DAPL_UCM_RTU_TIME", is_large ? 16000 : 800), retries};
         local_.dreq = {time("DAPL_UCM_DREP_TIME", is_large ? 400 : 200),
-                       static_cast<int>(number("DAPL_UCM_DREQ_RETRY", 8))};
+                       static_cast<int>(setting("DAPL_UCM_DREQ_RETRY", 8))};
         local_.time_wait = time("DAPL_UCM_WAIT_TIME", 60000);
         const long depth = is_large ? 5000 : 500;
         local_.max_ended = depth;
-        return static_cast<uint32_t>(std::max(number("DAPL_UCM_QP_SIZE", depth), 1L));
+        return static_cast<uint32_t>(std::max(setting("DAPL_UCM_QP_SIZE", depth), 1L));
     }
 
     void on_message(const wire::Message& message) {
@@ -117,7 +116,7 @@ private:
 
         if (message.kind == Kind::req) return on_request(message);
         if (message.kind == Kind::dreq) return answer(message, Kind::drep);
-        // The exchange has been forgotten, and its last message was lost. Between datagram EPs that was `ready`.
+        // The exchange has been forgotten, and its last message was lost. Between datagram EPs that was the RTU.
         if (message.kind == Kind::rep && known == local_.exchanges.end())
             answer(message, message.source.queue_type == IBV_QPT_UD ? Kind::rtu : Kind::rej);
     }
