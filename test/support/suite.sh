@@ -186,6 +186,7 @@ stock_cases() { # adapter, the cases to run unless FULL is set...
 
 # The tutorial's programs, as built against an installed copy. The guest cannot install, so test/run does that for it.
 build_tutorial() { [ -e "$OUT/tutorial/step3" ] || "$SOURCE/test/install/tutorial" build "$BUILD" "$OUT/tutorial"; }
+run_tutorial() { build_tutorial && "$SOURCE/test/install/tutorial" run "$OUT/tutorial" "$@"; }
 
 # Runs a GoogleTest program on the libraries that ./bootstrap built with a sanitizer.
 sanitized() { # asan or tsan, name, settings..., command...
