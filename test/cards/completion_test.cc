@@ -7,10 +7,16 @@ namespace test {
 namespace {
 
 struct Completions : testing::Test {
-    /// The server's completion is the device's last.
-    void pass_message(DAT_EP_HANDLE from) {
-        must(send(from, message, 0, DAT_COMPLETION_SUPPRESS_FLAG));
+    /// Returns the completion of the server's receive.
+    device::Delivery pass_message() {
+        must(send(client.ep, message, 0, DAT_COMPLETION_SUPPRESS_FLAG));
         expect_success(server.receives);
+        return device::last_delivery();
+    }
+
+    bool is_dropped(const device::Delivery& delivery) const {
+        device::deliver(delivery);
+        return stays_empty(server.receives) && stays_empty(server.connections);
     }
 
     Node client{"test-scm"};
@@ -22,34 +28,27 @@ struct Completions : testing::Test {
 TEST_F(Completions, OfWorkThatIsNoLongerOutstandingAreDropped) {
     connect(client, client.ep, server, server.ep);
     must(receive(server.ep, inbox));
-    pass_message(client.ep);
-    device::repeat_last_completion();
-    EXPECT_TRUE(stays_empty(server.receives));
+    EXPECT_TRUE(is_dropped(pass_message()));
 }
 
 TEST_F(Completions, OfAFreedEndpointAndOfItsProbeHarmNoOtherInItsPlace) {
     connect(client, client.ep, server, server.ep);
     must(receive(server.ep, inbox));
-    pass_message(client.ep);
-    static ibv_wc stale;
-    device::repeat_last_completion([](ibv_wc& completion) { stale = completion; });
-    const auto both_are_dropped = [&] {
-        device::repeat_last_completion([](ibv_wc& completion) { completion = stale; });
-        device::repeat_last_completion([](ibv_wc& completion) {
-            completion.wr_id = uint64_t{INT32_MAX} << 32 | stale.wr_id >> 32;  // See WorkTable.
-            completion.status = IBV_WC_RETRY_EXC_ERR;
-        });
-        return stays_empty(server.receives) && stays_empty(server.connections);
-    };
+    const device::Delivery stale = pass_message();
+    device::Delivery failed_probe = stale;
+    failed_probe.completion.wr_id = uint64_t{INT32_MAX} << 32 | stale.completion.wr_id >> 32;  // See WorkTable.
+    failed_probe.completion.status = IBV_WC_RETRY_EXC_ERR;
     must(dat_ep_disconnect(client.ep, DAT_CLOSE_ABRUPT_FLAG));
     for (const Node* each : {&client, &server}) expect_event(each->connections, DAT_CONNECTION_EVENT_DISCONNECTED);
     must(dat_ep_free(server.ep));
-    EXPECT_TRUE(both_are_dropped());
+    EXPECT_TRUE(is_dropped(stale));
+    EXPECT_TRUE(is_dropped(failed_probe));
 
     DAT_EP_HANDLE successor = server.make_ep();
     connect(client, client.make_ep(), server, successor);
     must(receive(successor, inbox));
-    EXPECT_TRUE(both_are_dropped());
+    EXPECT_TRUE(is_dropped(stale));
+    EXPECT_TRUE(is_dropped(failed_probe));
 }
 
 TEST_F(Completions, OfSharedReceivesThatOutliveTheirWorkEndpointOrQueueAreDropped) {
@@ -59,36 +58,33 @@ TEST_F(Completions, OfSharedReceivesThatOutliveTheirWorkEndpointOrQueueAreDroppe
     DAT_EP_HANDLE taker = server.make_ep(nullptr, srq);
     connect(client, client.ep, server, taker);
     must(dat_srq_post_recv(srq, 1, &inbox, {}));
-    pass_message(client.ep);
-    const auto repeat_is_dropped = [&] {
-        device::repeat_last_completion();
-        return stays_empty(server.receives);
-    };
-    EXPECT_TRUE(repeat_is_dropped());
-    device::repeat_last_completion([](ibv_wc& completion) { ++completion.wr_id; });  // One beyond the SRQ's depth.
-    EXPECT_TRUE(stays_empty(server.receives));
+    const device::Delivery stale = pass_message();
+    device::Delivery beyond_the_depth = stale;
+    ++beyond_the_depth.completion.wr_id;
+    EXPECT_TRUE(is_dropped(stale));
+    EXPECT_TRUE(is_dropped(beyond_the_depth));
 
     must(dat_ep_free(taker));
+    expect_event(server.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
     must(dat_srq_post_recv(srq, 1, &inbox, {}));
-    EXPECT_TRUE(repeat_is_dropped());
+    EXPECT_TRUE(is_dropped(stale));
 
     must(dat_srq_free(srq));
     must(dat_srq_create(server.ia, server.pz, &attributes, &srq));
     must(dat_srq_post_recv(srq, 1, &inbox, {}));
-    EXPECT_TRUE(repeat_is_dropped());
+    EXPECT_TRUE(is_dropped(stale));
     EXPECT_DAT(dat_srq_post_recv(srq, 1, &inbox, {}), DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
 }
 
 TEST_F(Completions, OfAMessageWithImmediateDataCarryIt) {
     connect(client, client.ep, server, server.ep);
     must(receive(server.ep, inbox));
-    pass_message(client.ep);
+    device::Delivery next = pass_message();
     must(receive(server.ep, inbox));
-    device::repeat_last_completion([](ibv_wc& completion) {
-        ++completion.wr_id;
-        completion.wc_flags |= IBV_WC_WITH_IMM;
-        completion.imm_data = 7;
-    });
+    ++next.completion.wr_id;
+    next.completion.wc_flags |= IBV_WC_WITH_IMM;
+    next.completion.imm_data = 7;
+    device::deliver(next);
     const auto extension = extension_of(expect_event(server.receives, DAT_IB_DTO_EVENT));
     EXPECT_EQ(std::pair(extension.type, extension.val.immed.data), std::pair(DAT_IB_RECV_IMMED_DATA, 7U));
 }

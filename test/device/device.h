@@ -99,8 +99,14 @@ void reset();
 void raise(ibv_event_type type);
 /// Raises the event on every id that does not listen.
 void raise(rdma_cm_event_type type, int status = 0);
-/// Delivers the latest completion once more, after `change` if there is one. Its queue must still exist.
-void repeat_last_completion(void (*change)(ibv_wc&) = nullptr);
+
+struct Delivery {
+    ibv_cq* queue;
+    ibv_wc completion;
+};
+Delivery last_delivery();
+/// Adds a completion that no work has caused. Its queue must still exist.
+void deliver(const Delivery& delivery);
 
 /// In every failed completion.
 inline constexpr uint32_t vendor_error = 0x81;

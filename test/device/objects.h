@@ -269,7 +269,7 @@ struct Fabric {
     std::map<uint32_t, Region*> regions;
     std::map<uint32_t, Window*> windows;
     uint32_t last_number = 100;
-    std::pair<CompletionQueue*, ibv_wc> last_completion;
+    Delivery last_delivery{};
     std::unique_ptr<Engine> engine;
     std::condition_variable connect_has_ended;
     std::condition_variable conditions_have_changed;

@@ -159,11 +159,14 @@ void Completion::free_slots() const {
     if (frees == Frees::receive && pair->receive_slots_in_use > 0) --pair->receive_slots_in_use;
 }
 
-void repeat_last_completion(void (*change)(ibv_wc&)) {
+Delivery last_delivery() {
     const Call call;
-    auto [queue, completion] = fabric().last_completion;
-    if (change != nullptr) change(completion);
-    queue->push({.entry = completion}, false);
+    return fabric().last_delivery;
+}
+
+void deliver(const Delivery& delivery) {
+    const Call call;
+    static_cast<CompletionQueue*>(delivery.queue)->push({.entry = delivery.completion}, false);
 }
 
 void CompletionQueue::touch() const {
@@ -179,7 +182,7 @@ void CompletionQueue::push(Completion completion, bool is_solicited) {
         has_overrun = true;
         return owner.raise(IBV_EVENT_CQ_ERR, this);
     }
-    fabric().last_completion = {this, completion.entry};
+    fabric().last_delivery = {this, completion.entry};
     const bool is_urgent = is_solicited || completion.entry.status != IBV_WC_SUCCESS;
     entries.push_back(std::move(completion));
     if (armed < (is_urgent ? Armed::for_solicited : Armed::for_any)) return;

@@ -22,5 +22,11 @@ TEST(Counters, SendThatInvalidatesCountsAsASendOnBothSides) {
     EXPECT_EQ(counters_of(transport::Arrival::message_invalidate).count, DCNT_EP_RECV);
 }
 
+TEST(Counters, OtherArrivalsEachHaveTheirOwn) {
+    EXPECT_EQ(counters_of(transport::Arrival::message_immediate).count, DCNT_EP_RECV_IMM);
+    EXPECT_EQ(counters_of(transport::Arrival::write_immediate).count, DCNT_EP_RECV_RDMA_IMM);
+    EXPECT_EQ(counters_of(transport::Arrival::datagram).count, DCNT_EP_RECV_UD);
+}
+
 }  // namespace
 }  // namespace dapl
