@@ -1,5 +1,8 @@
 #include "dapl/adapter/handle.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cstdio>
 
 #include "dapl/support/stable_pool.h"
@@ -9,6 +12,14 @@ namespace {
 
 constinit StablePool<Anchor, 256, 16> anchors;
 constinit StablePool<Handle, 65536, 1024> handles;
+
+/// Where transparent huge pages are always on, the first few handles would cost each process up to 4 MiB. This runs
+/// before any other code of the library has touched what lies beside them.
+[[gnu::constructor(101)]] void keep_handles_in_small_pages() {
+    const auto start = reinterpret_cast<uintptr_t>(&handles);
+    const uintptr_t offset = start % getpagesize();
+    madvise(reinterpret_cast<void*>(start - offset), offset + sizeof handles, MADV_NOHUGEPAGE);
+}
 
 }  // namespace
 

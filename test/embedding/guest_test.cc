@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include <csignal>
+#include <fstream>
 #include <thread>
 
 #include "test/support/fixtures.h"
@@ -84,6 +85,19 @@ TEST(Guest, ClosedStandardStreamsStayClosed) {
         require(!testing::Test::HasFailure(), "the message passes");
     }};
     EXPECT_EQ(child.wait(), 0);
+}
+
+TEST(Guest, HandlesAreNeverGivenHugePages) {
+    if (access("/sys/kernel/mm/transparent_hugepage", F_OK) != 0) GTEST_SKIP() << "this kernel has no such pages";
+    const Node node;
+    const auto handle = reinterpret_cast<uintptr_t>(node.ep);
+    std::ifstream mappings{"/proc/self/smaps"};
+    std::string line;
+    for (uintptr_t end = 0; std::getline(mappings, line);) {
+        if (line.find('-') < line.find(' ')) end = std::stoul(line.substr(line.find('-') + 1), nullptr, 16);
+        if (end > handle && line.starts_with("VmFlags:")) break;
+    }
+    EXPECT_TRUE(line.find(" nh") != std::string::npos) << line;
 }
 
 TEST(Guest, MessageThatCannotBeWrittenRaisesNoSignal) {
