@@ -44,6 +44,7 @@ libcommon_la_SOURCES = \
 	dat/common/log_storms.cc \
 	dat/common/log_storms.h \
 	dat/common/newer_linux.h \
+	dat/common/no_signal.h \
 	dat/common/rdma_ports.cc \
 	dat/common/rdma_ports.h \
 	dat/common/result_code.h \

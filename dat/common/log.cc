@@ -8,12 +8,13 @@
 #include <cerrno>
 #include <chrono>
 #include <climits>
-#include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <tuple>
 
 #include "dat/common/boundary.h"
 #include "dat/common/launch.h"
+#include "dat/common/no_signal.h"
 #include "dat/common/settings.h"
 
 namespace dat {
@@ -42,21 +43,6 @@ const std::array<char, 80>& place_in_job() {
     return text;
 }
 
-/// A pipe that nobody reads, or a file that has reached `ulimit -f`, raises a signal that would end the program.
-void write_to_stderr(const char* bytes, size_t size) {
-    sigset_t fatal;
-    sigset_t previous;
-    sigemptyset(&fatal);
-    sigaddset(&fatal, SIGPIPE);
-    sigaddset(&fatal, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &fatal, &previous);
-    if (write(STDERR_FILENO, bytes, size) < 0 && (errno == EPIPE || errno == EFBIG)) {
-        const timespec at_once{};
-        sigtimedwait(&fatal, nullptr, &at_once);
-    }
-    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-}
-
 /// One write for the whole line, so that the ranks of a job do not interleave.
 void write_line(Level level, const char* message) {
     const NoCancellation no_cancellation;
@@ -71,7 +57,8 @@ void write_line(Level level, const char* message) {
     }
     if ((destinations & to_stream) != 0) {
         line[length] = '\n';
-        write_to_stderr(line.data(), length + 1);
+        const NoSignalFromWrites no_signal;
+        std::ignore = write(STDERR_FILENO, line.data(), length + 1);
     }
 }
 

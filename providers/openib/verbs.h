@@ -8,8 +8,13 @@
 #include <memory>
 
 #include "dapl/transport/device.h"
+#include "dat/common/no_signal.h"
 
 namespace dapl::openib {
+
+/// Soft-iWARP writes to its TCP socket in the thread that calls it, and raises SIGPIPE there if the peer has reset the
+/// stream. One of these is held over each call that posts a request, or that makes, answers or ends a connection.
+using MayWriteToStream = dat::NoSignalFromWrites;
 
 template <auto Destroy>
 struct Deleter {

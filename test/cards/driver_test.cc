@@ -1,6 +1,8 @@
 // Rules that one driver or one kernel has, and that a program must not have to know.
 #include <sys/mman.h>
 
+#include <csignal>
+
 #include "test/cards/fixtures.h"
 
 namespace test {
@@ -40,6 +42,38 @@ TEST_F(Drivers, IwarpCardsWriteWithImmediateDataAndSoftIwarpDoesNot) {
         must(dat_ib_post_rdma_write_immed(client.ep, 1, &source, cookie(0), &target, 77, plain));
         EXPECT_EQ(extension_of(next_event(server.receives)).val.immed.data, 77U) << adapter;
     }
+}
+
+/// It posts, rejects, disconnects in both ways, and closes with a request unanswered.
+void use_soft_iwarp_on_reset_streams() {
+    device::set({.writes_raise_sigpipe = true});
+    Node client{"test-iwarp"};
+    Node server{"test-iwarp"};
+    for (const DAT_CLOSE_FLAGS way : {DAT_CLOSE_GRACEFUL_FLAG, DAT_CLOSE_ABRUPT_FLAG}) {
+        DAT_EP_HANDLE ep = client.make_ep();
+        connect(client, ep, server, server.make_ep());
+        must(write(ep, client.buffer(8).local(), server.buffer(8).remote(), 0, DAT_COMPLETION_SUPPRESS_FLAG));
+        must(dat_ep_disconnect(ep, way));
+        for (const Node* each : {&client, &server}) expect_event(each->connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+    }
+    client.start_connect(client.make_ep(), server);
+    must(dat_cr_reject(server.next_request(), 0, nullptr));
+    client.start_connect(client.make_ep(), server);
+    std::ignore = server.next_request();
+}
+
+TEST_F(Drivers, SigpipeOfSoftIwarpDoesNotEndTheProgram) { EXPECT_EQ(Child{use_soft_iwarp_on_reset_streams}.wait(), 0); }
+
+TEST_F(Drivers, SigpipeOfTheProgramsOwnStaysPending) {
+    Child child{[] {
+        sigset_t blocked{};
+        sigaddset(&blocked, SIGPIPE);
+        pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+        std::raise(SIGPIPE);
+        use_soft_iwarp_on_reset_streams();
+        pthread_sigmask(SIG_UNBLOCK, &blocked, nullptr);
+    }};
+    EXPECT_EQ(child.wait(), 128 + SIGPIPE);
 }
 
 TEST_F(Drivers, SmallMessageOfSeveralSegmentsArrivesWholeOnIrdma) {

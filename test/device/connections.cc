@@ -112,6 +112,7 @@ using namespace test::device;
 
 int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
     const Call call;
+    Call::write_to_stream();
     if (Call::fails()) return -1;
     Id& active = own(id);
     if (overflows(conn_param->private_data_len, room_of(active).request)) return fail_with(EINVAL);
@@ -138,6 +139,7 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
 
 int rdma_accept(rdma_cm_id* id, rdma_conn_param* conn_param) {
     const Call call;
+    Call::write_to_stream();
     if (Call::fails()) return -1;
     Id& passive = own(id);
     const size_t room = room_of(passive).reply;
@@ -155,6 +157,7 @@ int rdma_accept(rdma_cm_id* id, rdma_conn_param* conn_param) {
 
 int rdma_reject(rdma_cm_id* id, const void* private_data, uint8_t private_data_len) {
     const Call call;
+    Call::write_to_stream();
     if (Call::fails()) return -1;
     if (overflows(private_data_len, room_of(own(id)).reject)) return fail_with(EINVAL);
     rdma_conn_param refusal{};
@@ -166,6 +169,7 @@ int rdma_reject(rdma_cm_id* id, const void* private_data, uint8_t private_data_l
 
 int rdma_disconnect(rdma_cm_id* id) {
     const Call call;
+    Call::write_to_stream();
     if (Call::fails()) return -1;
     Id& leaving = own(id);
     while (leaving.awaits_mpa_reply) Call::wait(fabric().connect_has_ended);

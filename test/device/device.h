@@ -54,6 +54,8 @@ struct Conditions {
     std::chrono::microseconds close_time{500};
     /// A send takes its receive, as its first packet does, and its last packet never comes.
     bool messages_stall{};
+    /// Each call in which soft-iWARP may write to its socket raises SIGPIPE, as it does on a stream that was reset.
+    bool writes_raise_sigpipe{};
 };
 void set(const Conditions& conditions);
 

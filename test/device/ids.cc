@@ -163,6 +163,7 @@ int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context, 
 
 int rdma_destroy_id(rdma_cm_id* id) {
     const Call call;
+    Call::write_to_stream();
     destroy(own(id));
     return 0;
 }

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <mutex>
 
 #include "test/device/objects.h"
@@ -54,6 +55,10 @@ bool Call::fails_on(const ibv_context* context, const char* name) {
     if (!static_cast<const Context*>(context)->is_lost) return fails(name);
     errno = EIO;
     return true;
+}
+
+void Call::write_to_stream() {
+    if (fabric().conditions.writes_raise_sigpipe) std::raise(SIGPIPE);
 }
 
 void Call::take_control_time() {

@@ -30,6 +30,9 @@ public:
     /// The same, and for a context whose device is lost.
     static bool fails_on(const ibv_context* context, const char* name = __builtin_FUNCTION());
 
+    /// See `writes_raise_sigpipe`.
+    static void write_to_stream();
+
     // Both let go of the lock meanwhile.
     static void take_control_time();
     static void wait(std::condition_variable& condition, Clock::time_point deadline = Clock::time_point::max());

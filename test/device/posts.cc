@@ -68,8 +68,10 @@ int post_request(QueuePair& pair, const ibv_send_wr& work) {
 }
 
 int post_send(ibv_qp* qp, ibv_send_wr* work, ibv_send_wr** refused) {
-    return post(qp->context, "ibv_post_send", work, refused,
-                [&](const ibv_send_wr& each) { return post_request(*static_cast<QueuePair*>(qp), each); });
+    return post(qp->context, "ibv_post_send", work, refused, [&](const ibv_send_wr& each) {
+        Call::write_to_stream();
+        return post_request(*static_cast<QueuePair*>(qp), each);
+    });
 }
 
 int bind_window(ibv_qp* qp, ibv_mw* mw, ibv_mw_bind* request) {

@@ -176,6 +176,7 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
 int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     const Call call;
     Call::take_control_time();
+    if (attr->qp_state == IBV_QPS_ERR) Call::write_to_stream();
     return Call::fails_on(qp->context) ? errno : modify(*static_cast<QueuePair*>(qp), *attr, attr_mask);
 }
 

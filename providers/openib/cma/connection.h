@@ -12,7 +12,9 @@
 
 namespace dapl::openib::cma {
 
-using OwnedId = Owned<rdma_cm_id, rdma_destroy_id>;
+/// If it is of a request that has had no answer, the kernel rejects that.
+void destroy_id(rdma_cm_id* id);
+using OwnedId = Owned<rdma_cm_id, destroy_id>;
 
 /// A copy of an rdma_cm event, which has been acknowledged already.
 struct Event {
