@@ -17,7 +17,7 @@ constinit StablePool<Handle, 65536, 1024> handles;
 /// before any other code of the library has touched what lies beside them.
 [[gnu::constructor(101)]] void keep_handles_in_small_pages() {
     const auto start = reinterpret_cast<uintptr_t>(&handles);
-    const uintptr_t offset = start % getpagesize();
+    const uintptr_t offset = start % sysconf(_SC_PAGESIZE);
     madvise(reinterpret_cast<void*>(start - offset), offset + sizeof handles, MADV_NOHUGEPAGE);
 }
 

@@ -189,7 +189,7 @@ Status Qp::post_on_soft_iwarp(ibv_send_wr& work, uint32_t length, const char* op
         work.num_sge = 0;
     }
     order_->add_request(number(), work.wr_id);
-    const MayWriteToStream no_signal;
+    const MayWriteToStream no_signal{handle_->context};
     const int result = post_send_(work);
     Status status = result == 0 ? Status::ok() : on_post_error(operation, result);
     if (!status) order_->drop_last_request(number());
@@ -203,14 +203,14 @@ Status Qp::post_marker(transport::WorkId id) {
     work.wr_id = id;
     work.opcode = IBV_WR_RDMA_WRITE;
     work.send_flags = IBV_SEND_SIGNALED;
-    const MayWriteToStream no_signal;
+    const MayWriteToStream no_signal{handle_->context};
     return post_send_(work) == 0 ? Status::ok() : error(DAT_INVALID_STATE);
 }
 
 void Qp::stop() {
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_ERR;
-    const MayWriteToStream no_signal;
+    const MayWriteToStream no_signal{handle_->context};
     ibv_modify_qp(qp(), &attributes, IBV_QP_STATE);  // It fails only where the QP has stopped or is gone.
     stopped_at_ = Clock::now();
 }

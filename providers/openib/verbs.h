@@ -6,6 +6,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 
 #include "dapl/transport/device.h"
 #include "dat/common/no_signal.h"
@@ -14,7 +15,16 @@ namespace dapl::openib {
 
 /// Soft-iWARP writes to its TCP socket in the thread that calls it, and raises SIGPIPE there if the peer has reset the
 /// stream. One of these is held over each call that posts a request, or that makes, answers or ends a connection.
-using MayWriteToStream = dat::NoSignalFromWrites;
+class MayWriteToStream {
+public:
+    /// The context is null for an id that has no device yet. InfiniBand and RoCE have no streams, and pay nothing.
+    explicit MayWriteToStream(const ibv_context* context) {
+        if (context != nullptr && context->device->transport_type == IBV_TRANSPORT_IWARP) no_signal_.emplace();
+    }
+
+private:
+    std::optional<dat::NoSignalFromWrites> no_signal_;
+};
 
 template <auto Destroy>
 struct Deleter {

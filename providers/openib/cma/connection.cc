@@ -13,8 +13,17 @@ using transport::Ending;
 constexpr std::chrono::milliseconds close_timeout{50};
 constexpr std::chrono::seconds close_back_off{1};
 
+namespace {
+
+int disconnect_id(rdma_cm_id* id) {
+    const MayWriteToStream no_signal{id->verbs};
+    return rdma_disconnect(id);
+}
+
+}  // namespace
+
 void destroy_id(rdma_cm_id* id) {
-    const MayWriteToStream no_signal;
+    const MayWriteToStream no_signal{id->verbs};
     rdma_destroy_id(id);
 }
 
@@ -180,7 +189,7 @@ void Connection::on_event(Event& event) {
 
 int Connection::start_exchange(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_conn_param parameters) {
     if (local_.device.port().is_iwarp()) if_abandoned_.emplace_back(qp_->share());
-    const MayWriteToStream no_signal;
+    const MayWriteToStream no_signal{id_->verbs};
     if (call(id_.get(), &parameters) == 0) return 0;
     const int number = errno;
     if_abandoned_.clear();
@@ -203,10 +212,9 @@ void Connection::close() {
     has_ended_ = true;
     if (id_) id_->qp = nullptr;  // The id may outlive it.
     if (!if_abandoned_.empty()) return AbandonedId::keep(std::move(id_), if_abandoned_, local_.abandoned);
-    const MayWriteToStream no_signal;
     // A connected id is kept, so that the kernel repeats our DREQ until it is answered.
     // Destroying any other tells the peer that the attempt is off.
-    if (!is_connected_ || rdma_disconnect(id_.get()) != 0) id_.reset();
+    if (!is_connected_ || disconnect_id(id_.get()) != 0) id_.reset();
 }
 
 void Connection::disconnect(transport::Qp& qp) {

@@ -87,7 +87,7 @@ void ReliableConnection::reject(transport::Bytes private_data) {
     std::array<uint8_t, reject_header.size() + mpa_reject_private_data> bytes{};
     auto* end = std::copy(reject_header.begin(), reject_header.end(), bytes.begin());
     end = std::copy(private_data.begin(), private_data.end(), end);
-    const MayWriteToStream no_signal;
+    const MayWriteToStream no_signal{id_->verbs};
     rdma_reject(id_.get(), bytes.data(), static_cast<uint8_t>(end - bytes.begin()));
 }
 
