@@ -35,6 +35,19 @@ TEST(Verdict, PairsBetweenHostsAreNotSlowBesideThoseWithinOne) {
               Blames{});
 }
 
+TEST(Verdict, PairWithinAHostIsJudgedOnItsDataAndNotOnItsSpeed) {
+    const auto on_unlucky_cores = [](Pair& pair, auto) {
+        if (pair.ranks == std::array{0, 1}) pair.megabytes_per_second = {45, 35};
+        if (pair.ranks == std::array{2, 3}) pair.latency_us = 900;
+    };
+    EXPECT_EQ(blames_for(1, 4, on_unlucky_cores), Blames{});
+    EXPECT_EQ(blames_for(3, 4, on_unlucky_cores), Blames{});
+    const auto spoil = [](Pair& pair, auto) {
+        if (pair.ranks == std::array{0, 1}) pair.fault = Pair::Fault::wrong_data;
+    };
+    EXPECT_EQ(blames_for(3, 4, spoil).size(), 1U);
+}
+
 TEST(Verdict, HostIsBlamedOnceWithAllOfItsRanks) {
     const auto slow_to_send = [](Pair& pair, std::array<int, 2> hosts) {
         for (const size_t side : {0, 1})

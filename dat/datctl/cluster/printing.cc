@@ -73,7 +73,7 @@ void print_as_table(const std::string& adapter, const Results& results, const st
         std::cout << "and " << blames.size() - max_printed_blames << " more (--json has them)\n";
     if (blames.empty())
         std::cout << coloured(
-                         "Every pair has connected and moved the right data, and none is far slower than the median.",
+                         "Every pair has connected and moved the right data, and no link is far slower than the rest.",
                          Colour::green)
                   << '\n';
 }

@@ -41,11 +41,9 @@ Medians Results::medians(bool within_hosts) const {
 }
 
 void Results::mark_slow_pairs() {
-    const Medians within = medians(true);
-    const Medians between = medians(false);
+    const Medians usual = medians(false);
     for (Pair& pair : pairs) {
-        if (!pair.works() || !pair.is_measured()) continue;
-        const Medians& usual = is_within_a_host(pair) ? within : between;
+        if (!pair.works() || !pair.is_measured() || is_within_a_host(pair)) continue;
         pair.cause.clear();
         if (pair.lower_rate() * slow_factor < usual.megabytes_per_second) {
             const int writer = pair.ranks[pair.megabytes_per_second[0] == pair.lower_rate() ? 0 : 1];

@@ -53,9 +53,9 @@ struct Results {
     [[nodiscard]] bool is_within_a_host(const Pair& pair) const {
         return ranks[pair.ranks[0]].place() == ranks[pair.ranks[1]].place();
     }
-    /// Pairs within a host are not compared with those between hosts.
     [[nodiscard]] Medians medians(bool within_hosts) const;
-    /// Judges anew which of the pairs that work are far slower than the median.
+    /// Judges anew which of the pairs that work are far slower than the median. Those within a host never are: they
+    /// cross no link, and the cores that they happen to get can change their figures tenfold.
     void mark_slow_pairs();
 };
 
